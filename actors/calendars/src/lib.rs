@@ -1,0 +1,1 @@
+//! Date arithmetic in thirty-two calendars.

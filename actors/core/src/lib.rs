@@ -1,0 +1,1 @@
+//! Silica's actors: beings, their turns, the gate and the supervisors.

@@ -1,0 +1,1 @@
+//! What can happen in Silica, and the log that keeps it.

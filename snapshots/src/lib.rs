@@ -1,0 +1,1 @@
+//! State rebuilt from a snapshot and the events after it.
