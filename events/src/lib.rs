@@ -1,1 +1,23 @@
 //! What can happen in Silica, and the log that keeps it.
+//!
+//! Every type here that is serialisable is a stored shape. Its bytes are frozen: fields are never
+//! added, removed or reordered, and enums only grow at the end.
+
+mod clock;
+pub mod codec;
+mod event;
+mod hash;
+mod ids;
+mod json;
+pub mod log;
+mod record;
+mod work;
+
+pub use clock::{Clock, Timestamp};
+pub use event::*;
+pub use hash::Hash;
+pub use ids::{BeingId, ChatId, IdError, Owner, ProjectId, Seq, Stream, TaskId, TimerId};
+pub use json::JsonText;
+pub use log::{Batch, Log, LogError};
+pub use record::{Draft, Envelope, Record};
+pub use work::{Work, WorkChange, WorkKind};

@@ -1,0 +1,67 @@
+//! The table that declares a family of events.
+
+/// Declares an enum of bodies, with each body's stored code and public name.
+///
+/// A row is `code Body "name" fate`. The fate is `erasable` for content, which goes when its owner
+/// is erased, and `permanent` for decisions, usage and lifecycle. Codes are stored, so one is never
+/// changed or used again; the order of rows means nothing.
+macro_rules! family {
+    (@erasable erasable) => { true };
+    (@erasable permanent) => { false };
+    ($(#[$doc:meta])* $family:ident in $variant:ident = $number:literal {
+        $($code:literal $body:ident $name:literal $fate:ident,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq)]
+        #[allow(clippy::large_enum_variant, reason = "records are shared by pointer, not moved")]
+        pub enum $family {
+            $(#[doc = concat!("`", $name, "`")] $body($body),)*
+        }
+
+        impl $family {
+            pub(super) const KINDS: &[$crate::event::KindRow] = &[$($crate::event::KindRow {
+                kind: <$body as $crate::Payload>::KIND,
+                name: $name,
+                erasable: family!(@erasable $fate),
+                decode: |bytes| $crate::codec::decode::<$body>(bytes).map(Into::into),
+            },)*];
+
+            pub(super) fn kind(&self) -> $crate::Kind {
+                match self {
+                    $(Self::$body(_) => <$body as $crate::Payload>::KIND,)*
+                }
+            }
+
+            pub(super) fn encode(&self) -> Result<Vec<u8>, $crate::codec::CodecError> {
+                match self {
+                    $(Self::$body(body) => $crate::codec::encode(body),)*
+                }
+            }
+
+            pub(super) fn to_json(&self) -> serde_json::Result<serde_json::Value> {
+                match self {
+                    $(Self::$body(body) => serde_json::to_value(body),)*
+                }
+            }
+        }
+
+        $(
+            impl From<$body> for $crate::Event {
+                fn from(body: $body) -> Self {
+                    Self::$variant($family::$body(body))
+                }
+            }
+
+            impl $crate::Payload for $body {
+                const KIND: $crate::Kind = $crate::event::Kind($number * 256 + $code);
+
+                fn of(event: &$crate::Event) -> Option<&Self> {
+                    match event {
+                        $crate::Event::$variant($family::$body(body)) => Some(body),
+                        _ => None,
+                    }
+                }
+            }
+        )*
+    };
+}

@@ -1,0 +1,125 @@
+//! What a model request is made of: its parameters, and a list of stored parts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{JsonText, Seq};
+
+/// The form in which a provider wants requests. The bytes that each gives are frozen, because
+/// recorded requests are joined again and compared; a change of form is a new variant.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    /// Chat completions as most servers take them, llama-server and vLLM among them.
+    #[default]
+    Compatible,
+    /// OpenAI's own chat completions.
+    #[serde(rename = "openai")]
+    OpenAi,
+    /// OpenRouter's chat completions.
+    #[serde(rename = "openrouter")]
+    OpenRouter,
+    /// DeepSeek's chat completions.
+    #[serde(rename = "deepseek")]
+    DeepSeek,
+    /// DashScope's chat completions.
+    #[serde(rename = "dashscope")]
+    DashScope,
+    /// Gemini's chat completions.
+    Gemini,
+    /// Ollama's native API.
+    Ollama,
+    /// Anthropic Messages.
+    Anthropic,
+}
+
+/// Which field of a chat completion carries the limit on output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenLimitField {
+    /// `max_tokens`.
+    #[default]
+    MaxTokens,
+    /// `max_completion_tokens`.
+    MaxCompletionTokens,
+}
+
+/// Everything in a request that is not the prompt.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parameters {
+    /// The form of the request.
+    pub dialect: Dialect,
+    /// The provider's name for the model.
+    pub model: String,
+    /// The window that prompt and output share.
+    pub context_tokens: u32,
+    /// The most that the model may write, reasoning included.
+    pub max_output_tokens: u32,
+    /// Where that limit goes.
+    pub token_limit_field: TokenLimitField,
+    /// `None` leaves it to the provider.
+    pub temperature: Option<f64>,
+    /// Whether the model is to reason first; `None` leaves it to the provider.
+    pub thinking: Option<bool>,
+}
+
+/// A tool as a model is told of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSchema {
+    /// The function's name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// A JSON Schema of one flat object.
+    pub parameters: JsonText,
+}
+
+/// One piece of a request's messages, by reference to the event that holds it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// An event's text, said to the model. Neighbouring ones make one message.
+    User(Seq),
+    /// An event's text, introduced as the summary of what came before.
+    Summary(Seq),
+    /// An event's text, said by the model.
+    Assistant(Seq),
+    /// A `tool_called`, made by the assistant message before it.
+    Call(Seq),
+    /// A `tool_finished`.
+    Result {
+        /// Its position.
+        finished: Seq,
+        /// Where it is cut, if it is too long to show whole.
+        max_bytes: Option<u32>,
+    },
+    /// Any of the above retold as a line of a transcript, within a user message.
+    Retold {
+        /// Its position.
+        event: Seq,
+        /// Where it is cut, if it is too long to show whole.
+        max_bytes: Option<u32>,
+    },
+}
+
+/// A list, as a change from the same list in the request before.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListChange<T> {
+    /// How many items stay at the start.
+    pub keep: u32,
+    /// What follows them.
+    pub add: Vec<T>,
+}
+
+impl<T: Clone + PartialEq> ListChange<T> {
+    /// The change that turns `before` into `after`.
+    pub fn between(before: &[T], after: &[T]) -> Self {
+        let keep = before.iter().zip(after).take_while(|(a, b)| a == b).count();
+        Self { keep: keep as u32, add: after.iter().skip(keep).cloned().collect() }
+    }
+
+    /// Makes the change.
+    pub fn apply(&self, list: &mut Vec<T>) {
+        list.truncate(self.keep as usize);
+        list.extend_from_slice(&self.add);
+    }
+}
