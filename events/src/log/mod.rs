@@ -1,212 +1,280 @@
 //! The append-only log.
-#![allow(unused, missing_docs, clippy::all)]
+//!
+//! Appending happens in memory, under one lock, and gives each event its position, its pointer to
+//! the one before it in its stream, and its link in the hash chain. One thread then commits whatever
+//! is pending as a group. `docs/storage.md` has the layout and the guarantees.
 
-use std::{path::Path, sync::Arc};
+mod batch;
+mod cache;
+mod disk;
+mod error;
+mod options;
+mod pack;
+mod progress;
+mod read;
+mod state;
+mod tables;
+mod verify;
+mod writer;
 
+use std::{fmt, path::Path, sync::Arc, thread};
+
+use parking_lot::{Condvar, Mutex, RwLock};
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use crate::{Clock, Draft, Envelope, Hash, Record, Seq, Stream, Timestamp, Work};
+pub use self::{
+    batch::Batch,
+    error::LogError,
+    options::{CrashPoint, Cut, Fault, Options},
+    progress::{Health, Progress},
+    verify::Verified,
+};
+use self::{
+    batch::Staged,
+    disk::{Disk, Recovered},
+    pack::Packer,
+    read::Caches,
+    state::{Phase, State},
+    writer::{MAX_PENDING_BYTES, Writer},
+};
+use crate::{Clock, Draft, HomeCreated, Owner, Record, Seq, Stream, Work};
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum LogError {
-    /// Another process, or another `Log` in this one, holds the store.
-    #[error("the log is in use")]
-    Locked,
-    /// The disk refuses writes (or reads); the log keeps trying.
-    #[error("the log can't be written: {0}")]
-    Stalled(String),
-    /// The log was closed, or cut by a crash point.
-    #[error("the log is closed")]
-    Closed,
-    /// A `Within` or `Close` named work that isn't open. Nothing of the batch was appended.
-    #[error("work {0} is not open")]
-    NotOpen(Seq),
-    #[error("there is no event {0}")]
-    NoSuchEvent(Seq),
-    #[error("an event of {bytes} bytes is larger than the limit of {limit}")]
-    TooLarge { bytes: usize, limit: usize },
-    #[error("the log is damaged at event {at}: {reason}")]
-    Damaged { at: Seq, reason: String },
-}
+/// The largest stored body.
+pub const MAX_BODY_BYTES: usize = 64 << 20;
+/// The most that the bodies of one batch may add up to.
+pub const MAX_BATCH_BYTES: usize = 256 << 20;
 
-/// What a crash point does with a batch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cut {
-    /// All earlier batches reach the disk; this one and all later ones don't.
-    Before,
-    /// This batch is the last to reach the disk. Nobody is told that it did.
-    After,
-}
-
-#[derive(Clone, Default)]
-pub struct Options {
-    pub clock: Clock,
-    /// For tests: shown each record as it is appended; `Some` ends the log as a crash would.
-    pub crash_point: Option<Arc<dyn Fn(&Record) -> Option<Cut> + Send + Sync>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Health {
-    Writing,
-    Stalled(String),
-    Closed,
-}
-
-/// How far the disk has come.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Progress {
-    pub durable: Seq,
-    pub health: Health,
-}
-
-/// What one append did.
+/// What one append did. A row that it both opened and closed is in both lists.
 pub struct Appended<'a> {
+    /// Its events, in order.
     pub records: &'a [Arc<Record>],
+    /// The work that they opened.
     pub opened: &'a [Work],
+    /// The work that they closed.
     pub closed: &'a [Work],
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verified {
-    pub checked: u64,
-    pub erased: u64,
-    pub head: Seq,
-    pub head_hash: Hash,
-}
+type Observer = Arc<dyn Fn(&Appended<'_>) + Send + Sync>;
 
-/// Events that are appended together or not at all. It does no I/O that a caller can see and reads no clock.
-pub struct Batch<'a>(&'a ());
-
-impl Batch<'_> {
-    /// The time that all of the batch's events get.
-    pub fn now(&self) -> Timestamp {
-        todo!()
-    }
-    /// The position that the next `add` will get.
-    pub fn next_seq(&self) -> Seq {
-        todo!()
-    }
-    /// Adds an event. A draft without a cause gets the batch's.
-    pub fn add(&mut self, draft: Draft) -> Seq {
-        todo!()
-    }
-    /// Sets the cause of all later drafts that name none.
-    pub fn set_cause(&mut self, cause: Seq) {
-        todo!()
-    }
-    /// The last event of a stream before this batch.
-    pub fn stream_head(&self, stream: Stream) -> Result<Seq, LogError> {
-        todo!()
-    }
-    /// Whether work was open before this batch.
-    pub fn is_open(&self, work: Seq) -> bool {
-        todo!()
-    }
-    /// A stream's open work before this batch, oldest first. Costs no more than that stream's rows.
-    pub fn open_work(&self, stream: Stream) -> impl Iterator<Item = Work> + '_ {
-        std::iter::empty()
-    }
-}
-
-/// A cheap handle.
+/// A cheap handle. Dropping the last one closes the log.
 #[derive(Clone)]
-pub struct Log(Arc<()>);
+pub struct Log(Arc<Handle>);
+
+/// What the handles share, and the writer doesn't hold.
+struct Handle {
+    shared: Arc<Shared>,
+    home: Uuid,
+    options: Options,
+    observer: RwLock<Option<Observer>>,
+    writer: Mutex<Running>,
+}
+
+struct Running {
+    thread: Option<thread::JoinHandle<Result<(), LogError>>>,
+    outcome: Result<(), LogError>,
+}
+
+/// What the handles share with the writer.
+struct Shared {
+    state: Mutex<State>,
+    wake_writer: Condvar,
+    /// The writer took what was pending, committed it, stalled or ended.
+    writer_moved: Condvar,
+    progress: watch::Sender<Progress>,
+    disk: Disk,
+    caches: Caches,
+}
 
 impl Log {
     /// Opens or creates the log in `dir`; a new one starts with `home_created`.
     pub fn open(dir: &Path, options: Options) -> Result<Self, LogError> {
-        todo!()
+        let (disk, Recovered { tables, tail_bytes }) = Disk::open(dir)?;
+        let (mut state, mut packer) = (State::new(tables), Packer::new()?);
+        if state.tables.head == Seq::START {
+            let mut batch = Batch::new(&state.tables, options.clock.now());
+            let first = batch.add(Draft::new(Stream::Engine, HomeCreated { home: Uuid::new_v4() }));
+            let events = batch.finish()?;
+            state.append(events);
+            disk.commit(&std::mem::take(&mut state.pending).events, &mut packer)?;
+            state.committed(first);
+        }
+        let home = read_home(&disk)?;
+        let shared = Arc::new(Shared {
+            progress: watch::Sender::new(Progress { durable: state.durable, health: Health::Writing }),
+            state: Mutex::new(state),
+            wake_writer: Condvar::new(),
+            writer_moved: Condvar::new(),
+            disk,
+            caches: Caches::default(),
+        });
+        let writer = Writer { shared: shared.clone(), packer, tail_bytes };
+        let thread = thread::Builder::new().name("silica-log".into()).spawn(|| writer.run());
+        let thread = Some(thread.map_err(|error| LogError::io(dir, error))?);
+        let writer = Mutex::new(Running { thread, outcome: Ok(()) });
+        Ok(Self(Arc::new(Handle { shared, home, options, observer: RwLock::new(None), writer })))
     }
+
+    /// What tells this log from every other.
     pub fn home(&self) -> Uuid {
-        todo!()
+        self.0.home
     }
+
+    /// The clock that gives events their time.
     pub fn clock(&self) -> &Clock {
-        todo!()
+        &self.0.options.clock
     }
-    /// Runs `build` under the log's lock and appends what it added, unless it fails or panics. The events can be read at once, and are durable after `sync`.
+
+    /// Runs `build` under the log's lock and appends what it added, unless it fails or panics. The
+    /// events can be read at once, and are durable after `sync`.
+    ///
+    /// `build` must not call the log, or it would wait for itself; the batch tells it what it needs.
+    /// While appends outrun the disk by several megabytes, this blocks until the writer catches up.
     pub fn append<T, E: From<LogError>>(
         &self,
         build: impl FnOnce(&mut Batch<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        todo!()
+        let shared = self.shared();
+        let mut state = shared.state.lock();
+        let is_behind =
+            |state: &mut State| state.pending.bytes >= MAX_PENDING_BYTES && state.phase == Phase::Writing;
+        shared.writer_moved.wait_while(&mut state, is_behind);
+        state.check_writing()?;
+        let mut batch = Batch::new(&state.tables, self.clock().now());
+        let value = build(&mut batch)?;
+        let events = batch.finish()?;
+        if events.is_empty() {
+            return Ok(value);
+        }
+        if let Some(cut) = self.cut(&events) {
+            if cut == Cut::After {
+                state.queue(events);
+            }
+            state.end(Phase::Cut);
+            drop(state);
+            self.0.wind_down();
+            return Err(LogError::Closed.into());
+        }
+        let was_idle = state.pending.events.is_empty();
+        let (records, rows) = state.append(events);
+        let wake = was_idle || state.pending.bytes >= MAX_PENDING_BYTES;
+        drop(state);
+        if wake {
+            shared.wake_writer.notify_one();
+        }
+        let observer = self.0.observer.read().clone();
+        if let Some(observer) = observer {
+            observer(&Appended { records: &records, opened: &rows.opened, closed: &rows.closed });
+        }
+        Ok(value)
     }
+
+    /// Appends a batch of one event, and returns its position.
     pub fn append_one(&self, draft: Draft) -> Result<Seq, LogError> {
-        todo!()
+        self.append(|batch| Ok(batch.add(draft)))
     }
-    /// Waits until all that was appended before the call is on disk. Fails at once while stalled.
-    pub async fn sync(&self) -> Result<(), LogError> {
-        todo!()
-    }
-    /// The same, but waits through a stall. Fails only when closed.
-    pub async fn sync_patiently(&self) -> Result<(), LogError> {
-        todo!()
-    }
-    pub fn progress(&self) -> watch::Receiver<Progress> {
-        todo!()
-    }
-    /// Sets the one observer. It is called after each append, outside the log's lock, on the appender's thread. Dropped on close.
+
+    /// Sets the one observer. It is called after each append, outside the log's lock, on the
+    /// appender's thread, so calls for two appends can overlap or swap. Dropped on close.
     pub fn observe(&self, observer: impl Fn(&Appended<'_>) + Send + Sync + 'static) {
-        todo!()
+        let _replaced = self.0.observer.write().replace(Arc::new(observer));
+        if self.shared().state.lock().is_ending() {
+            self.0.wind_down();
+        }
     }
+
     /// The last event appended, durable or not.
     pub fn head(&self) -> Seq {
-        todo!()
+        self.shared().state.lock().tables.head
     }
+
+    /// A stream's last event, or [`Seq::START`] if it has none.
     pub fn stream_head(&self, stream: Stream) -> Result<Seq, LogError> {
-        todo!()
+        Ok(self.shared().state.lock().tables.stream_head(stream))
     }
+
     /// Every stream that has events.
     pub fn streams(&self) -> Result<Vec<Stream>, LogError> {
-        todo!()
+        Ok(self.shared().state.lock().tables.stream_heads.keys().copied().collect())
     }
-    pub fn record(&self, seq: Seq) -> Result<Arc<Record>, LogError> {
-        todo!()
-    }
-    /// A stream's events after `after`, oldest first, up to its head at the time of the call.
-    pub fn stream(
-        &self,
-        stream: Stream,
-        after: Seq,
-    ) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
-        std::iter::empty()
-    }
-    /// A stream's events, newest first.
-    pub fn stream_back(
-        &self,
-        stream: Stream,
-    ) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
-        std::iter::empty()
-    }
-    /// All events after `after`, up to the head at the time of the call.
-    pub fn scan(&self, after: Seq) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
-        std::iter::empty()
-    }
+
     /// All open work, oldest first.
     pub fn open_work(&self) -> Vec<Work> {
-        todo!()
+        self.shared().state.lock().tables.work.values().copied().collect()
     }
+
+    /// The work that the event `id` opened, if it is still open.
     pub fn work(&self, id: Seq) -> Option<Work> {
-        todo!()
+        self.shared().state.lock().tables.work.get(&id).copied()
     }
-    /// Returns once this work is not open (closed in memory; not necessarily durable). Wakes only this work's waiters. Fails when the log closes.
-    pub async fn work_closed(&self, id: Seq) -> Result<(), LogError> {
-        todo!()
+
+    /// Whether this owner's bodies read as erased.
+    pub fn is_erased(&self, owner: Owner) -> bool {
+        self.shared().state.lock().tables.erased.contains(&owner)
     }
-    /// Checks the chain, the bodies, the stream pointers and the table of open work against the disk.
-    pub fn verify(&self, progress: &mut dyn FnMut(Seq)) -> Result<Verified, LogError> {
-        todo!()
+
+    /// How many owners were erased. While this stays the same, so does every record.
+    pub fn erasures(&self) -> usize {
+        self.shared().state.lock().tables.erased.len()
     }
-    /// Writes what is pending, stops the writer and releases the store, even while other handles exist. Blocks.
+
+    /// For tests: makes commits fail in this way, until it is called with `None`.
+    pub fn stage_fault(&self, fault: Option<Fault>) {
+        *self.shared().disk.fault.lock() = fault;
+    }
+
+    /// Writes what is pending, stops the writer and releases the store, even while other handles
+    /// exist. Blocks. Fails if the disk still refuses what is pending, which is then lost.
     pub fn close(&self) -> Result<(), LogError> {
-        todo!()
+        self.0.close()
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    fn cut(&self, events: &[Staged]) -> Option<Cut> {
+        let crash_point = self.0.options.crash_point.as_ref()?;
+        events.iter().find_map(|event| crash_point(&event.record))
     }
 }
 
-impl Envelope {
-    /// The hash that the next envelope's `chain` holds.
-    pub fn hash(&self) -> Hash {
-        todo!()
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Log").field("home", &self.0.home).finish_non_exhaustive()
     }
+}
+
+impl Handle {
+    fn close(&self) -> Result<(), LogError> {
+        self.shared.state.lock().end(Phase::Closing);
+        self.wind_down();
+        let mut writer = self.writer.lock();
+        if let Some(thread) = writer.thread.take() {
+            let panicked = |_| Err(LogError::Stalled("its writer panicked".into()));
+            writer.outcome = thread.join().unwrap_or_else(panicked);
+        }
+        writer.outcome.clone()
+    }
+
+    /// Follows up on the end of the log. The observer may hold a handle, which would keep this alive.
+    fn wind_down(&self) {
+        self.shared.wake_writer.notify_one();
+        let _dropped_outside_its_lock = self.observer.write().take();
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            tracing::error!(%error, "the log closed with events that were not yet durable");
+        }
+    }
+}
+
+fn read_home(disk: &Disk) -> Result<Uuid, LogError> {
+    let pack = disk.pack(Seq(1))?;
+    let first = pack.events.first().map(|stored| disk.event(&pack, stored)).transpose()?;
+    let created = first.as_ref().and_then(<HomeCreated as crate::Payload>::of);
+    created.map(|created| created.home).ok_or_else(|| LogError::damaged(Seq(1), "it is not `home_created`"))
 }

@@ -1,0 +1,55 @@
+//! Keeps what was lately read from the disk, up to a weight.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use crate::Seq;
+
+/// Values that each cover some consecutive events, keyed by the last.
+///
+/// There are two generations. When the young one is full the old one is dropped, and a value that
+/// is used moves to the young one. That comes close to dropping the least recently used.
+pub(super) struct Cache<T> {
+    young: BTreeMap<Seq, Slot<T>>,
+    old: BTreeMap<Seq, Slot<T>>,
+    young_bytes: usize,
+    generation_bytes: usize,
+}
+
+struct Slot<T> {
+    first: Seq,
+    bytes: usize,
+    value: Arc<T>,
+}
+
+impl<T> Cache<T> {
+    pub fn new(bytes: usize) -> Self {
+        Self { young: BTreeMap::new(), old: BTreeMap::new(), young_bytes: 0, generation_bytes: bytes / 2 }
+    }
+
+    /// The value that covers `seq`.
+    pub fn get(&mut self, seq: Seq) -> Option<Arc<T>> {
+        if let Some((_, slot)) = covering(&self.young, seq) {
+            return Some(slot.value.clone());
+        }
+        let last = *covering(&self.old, seq)?.0;
+        let Slot { first, bytes, value } = self.old.remove(&last)?;
+        self.insert(first, last, bytes, value.clone());
+        Some(value)
+    }
+
+    pub fn insert(&mut self, first: Seq, last: Seq, bytes: usize, value: Arc<T>) {
+        if bytes > self.generation_bytes {
+            return;
+        }
+        if self.young_bytes + bytes > self.generation_bytes {
+            self.old = mem::take(&mut self.young);
+            self.young_bytes = 0;
+        }
+        self.young_bytes += bytes;
+        self.young.insert(last, Slot { first, bytes, value });
+    }
+}
+
+fn covering<T>(slots: &BTreeMap<Seq, Slot<T>>, seq: Seq) -> Option<(&Seq, &Slot<T>)> {
+    slots.range(seq..).next().filter(|(_, slot)| slot.first <= seq)
+}

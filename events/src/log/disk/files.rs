@@ -1,0 +1,70 @@
+//! Small files that are either whole or absent, whenever the power goes.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Hash, LogError, codec};
+
+/// Makes the names in a folder durable.
+pub fn sync_folder(folder: &Path) -> Result<(), LogError> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    File::open(folder).and_then(|file| file.sync_all()).map_err(|error| LogError::io(folder, error))
+}
+
+/// Makes a folder and any that are missing above it, durably.
+pub fn create_folder(folder: &Path) -> Result<(), LogError> {
+    let missing =
+        folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.is_dir()).count();
+    fs::create_dir_all(folder).map_err(|error| LogError::io(folder, error))?;
+    folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
+}
+
+/// Puts `bytes` at `path`, atomically and durably. Only one thread may write in a folder.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), LogError> {
+    let incoming = path.with_file_name("incoming");
+    let write = || {
+        let mut file = File::create(&incoming)?;
+        file.write_all(bytes)?;
+        file.sync_data()?;
+        fs::rename(&incoming, path)
+    };
+    if let Err(error) = write() {
+        // Best effort: on a full disk, half a file only takes the room that is needed.
+        let _ = fs::remove_file(&incoming);
+        return Err(LogError::io(path, error));
+    }
+    path.parent().map_or(Ok(()), sync_folder)
+}
+
+/// A file's bytes, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>, LogError> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(LogError::io(path, error)),
+    }
+}
+
+/// A value's bytes, led by their hash.
+pub fn seal<T: Serialize>(value: &T) -> Result<Vec<u8>, LogError> {
+    let bytes = codec::encode(value).map_err(|error| LogError::Unstorable(error.to_string()))?;
+    Ok([&Hash::of(&bytes).0[..], &bytes].concat())
+}
+
+/// The value that was sealed into the file at `path`, if it is there and sound.
+pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, LogError> {
+    let Some(sealed) = read(path)?.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
+    let value = sealed
+        .split_first_chunk()
+        .filter(|(hash, bytes)| Hash::of(bytes).0 == **hash)
+        .and_then(|(_, bytes)| codec::decode(bytes).ok());
+    if value.is_none() {
+        tracing::warn!(path = %path.display(), "ignoring a damaged file; it will be written again");
+    }
+    Ok(value)
+}

@@ -1,0 +1,183 @@
+//! The log's folder, and the order in which things in it become durable.
+//!
+//! ```text
+//! format       the version of this layout
+//! lock         held by the one process that has the log open
+//! store/       sled, which holds the packs
+//! bodies/      large bodies, by owner and hash
+//! witness      the last commit that is known to be durable
+//! checkpoint   the tables at some commit; a cache
+//! ```
+
+mod bodies;
+mod files;
+mod recovery;
+mod store;
+mod witness;
+
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+
+pub(super) use self::recovery::Recovered;
+use self::{
+    bodies::Bodies,
+    store::Store,
+    witness::{Witness, WitnessFile},
+};
+use super::{
+    Fault, LogError,
+    batch::Staged,
+    pack::{Pack, Packer, Place, Stored},
+    tables::Tables,
+};
+use crate::{Event, Hash, Seq};
+
+/// Changes with any change to the files, the packs or the envelope's hash.
+const FORMAT: &str = "silica log 1";
+
+pub(super) struct Disk {
+    folder: PathBuf,
+    store: Store,
+    bodies: Bodies,
+    witness: WitnessFile,
+    pub fault: Mutex<Option<Fault>>,
+    /// Last, so that it is dropped after the store.
+    lock: Lock,
+}
+
+impl Disk {
+    /// Opens or creates the folder, and finds where the log stands.
+    pub fn open(folder: &Path) -> Result<(Self, Recovered), LogError> {
+        files::create_folder(folder)?;
+        let lock = Lock::take(&folder.join("lock"))?;
+        check_format(folder)?;
+        let witness = WitnessFile::open(&folder.join("witness"))?;
+        let seen = witness.read()?;
+        let store = Store::open(folder.join("store"), seen.map(|seen| seen.offset))?;
+        let bodies = Bodies { folder: folder.join("bodies") };
+        let disk = Self { folder: folder.to_owned(), store, bodies, witness, fault: Mutex::new(None), lock };
+        let recovered = disk.recover(seen)?;
+        files::sync_folder(folder)?;
+        Ok((disk, recovered))
+    }
+
+    /// Makes `events` durable, all or none.
+    pub fn commit(&self, events: &[Staged], packer: &mut Packer) -> Result<(), LogError> {
+        let Some(last) = events.last() else { return Ok(()) };
+        self.fail_if(Fault::Write)?;
+        for event in events.iter().filter(|event| !event.is_inline()) {
+            self.bodies.write(&event.record.envelope, &event.body)?;
+        }
+        self.store.insert(packer.pack(events)?)?;
+        self.fail_if(Fault::Sync)?;
+        self.sync(last.record.seq(), last.hash)
+    }
+
+    /// After a failed commit, returns the store to how it was when `durable` was its last event.
+    pub fn roll_back(&self, durable: Seq) -> Result<(), LogError> {
+        self.fail_if(Fault::Write)?;
+        self.store.check_room()?;
+        self.store.reopen(self.witness.read()?.map(|seen| seen.offset))?;
+        self.store.remove_after(durable)
+    }
+
+    fn sync(&self, seq: Seq, hash: Hash) -> Result<(), LogError> {
+        let offset = self.store.sync(seq)?;
+        // The events are durable whatever becomes of the note, so the commit must not be undone.
+        if let Err(error) = self.witness.write(Witness { seq, hash, offset }) {
+            tracing::warn!(%error, "the log's witness lags behind");
+        }
+        Ok(())
+    }
+
+    fn fail_if(&self, fault: Fault) -> Result<(), LogError> {
+        if *self.fault.lock() == Some(fault) {
+            return Err(LogError::io(&self.folder, format_args!("a test staged a {fault:?} fault")));
+        }
+        Ok(())
+    }
+
+    /// Saves the tables as they stood at the end of a commit, so that opening need not read before it.
+    pub fn write_checkpoint(&self, tables: &Tables) -> Result<(), LogError> {
+        files::replace(&self.folder.join("checkpoint"), &files::seal(tables)?)
+    }
+
+    /// The pack that holds `seq`, which must have been committed.
+    pub fn pack(&self, seq: Seq) -> Result<Pack, LogError> {
+        let pack = self.pack_from(seq)?.filter(|pack| pack.get(seq).is_some());
+        pack.ok_or_else(|| LogError::damaged(seq, "it is missing from the store"))
+    }
+
+    fn pack_from(&self, seq: Seq) -> Result<Option<Pack>, LogError> {
+        self.store.pack_from(seq)?.map(|bytes| Pack::read(bytes.as_ref(), seq)).transpose()
+    }
+
+    /// The body of one of a pack's events.
+    pub fn event(&self, pack: &Pack, stored: &Stored) -> Result<Event, LogError> {
+        let envelope = &stored.envelope;
+        let decoded = match &stored.place {
+            Place::Inline(range) => envelope.kind.decode(pack.inline(range)),
+            Place::File => envelope.kind.decode(&self.bodies.read(envelope)?),
+            Place::Dropped => {
+                return Err(LogError::damaged(
+                    envelope.seq,
+                    "its body is gone, but its owner was never erased",
+                ));
+            }
+        };
+        decoded.map_err(|error| LogError::damaged(envelope.seq, format!("its body is unreadable: {error}")))
+    }
+
+    /// Checks the store's file as it is on the disk.
+    pub fn check_file(&self) -> Result<(), LogError> {
+        self.store.check_file()
+    }
+
+    /// Lets another `Log` open the folder.
+    pub fn close(&self) {
+        self.store.close();
+        if let Err(error) = self.witness.sync() {
+            tracing::warn!(%error, "the log's witness lags behind");
+        }
+        self.lock.release();
+    }
+}
+
+struct Lock(File);
+
+impl Lock {
+    fn take(path: &Path) -> Result<Self, LogError> {
+        let file = File::options().create(true).write(true).truncate(false).open(path);
+        let file = file.map_err(|error| LogError::io(path, error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::WouldBlock) => Err(LogError::Locked),
+            Err(TryLockError::Error(error)) => Err(LogError::io(path, error)),
+        }
+    }
+
+    /// Closing the file would not do: a child process that is just being started shares it.
+    fn release(&self) {
+        let _ = self.0.unlock();
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+fn check_format(folder: &Path) -> Result<(), LogError> {
+    let path = folder.join("format");
+    let found = match files::read(&path)? {
+        Some(bytes) => String::from_utf8_lossy(&bytes).trim().chars().take(40).collect(),
+        None if folder.join("store").exists() => format!("unknown, since {} is missing", path.display()),
+        None => return files::replace(&path, format!("{FORMAT}\n").as_bytes()),
+    };
+    if found == FORMAT { Ok(()) } else { Err(LogError::Format { found, supported: FORMAT }) }
+}

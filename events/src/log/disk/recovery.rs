@@ -1,0 +1,69 @@
+//! Finds where the log stands: from the checkpoint, through the commits after it.
+
+use super::{Disk, files, witness::Witness};
+use crate::{
+    Hash, LogError, Seq,
+    log::tables::{Rows, Tables},
+};
+
+/// The log as the last whole commit left it.
+pub struct Recovered {
+    pub tables: Tables,
+    /// How much had to be read after the checkpoint.
+    pub tail_bytes: usize,
+}
+
+impl Disk {
+    pub(super) fn recover(&self, witness: Option<Witness>) -> Result<Recovered, LogError> {
+        let recovered = self.replay(self.read_checkpoint()?)?;
+        let Tables { head, head_hash, .. } = recovered.tables;
+        if let Some(Witness { seq, hash, .. }) = witness {
+            if head < seq {
+                let reason = format!("the store ends here, but events up to {seq} were on disk");
+                return Err(LogError::damaged(head.next(), reason));
+            }
+            if !self.ends_commit(seq, hash)? {
+                return Err(LogError::damaged(seq, "it is not the event that was written here"));
+            }
+        }
+        self.store.remove_after(head)?;
+        // A killed process may have written its last commit and not synced it. Now it will be acted on.
+        if head > Seq::START {
+            self.sync(head, head_hash)?;
+        }
+        Ok(recovered)
+    }
+
+    fn read_checkpoint(&self) -> Result<Tables, LogError> {
+        match files::read_sealed::<Tables>(&self.folder.join("checkpoint"))? {
+            Some(tables) if self.ends_commit(tables.head, tables.head_hash)? => Ok(tables),
+            _ => Ok(Tables::default()),
+        }
+    }
+
+    fn ends_commit(&self, seq: Seq, hash: Hash) -> Result<bool, LogError> {
+        let header = self.pack_from(seq)?.map(|pack| pack.header);
+        Ok(header.is_some_and(|header| header.ends_commit && (header.last, header.last_hash) == (seq, hash)))
+    }
+
+    /// Applies every whole commit after `tables`. The packs of a torn one are left out.
+    fn replay(&self, mut tables: Tables) -> Result<Recovered, LogError> {
+        let (mut commit, mut next, mut tail_bytes) = (Vec::new(), tables.head.next(), 0);
+        while let Some(pack) = self.pack_from(next)? {
+            let header = pack.header;
+            if header.first != next {
+                return Err(LogError::damaged(next, "it is missing from the store"));
+            }
+            next = header.last.next();
+            tail_bytes += pack.weight();
+            commit.extend(pack.events);
+            if header.ends_commit {
+                for event in commit.drain(..) {
+                    tables.expect(&event.envelope)?;
+                    tables.apply(&event.envelope, event.hash, &event.changes, &mut Rows::default());
+                }
+            }
+        }
+        Ok(Recovered { tables, tail_bytes })
+    }
+}

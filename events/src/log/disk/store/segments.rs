@@ -1,0 +1,215 @@
+//! Checks sled's file without sled, and without writing to it.
+//!
+//! When sled meets a bad checksum while it opens, it says nothing, drops what follows and may
+//! overwrite it with zeros. So it is only given a file that this module has found whole. The format
+//! is that of sled 0.34.7:
+//!
+//! ```text
+//! file     = segments of a fixed size, in any order
+//! segment  = crc: u32, offset in sled's log: u64, unused here: u64, messages
+//! message  = crc: u32, kind: u8, length, segment number, page, payload
+//! ```
+
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Offset, SEGMENT_BYTES};
+use crate::{LogError, Seq, log::pack::Header};
+
+const SEGMENT_HEADER_BYTES: usize = 20;
+/// No message begins this close to a segment's end.
+const MAX_MESSAGE_HEADER_BYTES: usize = 32;
+/// The kind of message that pads a segment to its end.
+const CAP: u8 = 2;
+/// The kind of message that inserts or removes one key.
+const LINK: u8 = 10;
+
+pub struct Segments {
+    path: PathBuf,
+    file: File,
+    buffer: Vec<u8>,
+}
+
+enum Slot {
+    /// Never used, or given up by sled.
+    Free,
+    /// Holds the part of sled's log that begins here.
+    Used(Offset),
+    Damaged,
+}
+
+struct Message<'a> {
+    kind: u8,
+    payload: &'a [u8],
+    bytes: usize,
+}
+
+impl Segments {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.to_owned(), file: File::open(path)?, buffer: Vec::new() })
+    }
+
+    /// How many segments the file has room for.
+    pub fn slots(&self) -> Result<u64, LogError> {
+        let metadata = self.file.metadata().map_err(|error| LogError::io(&self.path, error))?;
+        Ok(metadata.len().div_ceil(SEGMENT_BYTES))
+    }
+
+    /// Checks all that sled reads when it recovers from `from`, as far as it was `synced`.
+    pub fn check_recovery(&mut self, from: Offset, synced: Offset) -> Result<(), LogError> {
+        let last = Offset(synced.0.saturating_sub(1)).segment();
+        let mut reaches_the_end = last < from.segment();
+        for slot in 0..self.slots()? {
+            match self.slot(slot)? {
+                Slot::Used(start) if start < from.segment() => continue,
+                Slot::Used(start) => reaches_the_end |= start == last,
+                Slot::Free | Slot::Damaged => {}
+            }
+            self.check(slot, synced)?;
+        }
+        if reaches_the_end {
+            return Ok(());
+        }
+        let reason = format!("{} ends before events that were on disk", self.path.display());
+        Err(LogError::damaged(self.last_event_before(synced)?.next(), reason))
+    }
+
+    /// Checks one segment, as far as it was `synced`.
+    pub fn check(&mut self, slot: u64, synced: Offset) -> Result<(), LogError> {
+        let (bad_at, before) = match self.slot(slot)? {
+            Slot::Free => return Ok(()),
+            Slot::Used(start) => match self.walk(slot, start, synced, |_| {})? {
+                None => return Ok(()),
+                Some(bad_at) => (bad_at, Offset(start.0 + bad_at)),
+            },
+            Slot::Damaged => (0, self.start_by_first_message(slot)?.unwrap_or_default()),
+        };
+        let byte = slot * SEGMENT_BYTES + bad_at;
+        let reason = format!("the record at byte {byte} of {} is not as it was written", self.path.display());
+        Err(LogError::damaged(self.last_event_before(before)?.next(), reason))
+    }
+
+    fn slot(&mut self, slot: u64) -> Result<Slot, LogError> {
+        let Ok(header) = <[u8; SEGMENT_HEADER_BYTES]>::try_from(self.load(slot, SEGMENT_HEADER_BYTES)?)
+        else {
+            return Ok(Slot::Free);
+        };
+        let [a, b, c, d, rest @ ..] = header;
+        let [start @ .., _, _, _, _, _, _, _, _] = rest;
+        Ok(if header == [0; SEGMENT_HEADER_BYTES] {
+            Slot::Free
+        } else if crc32fast::hash(&rest) == !u32::from_le_bytes([a, b, c, d]) {
+            Slot::Used(Offset(u64::from_le_bytes(start) ^ (u64::MAX >> 1)))
+        } else {
+            Slot::Damaged
+        })
+    }
+
+    fn start_by_first_message(&mut self, slot: u64) -> Result<Option<Offset>, LogError> {
+        let bytes = self.load(slot, SEGMENT_BYTES as usize)?;
+        let first = bytes.get(SEGMENT_HEADER_BYTES..).and_then(message);
+        Ok(first.map(|(_, number)| Offset(number.saturating_mul(SEGMENT_BYTES))))
+    }
+
+    /// Visits a segment's messages before `end`. Returns where in it the first bad one is.
+    fn walk(
+        &mut self,
+        slot: u64,
+        start: Offset,
+        end: Offset,
+        mut visit: impl FnMut(&Message<'_>),
+    ) -> Result<Option<u64>, LogError> {
+        let wanted = end.0.saturating_sub(start.0).min(SEGMENT_BYTES) as usize;
+        let bytes = self.load(slot, wanted)?;
+        let mut at = SEGMENT_HEADER_BYTES;
+        while at < wanted && at + MAX_MESSAGE_HEADER_BYTES <= SEGMENT_BYTES as usize {
+            match bytes.get(at..).and_then(message) {
+                Some((message, number)) if number == start.0 / SEGMENT_BYTES => {
+                    if message.kind == CAP {
+                        break;
+                    }
+                    visit(&message);
+                    at += message.bytes;
+                }
+                _ => return Ok(Some(at as u64)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last event that was written before `end`: this turns a byte's position into an event's.
+    fn last_event_before(&mut self, end: Offset) -> Result<Seq, LogError> {
+        let mut last = Seq::START;
+        for slot in 0..self.slots()? {
+            if let Slot::Used(start) = self.slot(slot)? {
+                self.walk(slot, start, end, |message| {
+                    last = last.max(inserted_pack(message).map_or(Seq::START, |header| header.last));
+                })?;
+            }
+        }
+        Ok(last)
+    }
+
+    /// The first `bytes` of a segment, or fewer if the file ends.
+    fn load(&mut self, slot: u64, bytes: usize) -> Result<&[u8], LogError> {
+        if self.buffer.len() < bytes {
+            self.buffer.resize(bytes, 0);
+        }
+        let mut filled = 0;
+        while filled < bytes {
+            match self.file.read_at(&mut self.buffer[filled..bytes], slot * SEGMENT_BYTES + filled as u64) {
+                Ok(0) => break,
+                Ok(read) => filled += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(LogError::io(&self.path, error)),
+            }
+        }
+        Ok(&self.buffer[..filled])
+    }
+}
+
+/// The sound message that `bytes` begin with, and the number of the segment it was written for.
+fn message(bytes: &[u8]) -> Option<(Message<'_>, u64)> {
+    let (crc, after_crc) = bytes.split_first_chunk()?;
+    let (&kind, mut rest) = after_crc.split_first()?;
+    let (length, segment, _page) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
+    let header = &after_crc[..after_crc.len() - rest.len()];
+    let payload = rest.get(..usize::try_from(length).ok()?)?;
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(payload);
+    hasher.update(header);
+    let message = Message { kind, payload, bytes: crc.len() + header.len() + payload.len() };
+    (kind != 0 && hasher.finalize() == !u32::from_le_bytes(*crc)).then_some((message, segment))
+}
+
+/// The header of the pack that a message inserts, if it inserts one.
+fn inserted_pack(message: &Message<'_>) -> Option<Header> {
+    let (LINK, [0, rest @ ..]) = (message.kind, message.payload) else { return None };
+    let mut rest = rest;
+    let key_bytes = usize::try_from(number(&mut rest)?).ok()?;
+    rest = rest.get(key_bytes..)?;
+    number(&mut rest)?;
+    Header::split(rest).map(|(header, _)| header)
+}
+
+/// Takes one of sled's variable-length numbers off the front of `bytes`.
+fn number(bytes: &mut &[u8]) -> Option<u64> {
+    let (&lead, rest) = bytes.split_first()?;
+    let (tail, rest) = rest.split_at_checked(match lead {
+        0..=240 => 0,
+        241..=248 => 1,
+        _ => usize::from(lead) - 247,
+    })?;
+    *bytes = rest;
+    let append = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
+    Some(match lead {
+        0..=240 => u64::from(lead),
+        241..=248 => 240 + tail.iter().fold(u64::from(lead) - 241, append),
+        249 => 2288 + tail.iter().fold(0, append),
+        _ => tail.iter().rev().fold(0, append),
+    })
+}

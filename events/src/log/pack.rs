@@ -1,0 +1,295 @@
+//! The stored form of consecutive events.
+//!
+//! ```text
+//! pack    = header, zstd(length of entries: u32, entries, inline bodies)
+//! header  = first seq: u64, last seq: u64, ends a commit: u8, chain of the first, hash of the last
+//! ```
+//!
+//! Hashes don't compress, so a pack leaves out every one that can be worked out again. Reading one
+//! hashes its bodies and envelopes, and must arrive at the hash in its header.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use zstd::bulk::Compressor;
+
+use super::{LogError, batch::Staged, tables::Change};
+use crate::{Envelope, Hash, Kind, Owner, Seq, Stream, Timestamp, codec};
+
+/// Longer bodies are kept in files of their own.
+pub(super) const MAX_INLINE_BYTES: usize = 16 << 10;
+/// The most that a pack is filled with. Reading one event costs a whole pack, so they are small.
+const FILL_BYTES: usize = 24 << 10;
+/// The most that a pack may unpack to. The margin lets hashes take the place of short bodies.
+const MAX_UNPACKED_BYTES: usize = 64 << 10;
+const ZSTD_LEVEL: i32 = 3;
+
+/// What can be told of a pack without unpacking it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Header {
+    pub first: Seq,
+    pub last: Seq,
+    /// A commit counts only if the pack that ends it is there.
+    pub ends_commit: bool,
+    chain: Hash,
+    pub last_hash: Hash,
+}
+
+impl Header {
+    fn to_bytes(self) -> Vec<u8> {
+        let (first, last) = (self.first.0.to_be_bytes(), self.last.0.to_be_bytes());
+        [&first[..], &last, &[u8::from(self.ends_commit)], &self.chain.0, &self.last_hash.0].concat()
+    }
+
+    /// The header that `bytes` begin with, and the rest.
+    pub fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (first, rest) = bytes.split_first_chunk()?;
+        let (last, rest) = rest.split_first_chunk()?;
+        let (ends_commit, rest) = rest.split_first()?;
+        let (chain, rest) = rest.split_first_chunk()?;
+        let (last_hash, rest) = rest.split_first_chunk()?;
+        let (first, last) = (Seq(u64::from_be_bytes(*first)), Seq(u64::from_be_bytes(*last)));
+        let header = Self {
+            first,
+            last,
+            ends_commit: *ends_commit == 1,
+            chain: Hash(*chain),
+            last_hash: Hash(*last_hash),
+        };
+        (Seq::START < first && first <= last && last.0 < u64::MAX && *ends_commit <= 1)
+            .then_some((header, rest))
+    }
+}
+
+/// An envelope as it is stored. Positions and times are distances, which are short.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    stream: Stream,
+    previous_back: u64,
+    kind: Kind,
+    ms_after_last: i64,
+    cause_back: Option<u64>,
+    owner: Owner,
+    body_bytes: u32,
+    body: StoredBody,
+    changes: Vec<Change>,
+    /// The start of the envelope's hash. It proves nothing, but tells which event of a pack is wrong.
+    check: [u8; 4],
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredBody {
+    Inline,
+    File(Hash),
+    /// Erased, and its bytes removed. The hash keeps the chain whole.
+    Dropped(Hash),
+}
+
+impl Entry {
+    fn of(event: &Staged, last_time: Timestamp) -> Self {
+        let envelope = &event.record.envelope;
+        let back = |seq: Seq| envelope.seq.0.wrapping_sub(seq.0);
+        Self {
+            stream: envelope.stream,
+            previous_back: back(envelope.previous),
+            kind: envelope.kind,
+            ms_after_last: envelope.time.0.wrapping_sub(last_time.0),
+            cause_back: envelope.cause.map(back),
+            owner: envelope.owner,
+            body_bytes: envelope.body_bytes,
+            body: if event.is_inline() { StoredBody::Inline } else { StoredBody::File(envelope.body_hash) },
+            changes: event.changes.clone(),
+            check: check(event.hash),
+        }
+    }
+
+    fn envelope(&self, seq: Seq, last_time: Timestamp, body_hash: Hash, chain: Hash) -> Envelope {
+        let back = |distance| Seq(seq.0.wrapping_sub(distance));
+        Envelope {
+            seq,
+            stream: self.stream,
+            previous: back(self.previous_back),
+            kind: self.kind,
+            time: Timestamp(last_time.0.wrapping_add(self.ms_after_last)),
+            cause: self.cause_back.map(back),
+            owner: self.owner,
+            body_bytes: self.body_bytes,
+            body_hash,
+            chain,
+        }
+    }
+}
+
+fn check(Hash([a, b, c, d, ..]): Hash) -> [u8; 4] {
+    [a, b, c, d]
+}
+
+impl Staged {
+    pub fn is_inline(&self) -> bool {
+        self.body.len() <= MAX_INLINE_BYTES
+    }
+
+    /// No less than what the event adds to a pack.
+    fn packed_bytes(&self) -> usize {
+        const ENTRY_BYTES: usize = 64;
+        const CHANGE_BYTES: usize = 11;
+        let body = if self.is_inline() { self.body.len() } else { size_of::<Hash>() };
+        ENTRY_BYTES + CHANGE_BYTES * self.changes.len() + body
+    }
+}
+
+/// A pack's bytes, and the position of its last event.
+pub(super) type Packed = (Seq, Vec<u8>);
+
+/// Makes packs. It is kept between commits, since a compressor is costly to set up.
+pub(super) struct Packer(Compressor<'static>);
+
+impl Packer {
+    pub fn new() -> Result<Self, LogError> {
+        Compressor::new(ZSTD_LEVEL).map(Self).map_err(unstorable)
+    }
+
+    /// The packs of one commit.
+    pub fn pack(&mut self, mut events: &[Staged]) -> Result<Vec<Packed>, LogError> {
+        let mut packs = Vec::new();
+        while !events.is_empty() {
+            let mut bytes = 0;
+            let fitting = events.iter().take_while(|event| {
+                bytes += event.packed_bytes();
+                bytes <= FILL_BYTES
+            });
+            let (now, later) = events.split_at(fitting.count().max(1));
+            packs.push(self.pack_one(now, later.is_empty())?);
+            events = later;
+        }
+        Ok(packs)
+    }
+
+    fn pack_one(&mut self, events: &[Staged], ends_commit: bool) -> Result<Packed, LogError> {
+        let (first, last) = (&events[0].record.envelope, &events[events.len() - 1]);
+        let header = Header {
+            first: first.seq,
+            last: last.record.seq(),
+            ends_commit,
+            chain: first.chain,
+            last_hash: last.hash,
+        };
+        let times = [Timestamp(0)].into_iter().chain(events.iter().map(|event| event.record.time()));
+        let entries: Vec<_> = events.iter().zip(times).map(|(event, last)| Entry::of(event, last)).collect();
+        let bodies = events.iter().filter(|event| event.is_inline()).map(|event| &event.body[..]);
+        Ok((header.last, self.join(header, &entries, bodies)?))
+    }
+
+    fn join<'a>(
+        &mut self,
+        header: Header,
+        entries: &[Entry],
+        bodies: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Vec<u8>, LogError> {
+        let entries = codec::encode(&entries).map_err(unstorable)?;
+        let mut content = [&(entries.len() as u32).to_be_bytes()[..], &entries].concat();
+        bodies.for_each(|body| content.extend_from_slice(body));
+        Ok([header.to_bytes(), self.0.compress(&content).map_err(unstorable)?].concat())
+    }
+}
+
+fn unstorable(error: impl ToString) -> LogError {
+    LogError::Unstorable(error.to_string())
+}
+
+/// Where an event's body is.
+pub(super) enum Place {
+    Inline(Range<usize>),
+    File,
+    Dropped,
+}
+
+/// One event of a pack.
+pub(super) struct Stored {
+    pub envelope: Envelope,
+    pub hash: Hash,
+    pub changes: Vec<Change>,
+    pub place: Place,
+}
+
+/// A pack that was read, and whose envelopes and inline bodies match its hash.
+pub(super) struct Pack {
+    pub header: Header,
+    pub events: Vec<Stored>,
+    content: Vec<u8>,
+}
+
+impl Pack {
+    /// Unpacks `bytes`. Damage that can't be placed within the pack is reported at `wanted`.
+    pub fn read(bytes: &[u8], wanted: Seq) -> Result<Self, LogError> {
+        let unreadable =
+            |reason: &str| LogError::damaged(wanted, format!("its pack is unreadable: {reason}"));
+        let (header, compressed) = Header::split(bytes).ok_or_else(|| unreadable("the header is wrong"))?;
+        let mut content = zstd::bulk::decompress(compressed, MAX_UNPACKED_BYTES)
+            .map_err(|error| unreadable(&error.to_string()))?;
+        content.shrink_to_fit();
+        let entries = content
+            .split_first_chunk()
+            .and_then(|(length, rest)| rest.get(..u32::from_be_bytes(*length) as usize))
+            .ok_or_else(|| unreadable("it is cut short"))?;
+        let bodies_at = size_of::<u32>() + entries.len();
+        let entries: Vec<Entry> = codec::decode(entries).map_err(|error| unreadable(&error.to_string()))?;
+        if entries.len() as u64 != header.last.0 - header.first.0 + 1 {
+            return Err(unreadable("it doesn't hold the events that its header names"));
+        }
+        let events = restore(header, entries, &content, bodies_at)?;
+        if events.last().map(|last| last.hash) != Some(header.last_hash) {
+            return Err(LogError::damaged(
+                header.first,
+                "its pack doesn't match the hash in the pack's header",
+            ));
+        }
+        Ok(Self { header, events, content })
+    }
+
+    pub fn get(&self, seq: Seq) -> Option<&Stored> {
+        self.events.get(usize::try_from(seq.0.checked_sub(self.header.first.0)?).ok()?)
+    }
+
+    pub fn inline(&self, range: &Range<usize>) -> &[u8] {
+        &self.content[range.clone()]
+    }
+
+    /// About how much memory it takes.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.content.len() + self.events.len() * size_of::<Stored>()
+    }
+}
+
+/// Works out what the entries leave out.
+fn restore(
+    header: Header,
+    entries: Vec<Entry>,
+    content: &[u8],
+    mut body_at: usize,
+) -> Result<Vec<Stored>, LogError> {
+    let (mut chain, mut time) = (header.chain, Timestamp(0));
+    let mut events = Vec::with_capacity(entries.len());
+    for (entry, seq) in entries.into_iter().zip((header.first.0..=header.last.0).map(Seq)) {
+        let (place, body_hash) = match entry.body {
+            StoredBody::Inline => {
+                let range = body_at..body_at.saturating_add(entry.body_bytes as usize);
+                let body = content.get(range.clone());
+                body_at = range.end;
+                (
+                    Place::Inline(range),
+                    Hash::of(body.ok_or_else(|| LogError::damaged(seq, "its body is cut short"))?),
+                )
+            }
+            StoredBody::File(hash) => (Place::File, hash),
+            StoredBody::Dropped(hash) => (Place::Dropped, hash),
+        };
+        let envelope = entry.envelope(seq, time, body_hash, chain);
+        (chain, time) = (envelope.hash(), envelope.time);
+        if check(chain) != entry.check {
+            return Err(LogError::damaged(seq, "its envelope or body doesn't match its hash"));
+        }
+        events.push(Stored { envelope, hash: chain, changes: entry.changes, place });
+    }
+    Ok(events)
+}

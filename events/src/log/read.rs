@@ -1,0 +1,169 @@
+//! Reading: one event, one stream, or everything.
+
+use std::{iter, sync::Arc};
+
+use parking_lot::Mutex;
+
+use super::{Log, LogError, cache::Cache, pack::Pack, pack::Stored, state::weight};
+use crate::{Envelope, Record, Seq, Stream};
+
+const PACK_CACHE_BYTES: usize = 2 << 20;
+const RECORD_CACHE_BYTES: usize = 16 << 20;
+/// A stream is found backwards and read forwards. This much of it is kept, not read twice.
+const KEPT_BYTES: usize = 8 << 20;
+
+/// What was lately read from the disk.
+pub(super) struct Caches {
+    packs: Mutex<Cache<Pack>>,
+    /// Records that were asked for by position, as each prompt's parts are, again and again.
+    records: Mutex<Cache<Record>>,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self {
+            packs: Mutex::new(Cache::new(PACK_CACHE_BYTES)),
+            records: Mutex::new(Cache::new(RECORD_CACHE_BYTES)),
+        }
+    }
+}
+
+/// An event of a stream that was found and is yet to be handed out.
+enum Found {
+    Kept(Arc<Record>),
+    At(Seq),
+}
+
+impl Log {
+    /// The event at `seq`.
+    pub fn record(&self, seq: Seq) -> Result<Arc<Record>, LogError> {
+        if let Some(record) = self.recent(seq)? {
+            return Ok(record);
+        }
+        let records = &self.shared().caches.records;
+        let cached = records.lock().get(seq);
+        if let Some(record) = cached {
+            return Ok(self.shared().state.lock().unless_erased(record));
+        }
+        let record = self.record_on_disk(seq)?;
+        records.lock().insert(seq, seq, weight(&record), record.clone());
+        Ok(record)
+    }
+
+    /// The envelope at `seq`. It costs the same however large the body is.
+    pub fn envelope(&self, seq: Seq) -> Result<Envelope, LogError> {
+        match self.recent(seq)? {
+            Some(record) => Ok(record.envelope.clone()),
+            None => self.with_stored(seq, |_, stored| Ok(stored.envelope.clone())),
+        }
+    }
+
+    /// A stream's events after `after`, oldest first, up to its head at the time of the call.
+    pub fn stream(
+        &self,
+        stream: Stream,
+        after: Seq,
+    ) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
+        let (found, failure) = match self.find(stream, after) {
+            Ok(found) => (found, None),
+            Err(error) => (Vec::new(), Some(Err(error))),
+        };
+        let log = self.clone();
+        let records = found.into_iter().rev().map(move |found| match found {
+            Found::Kept(record) => Ok(log.shared().state.lock().unless_erased(record)),
+            Found::At(seq) => log.record_in_passing(seq),
+        });
+        until_error(failure.into_iter().chain(records))
+    }
+
+    /// A stream's events, newest first.
+    pub fn stream_back(
+        &self,
+        stream: Stream,
+    ) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
+        let (log, mut next) = (self.clone(), self.shared().state.lock().tables.stream_head(stream));
+        until_error(iter::from_fn(move || {
+            (next > Seq::START).then(|| {
+                let record = log.record_in_passing(next)?;
+                next = previous(&record.envelope, stream)?;
+                Ok(record)
+            })
+        }))
+    }
+
+    /// All events after `after`, up to the head at the time of the call.
+    pub fn scan(&self, after: Seq) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
+        let log = self.clone();
+        until_error((after.0..self.head().0).map(move |before| log.record_in_passing(Seq(before).next())))
+    }
+
+    /// Follows a stream's pointers from its head back to `after`.
+    fn find(&self, stream: Stream, after: Seq) -> Result<Vec<Found>, LogError> {
+        let (mut found, mut kept_bytes) = (Vec::new(), 0);
+        let mut seq = self.stream_head(stream)?;
+        while seq > after {
+            // A body that can't be read fails in its turn, after the events before it.
+            let kept = (kept_bytes < KEPT_BYTES).then(|| self.record_in_passing(seq).ok()).flatten();
+            if let Some(record) = kept {
+                kept_bytes += weight(&record);
+                seq = previous(&record.envelope, stream)?;
+                found.push(Found::Kept(record));
+            } else {
+                found.push(Found::At(seq));
+                seq = previous(&self.envelope(seq)?, stream)?;
+            }
+        }
+        Ok(found)
+    }
+
+    fn recent(&self, seq: Seq) -> Result<Option<Arc<Record>>, LogError> {
+        self.shared().state.lock().recent(seq)
+    }
+
+    /// Like `record`, but a long read doesn't push out the records that are in use.
+    fn record_in_passing(&self, seq: Seq) -> Result<Arc<Record>, LogError> {
+        self.recent(seq)?.map_or_else(|| self.record_on_disk(seq), Ok)
+    }
+
+    fn record_on_disk(&self, seq: Seq) -> Result<Arc<Record>, LogError> {
+        self.with_stored(seq, |pack, stored| {
+            let envelope = stored.envelope.clone();
+            let event = (!self.is_erased(envelope.owner)).then(|| self.shared().disk.event(pack, stored));
+            Ok(Arc::new(Record { envelope, event: event.transpose()? }))
+        })
+    }
+
+    fn with_stored<T>(
+        &self,
+        seq: Seq,
+        read: impl FnOnce(&Pack, &Stored) -> Result<T, LogError>,
+    ) -> Result<T, LogError> {
+        let packs = &self.shared().caches.packs;
+        let cached = packs.lock().get(seq);
+        let pack = match cached {
+            Some(pack) => pack,
+            None => {
+                let pack = Arc::new(self.shared().disk.pack(seq)?);
+                packs.lock().insert(pack.header.first, pack.header.last, pack.weight(), pack.clone());
+                pack
+            }
+        };
+        read(&pack, pack.get(seq).ok_or(LogError::NoSuchEvent(seq))?)
+    }
+}
+
+/// Where a stream goes on, backwards. A pointer that leads forwards would never end the walk.
+fn previous(envelope: &Envelope, stream: Stream) -> Result<Seq, LogError> {
+    if envelope.stream != stream || envelope.previous >= envelope.seq {
+        return Err(LogError::damaged(envelope.seq, format!("the pointers of {stream} go astray here")));
+    }
+    Ok(envelope.previous)
+}
+
+/// Ends after the first error, so that a reader who skips errors can't get a history with a hole.
+fn until_error<T>(
+    mut items: impl Iterator<Item = Result<T, LogError>>,
+) -> impl Iterator<Item = Result<T, LogError>> {
+    let mut failed = false;
+    iter::from_fn(move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) })
+}

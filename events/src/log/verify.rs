@@ -1,0 +1,73 @@
+//! Checks the whole log against the disk.
+
+use super::{
+    Log, LogError,
+    pack::{Pack, Stored},
+    tables::{Change, Rows, Tables},
+};
+use crate::{Hash, Seq};
+
+/// What a check of the whole log found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verified {
+    /// How many events were checked.
+    pub checked: u64,
+    /// How many of them have an erased body.
+    pub erased: u64,
+    /// The last of them.
+    pub head: Seq,
+    /// Its envelope's hash, which commits to all of them.
+    pub head_hash: Hash,
+}
+
+impl Log {
+    /// Checks the chain, the bodies, the stream pointers and the table of open work against the disk.
+    ///
+    /// It covers all that was appended before the call, and blocks; appends go on meanwhile.
+    /// `progress` is told the last event checked, every few dozen events.
+    pub fn verify(&self, progress: &mut dyn FnMut(Seq)) -> Result<Verified, LogError> {
+        let live = self.shared().state.lock().tables.clone();
+        self.sync_blocking()?;
+        let disk = &self.shared().disk;
+        let (mut rebuilt, mut erased) = (Tables::default(), 0);
+        while rebuilt.head < live.head {
+            let pack = disk.pack(rebuilt.head.next())?;
+            for stored in pack.events.iter().take_while(|stored| stored.envelope.seq <= live.head) {
+                rebuilt.expect(&stored.envelope)?;
+                if live.erased.contains(&stored.envelope.owner) {
+                    erased += 1;
+                } else {
+                    self.verify_body(&pack, stored, &rebuilt)?;
+                }
+                rebuilt.apply(&stored.envelope, stored.hash, &stored.changes, &mut Rows::default());
+            }
+            progress(rebuilt.head);
+        }
+        compare(&rebuilt, &live)?;
+        disk.check_file()?;
+        Ok(Verified { checked: live.head.0, erased, head: live.head, head_hash: live.head_hash })
+    }
+
+    /// A body must be readable, and must call for just the changes that are stored beside it.
+    fn verify_body(&self, pack: &Pack, stored: &Stored, before: &Tables) -> Result<(), LogError> {
+        let (seq, cause) = (stored.envelope.seq, stored.envelope.cause);
+        let event = self.shared().disk.event(pack, stored)?;
+        let changes = Change::of(&event, seq, cause, |work| before.is_open(work));
+        if changes.map_err(|error| LogError::damaged(seq, error))? != stored.changes {
+            return Err(LogError::damaged(seq, "what it did to open work is not what its body says"));
+        }
+        Ok(())
+    }
+}
+
+/// The tables that the log works with must be those that its events give.
+fn compare(rebuilt: &Tables, live: &Tables) -> Result<(), LogError> {
+    let ids = rebuilt.work.keys().chain(live.work.keys());
+    if let Some(id) = ids.filter(|id| rebuilt.work.get(id) != live.work.get(id)).min() {
+        return Err(LogError::damaged(*id, "the table of open work disagrees with the events about it"));
+    }
+    if rebuilt != live {
+        return Err(LogError::damaged(live.head, "the events on disk don't lead to the log's present state"));
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! The one thread that writes: it commits whatever is pending as a group, and outlasts a full disk.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use super::{
+    Health, LogError, Progress, Shared,
+    batch::Staged,
+    pack::Packer,
+    state::{Pending, Phase, State},
+    tables::Tables,
+};
+
+/// How long an event that nobody waits for may stay off the disk.
+const LINGER: Duration = Duration::from_millis(20);
+/// With this much pending, the writer doesn't linger, and appends wait until it has taken it.
+pub(super) const MAX_PENDING_BYTES: usize = 8 << 20;
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// A checkpoint is due when opening would have to read this much after the last one.
+const CHECKPOINT_TAIL_BYTES: usize = 8 << 20;
+/// Large tables are saved less often, so that checkpoints stay a small share of all writing.
+const TAIL_BYTES_PER_ROW: usize = 256;
+/// On closing, a shorter tail is quicker to read again than a checkpoint is to sync.
+const CLOSING_TAIL_BYTES: usize = 256 << 10;
+
+pub(super) struct Writer {
+    pub shared: Arc<Shared>,
+    pub packer: Packer,
+    /// The weight of the events since the last checkpoint.
+    pub tail_bytes: usize,
+}
+
+struct Group {
+    events: Vec<Staged>,
+    /// The tables after the last of the events, if they are to be saved.
+    checkpoint: Option<Tables>,
+    is_last: bool,
+}
+
+impl Writer {
+    /// Runs until the log ends. Fails if events were left unwritten.
+    pub fn run(mut self) -> Result<(), LogError> {
+        loop {
+            let group = self.next_group();
+            self.commit(&group.events)?;
+            if let Some(Err(error)) =
+                group.checkpoint.map(|tables| self.shared.disk.write_checkpoint(&tables))
+            {
+                tracing::warn!(%error, "no checkpoint was saved; the next start will take longer");
+            }
+            if group.is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    fn next_group(&mut self) -> Group {
+        let mut state = self.shared.state.lock();
+        while !is_urgent(&state) {
+            match state.pending.since {
+                None => self.shared.wake_writer.wait(&mut state),
+                Some(since) if since.elapsed() >= LINGER => break,
+                Some(since) => drop(self.shared.wake_writer.wait_until(&mut state, since + LINGER)),
+            }
+        }
+        let Pending { events, bytes, .. } = mem::take(&mut state.pending);
+        self.shared.writer_moved.notify_all();
+        self.tail_bytes += bytes;
+        let checkpoint = checkpoint_is_due(&state, self.tail_bytes).then(|| state.tables.clone());
+        if checkpoint.is_some() {
+            self.tail_bytes = 0;
+        }
+        Group { events, checkpoint, is_last: state.is_ending() }
+    }
+
+    /// Tries until the events are durable, or until one try has failed after the log began to end.
+    fn commit(&mut self, events: &[Staged]) -> Result<(), LogError> {
+        let Some(last) = events.last() else { return Ok(()) };
+        let mut outcome = self.shared.disk.commit(events, &mut self.packer);
+        let mut pause = FIRST_RETRY;
+        while let Err(error) = outcome {
+            let ending = self.stall(error, pause);
+            pause = LONGEST_RETRY.min(pause * 2);
+            let (disk, durable) = (&self.shared.disk, self.shared.state.lock().durable);
+            outcome = disk.roll_back(durable).and_then(|()| disk.commit(events, &mut self.packer));
+            if ending {
+                outcome.clone()?;
+            }
+        }
+        let mut state = self.shared.state.lock();
+        let _evicted = state.committed(last.record.seq());
+        if matches!(state.phase, Phase::Stalled(_)) {
+            tracing::info!("the log can be written again");
+            state.phase = Phase::Writing;
+        }
+        let progress = progress(&state);
+        drop(state);
+        self.publish(progress);
+        Ok(())
+    }
+
+    /// Reports a failed commit and waits before the next try. Returns whether the log is ending.
+    fn stall(&self, error: LogError, pause: Duration) -> bool {
+        let reason = match error {
+            LogError::Stalled(reason) => reason,
+            other => other.to_string(),
+        };
+        let mut state = self.shared.state.lock();
+        if state.phase == Phase::Writing {
+            tracing::error!(%reason, "the log can't be written; nothing will be done until it can");
+        }
+        if !state.is_ending() {
+            state.phase = Phase::Stalled(reason);
+        }
+        let progress = progress(&state);
+        parking_lot::MutexGuard::unlocked(&mut state, || self.publish(progress));
+        self.shared.wake_writer.wait_while_for(&mut state, |state| !state.is_ending(), pause);
+        state.is_ending()
+    }
+
+    fn publish(&self, progress: Option<Progress>) {
+        if let Some(progress) = progress {
+            self.shared.progress.send_if_modified(|old| mem::replace(old, progress) != *old);
+        }
+        self.shared.writer_moved.notify_all();
+    }
+}
+
+/// However the writer ends, a panic included, the store is released and nobody is left waiting.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.shared.state.lock().end(Phase::Cut);
+        self.shared.disk.close();
+        self.shared.progress.send_modify(|progress| progress.health = Health::Closed);
+        self.shared.state.lock().work_waiters.clear();
+        self.shared.writer_moved.notify_all();
+    }
+}
+
+/// What watchers may be told. `Closed` waits until the store is released.
+fn progress(state: &State) -> Option<Progress> {
+    let health = match state.phase {
+        Phase::Cut => return None,
+        Phase::Closing => Health::Writing,
+        Phase::Writing | Phase::Stalled(_) => state.health(),
+    };
+    Some(Progress { durable: state.durable, health })
+}
+
+fn is_urgent(state: &State) -> bool {
+    state.is_ending() || state.wanted > state.durable || state.pending.bytes >= MAX_PENDING_BYTES
+}
+
+fn checkpoint_is_due(state: &State, tail_bytes: usize) -> bool {
+    let rows = state.tables.stream_heads.len() + state.tables.work.len();
+    match state.phase {
+        Phase::Cut => false,
+        Phase::Closing => tail_bytes >= CLOSING_TAIL_BYTES,
+        Phase::Writing | Phase::Stalled(_) => {
+            tail_bytes >= CHECKPOINT_TAIL_BYTES.max(rows * TAIL_BYTES_PER_ROW)
+        }
+    }
+}

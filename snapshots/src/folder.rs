@@ -1,0 +1,176 @@
+//! Snapshot files, one for each stream, and the rules for trusting one.
+//!
+//! ```text
+//! file = hash of the rest, length of the header: u32, header, state
+//! ```
+
+use std::{
+    any::type_name,
+    collections::BTreeSet,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Once,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use serde::{Deserialize, Serialize};
+use silica_events::{Hash, Log, Owner, Seq, Stream, codec};
+
+use crate::Entity;
+
+/// Changes with the layout of the file.
+const FORMAT: u32 = 1;
+/// The extension of a file that is still being written.
+const UNFINISHED: &str = "unfinished";
+
+/// Why a snapshot is not used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Unusable {
+    /// The stream has none.
+    #[error("there is none")]
+    Absent,
+    /// Its bytes are not those that were written.
+    #[error("it is damaged")]
+    Damaged,
+    /// It is of another type or version of entity.
+    #[error("another version wrote it")]
+    Outdated,
+    /// It stands at an event that this stream doesn't have: of another home, or lost in a crash.
+    #[error("it stands at an event that is not in this stream")]
+    Foreign,
+    /// It took in bodies that have since been erased.
+    #[error("it may hold erased content")]
+    Erased,
+}
+
+/// What a state was made from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    /// The last event applied.
+    pub position: Seq,
+    /// That envelope's hash, which commits to all of the log before it.
+    pub hash: Hash,
+    /// Whose erasable bodies went into the state.
+    pub owners: BTreeSet<Owner>,
+}
+
+impl Basis {
+    pub fn is_touched_by_erasure(&self, log: &Log) -> bool {
+        self.owners.iter().any(|owner| log.is_erased(*owner))
+    }
+
+    fn check(&self, log: &Log, stream: Stream) -> Result<(), Unusable> {
+        // If the log itself is at fault, the replay that follows will say so.
+        let envelope = log.envelope(self.position).map_err(|_| Unusable::Foreign)?;
+        if envelope.stream != stream || envelope.hash() != self.hash {
+            return Err(Unusable::Foreign);
+        }
+        if self.is_touched_by_erasure(log) { Err(Unusable::Erased) } else { Ok(()) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    entity: String,
+    version: u32,
+    basis: Basis,
+}
+
+/// A snapshot that fits the log.
+pub(crate) struct Snapshot<E> {
+    pub state: E,
+    pub basis: Basis,
+    pub bytes: usize,
+}
+
+/// The folder of snapshots. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Snapshots(Arc<Folder>);
+
+#[derive(Debug)]
+struct Folder {
+    path: PathBuf,
+    swept: Once,
+}
+
+impl Snapshots {
+    /// Keeps snapshots in `dir`, which is made when needed and may be deleted at any time.
+    pub fn new(dir: PathBuf) -> Self {
+        Self(Arc::new(Folder { path: dir, swept: Once::new() }))
+    }
+
+    /// Deletes a stream's snapshot, if there is one.
+    pub fn remove(&self, stream: Stream) -> io::Result<()> {
+        match fs::remove_file(self.path(stream)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn read<E: Entity>(&self, log: &Log, stream: Stream) -> Result<Snapshot<E>, Unusable> {
+        let file = fs::read(self.path(stream)).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Unusable::Absent,
+            _ => Unusable::Damaged,
+        })?;
+        let (header, state) = split(&file).ok_or(Unusable::Damaged)?;
+        let Header { format, entity, version, basis } =
+            codec::decode(header).map_err(|_| Unusable::Outdated)?;
+        if (format, entity.as_str(), version) != (FORMAT, type_name::<E>(), E::VERSION) {
+            return Err(Unusable::Outdated);
+        }
+        basis.check(log, stream)?;
+        Ok(Snapshot {
+            state: codec::decode(state).map_err(|_| Unusable::Outdated)?,
+            basis,
+            bytes: file.len(),
+        })
+    }
+
+    /// Replaces a stream's snapshot, and returns its size. It isn't synced: a torn one fails its hash.
+    pub(crate) fn write<E: Entity>(&self, stream: Stream, state: &E, basis: Basis) -> io::Result<usize> {
+        static WRITES: AtomicU64 = AtomicU64::new(0);
+        let header = Header { format: FORMAT, entity: type_name::<E>().into(), version: E::VERSION, basis };
+        let file = join(&header, state).map_err(io::Error::other)?;
+        let folder = &self.0.path;
+        fs::create_dir_all(folder)?;
+        self.0.swept.call_once(|| sweep(folder));
+        // Two replicas of one stream may write at once.
+        let unfinished = folder.join(format!("{}.{UNFINISHED}", WRITES.fetch_add(1, Ordering::Relaxed)));
+        fs::write(&unfinished, &file).and_then(|()| fs::rename(&unfinished, self.path(stream))).inspect_err(
+            |_| {
+                let _ = fs::remove_file(&unfinished);
+            },
+        )?;
+        Ok(file.len())
+    }
+
+    fn path(&self, stream: Stream) -> PathBuf {
+        self.0.path.join(format!("{stream}.snapshot"))
+    }
+}
+
+fn join<E: Entity>(header: &Header, state: &E) -> Result<Vec<u8>, codec::CodecError> {
+    let (header, state) = (codec::encode(header)?, codec::encode(state)?);
+    let mut file = [&Hash::default().0[..], &(header.len() as u32).to_be_bytes(), &header, &state].concat();
+    let (hash, rest) = file.split_at_mut(size_of::<Hash>());
+    hash.copy_from_slice(&Hash::of(rest).0);
+    Ok(file)
+}
+
+/// The header and the state of a file that matches its hash.
+fn split(file: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (_, rest) = file.split_first_chunk().filter(|(hash, rest)| Hash::of(rest).0 == **hash)?;
+    let (header_bytes, rest) = rest.split_first_chunk()?;
+    rest.split_at_checked(u32::from_be_bytes(*header_bytes) as usize)
+}
+
+/// Removes what a crash left half written. A failure only wastes some room.
+fn sweep(folder: &Path) {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == UNFINISHED)) {
+        let _ = fs::remove_file(path);
+    }
+}
