@@ -1,0 +1,72 @@
+//! Ollama's native API.
+
+use silica_events::{Dialect, Parameters};
+
+use super::{
+    body::Body,
+    chat::write_opening,
+    names::tool_name,
+    speech::{Returned, Said, Speech, speeches},
+    temperature,
+};
+use crate::Prompt;
+
+pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
+    write_opening(body, prompt);
+    for speech in &speeches(&prompt.messages, Dialect::Ollama) {
+        match speech {
+            Speech::User(texts) => {
+                body.item(r#"{"role":"user","content":"#).paragraphs(texts).raw("}");
+            }
+            Speech::Assistant(said) => write_said(body, said),
+            Speech::Results(results) => results.iter().for_each(|result| write_result(body, result)),
+        }
+    }
+    // Without these two, Ollama drops what doesn't fit the window and answers as if all were well.
+    body.raw(r#"],"stream":true,"truncate":false,"shift":false"#);
+    if let Some(thinking) = parameters.thinking {
+        body.raw(r#","think":"#).scalar(thinking);
+    }
+    body.raw(r#","options":{"num_predict":"#);
+    match parameters.max_output_tokens {
+        0 => body.raw("-1"),
+        limit => body.scalar(limit),
+    };
+    if parameters.context_tokens > 0 {
+        body.raw(r#","num_ctx":"#).scalar(parameters.context_tokens);
+    }
+    if let Some(temperature) = temperature(parameters) {
+        body.raw(r#","temperature":"#).scalar(temperature);
+    }
+    body.raw("}");
+}
+
+fn write_said(body: &mut Body, said: &Said) {
+    body.item(r#"{"role":"assistant","content":"#).paragraphs(&said.texts);
+    if let Some(reasoning) = said.reasoning.filter(|reasoning| !reasoning.text.is_empty()) {
+        body.raw(r#","thinking":"#).string(&reasoning.text);
+    }
+    if !said.calls.is_empty() {
+        body.raw(r#","tool_calls":["#);
+        for (index, call) in said.calls.iter().enumerate() {
+            body.item(r#"{"id":"#).string(&call.id).raw(r#","function":{"index":"#).scalar(index);
+            body.raw(r#","name":"#).string(&tool_name(&call.tool));
+            body.raw(r#","arguments":"#).object(&call.arguments).raw("}}");
+        }
+        body.raw("]");
+    }
+    body.raw("}");
+}
+
+fn write_result(body: &mut Body, result: &Returned) {
+    body.item(r#"{"role":"tool","tool_name":"#).string(&tool_name(result.tool));
+    body.raw(r#","tool_call_id":"#).string(result.call_id).raw(r#","content":"#).string(result.content);
+    if !result.images.is_empty() {
+        body.raw(r#","images":["#);
+        for image in result.images {
+            body.item("\"").base64(&image.bytes).raw("\"");
+        }
+        body.raw("]");
+    }
+    body.raw("}");
+}

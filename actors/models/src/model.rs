@@ -1,0 +1,106 @@
+//! What every model does: it takes a request and gives a reply.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use silica_events::{Dialect, Finish, JsonText, Parameters, Reasoning};
+
+use crate::{ModelError, Prompt, encode};
+
+/// One model call. `body` is `encode(&parameters, &prompt)`, and is what HTTP clients send.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// All but the prompt.
+    pub parameters: Parameters,
+    /// What the model is shown.
+    pub prompt: Prompt,
+    /// Both, in the provider's form.
+    pub body: Bytes,
+}
+
+impl Request {
+    /// Encodes the body.
+    pub fn new(parameters: Parameters, prompt: Prompt) -> Self {
+        let body = encode(&parameters, &prompt).into();
+        Self { parameters, prompt, body }
+    }
+}
+
+/// A piece of a reply that is still being written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delta<'a> {
+    /// Of what the model says.
+    Text(&'a str),
+    /// Of what it thinks.
+    Reasoning(&'a str),
+}
+
+/// A call as the model wrote it. The id may be empty, and the arguments anything.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct WrittenCall {
+    /// The provider's id.
+    pub id: String,
+    /// The name, which may be no tool's.
+    pub tool: String,
+    /// For [`read_arguments`](crate::read_arguments).
+    pub arguments: String,
+    /// A signature that must go back exactly as it came.
+    pub verbatim: Option<JsonText>,
+}
+
+/// The tokens that a provider counted for one call.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// All of the prompt, cached or not.
+    pub prompt_tokens: u64,
+    /// How much of it was read from a cache.
+    pub cache_read_tokens: u64,
+    /// How much of it was written to a cache, where that costs extra.
+    pub cache_write_tokens: u64,
+    /// All of the output, reasoning included.
+    pub completion_tokens: u64,
+}
+
+/// A whole reply. It may be empty; the caller decides what that means.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reply {
+    /// What the model said.
+    pub text: String,
+    /// What it thought.
+    pub reasoning: Option<Reasoning>,
+    /// The tools that it calls, in order.
+    pub calls: Vec<WrittenCall>,
+    /// Why it stopped.
+    pub finish: Finish,
+    /// `None` if the provider didn't tell.
+    pub usage: Option<Usage>,
+}
+
+/// What is known of a model before it is called.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Description {
+    /// The form in which it wants requests.
+    pub dialect: Dialect,
+    /// The window, where the endpoint tells. For [`Dialect::Ollama`], where each request sets the
+    /// window, it is a size that suits the model.
+    pub context_tokens: Option<u32>,
+    /// Whether it is known to take pictures.
+    pub sees_images: bool,
+    /// Whether it runs on this machine, and so costs nothing.
+    pub local: bool,
+}
+
+/// A language model. One call is one attempt; dropping the future cancels it.
+#[async_trait]
+pub trait Model: Send + Sync + 'static {
+    /// Finds out what the model is.
+    async fn describe(&self) -> Result<Description, ModelError> {
+        Ok(Description::default())
+    }
+
+    /// Asks once, and shows the reply to `on_delta` as it is written.
+    async fn complete(
+        &self,
+        request: Request,
+        on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
+    ) -> Result<Reply, ModelError>;
+}

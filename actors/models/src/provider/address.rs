@@ -1,0 +1,165 @@
+//! A base URL as people write it, and what can be told from it without asking.
+
+use std::fmt;
+
+use silica_events::Dialect;
+use url::{Host, Url};
+
+use super::misconfigured;
+use crate::ModelError;
+
+const OLLAMA_PORT: u16 = 11434;
+
+/// `Display` leaves out the password and the query, which may hold a key.
+#[derive(Clone)]
+pub struct Address {
+    url: Url,
+    /// The path that `/chat/completions`, `/messages` and `/models` follow.
+    pub base: String,
+    /// The path that a server's own routes follow, such as Ollama's `/api/chat`.
+    pub root: String,
+    /// The dialect, if the URL tells it. If not, `base` is only a guess.
+    pub dialect: Option<Dialect>,
+}
+
+impl Address {
+    pub fn parse(written: &str) -> Result<Self, ModelError> {
+        let url = complete(written.trim().trim_matches(['"', '\''])).map_err(|cause| {
+            misconfigured(format!(
+                "The model's URL is not valid ({cause}). Write it like https://api.openai.com/v1 or \
+                 http://localhost:11434"
+            ))
+        })?;
+        let path = url.path().trim_end_matches('/');
+        let (base, dialect) = locate(url.host_str().unwrap_or_default(), path);
+        let root = base.strip_suffix("/v1").unwrap_or(&base);
+        let root = root.strip_suffix("/api").unwrap_or(root).to_owned();
+        Ok(Self { url, base, root, dialect })
+    }
+
+    /// The URL of a path on this server, with the query that the user wrote.
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(path);
+        url
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        match self.url.host() {
+            Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+            Some(Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback(),
+            None => false,
+        }
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.url.scheme() == "https"
+    }
+
+    /// Whether the host is a provider's own, where there is no other kind of server to look for.
+    pub fn is_known_host(&self) -> bool {
+        known_host(self.url.host_str().unwrap_or_default()).is_some()
+    }
+
+    /// What in the URL may be a secret: the password, and any long value in the query.
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        let values = self.url.query_pairs().map(|(_, value)| value.into_owned());
+        values.filter(|value| value.len() >= 16).chain(self.url.password().map(str::to_owned))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.url.origin().ascii_serialization(), self.url.path().trim_end_matches('/'))
+    }
+}
+
+/// Adds what was left out. Without a scheme, a public name means https, and a machine nearby means
+/// http, on Ollama's port if there is nothing but the host: that is how `OLLAMA_HOST` is written.
+fn complete(written: &str) -> Result<Url, String> {
+    let has_scheme = written.contains("://");
+    let lead = match written.chars().next() {
+        _ if has_scheme => "",
+        Some(':') => "http://127.0.0.1",
+        Some('/') => return Err("it has no host".into()),
+        _ => "http://",
+    };
+    let mut url = Url::parse(&format!("{lead}{written}")).map_err(|error| error.to_string())?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("it must begin with http or https".into());
+    }
+    // Servers print the address that they listen on, which is none to connect to.
+    let loopback = match url.host() {
+        Some(Host::Ipv4(ip)) if ip.is_unspecified() => Some("127.0.0.1"),
+        Some(Host::Ipv6(ip)) if ip.is_unspecified() => Some("[::1]"),
+        _ => None,
+    };
+    if loopback.is_some() {
+        url.set_host(loopback).map_err(|error| error.to_string())?;
+    }
+    if has_scheme || written.split('/').next().is_some_and(|authority| authority.ends_with(":80")) {
+        return Ok(url);
+    }
+    let is_public = url.domain().is_some_and(|name| {
+        name.contains('.')
+            && ![".localhost", ".local", ".lan", ".internal"].iter().any(|end| name.ends_with(end))
+    });
+    let changed = match url.port() {
+        Some(443) => url.set_scheme("https").and_then(|()| url.set_port(None)),
+        None if is_public => url.set_scheme("https"),
+        None if url.path() == "/" => url.set_port(Some(OLLAMA_PORT)),
+        _ => Ok(()),
+    };
+    changed.map(|()| url).map_err(|()| "it has no host".into())
+}
+
+/// The base path, and the dialect if host or path tell it.
+fn locate(host: &str, path: &str) -> (String, Option<Dialect>) {
+    let known = known_host(host);
+    if let Some(base) = path.strip_suffix("/messages") {
+        return (base.to_owned(), Some(Dialect::Anthropic));
+    }
+    if let Some(root) = path.strip_suffix("/api/chat").or_else(|| path.strip_suffix("/api/generate")) {
+        return (format!("{root}/v1"), Some(Dialect::Ollama));
+    }
+    let routes = ["/chat/completions", "/completions", "/responses", "/models"];
+    let exact = routes.iter().find_map(|route| path.strip_suffix(route));
+    let path = exact.unwrap_or(path);
+    // Several providers serve Anthropic's wire under this name, beside their own.
+    if let Some(before) = path.strip_suffix("/v1").unwrap_or(path).strip_suffix("/anthropic") {
+        return (format!("{before}/anthropic/v1"), Some(Dialect::Anthropic));
+    }
+    match known {
+        Some((dialect, usual)) if usual.starts_with(path) || path == "/v1" => {
+            (usual.to_owned(), Some(dialect))
+        }
+        Some((dialect, _)) => (path.to_owned(), Some(dialect)),
+        None if exact.is_some() || is_versioned(path) => (path.to_owned(), Some(Dialect::Compatible)),
+        None if path.is_empty() => ("/v1".to_owned(), None),
+        None => (path.to_owned(), None),
+    }
+}
+
+fn is_versioned(path: &str) -> bool {
+    let version = path.rsplit('/').next().and_then(|last| last.strip_prefix('v'));
+    version.is_some_and(|version| version.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// A provider's dialect and usual base path.
+fn known_host(host: &str) -> Option<(Dialect, &'static str)> {
+    let within =
+        |domain: &str| host.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
+    Some(match host {
+        _ if within("api.openai.com") => (Dialect::OpenAi, "/v1"),
+        _ if within("openai.azure.com") => (Dialect::OpenAi, "/openai/v1"),
+        _ if within("openrouter.ai") => (Dialect::OpenRouter, "/api/v1"),
+        _ if within("aliyuncs.com") && host.contains("dashscope") => {
+            (Dialect::DashScope, "/compatible-mode/v1")
+        }
+        "api.deepseek.com" => (Dialect::DeepSeek, "/v1"),
+        "generativelanguage.googleapis.com" => (Dialect::Gemini, "/v1beta/openai"),
+        "api.anthropic.com" => (Dialect::Anthropic, "/v1"),
+        _ => return None,
+    })
+}

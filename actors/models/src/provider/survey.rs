@@ -1,0 +1,182 @@
+//! Finds out what an endpoint is, by its URL where that tells and otherwise by asking it.
+
+use serde_json::Value;
+use silica_events::{Dialect, ModelFault};
+
+use super::{
+    Endpoint,
+    connection::Connection,
+    misconfigured,
+    ollama::{self, FixedWindow, Installed},
+};
+use crate::{Description, ModelError};
+
+/// Where lists of models tell the window, the most exact first: llama-server, vLLM, OpenRouter,
+/// Anthropic, Groq and Mistral.
+const WINDOW_FIELDS: [&str; 6] = [
+    "/meta/n_ctx",
+    "/max_model_len",
+    "/context_length",
+    "/max_input_tokens",
+    "/context_window",
+    "/max_context_length",
+];
+
+pub struct Survey {
+    description: Description,
+    /// The path that `/chat/completions` follows.
+    pub base: String,
+    /// Set for an Ollama that is reached through another provider's wire.
+    pub fixed_window: Option<FixedWindow>,
+}
+
+impl Survey {
+    /// An endpoint needn't answer any question, as long as its dialect can be told and it is there.
+    pub async fn take(connection: &Connection, endpoint: &Endpoint) -> Result<Self, ModelError> {
+        let address = &connection.address;
+        let told = endpoint.dialect.or(address.dialect);
+        let dialect = told.unwrap_or_default();
+        let description = Description { dialect, local: address.is_loopback(), ..Description::default() };
+        let mut survey = Self { description, base: address.base.clone(), fixed_window: None };
+        if dialect == Dialect::Ollama {
+            survey.ask_ollama(connection, &endpoint.model).await?;
+        } else if address.is_known_host() {
+            survey.ask_provider(connection, &endpoint.model).await?;
+        } else {
+            survey.ask_server(connection, &endpoint.model, told.is_some()).await?;
+        }
+        Ok(survey)
+    }
+
+    pub fn description(&self) -> Description {
+        let fixed = self.fixed_window.as_ref().map(FixedWindow::tokens);
+        Description { context_tokens: fixed.or(self.description.context_tokens), ..self.description.clone() }
+    }
+
+    pub async fn model_names(&self, connection: &Connection) -> Result<Vec<String>, ModelError> {
+        let list = match self.description.dialect {
+            Dialect::Ollama => ollama::ask(connection, "tags", None).await?,
+            _ => self.ask_models(connection, &self.base).await?,
+        };
+        let entries = entries(&list).ok_or_else(|| misconfigured("gave no list of models. Check the URL"))?;
+        Ok(entries.iter().filter_map(name).map(str::to_owned).collect())
+    }
+
+    async fn ask_provider(&mut self, connection: &Connection, model: &str) -> Result<(), ModelError> {
+        let dialect = self.description.dialect;
+        self.description.sees_images =
+            matches!(dialect, Dialect::OpenAi | Dialect::Gemini | Dialect::Anthropic);
+        // The others' lists hold nothing but names.
+        if matches!(dialect, Dialect::OpenRouter | Dialect::Anthropic) {
+            let list = optional(self.ask_models(connection, &self.base).await)?;
+            self.read_list(&list, model);
+        }
+        Ok(())
+    }
+
+    async fn ask_server(
+        &mut self,
+        connection: &Connection,
+        model: &str,
+        told: bool,
+    ) -> Result<(), ModelError> {
+        let props = format!("{}/props", connection.address.root);
+        let (version, props, list) = tokio::join!(
+            ollama::ask(connection, "version", None),
+            connection.ask(&props, Dialect::Compatible, None),
+            self.ask_models(connection, &self.base),
+        );
+        let version = match version {
+            // To guess now would be to remember a wrong dialect for good.
+            Err(error) if !told && error.retryable && list.is_err() => return Err(error),
+            other => optional(other)?,
+        };
+        if version["version"].is_string() {
+            if !told {
+                self.description.dialect = Dialect::Ollama;
+            }
+            self.base = format!("{}/v1", connection.address.root);
+            return self.ask_ollama(connection, model).await;
+        }
+        let mut list = list.unwrap_or_default();
+        if connection.address.dialect.is_none() && entries(&list).is_none() {
+            list = self.try_other_base(connection).await;
+        }
+        self.read_list(&list, model);
+        self.read_props(&props.unwrap_or_default());
+        Ok(())
+    }
+
+    /// A URL without a version may or may not need `/v1` after it.
+    async fn try_other_base(&mut self, connection: &Connection) -> Value {
+        let other = self.base.strip_suffix("/v1").map_or_else(|| format!("{}/v1", self.base), str::to_owned);
+        let list = self.ask_models(connection, &other).await.unwrap_or_default();
+        if entries(&list).is_some() {
+            self.base = other;
+        }
+        list
+    }
+
+    async fn ask_ollama(&mut self, connection: &Connection, model: &str) -> Result<(), ModelError> {
+        let installed = match Installed::ask(connection, model).await {
+            Ok(installed) => installed,
+            Err(error) if error.retryable => return Err(error),
+            // A model that isn't there is reported by the call, and may be installed by then.
+            Err(_) => Installed::default(),
+        };
+        self.description.sees_images = installed.can("vision");
+        self.description.local &= !installed.is_remote();
+        if self.description.dialect == Dialect::Ollama || installed.is_remote() {
+            self.description.context_tokens = Some(installed.suitable_window());
+        } else {
+            self.fixed_window = Some(FixedWindow::ask(connection, model, &installed).await);
+        }
+        Ok(())
+    }
+
+    async fn ask_models(&self, connection: &Connection, base: &str) -> Result<Value, ModelError> {
+        connection.ask(&format!("{base}/models"), self.description.dialect, None).await
+    }
+
+    fn read_list(&mut self, list: &Value, model: &str) {
+        let entries = entries(list).unwrap_or_default();
+        let named = |wanted: &str| entries.iter().find(|entry| name(entry) == Some(wanted));
+        // OpenRouter takes a way of routing after a colon, and a server of one model takes any name.
+        let entry = named(model).or_else(|| named(model.split_once(':')?.0));
+        let Some(entry) = entry.or(entries.first().filter(|_| entries.len() == 1)) else { return };
+        self.description.context_tokens =
+            WINDOW_FIELDS.iter().find_map(|field| tokens(entry.pointer(field)?));
+        let inputs = entry["architecture"]["input_modalities"].as_array();
+        self.description.sees_images |=
+            inputs.is_some_and(|inputs| inputs.iter().any(|input| input == "image"));
+    }
+
+    /// llama-server's properties hold the window of one slot, which is what a request gets.
+    fn read_props(&mut self, props: &Value) {
+        let window = tokens(&props["default_generation_settings"]["n_ctx"]);
+        self.description.context_tokens = window.or(self.description.context_tokens);
+        self.description.sees_images |= props["modalities"]["vision"] == true;
+    }
+}
+
+/// Null for a question that the server doesn't answer; an error only if there is no server.
+fn optional(answer: Result<Value, ModelError>) -> Result<Value, ModelError> {
+    match answer {
+        Err(error) if error.fault == ModelFault::Unreachable => Err(error),
+        other => Ok(other.unwrap_or_default()),
+    }
+}
+
+/// The models in any server's list of them.
+pub fn entries(list: &Value) -> Option<&[Value]> {
+    [&list["data"], &list["models"], list].into_iter().find_map(Value::as_array).map(Vec::as_slice)
+}
+
+pub fn name(entry: &Value) -> Option<&str> {
+    entry["id"].as_str().or(entry["name"].as_str())
+}
+
+/// A size of window.
+pub fn tokens(value: &Value) -> Option<u32> {
+    u32::try_from(value.as_u64()?).ok().filter(|&tokens| tokens > 0)
+}
