@@ -1,1 +1,37 @@
-//! Date arithmetic in thirty-two calendars.
+//! Date arithmetic in thirty-two calendars, with no I/O and no clock of its own.
+//!
+//! A [`Context`] holds the present instant and a [`Zone`], and reads text or components as a [`Moment`].
+//! A moment can be moved, compared, formatted, or shown as a [`Date`] of any [`Calendar`].
+//! A [`Recurrence`] finds the next instant that meets conditions on a calendar.
+//!
+//! Every calendar is a list of months for each year (`rules`). One search over those lists (`layout`)
+//! converts in both directions, so the directions cannot disagree.
+
+mod calendar;
+mod catalog;
+mod components;
+mod context;
+mod date;
+mod day;
+mod eras;
+mod error;
+mod fields;
+mod format;
+mod layout;
+mod locale;
+mod moment;
+mod names;
+mod recurrence;
+mod resolve;
+mod rules;
+mod text;
+mod wording;
+mod zone;
+
+pub use calendar::{Calendar, CalendarInfo};
+pub use context::Context;
+pub use date::Date;
+pub use error::{Error, Result};
+pub use moment::{Difference, Moment};
+pub use recurrence::Recurrence;
+pub use zone::Zone;

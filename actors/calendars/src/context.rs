@@ -1,0 +1,88 @@
+//! The present instant and the zone, against which written dates are read.
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use crate::components::{Clock, Components};
+use crate::day::Day;
+use crate::error::invalid;
+use crate::text::{self, Written};
+use crate::{Calendar, Moment, Result, Zone, resolve};
+
+/// What a reader of dates needs to know: the time now, and the zone of dates that name none.
+#[derive(Debug, Clone, Copy)]
+pub struct Context {
+    now: DateTime<Utc>,
+    zone: Zone,
+    moves_instants: bool,
+}
+
+impl Context {
+    /// Dates without a zone are read in `zone`. One that has its own zone or offset keeps it.
+    pub fn new(now: DateTime<Utc>, zone: Zone) -> Self {
+        Self { now, zone, moves_instants: false }
+    }
+
+    /// For when a zone was asked for: dates without one are read in it, and other instants are moved to it.
+    pub fn shown_in(self, zone: Zone) -> Self {
+        Self { zone, moves_instants: true, ..self }
+    }
+
+    /// The present moment.
+    pub fn now(&self) -> Result<Moment> {
+        Moment::at(self.now, self.zone)
+    }
+
+    /// Reads a date of `calendar` from text or from an object of components.
+    /// An object that has a `calendar` field, as every serialised [`Date`](crate::Date) does, is read in that one.
+    pub fn read(&self, date: &Value, calendar: Calendar) -> Result<Moment> {
+        match date {
+            // Models often send an object as a string of JSON.
+            Value::String(text) => match serde_json::from_str(text) {
+                Ok(object @ Value::Object(_)) => self.read(&object, calendar),
+                _ => self.read_text(text, calendar),
+            },
+            Value::Number(digits) => self.read_text(&digits.to_string(), calendar),
+            Value::Object(object) => {
+                let calendar =
+                    object.get("calendar").and_then(Value::as_str).map_or(Ok(calendar), str::parse)?;
+                let (parts, clock) = Components::from_object(calendar, object)?;
+                self.moment(resolve::day_of(calendar, &[parts])?, clock)
+            }
+            _ => Err(invalid!(
+                "a date must be text such as \"2026-04-26\", or an object with `year`, `month` and `day`"
+            )),
+        }
+    }
+
+    /// Reads a date of `calendar` as people write it, with or without a time.
+    pub fn read_text(&self, text: &str, calendar: Calendar) -> Result<Moment> {
+        let (written, clock) = text::read(calendar, text)?;
+        let day = match written {
+            Written::Now => return self.now(),
+            Written::Relative(days) => {
+                Moment::at(self.now, clock.zone.or(clock.offset).unwrap_or(self.zone))?.day() + days
+            }
+            Written::Readings(readings) => resolve::day_of(calendar, &readings)?,
+        };
+        self.moment(day, clock)
+    }
+
+    /// The instant of a Gregorian text, or the first instant of its day if it has no time.
+    pub fn start_of(&self, text: &str) -> Result<DateTime<Utc>> {
+        Ok(self.read_text(text, Calendar::Gregorian)?.start())
+    }
+
+    /// The instant of a Gregorian text, or the last nanosecond of its day if it has no time.
+    /// A range is `start_of(from)..=end_of(to)`.
+    pub fn end_of(&self, text: &str) -> Result<DateTime<Utc>> {
+        Ok(self.read_text(text, Calendar::Gregorian)?.end())
+    }
+
+    fn moment(&self, day: Day, clock: Clock) -> Result<Moment> {
+        let own_zone = clock.zone.or(clock.offset).unwrap_or(self.zone);
+        let Some(time) = clock.time else { return Moment::on(day, own_zone) };
+        let instant = clock.offset.unwrap_or(own_zone).instant(day.naive().and_time(time));
+        Moment::at(instant, if self.moves_instants { self.zone } else { own_zone })
+    }
+}

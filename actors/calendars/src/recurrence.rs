@@ -1,0 +1,192 @@
+//! Conditions on a calendar, and the next instant that meets them.
+
+use chrono::{DateTime, NaiveTime, Utc};
+use serde_json::Value;
+
+use crate::components::{boolean, day_number, field_name, integer, month_number, numbered};
+use crate::day::Day;
+use crate::error::invalid;
+use crate::fields::Fields;
+use crate::layout::Place;
+use crate::resolve::unknown_field;
+use crate::{Calendar, Error, Moment, Result, Zone};
+
+/// How far ahead a search looks: 400 years, after which the Gregorian calendar repeats.
+const HORIZON_DAYS: i64 = 146_097;
+const EXAMPLE: &str = r#"{"month": 1, "day": 1, "hour": 9}"#;
+
+/// Conditions such as `{"month": 1, "day": 1, "hour": 9}` on a calendar. An empty list allows anything.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Recurrence {
+    calendar: Calendar,
+    years: Vec<i32>,
+    /// Each month's number, and whether its name was a leap month's.
+    months: Vec<(u8, bool)>,
+    leap_month: Vec<bool>,
+    days: Vec<DayRule>,
+    weekdays: Vec<u8>,
+    /// The calendar's own fields, each with the values allowed.
+    fields: Vec<(String, Vec<Value>)>,
+    hours: Vec<u32>,
+    minutes: Vec<u32>,
+    seconds: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum DayRule {
+    Number(u8),
+    /// 1 is the last day of the month.
+    FromEnd(u8),
+}
+
+impl Recurrence {
+    /// Reads an object of conditions. Each names a field of the calendar's dates, or `hour`, `minute` or
+    /// `second`, and gives a value or a list of values. Times default to zero.
+    pub fn parse(calendar: Calendar, conditions: &Value) -> Result<Self> {
+        let object = conditions
+            .as_object()
+            .ok_or_else(|| invalid!("conditions must be an object such as {EXAMPLE}"))?;
+        let mut rule = Self { calendar, ..Self::default() };
+        let blank = rule.clone();
+        for (name, value) in object.iter().filter(|(_, value)| !value.is_null()) {
+            let name = field_name(name, value)?;
+            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            if values.is_empty() {
+                return Err(invalid!("`{name}` is an empty list; give a value or leave it out"));
+            }
+            rule.add(name, values)?;
+        }
+        if rule == blank {
+            return Err(invalid!("there are no conditions; give some, such as {EXAMPLE}"));
+        }
+        if rule.hours.is_empty()
+            && (Self { minutes: Vec::new(), seconds: Vec::new(), ..rule.clone() }) == blank
+        {
+            // A minute alone means that minute of every hour.
+            rule.hours = (0..24).collect();
+        }
+        for part in [&mut rule.hours, &mut rule.minutes, &mut rule.seconds] {
+            part.extend(part.is_empty().then_some(0));
+            part.sort_unstable();
+            part.dedup();
+        }
+        Ok(rule)
+    }
+
+    fn add(&mut self, name: String, values: &[Value]) -> Result<()> {
+        let calendar = self.calendar;
+        let clock = |most| each(values, |value| Ok(integer(&name, value, 0, most)?.unsigned_abs()));
+        match name.as_str() {
+            "year" => self.years = each(values, |value| integer(&name, value, -99_999, 99_999))?,
+            "month" => self.months = each(values, |value| month_number(calendar, value))?,
+            "leap_month" => self.leap_month = each(values, |value| boolean(&name, value))?,
+            "day" => self.days = each(values, |value| day_rule(calendar, value))?,
+            "weekday" => {
+                self.weekdays =
+                    each(values, |value| Ok(integer(&name, &numbered(&name, value), 1, 7)? as u8))?;
+            }
+            "hour" => self.hours = clock(23)?,
+            "minute" => self.minutes = clock(59)?,
+            "second" => self.seconds = clock(59)?,
+            _ => {
+                let known = Fields::sample(calendar);
+                if !known.0.contains_key(&name) {
+                    return Err(unknown_field(calendar, &name, &known));
+                }
+                let values = values.iter().map(|value| numbered(&name, value)).collect();
+                self.fields.push((name, values));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first occurrence strictly after `after`, on the clocks of `zone`.
+    ///
+    /// A time that a clock change skips or repeats occurs once, as [`Zone::instant`] places it. Conditions
+    /// not met within 400 years, or before the calendar's range ends, give [`Error::Never`].
+    pub fn next_after(&self, after: DateTime<Utc>, zone: Zone) -> Result<DateTime<Utc>> {
+        let today = Moment::at(after, zone)?.day();
+        let (first, last) = self.calendar.entry().range;
+        if today > last {
+            return Err(Error::out_of_range(today, self.calendar));
+        }
+        // A clock change can push yesterday's time into today.
+        let (first, last) = (first.max(today + -1), last.min(first.max(today) + HORIZON_DAYS));
+        let places = first.through(last).filter_map(|day| self.calendar.place(day));
+        let mut due = places.filter(|place| self.is_due(place));
+        due.find_map(|place| self.first_time_on(place.day, after, zone)).ok_or_else(|| Error::Never {
+            calendar: self.calendar,
+            from: first.max(today).to_string(),
+            until: last.to_string(),
+        })
+    }
+
+    /// The earliest instant, not the earliest time: a skipped 02:30 comes after that day's 03:00.
+    fn first_time_on(&self, day: Day, after: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
+        let date = day.naive();
+        let minutes =
+            self.hours.iter().flat_map(|&hour| self.minutes.iter().map(move |&minute| (hour, minute)));
+        let first_in = |(hour, minute)| {
+            let start = zone.instant(date.and_time(NaiveTime::from_hms_opt(hour, minute, 0)?));
+            let mut instants =
+                self.seconds.iter().map(|&second| start + chrono::TimeDelta::seconds(second.into()));
+            instants.find(|&instant| instant > after)
+        };
+        minutes.filter_map(first_in).min()
+    }
+
+    fn is_due(&self, place: &Place) -> bool {
+        allows(&self.weekdays, |&weekday| weekday == place.day.weekday())
+            && self.is_due_month(place)
+            && allows(&self.days, |&rule| self.is_due_day(place, rule))
+            && allows(&self.years, |&year| year == place.label.year || year == place.written_year())
+            && (self.fields.is_empty() || self.has_fields(&Fields::of(place)))
+    }
+
+    fn has_fields(&self, fields: &Fields) -> bool {
+        self.fields.iter().all(|(name, values)| values.iter().any(|value| fields.matches(name, value)))
+    }
+
+    /// A month that is named means the regular one, unless `leap_month` says otherwise.
+    fn is_due_month(&self, place: &Place) -> bool {
+        let label = place.label;
+        allows(&self.leap_month, |&leap| leap == label.leap_month)
+            && allows(&self.months, |&(number, leap)| {
+                number == label.month && (leap == label.leap_month || !self.leap_month.is_empty())
+            })
+    }
+
+    /// A doubled day is kept on the first of the two, and a skipped one on the day that carries it: the day
+    /// before, or the month's first day. A condition on `leap_day` chooses between the two itself.
+    fn is_due_day(&self, place: &Place, rule: DayRule) -> bool {
+        let (wanted, number) = match rule {
+            DayRule::FromEnd(count) => return place.month().end() - place.day == i64::from(count),
+            DayRule::Number(wanted) => (wanted, place.label.day),
+        };
+        if !matches!(self.calendar, Calendar::Tibetan | Calendar::Mongolian | Calendar::Saka) {
+            return wanted == number;
+        }
+        let before = place.neighbour(-1);
+        if wanted == number {
+            return before != Some(number) || self.fields.iter().any(|(name, _)| name == "leap_day");
+        }
+        (number < wanted && wanted < place.neighbour(1).unwrap_or(31))
+            || (before.is_none() && wanted < number)
+    }
+}
+
+fn day_rule(calendar: Calendar, value: &Value) -> Result<DayRule> {
+    let longest = i32::from(calendar.day_numbers().1);
+    match integer("day", value, -longest, -1) {
+        Ok(back) if calendar != Calendar::Sexagenary => Ok(DayRule::FromEnd(back.unsigned_abs() as u8)),
+        _ => day_number(calendar, value).map(DayRule::Number),
+    }
+}
+
+fn each<T>(values: &[Value], read: impl Fn(&Value) -> Result<T>) -> Result<Vec<T>> {
+    values.iter().map(read).collect()
+}
+
+fn allows<T>(listed: &[T], test: impl Fn(&T) -> bool) -> bool {
+    listed.is_empty() || listed.iter().any(test)
+}

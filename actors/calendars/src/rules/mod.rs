@@ -1,0 +1,10 @@
+//! The rule of each calendar: given a year, its months.
+
+pub(crate) mod fixed;
+pub(crate) mod icu;
+pub(crate) mod saka;
+pub(crate) mod sexagenary;
+pub(crate) mod suriyayart;
+pub(crate) mod tables;
+pub(crate) mod tibetan;
+pub(crate) mod vietnamese;

@@ -1,0 +1,85 @@
+//! Takes the time of day, and the zone that follows it, out of a text.
+
+use chrono::{NaiveTime, Timelike};
+
+use crate::components::Clock;
+use crate::error::invalid;
+use crate::{Calendar, Result};
+
+/// The text without its time, and that time.
+pub(super) fn split(calendar: Calendar, text: &str) -> Result<(String, Clock)> {
+    let text = with_minutes(calendar, text);
+    let Some((head, tail)) = text.split_once(':') else { return Ok((text, Clock::default())) };
+    let (before, hour) = head.split_at(head.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    let after = tail.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '.');
+    let written = format!("{hour}:{}", tail.strip_suffix(after).unwrap_or_default().trim_end_matches('.'));
+    let mut time = time_of(&written)
+        .ok_or_else(|| invalid!("{written:?} is not a time of day; write one from 00:00 to 23:59:59"))?;
+
+    let iso_date =
+        before.strip_suffix(['T', 't']).filter(|date| date.ends_with(|c: char| c.is_ascii_digit()));
+    let mut rest = iso_date.unwrap_or(before).to_owned();
+    let mut clock = Clock::default();
+    for (position, word) in after.split([' ', ',', '[', ']', '(', ')']).filter(|w| !w.is_empty()).enumerate()
+    {
+        if let Some(afternoon) = half_day(word).filter(|_| position == 0) {
+            time = on_twelve_hour_clock(time, afternoon)
+                .ok_or_else(|| invalid!("\"{written} {word}\" is not a time of day; leave out {word:?}"))?;
+        } else if let Ok(zone) = word.parse() {
+            clock.add_zone(zone);
+        } else if word.starts_with(['+', '-'])
+            || (word.contains('/') && word.starts_with(char::is_alphabetic))
+        {
+            clock.add_zone(word.parse()?);
+        } else {
+            rest.extend([" ", word]);
+        }
+    }
+    clock.time = Some(time);
+    let words: Vec<_> = rest.split_whitespace().filter(|word| !word.eq_ignore_ascii_case("at")).collect();
+    Ok((words.join(" "), clock))
+}
+
+/// Spells `9pm`, `9 pm` and `noon` with minutes, so that every time has a colon.
+fn with_minutes(calendar: Calendar, text: &str) -> String {
+    let words: Vec<_> = text.split_whitespace().collect();
+    // In these calendars "12 AM" is a year.
+    let am_is_era = calendar.sole_era().is_some_and(|[era, ..]| era == "AM");
+    let spell = |(index, word): (usize, &&str)| {
+        let suffix = word.trim_start_matches(|c: char| c.is_ascii_digit());
+        let hour = word.strip_suffix(suffix).unwrap_or_default();
+        let marker =
+            if suffix.is_empty() { words.get(index + 1).copied().unwrap_or_default() } else { suffix };
+        match half_day(marker) {
+            Some(false) if am_is_era && suffix.is_empty() => word.to_string(),
+            Some(_) if matches!(hour.len(), 1 | 2) => format!("{hour}:00{suffix}"),
+            _ if word.eq_ignore_ascii_case("noon") => "12:00".into(),
+            _ => word.to_string(),
+        }
+    };
+    words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether `word` says afternoon, if it is `am` or `pm`.
+fn half_day(word: &str) -> Option<bool> {
+    match super::key(word).as_str() {
+        "am" => Some(false),
+        "pm" => Some(true),
+        _ => None,
+    }
+}
+
+fn on_twelve_hour_clock(time: NaiveTime, afternoon: bool) -> Option<NaiveTime> {
+    match (time.hour(), afternoon) {
+        (hour @ 1..=12, _) => time.with_hour(hour % 12 + 12 * u32::from(afternoon)),
+        (0, false) | (13.., true) => Some(time),
+        _ => None,
+    }
+}
+
+fn time_of(written: &str) -> Option<NaiveTime> {
+    let time =
+        ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|form| NaiveTime::parse_from_str(written, form).ok())?;
+    // A leap second counts as the end of the second before it.
+    time.with_nanosecond(time.nanosecond().min(999_999_999))
+}

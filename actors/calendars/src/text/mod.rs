@@ -1,0 +1,52 @@
+//! Reads dates as people write them.
+//!
+//! East Asian forms are first rewritten as words (`cjk`), then the time of day is taken out (`clock`),
+//! and the rest is read word by word (`words`) with the calendar's vocabulary (`vocabulary`).
+
+mod cjk;
+mod clock;
+mod fold;
+mod vocabulary;
+mod words;
+
+use crate::components::{Clock, Components};
+use crate::error::check_length;
+use crate::{Calendar, Result};
+pub(crate) use fold::key;
+use vocabulary::Meaning;
+
+/// The date part of a text.
+pub(crate) enum Written {
+    Now,
+    /// This many days from today.
+    Relative(i64),
+    /// One reading, or two if day and month can be told apart only by which exists.
+    Readings(Vec<Components>),
+}
+
+pub(crate) fn read(calendar: Calendar, text: &str) -> Result<(Written, Clock)> {
+    check_length("the date", text)?;
+    let (rest, clock) = clock::split(calendar, &cjk::rewrite(&fold::ascii_digits(text)))?;
+    let written = match key(&rest).as_str() {
+        "now" if clock.time.is_none() => Written::Now,
+        "today" | "今天" | "今日" => Written::Relative(0),
+        "tomorrow" | "明天" | "明日" => Written::Relative(1),
+        "yesterday" | "昨天" | "昨日" => Written::Relative(-1),
+        _ => Written::Readings(words::read(calendar, &rest, text)?),
+    };
+    Ok((written, clock))
+}
+
+/// The number of a month's name, and whether it is a leap month's. A pillar's name gives its index.
+pub(crate) fn month_named(calendar: Calendar, name: &str) -> Option<(u8, bool)> {
+    match vocabulary::of(calendar).get(&key(name)) {
+        Some(&Meaning::Month(number, leap)) => Some((number, leap)),
+        Some(&Meaning::Pillar(index)) if calendar == Calendar::Sexagenary => Some((index, false)),
+        _ => words::lone_month(calendar, &cjk::rewrite(name)),
+    }
+}
+
+/// Whether `name` names the one era that the calendar counts its years in.
+pub(crate) fn is_sole_era(calendar: Calendar, name: &str) -> bool {
+    matches!(vocabulary::of(calendar).get(&key(name)), Some(Meaning::SoleEra))
+}
