@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::error::{check_length, invalid};
 use crate::fields::plain;
 use crate::names::{List, cycles, months};
-use crate::text::{self, key};
+use crate::text::{self, Written, key};
 use crate::{Calendar, Result, Zone};
 
 /// The parts of a date that were given.
@@ -47,6 +47,26 @@ impl Components {
         self.fields.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
+    /// Fills in the numbers of a date given only as `names` of pillars, or as `tzolkin` and `haab`.
+    fn number_from_names(&mut self, calendar: Calendar) -> Result<()> {
+        let names: Vec<_> =
+            ["names", "tzolkin", "haab"].iter().flat_map(|name| self.field(name)).map(plain).collect();
+        if names.is_empty()
+            || self.month.or(self.day).is_some()
+            || !matches!(calendar, Calendar::Sexagenary | Calendar::Mayan)
+        {
+            return Ok(());
+        }
+        if let (Written::Readings(readings), _) = text::read(calendar, &names.join(" "))?
+            && let Some(read) = readings.into_iter().next()
+        {
+            (self.year, self.month, self.day) = (self.year.or(read.year), read.month, read.day);
+            self.fields.retain(|(name, _)| !matches!(name.as_str(), "names" | "tzolkin" | "haab"));
+            self.fields.extend(read.fields);
+        }
+        Ok(())
+    }
+
     pub fn from_object(calendar: Calendar, object: &Map<String, Value>) -> Result<(Self, Clock)> {
         let (mut parts, mut clock, mut time) = (Self::default(), Clock::default(), [None; 3]);
         for (name, value) in object.iter().filter(|(_, value)| !value.is_null()) {
@@ -54,6 +74,9 @@ impl Components {
             match name.as_str() {
                 "year" if calendar == Calendar::Sexagenary => {
                     parts.year = Some(day_number(calendar, value)?.into())
+                }
+                "year" if text::is_pillar(calendar, &plain(value)) => {
+                    parts.fields.push(("ganzhi_year".into(), value.clone()));
                 }
                 "year" => parts.year = Some(integer(&name, value, -99_999, 99_999)?),
                 "month" | "haab_month" if name == "month" || calendar == Calendar::Mayan => {
@@ -77,6 +100,7 @@ impl Components {
                 }
             }
         }
+        parts.number_from_names(calendar)?;
         if time.iter().any(Option::is_some) {
             let [hour, minute, second] = time.map(|part| part.unwrap_or(0).unsigned_abs());
             clock.time = NaiveTime::from_hms_opt(hour, minute, second);

@@ -8,7 +8,7 @@ use crate::{Calendar, Result};
 
 /// The text without its time, and that time.
 pub(super) fn split(calendar: Calendar, text: &str) -> Result<(String, Clock)> {
-    let text = with_minutes(calendar, text);
+    let text = with_minutes(calendar, &with_colons(text));
     let Some((head, tail)) = text.split_once(':') else { return Ok((text, Clock::default())) };
     let (before, hour) = head.split_at(head.trim_end_matches(|c: char| c.is_ascii_digit()).len());
     let after = tail.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '.');
@@ -38,6 +38,19 @@ pub(super) fn split(calendar: Calendar, text: &str) -> Result<(String, Clock)> {
     clock.time = Some(time);
     let words: Vec<_> = rest.split_whitespace().filter(|word| !word.eq_ignore_ascii_case("at")).collect();
     Ok((words.join(" "), clock))
+}
+
+/// Spells the ISO times `T09`, `T0900` and `T090000` with colons.
+fn with_colons(text: &str) -> String {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let spelt = text.split_once('T').filter(|(date, _)| date.ends_with(is_digit)).and_then(|(date, tail)| {
+        let zone = tail.trim_start_matches(is_digit);
+        let digits =
+            tail.strip_suffix(zone).filter(|d| matches!(d.len(), 2 | 4 | 6) && !zone.starts_with(':'))?;
+        let pair = |at: usize| digits.get(at..at + 2).unwrap_or("00");
+        Some(format!("{date}T{}:{}:{}{zone}", pair(0), pair(2), pair(4)))
+    });
+    spelt.unwrap_or_else(|| text.to_owned())
 }
 
 /// Spells `9pm`, `9 pm` and `noon` with minutes, so that every time has a colon.

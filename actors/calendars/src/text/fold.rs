@@ -25,7 +25,7 @@ pub(super) fn ascii_digits(text: &str) -> String {
 
 /// Marks inside a word that a spelling may have or lack.
 pub(super) fn is_silent(c: char) -> bool {
-    matches!(c, '\'' | '‘' | '’' | 'ʻ' | 'ʼ' | 'ʿ' | 'ʾ' | '׳' | '\u{300}'..='\u{36f}' | '\u{200b}'..='\u{200f}' | '\u{feff}')
+    matches!(c, '\'' | '‘' | '’' | 'ʻ' | 'ʼ' | 'ʿ' | 'ʾ' | '׳' | '״' | '"' | '\u{300}'..='\u{36f}' | '\u{200b}'..='\u{200f}' | '\u{feff}')
 }
 
 pub(super) fn is_separator(c: char) -> bool {

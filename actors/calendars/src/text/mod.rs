@@ -10,7 +10,7 @@ mod vocabulary;
 mod words;
 
 use crate::components::{Clock, Components};
-use crate::error::check_length;
+use crate::error::{check_length, invalid};
 use crate::{Calendar, Result};
 pub(crate) use fold::key;
 use vocabulary::Meaning;
@@ -29,6 +29,11 @@ pub(crate) fn read(calendar: Calendar, text: &str) -> Result<(Written, Clock)> {
     let (rest, clock) = clock::split(calendar, &cjk::rewrite(&fold::ascii_digits(text)))?;
     let written = match key(&rest).as_str() {
         "now" if clock.time.is_none() => Written::Now,
+        "" if clock.time.is_some() => {
+            return Err(invalid!(
+                "{text:?} has no date; put one before it, such as 2026-04-26, today or tomorrow"
+            ));
+        }
         "today" | "今天" | "今日" => Written::Relative(0),
         "tomorrow" | "明天" | "明日" => Written::Relative(1),
         "yesterday" | "昨天" | "昨日" => Written::Relative(-1),
@@ -44,6 +49,11 @@ pub(crate) fn month_named(calendar: Calendar, name: &str) -> Option<(u8, bool)> 
         Some(&Meaning::Pillar(index)) if calendar == Calendar::Sexagenary => Some((index, false)),
         _ => words::lone_month(calendar, &cjk::rewrite(name)),
     }
+}
+
+/// Whether `name` is a term of the sixty-year cycle, in a calendar that names years so.
+pub(crate) fn is_pillar(calendar: Calendar, name: &str) -> bool {
+    matches!(vocabulary::of(calendar).get(&key(name)), Some(Meaning::Pillar(_)))
 }
 
 /// Whether `name` names the one era that the calendar counts its years in.

@@ -23,6 +23,8 @@ pub(super) enum Meaning {
     /// Says what the next number counts.
     Unit(Unit),
     Leap,
+    /// The `L` after a leap month's number, which unlike "leap" says nothing about the day.
+    LeapMonth,
     /// An era's name, and its dynasty if that is given too.
     Era(&'static str, Option<&'static str>),
     SoleEra,
@@ -35,7 +37,7 @@ pub(super) enum Meaning {
     Filler,
 }
 
-const FILLERS: &str = "of the on st nd rd th er de le den г года 公元 西元 西暦 农历 農曆 阴历";
+const FILLERS: &str = "of the on st nd rd th er de le den г года он 公元 西元 西暦 农历 農曆 阴历";
 /// Languages, besides the calendar's own, whose month and weekday names are understood.
 const LANGUAGES: [&str; 11] = ["de", "fr", "es", "it", "pt", "nl", "ru", "pl", "zh", "ja", "ko"];
 
@@ -72,6 +74,9 @@ fn add_months(calendar: Calendar, add: &mut impl FnMut(&str, Meaning)) {
     names.into_iter().for_each(|(name, number)| add(name, Meaning::Month(number, false)));
     if calendar == Hebrew {
         months::ADAR_I.spellings().for_each(|(name, _)| add(name, Meaning::Month(5, true)));
+        // A date is usually "the 15th in Nisan", with the preposition joined to the month.
+        add(&format!("ב{}", months::ADAR_I.at(1)), Meaning::Month(5, true));
+        native.spellings().for_each(|(name, number)| add(&format!("ב{name}"), Meaning::Month(number, false)));
     }
 }
 
@@ -110,6 +115,15 @@ fn add_cycles(calendar: Calendar, add: &mut impl FnMut(&str, Meaning)) {
         }
         Mayan => cycles::TZOLKIN.spellings().for_each(|(name, number)| add(name, Meaning::Tzolkin(number))),
         Javanese => cycles::PASARAN.spellings().for_each(|(name, _)| add(name, Meaning::Pasaran(name))),
+        Hebrew => {
+            (1..=30).for_each(|day| add(&numerals::hebrew(day), Meaning::Number(day)));
+            // Years of this millennium are written with or without their thousands.
+            for year in 5100..6000 {
+                [year, year - 5000]
+                    .into_iter()
+                    .for_each(|n| add(&numerals::hebrew(n), Meaning::Number(year)));
+            }
+        }
         FrenchRepublican => {
             (1..=408).for_each(|year| add(&numerals::roman(year), Meaning::Number(year)));
             add("an", Meaning::Unit(Unit::Year));
@@ -129,6 +143,7 @@ fn add_general(calendar: Calendar, add: &mut impl FnMut(&str, Meaning)) {
     add("month", Meaning::Unit(Unit::Month));
     add("day", Meaning::Unit(Unit::Day));
     add("leap", Meaning::Leap);
+    add("L", Meaning::LeapMonth);
     FILLERS.split(' ').for_each(|word| add(word, Meaning::Filler));
     let east_asian = List("周一/月|周二/火|周三/水|周四/木|周五/金|周六/土|周日/星期天/日");
     for (name, number) in cycles::WEEKDAYS.spellings().chain(east_asian.spellings()) {

@@ -121,6 +121,7 @@ impl Reader {
                 self.next_unit = Some(unit);
             }
             Meaning::Leap => self.leap = true,
+            Meaning::LeapMonth => self.parts.leap_month = true,
             Meaning::Era(name, dynasty) => {
                 (self.parts.era, self.parts.dynasty) = (Some(name.into()), dynasty.map(String::from));
                 self.next_unit = Some(Unit::Year);
@@ -143,7 +144,7 @@ impl Reader {
                 self.field("tzolkin_name", name);
             }
             Meaning::Pasaran(name) => self.field("pasaran", name),
-            Meaning::Number(value) => self.number(Number { value, digits: 3 }),
+            Meaning::Number(value) => self.number(Number { value, digits: value.to_string().len() }),
             Meaning::Filler => {}
         }
     }
