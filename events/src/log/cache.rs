@@ -53,3 +53,19 @@ impl<T> Cache<T> {
 fn covering<T>(slots: &BTreeMap<Seq, Slot<T>>, seq: Seq) -> Option<(&Seq, &Slot<T>)> {
     slots.range(seq..).next().filter(|(_, slot)| slot.first <= seq)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_keeps_what_is_used_and_drops_the_rest() {
+        let mut cache = Cache::new(60);
+        for number in 0..20 {
+            cache.insert(Seq(number * 10), Seq(number * 10 + 4), 10, Arc::new(number));
+            assert_eq!(cache.get(Seq(2)), Some(Arc::new(0)));
+        }
+        assert!(cache.young.len() + cache.old.len() <= 6);
+        assert_eq!([12, 189, 190, 194].map(|seq| cache.get(Seq(seq)).is_some()), [false, false, true, true]);
+    }
+}

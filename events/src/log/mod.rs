@@ -224,7 +224,7 @@ impl Log {
     }
 
     /// Writes what is pending, stops the writer and releases the store, even while other handles
-    /// exist. Blocks. Fails if the disk still refuses what is pending, which is then lost.
+    /// exist. Blocks. Fails if the disk still refuses what is pending, which may then be lost.
     pub fn close(&self) -> Result<(), LogError> {
         self.0.close()
     }

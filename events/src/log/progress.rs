@@ -93,9 +93,18 @@ impl Log {
             self.want_head(&mut state)
         };
         let mut progress = self.progress();
-        let seen = progress.wait_for(|seen| seen.durable >= head || gives_up(&seen.health)).await;
-        let seen = seen.map_err(|_| LogError::Closed)?;
-        if seen.durable >= head { Ok(()) } else { seen.health.check() }
+        loop {
+            let Progress { durable, health } = progress.borrow_and_update().clone();
+            if durable >= head {
+                return Ok(());
+            }
+            // News of a stall may be stale: its end is published just after appends are taken again.
+            let is_stale = || health != Health::Closed && self.shared().state.lock().health() != health;
+            if gives_up(&health) && !is_stale() {
+                return health.check();
+            }
+            progress.changed().await.map_err(|_| LogError::Closed)?;
+        }
     }
 
     /// Asks the writer not to linger.

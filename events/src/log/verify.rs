@@ -71,3 +71,58 @@ fn compare(rebuilt: &Tables, live: &Tables) -> Result<(), LogError> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        Draft, SoulWritten, Stream, WorkKind,
+        log::{Batch, Options, batch::Staged},
+    };
+
+    /// Stores events 2 to 4, with the third forged so that its pack's own hashes still fit.
+    fn verify_forged(forge: fn(&mut Staged)) -> Result<Verified, LogError> {
+        let dir = tempfile::tempdir().unwrap();
+        let log = Log::open(dir.path(), Options::default()).unwrap();
+        for seq in 2..=4 {
+            let mut state = log.shared().state.lock();
+            let mut batch = Batch::new(&state.tables, log.clock().now());
+            batch.add(Draft::new(Stream::Library, SoulWritten { text: "true".into() }));
+            let mut events = batch.finish().unwrap();
+            if seq == 3 {
+                forge(&mut events[0]);
+                events[0].hash = events[0].record.envelope.hash();
+            }
+            state.append(events);
+            drop(state);
+            log.sync_blocking().unwrap();
+        }
+        log.verify(&mut |_| {})
+    }
+
+    #[test]
+    fn it_names_the_first_event_that_does_not_fit() {
+        assert_eq!(verify_forged(|_| {}).unwrap().checked, 4);
+        let forgeries: [fn(&mut Staged); 4] = [
+            |event| Arc::make_mut(&mut event.record).envelope.chain = Hash([1; 32]),
+            |event| Arc::make_mut(&mut event.record).envelope.previous = Seq::START,
+            |event| event.changes.push(Change::Open(WorkKind::Call)),
+            |event| event.body[1] ^= 1,
+        ];
+        for forge in forgeries {
+            assert!(matches!(verify_forged(forge), Err(LogError::Damaged { at: Seq(3), .. })));
+        }
+    }
+
+    #[test]
+    fn it_finds_a_row_of_open_work_that_no_event_explains() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = Log::open(dir.path(), Options::default()).unwrap();
+        let row = crate::Work { id: Seq(1), stream: Stream::Engine, kind: WorkKind::Turn };
+        log.shared().state.lock().tables.work.insert(row.id, row);
+        let error = log.verify(&mut |_| {}).unwrap_err().to_string();
+        assert!(error.contains("at event 1: the table of open work"), "{error}");
+    }
+}

@@ -60,7 +60,7 @@ impl Writer {
             match state.pending.since {
                 None => self.shared.wake_writer.wait(&mut state),
                 Some(since) if since.elapsed() >= LINGER => break,
-                Some(since) => drop(self.shared.wake_writer.wait_until(&mut state, since + LINGER)),
+                Some(since) => _ = self.shared.wake_writer.wait_until(&mut state, since + LINGER),
             }
         }
         let Pending { events, bytes, .. } = mem::take(&mut state.pending);

@@ -1,6 +1,12 @@
 //! Logs and events for tests.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    fmt::Debug,
+    fs,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use silica_events::{log::Options, *};
 use tempfile::TempDir;
@@ -65,4 +71,39 @@ pub fn seqs(records: impl Iterator<Item = Result<Arc<Record>, LogError>>) -> Vec
 
 pub fn verify(log: &Log) -> Result<log::Verified, LogError> {
     log.verify(&mut |_| {})
+}
+
+/// Every file under `dir`, sorted.
+pub fn files(dir: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> =
+        paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+pub fn copy(dir: &Path) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    for file in files(dir) {
+        let target = copy.path().join(file.strip_prefix(dir).unwrap());
+        fs::create_dir_all(target.parent().unwrap()).unwrap();
+        fs::copy(file, target).unwrap();
+    }
+    copy
+}
+
+/// Flips one bit. Doing it again mends the file.
+pub fn flip(path: &Path, at: u64) {
+    let (file, mut byte) = (fs::File::options().read(true).write(true).open(path).unwrap(), [0]);
+    file.read_exact_at(&mut byte, at).unwrap();
+    file.write_all_at(&[byte[0] ^ 0x10], at).unwrap();
+}
+
+#[track_caller]
+pub fn damaged_at<T: Debug>(outcome: Result<T, LogError>) -> u64 {
+    match outcome {
+        Err(LogError::Damaged { at, .. }) => at.0,
+        other => panic!("no damage was reported: {other:?}"),
+    }
 }

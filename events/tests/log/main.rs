@@ -3,4 +3,14 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod appending;
+mod crash_points;
+mod damage;
+mod erasure;
 mod fixture;
+mod full_disk;
+mod histories;
+mod kills;
+mod large_bodies;
+mod mount;
+mod open_work;
+mod power_cut;

@@ -69,6 +69,9 @@ impl Disk {
     pub fn commit(&self, events: &[Staged], packer: &mut Packer) -> Result<(), LogError> {
         let Some(last) = events.last() else { return Ok(()) };
         self.fail_if(Fault::Write)?;
+        if self.store.wants_refresh() {
+            self.reopen_store()?;
+        }
         for event in events.iter().filter(|event| !event.is_inline()) {
             self.bodies.write(&event.record.envelope, &event.body)?;
         }
@@ -80,9 +83,13 @@ impl Disk {
     /// After a failed commit, returns the store to how it was when `durable` was its last event.
     pub fn roll_back(&self, durable: Seq) -> Result<(), LogError> {
         self.fail_if(Fault::Write)?;
-        self.store.check_room()?;
-        self.store.reopen(self.witness.read()?.map(|seen| seen.offset))?;
+        self.reopen_store()?;
         self.store.remove_after(durable)
+    }
+
+    fn reopen_store(&self) -> Result<(), LogError> {
+        self.store.check_room()?;
+        self.store.reopen(self.witness.read()?.map(|seen| seen.offset))
     }
 
     fn sync(&self, seq: Seq, hash: Hash) -> Result<(), LogError> {

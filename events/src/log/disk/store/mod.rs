@@ -25,7 +25,16 @@ const SEGMENT_BYTES: u64 = 2 << 20;
 const MAX_VALUE_BYTES: usize = 28 << 10;
 const _: () = assert!(18 * MAX_VALUE_BYTES < SEGMENT_BYTES as usize / 4);
 
+/// sled saves its page table only when it opens, and to do so reads all that it wrote since it last
+/// did. Reopening after this much keeps a start quick, however long the process before it ran.
+const REFRESH_BYTES: u64 = 128 << 20;
+
 const CACHE_BYTES: u64 = 4 << 20;
+/// sled trims a part of its cache only at every 64th use of that part, so a scan, which uses each
+/// page a few times, would fill memory. A large pack is therefore looked up this many times more.
+const CACHE_NUDGES: usize = 8;
+const NUDGED_PACK_BYTES: usize = 4 << 10;
+
 /// sled's threads can hold its lock for a moment after the last handle is gone.
 const LOCK_TRIES: u32 = 1000;
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
@@ -51,14 +60,25 @@ struct Open {
     db: sled::Db,
     /// sled's file. Its own `flush` doesn't reach through the drive's cache, so it is synced here.
     file: File,
+    opened_at: Offset,
 }
 
 impl Open {
     /// Hands all that sled holds to the kernel, and returns where that ends.
     fn flush(&self) -> sled::Result<Offset> {
         self.db.flush()?;
-        Ok(Offset(u64::try_from(self.db.context.pagecache.log.stable_offset() + 1).unwrap_or(0)))
+        Ok(written(&self.db))
     }
+
+    fn nudge_cache(&self, key: &[u8], pack_bytes: usize) -> sled::Result<()> {
+        let nudges = if pack_bytes >= NUDGED_PACK_BYTES { CACHE_NUDGES } else { 0 };
+        (0..nudges).try_for_each(|_| self.db.contains_key(key).map(drop))
+    }
+}
+
+/// The end of what sled has handed to the kernel.
+fn written(db: &sled::Db) -> Offset {
+    Offset(u64::try_from(db.context.pagecache.log.stable_offset() + 1).unwrap_or(0))
 }
 
 impl Store {
@@ -75,6 +95,11 @@ impl Store {
         release(&mut open);
         *open = self.start(synced);
         open.as_ref().map(drop).map_err(LogError::clone)
+    }
+
+    /// Whether so much was written since opening that it is time to reopen.
+    pub fn wants_refresh(&self) -> bool {
+        self.open.read().as_ref().is_ok_and(|open| written(&open.db).0 - open.opened_at.0 >= REFRESH_BYTES)
     }
 
     pub fn close(&self) {
@@ -108,7 +133,7 @@ impl Store {
             File::open(&conf).and_then(|file| file.sync_all()).map_err(|error| LogError::io(&conf, error))?;
         }
         files::sync_folder(&self.folder)?;
-        Ok(Open { db, file })
+        Ok(Open { opened_at: written(&db), db, file })
     }
 
     /// Waits until an earlier handle has let go. If none does, opening will say so.
@@ -126,7 +151,11 @@ impl Store {
 
     /// The first pack that ends at or after `seq`.
     pub fn pack_from(&self, seq: Seq) -> Result<Option<impl AsRef<[u8]> + use<>>, LogError> {
-        self.with(seq, |open| Ok(open.db.range(key(seq)..).next().transpose()?.map(|(_, pack)| pack)))
+        self.with(seq, |open| {
+            let Some((key, pack)) = open.db.range(key(seq)..).next().transpose()? else { return Ok(None) };
+            open.nudge_cache(&key, pack.len())?;
+            Ok(Some(pack))
+        })
     }
 
     /// Adds packs, in order. After a crash, some first few of them may be there.
@@ -135,7 +164,10 @@ impl Store {
             if pack.len() > MAX_VALUE_BYTES {
                 return Err(LogError::TooLarge { bytes: pack.len(), limit: MAX_VALUE_BYTES });
             }
-            self.with(last, |open| open.db.insert(key(last), pack))?;
+            self.with(last, |open| {
+                open.db.insert(key(last), &pack[..])?;
+                open.nudge_cache(&key(last), pack.len())
+            })?;
         }
         Ok(())
     }

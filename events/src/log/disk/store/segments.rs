@@ -25,6 +25,8 @@ const SEGMENT_HEADER_BYTES: usize = 20;
 const MAX_MESSAGE_HEADER_BYTES: usize = 32;
 /// The kind of message that pads a segment to its end.
 const CAP: u8 = 2;
+/// The kind of message that holds a whole page.
+const PAGE: u8 = 8;
 /// The kind of message that inserts or removes one key.
 const LINK: u8 = 10;
 
@@ -66,7 +68,8 @@ impl Segments {
         for slot in 0..self.slots()? {
             match self.slot(slot)? {
                 Slot::Used(start) if start < from.segment() => continue,
-                Slot::Used(start) => reaches_the_end |= start == last,
+                // After a power cut `synced` may lag so far that its segment has been reused.
+                Slot::Used(start) => reaches_the_end |= start >= last,
                 Slot::Free | Slot::Damaged => {}
             }
             self.check(slot, synced)?;
@@ -147,7 +150,7 @@ impl Segments {
         for slot in 0..self.slots()? {
             if let Slot::Used(start) = self.slot(slot)? {
                 self.walk(slot, start, end, |message| {
-                    last = last.max(inserted_pack(message).map_or(Seq::START, |header| header.last));
+                    last = last.max(last_pack(message).map_or(Seq::START, |header| header.last));
                 })?;
             }
         }
@@ -186,14 +189,35 @@ fn message(bytes: &[u8]) -> Option<(Message<'_>, u64)> {
     (kind != 0 && hasher.finalize() == !u32::from_le_bytes(*crc)).then_some((message, segment))
 }
 
-/// The header of the pack that a message inserts, if it inserts one.
-fn inserted_pack(message: &Message<'_>) -> Option<Header> {
-    let (LINK, [0, rest @ ..]) = (message.kind, message.payload) else { return None };
-    let mut rest = rest;
-    let key_bytes = usize::try_from(number(&mut rest)?).ok()?;
-    rest = rest.get(key_bytes..)?;
-    number(&mut rest)?;
-    Header::split(rest).map(|(header, _)| header)
+/// The header of the last pack in a message, if it holds any.
+fn last_pack(message: &Message<'_>) -> Option<Header> {
+    let mut rest = message.payload;
+    let mut rows = 1;
+    if message.kind == PAGE {
+        let (_next, _merging_child) = (number(&mut rest)?, number(&mut rest)?);
+        let (_merging, _prefix_length) = (byte(&mut rest)?, byte(&mut rest)?);
+        let (_lowest, _highest) = (field(&mut rest)?, field(&mut rest)?);
+    }
+    // Zero marks both a link that inserts and a page that is a leaf.
+    if ![PAGE, LINK].contains(&message.kind) || byte(&mut rest)? != 0 {
+        return None;
+    }
+    if message.kind == PAGE {
+        rows = number(&mut rest)?;
+    }
+    // All keys come first, then all values.
+    let last_value = (0..rows.checked_mul(2)?).try_fold(&[][..], |_, _| field(&mut rest))?;
+    Header::split(last_value).map(|(header, _)| header)
+}
+
+fn byte(bytes: &mut &[u8]) -> Option<u8> {
+    bytes.split_off_first().copied()
+}
+
+/// Takes a length, and that many bytes, off the front of `bytes`.
+fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = usize::try_from(number(bytes)?).ok()?;
+    bytes.split_off(..length)
 }
 
 /// Takes one of sled's variable-length numbers off the front of `bytes`.

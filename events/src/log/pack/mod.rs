@@ -8,6 +8,9 @@
 //! Hashes don't compress, so a pack leaves out every one that can be worked out again. Reading one
 //! hashes its bodies and envelopes, and must arrive at the hash in its header.
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,278 @@
+//! A replica is always what a full replay gives, whatever has become of its snapshot.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use std::{cell::Cell, fs, path::PathBuf};
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde::{Deserialize, Serialize};
+use silica_events::{
+    log::{Fault, Options},
+    *,
+};
+use silica_snapshots::{Audit, Entity, Replica, Snapshots, Unusable};
+use tempfile::TempDir;
+
+const STREAM: Stream = Stream::Being(BeingId(Seq(1)));
+const OTHER: Stream = Stream::Being(BeingId(Seq(2)));
+
+thread_local! {
+    /// How many events were applied on this thread, which shows whether a snapshot was used.
+    static APPLIED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Every text of a stream, so that any event that is missed, doubled or not erased shows.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Texts<const VERSION: u32 = 1>(Vec<(Seq, Option<String>)>);
+
+impl<const VERSION: u32> Entity for Texts<VERSION> {
+    const VERSION: u32 = VERSION;
+
+    fn apply(&mut self, record: &Record) {
+        APPLIED.set(APPLIED.get() + 1);
+        self.0.push((record.seq(), record.get::<SoulWritten>().map(|soul| soul.text.clone())));
+    }
+}
+
+struct Home {
+    log: Log,
+    snapshots: Snapshots,
+    dir: TempDir,
+}
+
+impl Home {
+    fn new() -> Self {
+        Self::open(TempDir::new().unwrap())
+    }
+
+    fn open(dir: TempDir) -> Self {
+        let log = Log::open(&dir.path().join("log"), Options::default()).unwrap();
+        Self { log, snapshots: Snapshots::new(dir.path().join("cache/snapshots")), dir }
+    }
+
+    fn restart(self) -> Self {
+        drop(self.log);
+        Self::open(self.dir)
+    }
+
+    fn write(&self, stream: Stream, project: u64, text: &str) -> Seq {
+        let draft = Draft::new(stream, SoulWritten { text: text.into() });
+        self.log.append_one(draft.owned_by(Owner::Project(ProjectId(Seq(project))))).unwrap()
+    }
+
+    fn erase(&self, project: u64) {
+        let owner = Owner::Project(ProjectId(Seq(project)));
+        self.log.append_one(Draft::new(Stream::Engine, OwnerErased { owner })).unwrap();
+    }
+
+    fn load(&self) -> Replica<Texts> {
+        Replica::load(&self.log, &self.snapshots, STREAM).unwrap()
+    }
+
+    fn snapshot(&self) {
+        self.load().snapshot(&self.snapshots).unwrap();
+    }
+
+    fn audit(&self) -> Audit {
+        self.snapshots.audit::<Texts>(&self.log, STREAM).unwrap()
+    }
+
+    fn file(&self, stream: Stream) -> PathBuf {
+        self.dir.path().join(format!("cache/snapshots/{stream}.snapshot"))
+    }
+
+    /// A fold over the whole log, with none of this crate's code.
+    fn replayed(&self) -> Texts {
+        let mut texts = Texts::default();
+        let records = self.log.scan(Seq::START).map(Result::unwrap);
+        records.filter(|record| record.envelope.stream == STREAM).for_each(|record| texts.apply(&record));
+        texts
+    }
+
+    /// Loads the stream, checks the state, and says how many events that took.
+    #[track_caller]
+    fn events_to_load(&self) -> usize {
+        let expected = self.replayed();
+        APPLIED.set(0);
+        assert_eq!(*self.load().state(), expected);
+        APPLIED.get()
+    }
+}
+
+#[test]
+fn loading_applies_only_the_tail() {
+    let home = Home::new();
+    home.snapshot();
+    assert_eq!(home.audit(), Audit::Unused(Unusable::Absent));
+    let [first, second] = ["a", "b"].map(|text| home.write(STREAM, 1, text));
+    home.snapshot();
+    // Once more, from a replica that has applied nothing itself.
+    home.snapshot();
+    home.write(OTHER, 1, "c");
+    home.write(STREAM, 1, "d");
+    let home = home.restart();
+    assert_eq!((home.events_to_load(), home.audit()), (1, Audit::Matches(second)));
+    let earlier = Replica::<Texts>::rebuild(&home.log, STREAM, first).unwrap();
+    assert_eq!((earlier.position(), earlier.state()), (first, &Texts(vec![(first, Some("a".into()))])));
+    home.snapshots.remove(STREAM).and(home.snapshots.remove(STREAM)).unwrap();
+    assert_eq!(home.events_to_load(), 3);
+}
+
+#[test]
+fn a_snapshot_is_due_when_the_tail_outweighs_the_last() {
+    let home = Home::new();
+    let (mut replica, mut taken_after) = (home.load(), Vec::new());
+    for events in 1..=70 {
+        let seq = home.write(STREAM, 1, &"a".repeat(10_000));
+        replica.catch_up(&home.log).unwrap();
+        replica.snapshot_if_due(&home.snapshots);
+        taken_after.extend((home.audit() == Audit::Matches(seq)).then_some(events));
+    }
+    assert_eq!(taken_after, [7, 14, 28, 56]);
+}
+
+#[test]
+fn a_damaged_snapshot_is_ignored() {
+    let home = Home::new();
+    home.write(STREAM, 1, "a");
+    home.snapshot();
+    let sound = fs::read(home.file(STREAM)).unwrap();
+    for at in 0..sound.len() {
+        let mut flipped = sound.clone();
+        flipped[at] ^= 1;
+        for bytes in [&flipped, &sound[..at]] {
+            fs::write(home.file(STREAM), bytes).unwrap();
+            assert_eq!((home.audit(), home.events_to_load()), (Audit::Unused(Unusable::Damaged), 1));
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_of_another_version_stream_or_home_is_ignored() {
+    let (home, other_home) = (Home::new(), Home::new());
+    home.write(STREAM, 1, "a");
+    Replica::<Texts<2>>::load(&home.log, &home.snapshots, STREAM).unwrap().snapshot(&home.snapshots).unwrap();
+    assert_eq!((home.audit(), home.events_to_load()), (Audit::Unused(Unusable::Outdated), 1));
+
+    home.write(OTHER, 1, "b");
+    Replica::<Texts>::load(&home.log, &home.snapshots, OTHER).unwrap().snapshot(&home.snapshots).unwrap();
+    other_home.write(STREAM, 1, "c");
+    other_home.snapshot();
+    for foreign in [home.file(OTHER), other_home.file(STREAM)] {
+        fs::copy(foreign, home.file(STREAM)).unwrap();
+        assert_eq!((home.audit(), home.events_to_load()), (Audit::Unused(Unusable::Foreign), 1));
+    }
+}
+
+#[test]
+fn a_snapshot_of_events_that_a_crash_took_is_ignored() {
+    let home = Home::new();
+    home.log.stage_fault(Some(Fault::Write));
+    let lost = home.write(STREAM, 1, "lost");
+    home.snapshot();
+    let home = home.restart();
+    assert_eq!(home.audit(), Audit::Unused(Unusable::Foreign));
+    assert_eq!(home.write(STREAM, 1, "in its place"), lost);
+    assert_eq!((home.audit(), home.events_to_load()), (Audit::Unused(Unusable::Foreign), 1));
+}
+
+#[test]
+fn erased_content_leaves_snapshots_and_live_replicas() {
+    let home = Home::new();
+    let [first, second] =
+        [(1, "secret"), (2, "kept")].map(|(project, text)| home.write(STREAM, project, text));
+    let mut live = home.load();
+    home.snapshot();
+    home.erase(3);
+    assert_eq!(home.events_to_load(), 0, "an erasure that doesn't touch it costs nothing");
+
+    home.erase(1);
+    // A replica that has not heard of the erasure can't smuggle the content past it.
+    live.snapshot(&home.snapshots).unwrap();
+    assert_eq!((home.audit(), home.events_to_load()), (Audit::Unused(Unusable::Erased), 2));
+    assert!(!home.file(STREAM).exists());
+    live.catch_up(&home.log).unwrap();
+    assert_eq!(*live.state(), Texts(vec![(first, None), (second, Some("kept".into()))]));
+    live.snapshot(&home.snapshots).unwrap();
+    assert_eq!(home.events_to_load(), 0);
+}
+
+#[test]
+fn an_audit_catches_an_apply_that_is_not_pure() {
+    #[derive(Default, PartialEq, Serialize, Deserialize)]
+    struct Impure(usize);
+    impl Entity for Impure {
+        const VERSION: u32 = 1;
+        fn apply(&mut self, _: &Record) {
+            self.0 = APPLIED.replace(APPLIED.get() + 1);
+        }
+    }
+    let home = Home::new();
+    let seq = home.write(STREAM, 1, "a");
+    Replica::<Impure>::load(&home.log, &home.snapshots, STREAM).unwrap().snapshot(&home.snapshots).unwrap();
+    assert_eq!(home.snapshots.audit::<Impure>(&home.log, STREAM), Ok(Audit::Differs(seq)));
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_only_costs_time() {
+    let home = Home::new();
+    fs::write(home.dir.path().join("cache"), "a file is in the way").unwrap();
+    home.write(STREAM, 1, &"a".repeat(100_000));
+    let mut replica = home.load();
+    replica.snapshot_if_due(&home.snapshots);
+    assert!(replica.snapshot(&home.snapshots).is_err());
+    assert_eq!(home.events_to_load(), 1);
+}
+
+#[derive(Debug, Clone)]
+enum Step {
+    Write { stream: Stream, project: u64, bytes: usize },
+    Erase(u64),
+    CatchUp,
+    Snapshot,
+    Reload,
+    Restart,
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let bytes = prop_oneof![5 => 0..50usize, 1 => 0..40_000usize];
+    let write = (prop::sample::select(&[STREAM, STREAM, OTHER][..]), 0..6u64, bytes);
+    prop_oneof![
+        16 => write.prop_map(|(stream, project, bytes)| Step::Write { stream, project, bytes }),
+        1 => (0..6u64).prop_map(Step::Erase),
+        6 => Just(Step::CatchUp),
+        4 => Just(Step::Snapshot),
+        3 => Just(Step::Reload),
+        1 => Just(Step::Restart),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn snapshot_plus_tail_equals_full_replay(steps in prop::collection::vec(step(), 0..60)) {
+        let mut home = Home::new();
+        let mut live = home.load();
+        for step in steps {
+            match step {
+                Step::Write { stream, project, bytes } => _ = home.write(stream, project, &"a".repeat(bytes)),
+                Step::Erase(project) => home.erase(project),
+                Step::CatchUp => {
+                    live.catch_up(&home.log)?;
+                    live.snapshot_if_due(&home.snapshots);
+                    prop_assert_eq!(live.state(), &home.replayed());
+                }
+                Step::Snapshot => live.snapshot(&home.snapshots)?,
+                Step::Reload => live = home.load(),
+                Step::Restart => {
+                    home = home.restart();
+                    live = home.load();
+                }
+            }
+            prop_assert!(!matches!(home.audit(), Audit::Differs(_)));
+            let loaded = home.load();
+            prop_assert_eq!(loaded.state(), &home.replayed());
+        }
+    }
+}
