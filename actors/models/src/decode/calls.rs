@@ -30,7 +30,8 @@ impl Calls {
             let opens = new.arguments.trim_start().starts_with('{');
             let identified = piece.index.is_some() || !new.id.is_empty();
             if new.tool == known.tool {
-                if (opens || new.arguments.is_empty()) && is_whole(&known.arguments) {
+                let was_announced = known.arguments == "{}" && !new.id.is_empty();
+                if (opens || new.arguments.is_empty()) && is_whole(&known.arguments) && !was_announced {
                     return self.begin(piece, Some(position));
                 }
             } else if identified && known.arguments.is_empty() && !opens {

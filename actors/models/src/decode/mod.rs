@@ -10,13 +10,16 @@ mod complaint;
 mod draft;
 mod lines;
 mod ollama;
+mod surrogates;
+#[cfg(test)]
+mod tests;
 mod think;
 
 use serde_json::{Value, value::RawValue};
 use silica_events::{Dialect, ModelFault};
 
 pub use self::complaint::classify;
-use self::{draft::Draft, lines::Lines};
+use self::{draft::Draft, lines::Lines, surrogates::Surrogates};
 use crate::{Delta, ModelError, Reply};
 
 /// The most in one event, and in the reply that the events add up to.
@@ -55,7 +58,13 @@ impl Decoder {
             Dialect::Anthropic => Wire::Anthropic(anthropic::Reader::default()),
             _ => Wire::Chat(chat::Reader::default()),
         };
-        let events = Events { wire, draft: Draft::new(dialect), framing: None, unfinished: String::new() };
+        let events = Events {
+            wire,
+            draft: Draft::new(dialect),
+            framing: None,
+            unfinished: String::new(),
+            surrogates: Surrogates::default(),
+        };
         Self { lines: Lines::default(), events, body_bytes: 0 }
     }
 
@@ -122,6 +131,7 @@ struct Events {
     framing: Option<Framing>,
     /// The lines so far of an event that spans several.
     unfinished: String,
+    surrogates: Surrogates,
 }
 
 impl Events {
@@ -159,6 +169,7 @@ impl Events {
 
     /// An event is read as soon as it is whole, since not every server ends it with a blank line.
     fn data(&mut self, data: &str, on_delta: &mut OnDelta) -> Result<(), Flaw> {
+        let data = &self.surrogates.join(data);
         if self.unfinished.is_empty() {
             match self.dispatch(data, on_delta) {
                 Err(Flaw::Unreadable(error)) if error.is_eof() => {}

@@ -163,3 +163,72 @@ fn known_host(host: &str) -> Option<(Dialect, &'static str)> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use Dialect::*;
+
+    use super::*;
+
+    #[test]
+    fn urls_are_read_as_people_write_them() {
+        for (written, base, dialect) in [
+            ("http://localhost:8080/v1/", "http://localhost:8080/v1", Some(Compatible)),
+            (" 'http://h:1/v1/chat/completions' ", "http://h:1/v1", Some(Compatible)),
+            ("http://h/chat/completions", "http://h/", Some(Compatible)),
+            ("http://localhost:11434/v1", "http://localhost:11434/v1", Some(Compatible)),
+            ("http://localhost:11434", "http://localhost:11434/v1", None),
+            ("localhost", "http://localhost:11434/v1", None),
+            ("0.0.0.0", "http://127.0.0.1:11434/v1", None),
+            (":8080", "http://127.0.0.1:8080/v1", None),
+            ("box.local:80", "http://box.local/v1", None),
+            ("[::1]:9/api/chat", "http://[::1]:9/v1", Some(Ollama)),
+            ("h:9/v1/messages", "http://h:9/v1", Some(Anthropic)),
+            ("llm.example/api/paas/v4", "https://llm.example/api/paas/v4", Some(Compatible)),
+            ("llm.example:443/v1?api-version=1", "https://llm.example/v1?api-version=1", Some(Compatible)),
+            ("api.openai.com", "https://api.openai.com/v1", Some(OpenAi)),
+            ("https://api.openai.com.example/v1", "https://api.openai.com.example/v1", Some(Compatible)),
+            ("https://openrouter.ai/api", "https://openrouter.ai/api/v1", Some(OpenRouter)),
+            ("https://api.anthropic.com/v1", "https://api.anthropic.com/v1", Some(Anthropic)),
+            ("https://api.deepseek.com/anthropic", "https://api.deepseek.com/anthropic/v1", Some(Anthropic)),
+            (
+                "dashscope-intl.aliyuncs.com",
+                "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+                Some(DashScope),
+            ),
+            (
+                "generativelanguage.googleapis.com/v1beta/",
+                "https://generativelanguage.googleapis.com/v1beta/openai",
+                Some(Gemini),
+            ),
+        ] {
+            let address = Address::parse(written).unwrap();
+            assert_eq!((address.url(&address.base).as_str(), address.dialect), (base, dialect), "{written}");
+        }
+    }
+
+    #[test]
+    fn the_usual_providers_are_known_by_their_urls() {
+        for usual in crate::USUAL_PROVIDERS {
+            assert_eq!(Address::parse(usual.url).unwrap().dialect, Some(usual.dialect));
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_with_an_example() {
+        for written in ["", "ftp://h", "http://", "/v1", "my server", "h:port"] {
+            assert!(Address::parse(written).err().unwrap().message.contains("Write it like"), "{written}");
+        }
+    }
+
+    #[test]
+    fn only_this_machine_is_loopback() {
+        let is_loopback = |written| Address::parse(written).unwrap().is_loopback();
+        assert!(
+            ["localhost", "a.localhost", "127.8.0.1", "[::1]", "[::ffff:127.0.0.1]"]
+                .into_iter()
+                .all(is_loopback)
+        );
+        assert!(!["localhost.example", "192.0.2.1", "llm.example/localhost"].into_iter().any(is_loopback));
+    }
+}

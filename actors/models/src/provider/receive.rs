@@ -1,10 +1,10 @@
 //! Reads a streamed response, and decides how long to wait for it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::{RequestBuilder, Response};
 use silica_events::{Dialect, ModelFault};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::{
     Endpoint,
@@ -29,8 +29,9 @@ pub async fn receive(
     endpoint: &Endpoint,
     on_delta: &mut OnDelta<'_>,
 ) -> Result<Reply, ModelError> {
-    let patience = Patience::new(endpoint);
-    let response = timeout(patience.left(), send(request)).await.map_err(|_| patience.exhausted())??;
+    let patience = Patience::new(endpoint, Instant::now());
+    let response =
+        timeout(patience.left(Instant::now()), send(request)).await.map_err(|_| patience.exhausted())??;
     let mut decoder = Decoder::new(dialect);
     let read = read(response, &mut decoder, patience, on_delta).await;
     let has_begun = decoder.stage() > Stage::Waiting;
@@ -45,9 +46,11 @@ async fn read(
     on_delta: &mut OnDelta<'_>,
 ) -> Result<(), ModelError> {
     while decoder.stage() < Stage::Ended {
-        let chunk = match timeout(patience.left(), response.chunk()).await {
-            Ok(chunk) => chunk.map_err(transport_error),
-            Err(_) => Err(patience.exhausted()),
+        let left = patience.left(Instant::now());
+        let chunk = match timeout(left, response.chunk()).await {
+            // A time-out alone never fires while keep-alives come faster than they are read.
+            Ok(chunk) if !left.is_zero() => chunk.map_err(transport_error),
+            _ => Err(patience.exhausted()),
         };
         match chunk {
             Ok(Some(chunk)) => decoder.push(&chunk, on_delta)?,
@@ -56,7 +59,7 @@ async fn read(
             Err(_) if decoder.stage() == Stage::Stopped => return Ok(()),
             Err(error) => return Err(error),
         }
-        patience.heard(decoder.stage(), decoder.written_bytes());
+        patience.heard(decoder.stage(), decoder.written_bytes(), Instant::now());
     }
     // A connection is used again only if its body was read to the end.
     let _ = timeout(DRAIN_TIMEOUT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
@@ -72,15 +75,14 @@ struct Patience<'a> {
 }
 
 impl<'a> Patience<'a> {
-    fn new(endpoint: &'a Endpoint) -> Self {
-        let now = Instant::now();
+    fn new(endpoint: &'a Endpoint, now: Instant) -> Self {
         Self { endpoint, stage: Stage::Waiting, written_bytes: 0, last_byte: now, last_progress: now }
     }
 
-    fn heard(&mut self, stage: Stage, written_bytes: usize) {
-        self.last_byte = Instant::now();
+    fn heard(&mut self, stage: Stage, written_bytes: usize, now: Instant) {
+        self.last_byte = now;
         if (stage, written_bytes) != (self.stage, self.written_bytes) {
-            (self.stage, self.written_bytes, self.last_progress) = (stage, written_bytes, self.last_byte);
+            (self.stage, self.written_bytes, self.last_progress) = (stage, written_bytes, now);
         }
     }
 
@@ -92,10 +94,10 @@ impl<'a> Patience<'a> {
         }
     }
 
-    fn left(&self) -> Duration {
-        let for_a_byte = self.allowed().saturating_sub(self.last_byte.elapsed());
+    fn left(&self, now: Instant) -> Duration {
+        let for_a_byte = self.allowed().saturating_sub(now - self.last_byte);
         let stretched = self.allowed().saturating_mul(KEEP_ALIVE_STRETCH);
-        for_a_byte.min(stretched.saturating_sub(self.last_progress.elapsed()))
+        for_a_byte.min(stretched.saturating_sub(now - self.last_progress))
     }
 
     fn exhausted(&self) -> ModelError {
@@ -105,5 +107,32 @@ impl<'a> Patience<'a> {
             "timed out: it didn't {what} its reply within {allowed:?}. If the model is just slow, raise the time-out"
         );
         ModelError::new(ModelFault::Broken, message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keep_alives_stretch_a_time_out_and_only_progress_renews_it() {
+        let seconds = Duration::from_secs;
+        let endpoint =
+            Endpoint { first_byte_timeout: seconds(100), idle_timeout: seconds(10), ..Endpoint::new("", "") };
+        let start = Instant::now();
+        let mut patience = Patience::new(&endpoint, start);
+        for (at, stage, written_bytes, left) in [
+            (90, Stage::Waiting, 0, 100),
+            (350, Stage::Waiting, 0, 50),
+            (360, Stage::Writing, 0, 10),
+            (395, Stage::Writing, 0, 5),
+            (399, Stage::Writing, 1, 10),
+            (439, Stage::Writing, 1, 0),
+            (439, Stage::Stopped, 1, 5),
+        ] {
+            let now = start + seconds(at);
+            patience.heard(stage, written_bytes, now);
+            assert_eq!(patience.left(now), seconds(left), "at {at}");
+        }
     }
 }

@@ -86,12 +86,19 @@ impl Survey {
             connection.ask(&props, Dialect::Compatible, None),
             self.ask_models(connection, &self.base),
         );
+        // llama-server answers so while it loads its model, and can tell its window only after that.
+        if let (Err(error), Err(_)) = (&props, &list)
+            && error.message.to_lowercase().contains("loading model")
+        {
+            return Err(error.clone());
+        }
         let version = match version {
             // To guess now would be to remember a wrong dialect for good.
             Err(error) if !told && error.retryable && list.is_err() => return Err(error),
             other => optional(other)?,
         };
-        if version["version"].is_string() {
+        // Other servers have a version at the same address.
+        if version["version"].is_string() && has_ollama_models(connection).await? {
             if !told {
                 self.description.dialect = Dialect::Ollama;
             }
@@ -156,6 +163,13 @@ impl Survey {
         let window = tokens(&props["default_generation_settings"]["n_ctx"]);
         self.description.context_tokens = window.or(self.description.context_tokens);
         self.description.sees_images |= props["modalities"]["vision"] == true;
+    }
+}
+
+async fn has_ollama_models(connection: &Connection) -> Result<bool, ModelError> {
+    match ollama::ask(connection, "tags", None).await {
+        Err(error) if error.retryable => Err(error),
+        other => Ok(other.is_ok_and(|list| list.get("models").is_some())),
     }
 }
 

@@ -47,7 +47,7 @@ pub const USUAL_PROVIDERS: [UsualProvider; 6] = [
         name: "DeepSeek",
         key_variable: "DEEPSEEK_API_KEY",
         url: "https://api.deepseek.com/v1",
-        model: "deepseek-v4-flash",
+        model: "deepseek-flash",
         dialect: Dialect::DeepSeek,
     },
     UsualProvider {

@@ -1,0 +1,153 @@
+//! What an endpoint is found to be, by asking it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+use silica_events::{Dialect::*, ModelFault};
+use silica_models::{Description, Model, pick_ollama_model};
+
+use crate::{
+    provider, say,
+    server::{HELLO, Server, answer, ok},
+};
+
+fn compatible(context_tokens: Option<u32>, sees_images: bool) -> Description {
+    Description { dialect: Compatible, context_tokens, sees_images, local: true }
+}
+
+/// Its model is loaded with a window of 256, and every prompt is counted as `prompt_tokens`.
+async fn ollama(show: Value, prompt_tokens: u32) -> Server {
+    let reply =
+        json!({"choices": [{"message": {"content": "Hello"}}], "usage": {"prompt_tokens": prompt_tokens}});
+    Server::with([
+        ("/api/version", ok(json!({"version": "0.24.0"}))),
+        ("/api/tags", ok(json!({"models": [{"name": "m:latest"}]}))),
+        ("/api/ps", ok(json!({"models": [{"name": "m:latest", "context_length": 256}]}))),
+        ("/api/show", ok(show)),
+        ("/v1/chat/completions", ok(reply)),
+    ])
+    .await
+}
+
+fn show(trained: u32, layers: u32, parameters: &str) -> Value {
+    let info = json!({
+        "general.architecture": "a", "a.context_length": trained, "a.block_count": layers,
+        "a.embedding_length": 4096, "a.attention.head_count": 32, "a.attention.head_count_kv": 8,
+    });
+    json!({"model_info": info, "parameters": parameters, "capabilities": ["tools", "vision"]})
+}
+
+#[tokio::test]
+async fn a_server_that_answers_nothing_else_works_and_is_asked_once() {
+    let server = Server::with([("/v1/chat/completions", ok(HELLO))]).await;
+    for url in [server.v1(), server.url.clone(), server.v1().replace("http://", "") + "/chat/completions/"] {
+        let provider = provider(&url);
+        assert_eq!(provider.describe().await.unwrap(), compatible(None, false));
+        let questions = server.asked().len();
+        provider.describe().await.unwrap();
+        assert_eq!(say(&provider, Compatible, "Hi").await.unwrap().text, "Hello");
+        assert_eq!(server.asked().len(), questions + 1);
+    }
+}
+
+#[tokio::test]
+async fn the_window_is_learnt_where_it_is_told() {
+    let props = json!({"default_generation_settings": {"n_ctx": 2048}, "modalities": {"vision": true}});
+    let seeing = json!({"id": "m", "context_length": 9000, "architecture": {"input_modalities": ["image"]}});
+    for (path, body, expected) in [
+        ("/props", props, compatible(Some(2048), true)),
+        (
+            "/v1/models",
+            json!({"data": [{"id": "other", "max_model_len": 4096}]}),
+            compatible(Some(4096), false),
+        ),
+        (
+            "/v1/models",
+            json!({"data": [{"id": "x", "context_length": 1}, seeing]}),
+            compatible(Some(9000), true),
+        ),
+        ("/v1/models", json!({"data": [{"id": "m", "meta": {"n_ctx_train": 9}}]}), compatible(None, false)),
+        ("/api/version", json!({"version": "not Ollama's"}), compatible(None, false)),
+    ] {
+        let server = Server::with([(path, ok(body))]).await;
+        assert_eq!(provider(&server.url).describe().await.unwrap(), expected, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_missing_version_in_the_path_is_found() {
+    let list = ok(json!({"data": [{"id": "m"}]}));
+    let server = Server::with([("/llm/v1/models", list), ("/llm/v1/chat/completions", ok(HELLO))]).await;
+    let provider = provider(&format!("{}/llm", server.url));
+    assert_eq!(provider.models().await.unwrap(), ["m"]);
+    assert_eq!(say(&provider, Compatible, "Hi").await.unwrap().text, "Hello");
+}
+
+#[tokio::test]
+async fn a_server_that_is_starting_is_asked_again() {
+    static IS_UP: AtomicBool = AtomicBool::new(false);
+    let server = Server::scripted(|_| match IS_UP.load(Ordering::SeqCst) {
+        true => ok(json!({"default_generation_settings": {"n_ctx": 2048}})),
+        false => answer(503, json!({"error": {"message": "Loading model"}})),
+    })
+    .await;
+    let providers = [provider(&server.url), provider(&server.v1())];
+    for provider in &providers {
+        assert_eq!(provider.describe().await.unwrap_err().fault, ModelFault::Busy);
+    }
+    IS_UP.store(true, Ordering::SeqCst);
+    for provider in &providers {
+        assert_eq!(provider.describe().await.unwrap(), compatible(Some(2048), false));
+    }
+}
+
+#[tokio::test]
+async fn ollama_gets_a_window_that_memory_can_hold() {
+    for (show, window) in [
+        (show(131_072, 32, ""), 16384),
+        (show(131_072, 80, ""), 8192),
+        (show(131_072, 4, ""), 32768),
+        (show(2048, 32, ""), 2048),
+        (show(131_072, 32, "stop x\nnum_ctx    65536"), 65536),
+    ] {
+        let provider = provider(&ollama(show, 0).await.url);
+        let expected = Description { dialect: Ollama, ..compatible(Some(window), true) };
+        assert_eq!(provider.describe().await.unwrap(), expected);
+        assert_eq!(provider.models().await.unwrap(), ["m:latest"]);
+    }
+    let cloud = ollama(json!({"remote_host": "https://cloud.example"}), 0).await;
+    assert!(!provider(&cloud.url).describe().await.unwrap().local);
+}
+
+#[tokio::test]
+async fn ollama_through_v1_tells_its_real_window_and_cannot_truncate_unnoticed() {
+    for (text, counted, is_lost) in [
+        ("1".repeat(600), 256, true),
+        ("1".repeat(600), 28, true),
+        ("word ".repeat(400), 200, true),
+        ("word ".repeat(200), 230, false),
+        (" ".repeat(4000) + "Hi", 100, false),
+    ] {
+        let provider = provider(&ollama(show(131_072, 32, ""), counted).await.v1());
+        assert_eq!(provider.describe().await.unwrap(), compatible(Some(256), true));
+        let error = say(&provider, Compatible, &text).await.err();
+        let expected = is_lost.then_some((ModelFault::Overflow, Some(256)));
+        assert_eq!(error.map(|error| (error.fault, error.context_tokens)), expected, "{counted}");
+    }
+}
+
+#[tokio::test]
+async fn an_installed_model_that_calls_tools_is_picked() {
+    let server = Server::scripted(|asked| match (asked.path.as_str(), asked.body["model"].as_str()) {
+        ("/api/tags", _) => {
+            ok(json!({"models": (["embeds", "damaged", "cloud", "good"].map(|name| json!({"name": name})))}))
+        }
+        (_, Some("embeds")) => ok(json!({"capabilities": ["embedding"]})),
+        (_, Some("cloud")) => ok(json!({"capabilities": ["tools"], "remote_host": "https://cloud.example"})),
+        (_, Some("good")) => ok(json!({"capabilities": ["tools"]})),
+        _ => answer(500, ""),
+    })
+    .await;
+    assert_eq!(pick_ollama_model(&server.url).await.unwrap().as_deref(), Some("good"));
+    assert_eq!(pick_ollama_model(&ollama(json!({}), 0).await.url).await.unwrap(), None);
+}

@@ -1,0 +1,194 @@
+//! The bytes of requests. The files in `golden/` are frozen: recorded requests are audited against
+//! these encodings, so a difference is a fault in the code and never in the file.
+
+use std::{fs, path::Path};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use silica_events::{Dialect, Dialect::*, JsonText, Parameters, Reasoning, ToolSchema};
+use silica_models::{Call, Image, Message, Prompt, default_token_limit_field, encode};
+
+use crate::{parameters, seeded, user};
+
+const DIALECTS: [Dialect; 8] =
+    [Compatible, OpenAi, OpenRouter, DeepSeek, DashScope, Gemini, Ollama, Anthropic];
+
+fn call(id: &str, tool: &str, verbatim: Option<Value>) -> Call {
+    Call {
+        id: id.into(),
+        tool: tool.into(),
+        arguments: json!({"p": "C:\\a"}).into(),
+        verbatim: verbatim.map(JsonText::from),
+    }
+}
+
+fn said(text: &str, reasoning: Option<Reasoning>, calls: Vec<Call>) -> Message {
+    Message::Assistant { text: text.into(), reasoning, calls }
+}
+
+fn result(call: &Call, content: &str, failed: bool, images: Vec<Image>) -> Message {
+    Message::Result {
+        call_id: call.id.clone(),
+        tool: call.tool.clone(),
+        content: content.into(),
+        failed,
+        images,
+    }
+}
+
+fn reasoning(dialect: Dialect) -> Option<Reasoning> {
+    let verbatim = match dialect {
+        Anthropic => Some(json!([{"type": "thinking", "thinking": "Hm.", "signature": "s"}])),
+        OpenRouter => Some(json!({"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}]})),
+        Gemini => Some(json!({})),
+        _ => None,
+    };
+    Some(Reasoning { text: "Hm.".into(), dialect, verbatim: verbatim.map(JsonText::from) })
+}
+
+/// A turn under another provider that was cut short, and then one of the dialect's own.
+fn conversation(dialect: Dialect) -> Prompt {
+    let foreign = [call("functions.mail:0", "mail.send", None), call(&"x".repeat(41), "gone", None)];
+    let own = call("c1", "disk", Some(json!({"google": {"thought_signature": "g"}})));
+    let picture = Image { media_type: "image/png".into(), bytes: vec![0xff, 0, 1, 2] };
+    let tool = |name: &str| ToolSchema {
+        name: name.into(),
+        description: "Does.".into(),
+        parameters: json!({"type": "object"}).into(),
+    };
+    let messages = vec![
+        user("One \"é\"\u{1}\t"),
+        said(" ", None, vec![]),
+        user("Two"),
+        said("", reasoning(if dialect == Anthropic { OpenRouter } else { Anthropic }), foreign.to_vec()),
+        result(&foreign[0], "", false, vec![]),
+        result(&foreign[1], "No.", true, vec![]),
+        user("Three"),
+        said("Well.", None, vec![]),
+        said("Looking.", reasoning(dialect), vec![own.clone()]),
+        result(&own, "Seen.", false, vec![picture]),
+    ];
+    Prompt { system: "Be brief.".into(), tools: vec![tool("disk"), tool("mail.send")], messages }
+}
+
+fn encoded(parameters: &Parameters, prompt: &Prompt) -> Value {
+    serde_json::from_slice(&encode(parameters, prompt)).unwrap()
+}
+
+#[test]
+fn each_dialect_is_frozen() {
+    for dialect in DIALECTS {
+        let settings = |thinking| Parameters {
+            token_limit_field: default_token_limit_field(dialect),
+            temperature: Some(1.25),
+            thinking,
+            ..parameters(dialect)
+        };
+        let without_tools =
+            Prompt { messages: conversation(dialect).messages.split_off(7), ..Prompt::default() };
+        let bodies = [
+            encode(&settings(Some(true)), &conversation(dialect)),
+            encode(&settings(Some(false)), &without_tools),
+            encode(&Parameters { dialect, ..Parameters::default() }, &Prompt::default()),
+        ];
+        let lines = bodies.map(|body| String::from_utf8(body).unwrap() + "\n").concat();
+        let name = format!("tests/golden/{dialect:?}.jsonl").to_lowercase();
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+        assert_eq!(lines, fs::read_to_string(path).unwrap());
+    }
+}
+
+#[test]
+fn a_later_round_begins_with_the_bytes_of_the_one_before() {
+    for dialect in DIALECTS {
+        let mut prompt = conversation(dialect);
+        let text = |prompt: &Prompt| {
+            let body = String::from_utf8(encode(&parameters(dialect), prompt)).unwrap();
+            body.replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+        };
+        let later = text(&prompt);
+        prompt.messages.truncate(7);
+        assert!(later.starts_with(text(&prompt).split_once(r#"],"stream":true"#).unwrap().0), "{dialect:?}");
+    }
+}
+
+#[test]
+fn anthropic_thinks_only_where_it_would_accept_to() {
+    let thinking = Parameters { thinking: Some(true), ..parameters(Anthropic) };
+    let mut prompt = conversation(Anthropic);
+    assert_eq!(encoded(&thinking, &prompt)["thinking"]["budget_tokens"], 2000);
+    assert_eq!(
+        encoded(&Parameters { max_output_tokens: 1024, ..thinking.clone() }, &prompt).get("thinking"),
+        None
+    );
+    prompt.messages.truncate(6);
+    assert_eq!(encoded(&thinking, &prompt).get("thinking"), None);
+}
+
+fn any_messages() -> impl Strategy<Value = Vec<Message>> {
+    let step = (0..3_u8, "( |\\PC{0,6})", prop::collection::vec("\\PC{0,70}", 0..3));
+    prop::collection::vec(step, 0..8).prop_map(|steps| {
+        let mut messages = Vec::new();
+        for (position, (kind, text, tools)) in steps.into_iter().enumerate() {
+            let calls =
+                tools.iter().enumerate().map(|(n, tool)| call(&format!("{position}.{n}{tool}"), tool, None));
+            let calls: Vec<_> = calls.filter(|_| kind == 2).collect();
+            messages.push(if kind == 0 {
+                user(&text)
+            } else {
+                said(&text, reasoning(Anthropic), calls.clone())
+            });
+            messages.extend(calls.iter().map(|call| result(call, &text, false, vec![])));
+        }
+        messages
+    })
+}
+
+fn is_plain(name: &Value) -> bool {
+    let name = name.as_str().unwrap();
+    (1..=64).contains(&name.len()) && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
+    #[test]
+    fn any_text_arrives_unchanged(text in "x([\\x00-\\x7f]|\\PC){0,40}") {
+        let prompt = Prompt { messages: vec![user(&text)], ..Prompt::default() };
+        prop_assert_eq!(&encoded(&parameters(Compatible), &prompt)["messages"][0]["content"], &json!(text));
+    }
+
+    #[test]
+    fn any_history_is_valid_for_anthropic(messages in any_messages()) {
+        let body = encoded(&parameters(Anthropic), &Prompt { messages, ..Prompt::default() });
+        let messages = body["messages"].as_array().unwrap();
+        prop_assert!(messages.len() % 2 == 1 && body.to_string().matches("cache_control").count() <= 4);
+        let mut open: Vec<&Value> = Vec::new();
+        for (position, message) in messages.iter().enumerate() {
+            prop_assert_eq!(&message["role"], ["user", "assistant"][position % 2]);
+            let blocks = message["content"].as_array().unwrap();
+            prop_assert!(!blocks.is_empty() && blocks.iter().filter_map(|it| it["text"].as_str()).all(|it| !it.trim().is_empty()));
+            prop_assert_eq!(blocks.iter().map_while(|it| it.get("tool_use_id")).collect::<Vec<_>>(), open);
+            open = blocks.iter().filter_map(|it| it.get("id")).collect();
+            prop_assert!(open.iter().copied().chain(blocks.iter().filter_map(|it| it.get("name"))).all(is_plain));
+        }
+    }
+
+    #[test]
+    fn any_history_is_valid_for_chat_completions(messages in any_messages()) {
+        let body = encoded(&parameters(OpenAi), &Prompt { messages, ..Prompt::default() });
+        let (mut open, mut before) = (Vec::new(), "assistant");
+        for message in body["messages"].as_array().unwrap() {
+            let role = message["role"].as_str().unwrap();
+            prop_assert!(role == "tool" || (open.is_empty() && (role == "user") == (before == "assistant")));
+            if role == "tool" {
+                prop_assert_eq!(open.remove(0), &message["tool_call_id"]);
+            }
+            for call in message["tool_calls"].as_array().into_iter().flatten() {
+                prop_assert!(is_plain(&call["function"]["name"]) && call["id"].as_str().unwrap().len() <= 40);
+                open.push(&call["id"]);
+            }
+            before = role;
+        }
+    }
+}
