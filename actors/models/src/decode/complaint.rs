@@ -135,6 +135,9 @@ impl Complaint {
             _ if self.mentions(&["does not support thinking"]) => {
                 (Rejected, "Switch thinking off for this model")
             }
+            _ if self.mentions(&["function tools with reasoning_effort"]) => {
+                (Rejected, "Switch thinking off for this model, or reach it through OpenRouter")
+            }
             _ if self.mentions(&["requires more system memory"]) => {
                 (Rejected, "Choose a smaller model or a smaller window")
             }

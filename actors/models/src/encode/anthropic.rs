@@ -6,6 +6,7 @@ use silica_events::{Dialect, Parameters, ToolSchema};
 
 use super::{
     body::{Body, inside},
+    generation::generation,
     names::{call_id, tool_name},
     speech::{NOTHING, Returned, Said, Speech, is_blank, speeches},
     temperature,
@@ -135,16 +136,24 @@ fn write_settings(body: &mut Body, parameters: &Parameters, speeches: &[Speech])
     let limit =
         Some(parameters.max_output_tokens).filter(|&limit| limit > 0).unwrap_or(DEFAULT_OUTPUT_TOKENS);
     body.raw(r#","stream":true,"max_tokens":"#).scalar(limit);
-    if parameters.thinking == Some(true) && limit > LEAST_THINKING_TOKENS && may_think(speeches) {
-        let budget = (limit / 2).max(LEAST_THINKING_TOKENS);
-        body.raw(r#","thinking":{"type":"enabled","budget_tokens":"#).scalar(budget).raw("}");
-        // Thinking allows no temperature.
-        return;
-    }
-    if parameters.thinking == Some(false) {
-        body.raw(r#","thinking":{"type":"disabled"}"#);
-    }
-    if let Some(temperature) = temperature(parameters) {
+    // Other servers of this wire follow its older form.
+    let generation = generation(&parameters.model, "claude-").unwrap_or_default();
+    match parameters.thinking {
+        Some(true) if generation >= (4, 6) => {
+            body.raw(r#","thinking":{"type":"adaptive"}"#);
+            return;
+        }
+        Some(true) if limit > LEAST_THINKING_TOKENS && may_think(speeches) => {
+            let budget = (limit / 2).max(LEAST_THINKING_TOKENS);
+            body.raw(r#","thinking":{"type":"enabled","budget_tokens":"#).scalar(budget).raw("}");
+            return;
+        }
+        // Later models refuse to be told not to think.
+        Some(false) if generation < (5, 5) => body.raw(r#","thinking":{"type":"disabled"}"#),
+        _ => &mut *body,
+    };
+    // A temperature is refused together with thinking, and by later models always.
+    if let Some(temperature) = temperature(parameters).filter(|_| generation < (4, 7)) {
         body.raw(r#","temperature":"#).scalar(temperature.clamp(0.0, 1.0));
     }
 }

@@ -4,6 +4,7 @@ use silica_events::{Dialect, Parameters, TokenLimitField, ToolSchema};
 
 use super::{
     body::{Body, inside},
+    generation::generation,
     names::{call_id, tool_name},
     speech::{NOTHING, Returned, Said, Speech, is_blank, speeches},
     temperature,
@@ -32,7 +33,14 @@ pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
         after_results = matches!(speech, Speech::Results(_));
     }
     body.raw(r#"],"stream":true,"stream_options":{"include_usage":true}"#);
-    write_settings(body, parameters);
+    write_settings(body, parameters, thinking(parameters, prompt));
+}
+
+/// On this wire, OpenAI's models from 5.6 on refuse tools unless reasoning is switched off.
+fn thinking(parameters: &Parameters, prompt: &Prompt) -> Option<bool> {
+    let cannot_do_both = parameters.dialect == Dialect::OpenAi
+        && generation(&parameters.model, "gpt-").is_some_and(|it| ((5, 6)..(7, 0)).contains(&it));
+    parameters.thinking.or((cannot_do_both && !prompt.tools.is_empty()).then_some(false))
 }
 
 /// The tools and the system message, which Ollama's native API takes in the same form. The list of
@@ -129,8 +137,8 @@ fn write_results(body: &mut Body, results: &[Returned], dialect: Dialect) {
     body.raw("]}");
 }
 
-fn write_settings(body: &mut Body, parameters: &Parameters) {
-    let Parameters { dialect, max_output_tokens, thinking, .. } = *parameters;
+fn write_settings(body: &mut Body, parameters: &Parameters, thinking: Option<bool>) {
+    let Parameters { dialect, max_output_tokens, .. } = *parameters;
     if max_output_tokens > 0 {
         let field = match parameters.token_limit_field {
             TokenLimitField::MaxTokens => r#","max_tokens":"#,

@@ -7,6 +7,7 @@
 mod anthropic;
 mod body;
 mod chat;
+mod generation;
 mod names;
 mod ollama;
 mod speech;

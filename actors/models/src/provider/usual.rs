@@ -26,7 +26,7 @@ pub const USUAL_PROVIDERS: [UsualProvider; 6] = [
         name: "OpenAI",
         key_variable: "OPENAI_API_KEY",
         url: "https://api.openai.com/v1",
-        model: "gpt-5-mini",
+        model: "gpt-6-luna",
         dialect: Dialect::OpenAi,
     },
     UsualProvider {
@@ -40,7 +40,7 @@ pub const USUAL_PROVIDERS: [UsualProvider; 6] = [
         name: "OpenRouter",
         key_variable: "OPENROUTER_API_KEY",
         url: "https://openrouter.ai/api/v1",
-        model: "openai/gpt-5-mini",
+        model: "openai/gpt-6-luna",
         dialect: Dialect::OpenRouter,
     },
     UsualProvider {

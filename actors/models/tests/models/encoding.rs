@@ -125,6 +125,29 @@ fn anthropic_thinks_only_where_it_would_accept_to() {
     assert_eq!(encoded(&thinking, &prompt).get("thinking"), None);
 }
 
+#[test]
+fn each_generation_gets_the_settings_that_it_takes() {
+    let budget = r#","thinking":{"type":"enabled","budget_tokens":2000}"#;
+    for (dialect, model, thinking, settings) in [
+        (OpenAi, "gpt-4.1-mini", None, r#","temperature":0.5"#),
+        (OpenAi, "gpt-5-2025-08-07", None, r#","temperature":0.5"#),
+        (OpenAi, "gpt-5.6-terra", None, r#","temperature":0.5,"reasoning_effort":"none""#),
+        (OpenAi, "gpt-6-luna", None, r#","temperature":0.5,"reasoning_effort":"none""#),
+        (OpenRouter, "openai/gpt-6-luna", None, r#","temperature":0.5"#),
+        (Anthropic, "claude-sonnet-4-20250514", Some(true), budget),
+        (Anthropic, "claude-haiku-4-5", Some(true), budget),
+        (Anthropic, "claude-sonnet-4-6", Some(true), r#","thinking":{"type":"adaptive"}"#),
+        (Anthropic, "claude-sonnet-4-6", None, r#","temperature":0.5"#),
+        (Anthropic, "claude-sonnet-5", Some(false), r#","thinking":{"type":"disabled"}"#),
+        (Anthropic, "claude-sonnet-5-5", Some(false), ""),
+    ] {
+        let parameters =
+            Parameters { model: model.into(), thinking, temperature: Some(0.5), ..parameters(dialect) };
+        let body = String::from_utf8(encode(&parameters, &conversation(dialect))).unwrap();
+        assert_eq!(body.split_once(r#""max_tokens":4000"#).unwrap().1, format!("{settings}}}"), "{model}");
+    }
+}
+
 fn any_messages() -> impl Strategy<Value = Vec<Message>> {
     let step = (0..3_u8, "( |\\PC{0,6})", prop::collection::vec("\\PC{0,70}", 0..3));
     prop::collection::vec(step, 0..8).prop_map(|steps| {
