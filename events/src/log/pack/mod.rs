@@ -11,10 +11,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
+use std::{cell::RefCell, io, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::{LogError, batch::Staged, tables::Change};
 use crate::{Envelope, Hash, Kind, Owner, Seq, Stream, Timestamp, codec};
@@ -228,9 +228,7 @@ impl Pack {
         let unreadable =
             |reason: &str| LogError::damaged(wanted, format!("its pack is unreadable: {reason}"));
         let (header, compressed) = Header::split(bytes).ok_or_else(|| unreadable("the header is wrong"))?;
-        let mut content = zstd::bulk::decompress(compressed, MAX_UNPACKED_BYTES)
-            .map_err(|error| unreadable(&error.to_string()))?;
-        content.shrink_to_fit();
+        let content = decompress(compressed).map_err(|error| unreadable(&error.to_string()))?;
         let entries = content
             .split_first_chunk()
             .and_then(|(length, rest)| rest.get(..u32::from_be_bytes(*length) as usize))
@@ -262,6 +260,16 @@ impl Pack {
     pub fn weight(&self) -> usize {
         size_of::<Self>() + self.content.len() + self.events.len() * size_of::<Stored>()
     }
+}
+
+fn decompress(compressed: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        /// Setting one up costs more than unpacking a small pack.
+        static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    }
+    let mut content = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(compressed, MAX_UNPACKED_BYTES))?;
+    content.shrink_to_fit();
+    Ok(content)
 }
 
 /// Works out what the entries leave out.
