@@ -122,16 +122,22 @@ pub enum Stream {
     Projects,
     /// Which chats exist, and who belongs to them.
     Chats,
+    /// Which timers exist, and whose they are.
+    Timers,
     /// A being's soul, turns and calls.
     Being(BeingId),
     /// A being's long-term memory.
     Memory(BeingId),
-    /// A being's own tasks, notes and list of timers.
-    Desk(BeingId),
+    /// A being's own tasks.
+    Tasks(BeingId),
+    /// A being's own notes.
+    Notes(BeingId),
     /// A being's database.
     Database(BeingId),
-    /// A project's tasks, notes and board.
+    /// A project's roles, stages and tasks.
     Project(ProjectId),
+    /// A project's notes.
+    ProjectNotes(ProjectId),
     /// A project's database.
     ProjectDatabase(ProjectId),
     /// A timer and its runs.
@@ -144,8 +150,10 @@ impl Stream {
     /// Who owns the bodies in this stream, unless an event says otherwise.
     pub const fn owner(self) -> Owner {
         match self {
-            Self::Being(id) | Self::Memory(id) | Self::Desk(id) | Self::Database(id) => Owner::Being(id),
-            Self::Project(id) | Self::ProjectDatabase(id) => Owner::Project(id),
+            Self::Being(id) | Self::Memory(id) | Self::Tasks(id) | Self::Notes(id) | Self::Database(id) => {
+                Owner::Being(id)
+            }
+            Self::Project(id) | Self::ProjectNotes(id) | Self::ProjectDatabase(id) => Owner::Project(id),
             _ => Owner::Engine,
         }
     }
@@ -166,7 +174,10 @@ impl fmt::Display for Stream {
             Self::Chats => f.write_str("chats"),
             Self::Being(id) => write!(f, "{id}"),
             Self::Memory(id) => write!(f, "{id}.memory"),
-            Self::Desk(id) => write!(f, "{id}.desk"),
+            Self::Tasks(id) => write!(f, "{id}.tasks"),
+            Self::Notes(id) => write!(f, "{id}.notes"),
+            Self::ProjectNotes(id) => write!(f, "{id}.notes"),
+            Self::Timers => f.write_str("timers"),
             Self::Database(id) => write!(f, "{id}.database"),
             Self::Project(id) => write!(f, "{id}"),
             Self::ProjectDatabase(id) => write!(f, "{id}.database"),

@@ -15,6 +15,7 @@ family! {
         3 ToolFinished "tool_finished" erasable,
         4 BytesStored "bytes_stored" erasable,
         5 FileChanging "file_changing" erasable,
+        6 CallResumed "call_resumed" permanent,
     }
 }
 
@@ -28,7 +29,7 @@ impl CallEvent {
             }
             Self::ToolCalled(_) => WorkChange::Open(WorkKind::Call),
             Self::ToolFinished(_) => WorkChange::Close(call),
-            Self::EffectStarted(_) | Self::BytesStored(_) | Self::FileChanging(_) => WorkChange::Within(call),
+            _ => WorkChange::Within(call),
         }]
     }
 
@@ -98,6 +99,10 @@ pub struct ToolCalled {
     /// Why what it wrote is unusable. Such a call never runs.
     pub defect: Option<String>,
 }
+
+/// A call that belongs to no turn runs again after a restart.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallResumed {}
 
 /// A call is about to change the world. From here on it never runs again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

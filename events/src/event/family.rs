@@ -27,20 +27,20 @@ macro_rules! family {
             },)*];
 
             pub(super) fn kind(&self) -> $crate::Kind {
-                match self {
+                match *self {
                     $(Self::$body(_) => <$body as $crate::Payload>::KIND,)*
                 }
             }
 
             pub(super) fn encode(&self) -> Result<Vec<u8>, $crate::codec::CodecError> {
-                match self {
-                    $(Self::$body(body) => $crate::codec::encode(body),)*
+                match *self {
+                    $(Self::$body(ref body) => $crate::codec::encode(body),)*
                 }
             }
 
             pub(super) fn to_json(&self) -> serde_json::Result<serde_json::Value> {
-                match self {
-                    $(Self::$body(body) => serde_json::to_value(body),)*
+                match *self {
+                    $(Self::$body(ref body) => serde_json::to_value(body),)*
                 }
             }
         }

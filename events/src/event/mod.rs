@@ -72,6 +72,14 @@ families! {
     call::CallEvent as Call,
     permission::PermissionEvent as Permission,
     cost::CostEvent as Cost,
+    chat::ChatEvent as Chat,
+    timer::TimerEvent as Timer,
+    task::TaskEvent as Task,
+    project::ProjectEvent as Project,
+    note::NoteEvent as Note,
+    memory::MemoryEvent as Memory,
+    knowledge::KnowledgeEvent as Knowledge,
+    database::DatabaseEvent as Database,
 }
 
 mod request;

@@ -140,12 +140,21 @@ pub struct ModelFailed {
     pub fault: ModelFault,
     /// The cause, for people.
     pub message: String,
-    /// The window, where an overflow told it.
-    pub context_tokens: Option<u32>,
+    /// What didn't fit, if the fault is an overflow.
+    pub overflow: Option<Overflow>,
     /// What is done about it.
     pub next: AfterFailure,
     /// What the call was charged.
     pub cost: Cost,
+}
+
+/// A prompt that was too large for the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overflow {
+    /// How much text it had.
+    pub prompt_bytes: u32,
+    /// The window, where the provider told it.
+    pub context_tokens: Option<u32>,
 }
 
 /// What follows a failed model call.

@@ -91,6 +91,8 @@ pub enum Part {
         finished: Seq,
         /// Where it is cut, if it is too long to show whole.
         max_bytes: Option<u32>,
+        /// Whether its pictures are shown too.
+        images: bool,
     },
     /// Any of the above retold as a line of a transcript, within a user message.
     Retold {

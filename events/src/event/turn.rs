@@ -16,6 +16,7 @@ family! {
         5 TurnCancelRequested "turn_cancel_requested" permanent,
         6 TurnFinished "turn_finished" permanent,
         7 TurnAnswered "turn_answered" erasable,
+        8 ModelCorrected "model_corrected" permanent,
     }
 }
 
@@ -27,6 +28,7 @@ impl TurnEvent {
             | Self::TurnSuspended(TurnSuspended { turn })
             | Self::TurnResumed(TurnResumed { turn })
             | Self::TurnAnswered(TurnAnswered { turn, .. })
+            | Self::ModelCorrected(ModelCorrected { turn, .. })
             | Self::TurnCancelRequested(TurnCancelRequested { turn }) => WorkChange::Within(*turn),
             Self::TurnFinished(finished) => WorkChange::Close(finished.turn),
         }]
@@ -37,6 +39,12 @@ impl TurnEvent {
             Self::MessageReceived(message) => Some(&message.text),
             Self::TurnStarted(started) => Some(&started.preface),
             Self::TurnAnswered(answered) => Some(&answered.text),
+            Self::ModelCorrected(corrected) => Some(&corrected.text),
+            Self::TurnFinished(finished) => match finished.outcome {
+                TurnOutcome::Replied { .. } => None,
+                TurnOutcome::Cancelled => Some("(I was stopped before I could answer.)"),
+                TurnOutcome::Failed { .. } | TurnOutcome::Parked => Some("(An error kept me from answering.)"),
+            },
             _ => None,
         }
     }
@@ -173,7 +181,7 @@ pub struct TurnStarted {
     pub recalled: Vec<Seq>,
 }
 
-/// The engine shut down cleanly while the turn ran.
+/// A turn is put aside on purpose: the engine shut down cleanly, or the being was paused.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TurnSuspended {
     /// Which.
@@ -200,6 +208,15 @@ pub struct TurnAnswered {
     /// Which.
     pub turn: Seq,
     /// The reply.
+    pub text: String,
+}
+
+/// The model's last response can't end the turn, and it is told why.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelCorrected {
+    /// Which.
+    pub turn: Seq,
+    /// What the model is told.
     pub text: String,
 }
 

@@ -1,0 +1,152 @@
+//! What a being's actor does: it starts a child for the turn that is due, and for each call that
+//! the user makes, and goes back to its mailbox.
+
+use std::collections::HashMap;
+
+use ractor::ActorRef;
+use silica_events::{
+    BeingEvent, BeingId, BeingStatus, CallEvent, CallResumed, Draft, Event, Origin, Record, Seq, Stream,
+    TurnEvent, TurnSuspended,
+};
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{Being, turn};
+use crate::{
+    Core, Error, Result,
+    entities::{Conduct, Mail},
+    tool,
+};
+
+pub(crate) struct BeingConduct {
+    core: Core,
+    id: BeingId,
+    /// The turn that has the being's attention. Turns that are only being closed don't count.
+    attending: Option<Seq>,
+    /// For each child, by the work that it does, the signal that cancels it.
+    children: HashMap<Seq, watch::Sender<bool>>,
+    /// Ends them all when the actor does.
+    tasks: JoinSet<()>,
+}
+
+impl BeingConduct {
+    pub fn new(core: Core, id: BeingId) -> Self {
+        Self { core, id, attending: None, children: HashMap::new(), tasks: JoinSet::new() }
+    }
+
+    fn start<F>(
+        &mut self,
+        myself: &ActorRef<Mail>,
+        work: Seq,
+        child: impl FnOnce(Core, watch::Receiver<bool>) -> F,
+    ) where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        if self.children.contains_key(&work) {
+            return;
+        }
+        let (cancel, cancelled) = watch::channel(false);
+        self.children.insert(work, cancel);
+        let (child, core, myself) = (child(self.core.clone(), cancelled), self.core.clone(), myself.clone());
+        // The handle keeps the being awake, and travels on with the report.
+        let awake = core.entity::<Being>(self.id);
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.spawn(async move {
+            let mut ended = turn::catching_panics(child).await;
+            if ended.is_err() && core.log.work(work).is_none() {
+                ended = Ok(());
+            }
+            // On a full disk, starting again at once would only fail again.
+            if core.writable().await.is_ok() {
+                let _ = myself.cast(Mail::ChildEnded(work, ended, Box::new(awake)));
+            }
+        });
+    }
+}
+
+impl Conduct for BeingConduct {
+    fn react(&mut self, myself: &ActorRef<Mail>) -> Result<()> {
+        let (core, id) = (self.core.clone(), self.id);
+        let status = core.being_entry(id)?.status;
+        let may_run = |work| core.is_resuming() || !core.is_inherited(work);
+        let (calls, unwanted, due) = core.entity::<Being>(id).read(|being| {
+            let calls =
+                being.calls.values().filter(|call| call.is_direct() && may_run(call.id)).map(|call| call.id);
+            let unwanted =
+                being.turns.values().filter(|turn| turn.progress.cancelled || status == BeingStatus::Retired);
+            (
+                calls.collect::<Vec<_>>(),
+                unwanted.map(|turn| turn.id).collect::<Vec<_>>(),
+                being.next_turn(may_run),
+            )
+        })?;
+        for call in calls {
+            self.start(myself, call, |core, _| run_direct(core, id, call));
+        }
+        for turn in unwanted {
+            self.start(myself, turn, |core, cancelled| turn::run(core, id, turn, cancelled));
+            self.children.entry(turn).and_modify(|cancel| cancel.send_modify(|cancelled| *cancelled = true));
+        }
+        if let Some(turn) = due.filter(|_| self.attending.is_none() && status == BeingStatus::Active) {
+            self.attending = Some(turn);
+            self.start(myself, turn, |core, cancelled| turn::run(core, id, turn, cancelled));
+        }
+        Ok(())
+    }
+
+    fn child_ended(&mut self, work: Seq) {
+        self.children.remove(&work);
+        self.attending.take_if(|turn| *turn == work);
+    }
+}
+
+/// Runs a call that belongs to no turn, counting its restarts as a turn does.
+async fn run_direct(core: Core, being: BeingId, call: Seq) -> Result<()> {
+    if core.is_inherited(call) {
+        let restarts =
+            core.entity::<Being>(being).read(|being| being.call(call).map_or(0, |call| call.restarts))?;
+        if restarts >= core.settings()?.limits.recoveries.get() {
+            return tool::abandon(&core, being, call, Error::failed("the engine kept stopping")).await;
+        }
+        core.append_patiently(|batch| {
+            batch.add(Draft::new(Stream::Being(being), CallResumed {}).caused_by(call))
+        })
+        .await?;
+        core.log.sync_patiently().await?;
+    }
+    tool::run(&core, being, call).await
+}
+
+/// The being that has something new to do because of this event.
+pub(crate) fn woken_by(record: &Record) -> Option<BeingId> {
+    let own = if let Stream::Being(being) = record.envelope.stream { Some(being) } else { None };
+    match record.event.as_ref()? {
+        Event::Turn(TurnEvent::MessageReceived(_) | TurnEvent::TurnCancelRequested(_)) => own,
+        Event::Call(CallEvent::ToolCalled(called)) => {
+            own.filter(|_| matches!(called.origin, Origin::User(_) | Origin::AsBeing(_)))
+        }
+        Event::Being(BeingEvent::BeingStatusChanged(changed)) => Some(changed.being),
+        _ => None,
+    }
+}
+
+/// Rings a being's doorbell, starting its actor if it sleeps.
+pub(crate) fn wake(core: &Core, being: BeingId) {
+    let being = core.entity::<Being>(being);
+    being.post(Mail::Doorbell(Box::new(being.clone())));
+}
+
+/// Notes that a being's running turns were stopped on purpose, so that it isn't held against them.
+pub(crate) fn suspend(core: &Core, being: BeingId) -> Result<()> {
+    core.entity::<Being>(being).decide_now(|state, batch| {
+        let taken_up = |turn: &&super::Turn| core.is_resuming() || !core.is_inherited(turn.id);
+        for turn in state
+            .turns
+            .values()
+            .filter(taken_up)
+            .filter(|turn| turn.opening.is_some() && !turn.progress.suspended)
+        {
+            batch.add(Draft::new(Stream::Being(being), TurnSuspended { turn: turn.id }).caused_by(turn.id));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,207 @@
+//! The child that takes one turn: it asks the state what comes next, does it, and asks again. It
+//! keeps nothing that the log doesn't hold, so it can be dropped anywhere.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use silica_events::{
+    BeingId, BeingStatus, Draft, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
+    TurnSuspended, log::Health,
+};
+use tokio::sync::watch;
+
+use super::{Being, Ending, delivery, opening, plan::Next};
+use crate::{
+    Core, Error, Result,
+    entities::Handle,
+    model::{self, Refusal, Requester},
+    prompt::{self, Fitted, Records},
+    supervisor, tool,
+};
+
+/// Takes a turn to its end, or until the being is paused.
+#[tracing::instrument(name = "turn", skip_all, fields(%being, %id))]
+pub(super) async fn run(
+    core: Core,
+    being: BeingId,
+    id: Seq,
+    mut cancelled: watch::Receiver<bool>,
+) -> Result<()> {
+    let outcome = tokio::select! {
+        biased;
+        _ = cancelled.wait_for(|&cancelled| cancelled).map(drop) => Some(TurnOutcome::Cancelled),
+        outcome = Driver::new(&core, being, id).outcome() => outcome?,
+    };
+    finish(&core, being, id, outcome).await
+}
+
+async fn finish(core: &Core, being: BeingId, id: Seq, outcome: Option<TurnOutcome>) -> Result<()> {
+    match outcome {
+        Some(outcome) if core.log.work(id).is_some() => Ending::finish(core, being, id, outcome).await,
+        _ => Ok(()),
+    }
+}
+
+/// Turns a panic into an error.
+pub(super) async fn catching_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let caught = AssertUnwindSafe(work).catch_unwind().await;
+    caught.unwrap_or_else(|panic| {
+        Err(Error::failed(format!("a panic: {}", supervisor::panic_message(&*panic))))
+    })
+}
+
+struct Driver<'a> {
+    core: &'a Core,
+    being: BeingId,
+    state: Handle<Being>,
+    id: Seq,
+    /// The parts of the last prompt, most of which the next has too.
+    records: Records,
+    /// Whether the turn was interrupted before. If it was, each call waits until it is on disk, so that
+    /// one which brings the process down is known for it.
+    suspect: bool,
+}
+
+enum Flow {
+    Go,
+    /// With no outcome, the turn is put aside or has been ended by someone else.
+    Stop(Option<TurnOutcome>),
+}
+
+impl<'a> Driver<'a> {
+    fn new(core: &'a Core, being: BeingId, id: Seq) -> Self {
+        Self {
+            core,
+            being,
+            state: core.entity(being),
+            id,
+            records: Records::new(core.log.clone()),
+            suspect: false,
+        }
+    }
+
+    /// An error that isn't the disk's fails the turn, not the being.
+    async fn outcome(mut self) -> Result<Option<TurnOutcome>> {
+        let core = self.core;
+        match catching_panics(self.drive()).await {
+            Ok(outcome) => Ok(outcome),
+            Err(_) if core.log.progress().borrow().health != Health::Writing => {
+                core.writable().await.map(|()| None)
+            }
+            Err(Error { code, message }) => {
+                Ok(Some(TurnOutcome::Failed { code, message, needs_user: false }))
+            }
+        }
+    }
+
+    async fn drive(&mut self) -> Result<Option<TurnOutcome>> {
+        let mut flow = self.resume().await?;
+        loop {
+            if let Flow::Stop(outcome) = flow {
+                return Ok(outcome);
+            }
+            let settings = self.core.settings()?;
+            flow = match self.state.read(|being| being.next_in(self.id, &settings.limits))? {
+                None => Flow::Stop(None),
+                Some(Next::Finish(outcome)) => Flow::Stop(Some(outcome)),
+                Some(_) if self.core.being_entry(self.being)?.status == BeingStatus::Paused => {
+                    self.append(TurnSuspended { turn: self.id }).await?;
+                    Flow::Stop(None)
+                }
+                Some(Next::Open) => match opening::open(self.core, self.being, self.id).await? {
+                    None => Flow::Go,
+                    outcome => Flow::Stop(outcome),
+                },
+                Some(Next::Summarise(summary)) => self.summarise(summary).await?,
+                Some(Next::AskModel(not_before)) => self.ask_model(not_before).await?,
+                Some(Next::Call(call)) => self.call(call).await?,
+            };
+        }
+    }
+
+    /// Takes up a turn that has run before.
+    async fn resume(&mut self) -> Result<Flow> {
+        let settings = self.core.settings()?;
+        let interrupted = self.state.read(|being| {
+            let turn =
+                being.turns.get(&self.id).filter(|turn| turn.opening.is_some() || turn.progress.suspended)?;
+            Some((turn.progress.request, being.must_park(self.id, &settings.limits)))
+        })?;
+        let Some((request, must_park)) = interrupted else { return Ok(Flow::Go) };
+        if must_park {
+            return Ok(Flow::Stop(Some(TurnOutcome::Parked)));
+        }
+        let unanswered = request.map(|request| model::Unanswered::find(self.core, request)).transpose()?;
+        let resumed = Draft::new(Stream::Being(self.being), TurnResumed { turn: self.id }).caused_by(self.id);
+        self.core
+            .append_patiently(|batch| {
+                batch.add(resumed.clone());
+                unanswered.iter().for_each(|request| request.record(batch));
+            })
+            .await?;
+        self.suspect = true;
+        Ok(Flow::Go)
+    }
+
+    async fn call(&self, call: Seq) -> Result<Flow> {
+        if self.suspect {
+            self.core.log.sync_patiently().await?;
+        }
+        match tool::run(self.core, self.being, call).await {
+            Err(error) if self.core.log.work(call).is_some() => Err(error),
+            _ => Ok(Flow::Go),
+        }
+    }
+
+    async fn summarise(&self, summary: Seq) -> Result<Flow> {
+        let outcome = Box::pin(Driver::new(self.core, self.being, summary).outcome()).await?;
+        finish(self.core, self.being, summary, outcome).await?;
+        Ok(Flow::Go)
+    }
+
+    async fn ask_model(&mut self, not_before: Option<Timestamp>) -> Result<Flow> {
+        let core = self.core;
+        if let Some(time) = not_before {
+            core.clock().sleep_until(time).await;
+        }
+        let (entry, message) = (core.being_entry(self.being)?, self.records.get(self.id)?);
+        let message = message
+            .get::<MessageReceived>()
+            .ok_or_else(|| Error::not_found("the turn's message was erased"))?;
+        let Some(view) = self.state.read(|being| prompt::View::of(being, self.id))? else {
+            return Ok(Flow::Stop(None));
+        };
+        let requester = Requester::for_turn(self.being, &view.turn, message, view.parent_spent);
+        let name =
+            view.turn.progress.fallbacks.last().or(view.parent_fallback.as_ref()).or(entry.profile.as_ref());
+        let Ok(profile) = model::resolve_or_record(core, name.map(String::as_str), &requester).await? else {
+            return Ok(Flow::Go);
+        };
+
+        match prompt::fit(core, &entry, message, &view, &profile, &mut self.records).await? {
+            Fitted::Summarise { turn, through } => {
+                let request = delivery::summary(Some(message), turn, through);
+                let limits = &core.settings()?.limits;
+                core.writable().await?;
+                core.log.append(|batch| {
+                    batch.set_cause(self.id);
+                    request.record(batch, limits, self.being)
+                })?;
+                Ok(Flow::Go)
+            }
+            Fitted::Ready(request) => {
+                match model::attempt(core, &requester, &profile, request, view.last_request).await? {
+                    Ok(_) => Ok(Flow::Go),
+                    Err(Refusal { error: Error { code, message }, needs_user }) => {
+                        Ok(Flow::Stop(Some(TurnOutcome::Failed { code, message, needs_user })))
+                    }
+                }
+            }
+        }
+    }
+
+    async fn append(&self, event: impl Into<silica_events::Event>) -> Result<Seq> {
+        let draft = Draft::new(Stream::Being(self.being), event).caused_by(self.id);
+        self.core.append_patiently(|batch| batch.add(draft.clone())).await
+    }
+}

@@ -1,0 +1,125 @@
+//! The one piece that loads, decides, appends, applies and snapshots for every kind of entity.
+//!
+//! An entity's state is a fold over its stream. Changes that depend on that state are decided by
+//! its actor, one at a time. Anyone may append a plain fact to any stream, in the same batch as
+//! events of their own; that is all there is to delivery, and why it happens exactly once.
+
+mod actor;
+mod registry;
+
+use std::{any::Any, marker::PhantomData, sync::Arc};
+
+use parking_lot::Mutex;
+use silica_events::{Batch, Stream};
+use silica_snapshots::{Audit, Entity, Replica};
+use tokio::sync::oneshot;
+
+pub(crate) use actor::{Conduct, Mail};
+pub use registry::Entities;
+use registry::Slot;
+
+use crate::{Core, Error, Result};
+
+/// An entity that can be found by an id. Each stream belongs to exactly one such type.
+pub trait Addressed: Entity {
+    /// `()` where there is only one.
+    type Id: Copy;
+
+    /// The stream of the entity with this id.
+    fn stream(id: Self::Id) -> Stream;
+}
+
+/// A way to one entity, which stays in memory while the handle lives.
+pub struct Handle<E> {
+    core: Core,
+    slot: Arc<Slot>,
+    entity: PhantomData<fn() -> E>,
+}
+
+impl<E> Clone for Handle<E> {
+    fn clone(&self) -> Self {
+        Self { core: self.core.clone(), slot: Arc::clone(&self.slot), entity: PhantomData }
+    }
+}
+
+impl<E: Addressed> Handle<E> {
+    pub(crate) fn new(core: Core, id: E::Id) -> Self {
+        let slot = core.entities.slot(&core, E::stream(id), || Box::new(Loaded::<E>(Mutex::new(None))));
+        Self { core, slot, entity: PhantomData }
+    }
+
+    /// Looks at the state, with all that has been appended so far. `look` holds the entity's lock,
+    /// so it must not read another entity.
+    pub fn read<T>(&self, look: impl FnOnce(&E) -> T) -> Result<T> {
+        self.with_replica(|replica| Ok(look(replica.state())))
+    }
+
+    /// Has the entity's actor run `decide` and append what it adds to the batch, in any stream; or
+    /// nothing, if it fails. No event can come between the state that it sees and its own.
+    ///
+    /// `decide` holds the log's lock and must be pure: its time and ids come from the batch.
+    pub async fn decide<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let handle = self.clone();
+        self.post(Mail::Decide(Box::new(move || drop(reply.send(handle.decide_now(decide))))));
+        let stream = self.slot.stream;
+        answer.await.unwrap_or_else(|_| {
+            Err(Error::failed(format!("the actor of {stream} stopped before it answered")))
+        })
+    }
+
+    pub(crate) fn post(&self, mail: Mail) {
+        self.slot.post(&self.core, mail);
+    }
+
+    pub(crate) fn decide_now<T>(&self, decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T>) -> Result<T> {
+        let log = &self.core.log;
+        self.with_replica(|replica| {
+            let mut decide = Some(decide);
+            loop {
+                let decided = log.append(|batch| {
+                    let current = batch.stream_head(self.slot.stream)? == replica.position();
+                    decide.take_if(|_| current).map(|decide| decide(replica.state(), batch)).transpose()
+                })?;
+                match decided {
+                    Some(value) => return Ok(value),
+                    None => replica.catch_up(log)?,
+                }
+            }
+        })
+    }
+
+    fn with_replica<T>(&self, act: impl FnOnce(&mut Replica<E>) -> Result<T>) -> Result<T> {
+        let (log, snapshots, stream) = (&self.core.log, self.core.entities.snapshots(), self.slot.stream);
+        let loaded = self.slot.state.downcast_ref::<Loaded<E>>();
+        let loaded = loaded.ok_or_else(|| Error::failed(format!("two kinds of entity claim {stream}")))?;
+        let mut place = loaded.0.lock();
+        // The replica is out of its place while in use, so a panic leaves no half-applied state.
+        let mut replica = match place.take() {
+            Some(replica) => replica,
+            None => Box::new(Replica::load(log, snapshots, stream)?),
+        };
+        replica.catch_up(log)?;
+        replica.snapshot_if_due(snapshots);
+        let result = act(&mut replica);
+        *place = Some(replica);
+        result
+    }
+}
+
+/// Rebuilds an entity from its first event, and checks that its snapshot, if it has one, says the same.
+pub fn replay<E: Entity>(core: &Core, stream: Stream) -> Result<()> {
+    match core.entities.snapshots().audit::<E>(&core.log, stream)? {
+        Audit::Differs(at) => {
+            Err(Error::failed(format!("the snapshot of {stream} differs from its events up to {at}")))
+        }
+        _ => Ok(Replica::<E>::rebuild(&core.log, stream, core.log.head()).map(drop)?),
+    }
+}
+
+struct Loaded<E>(Mutex<Option<Box<Replica<E>>>>);
+
+type AnyLoaded = Box<dyn Any + Send + Sync>;

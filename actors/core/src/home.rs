@@ -1,0 +1,100 @@
+//! The data folder, and which paths in it belong to the engine alone.
+
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Component, Path, PathBuf},
+};
+
+use silica_events::Access;
+
+use crate::{Error, Result};
+
+/// The folder that holds all of one engine's data.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    /// Creates the folder if need be, for its owner only, and resolves its path.
+    pub fn create(path: &Path) -> Result<Self> {
+        let failed = |error| Error::failed(format!("can't use {} as the home: {error}", path.display()));
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(failed)?;
+        Ok(Self { root: path.canonicalize().map_err(failed)? })
+    }
+
+    /// The folder itself.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The log's folder.
+    pub fn log(&self) -> PathBuf {
+        self.root.join("log")
+    }
+
+    /// The folder of whatever can be rebuilt.
+    pub fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
+    /// The user's settings.
+    pub fn config(&self) -> PathBuf {
+        self.root.join("config.toml")
+    }
+
+    /// The values of stored secrets.
+    pub fn secrets(&self) -> PathBuf {
+        self.root.join("secrets.json")
+    }
+
+    /// The socket.
+    pub fn socket(&self) -> PathBuf {
+        self.root.join("silica.sock")
+    }
+
+    /// The workspace of the being with this name, or of the project with this id. It may not exist yet.
+    pub fn workspace(&self, name: &str) -> PathBuf {
+        self.root.join("workspaces").join(name)
+    }
+
+    /// Whether this access to a resolved path would reach the engine's own data. All of the home is
+    /// its own but what lies inside a workspace; so is changing a folder above the home, and so are
+    /// the memory and environment of processes.
+    pub fn is_engine_own(&self, path: &Path, access: Access) -> bool {
+        if let Ok(inside) = path.strip_prefix(&self.root) {
+            let in_workspace = inside.starts_with("workspaces") && inside.components().count() > 1;
+            return !in_workspace;
+        }
+        let process = path.strip_prefix("/proc").ok().and_then(|rest| rest.components().next());
+        let is_number =
+            |name: Component<'_>| name.as_os_str().as_encoded_bytes().iter().all(u8::is_ascii_digit);
+        process.is_some_and(is_number) || (access == Access::Write && self.root.starts_with(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_workspaces_are_within_reach() {
+        let home = Home { root: "/data/silica".into() };
+        for (path, access, own) in [
+            ("/data/silica", Access::Read, true),
+            ("/data/silica/log/db", Access::Read, true),
+            ("/data/silica/secrets.json", Access::Read, true),
+            ("/data/silica/plugins/new.js", Access::Write, true),
+            ("/data/silica/workspaces", Access::Write, true),
+            ("/data/silica/workspaces/ada/a.txt", Access::Write, false),
+            ("/data/silica-other/a.txt", Access::Write, false),
+            ("/data", Access::Read, false),
+            ("/data", Access::Write, true),
+            ("/proc/41/environ", Access::Read, true),
+            ("/proc/cpuinfo", Access::Read, false),
+        ] {
+            assert_eq!(home.is_engine_own(Path::new(path), access), own, "{access} {path}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What the user is told outside a conversation, kept until it is read.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use silica_events::{Batch, BeingId, Draft, NoticePosted, NoticesRead, Record, Seq, Stream, Topic};
+use silica_snapshots::Entity;
+
+use crate::entities::Addressed;
+
+/// The notices that the user has not read.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inbox {
+    unread: BTreeSet<Seq>,
+}
+
+impl Entity for Inbox {
+    const VERSION: u32 = 1;
+
+    fn apply(&mut self, record: &Record) {
+        if record.is::<NoticePosted>() {
+            self.unread.insert(record.seq());
+        }
+        for notice in record.get::<NoticesRead>().into_iter().flat_map(|read| &read.notices) {
+            self.unread.remove(notice);
+        }
+    }
+}
+
+impl Addressed for Inbox {
+    type Id = ();
+
+    fn stream((): ()) -> Stream {
+        Stream::Inbox
+    }
+}
+
+impl Inbox {
+    /// The positions of the unread notices, oldest first.
+    pub fn unread(&self) -> &BTreeSet<Seq> {
+        &self.unread
+    }
+
+    /// Marks those of `notices` as read that aren't yet, and returns how many they were.
+    pub fn mark_read(&self, batch: &mut Batch<'_>, mut notices: Vec<Seq>) -> usize {
+        notices.retain(|notice| self.unread.contains(notice));
+        let count = notices.len();
+        if count > 0 {
+            batch.add(Draft::new(Stream::Inbox, NoticesRead { notices }));
+        }
+        count
+    }
+}
+
+/// Tells the user something.
+pub fn post(batch: &mut Batch<'_>, cause: Seq, being: Option<BeingId>, topic: Topic, text: String) -> Seq {
+    batch.add(Draft::new(Stream::Inbox, NoticePosted { being, topic, text }).caused_by(cause))
+}

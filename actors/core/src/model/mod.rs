@@ -1,0 +1,13 @@
+//! Calling models: which one, within what budget, and what is recorded of it.
+
+mod attempt;
+mod ledger;
+mod plain;
+mod profiles;
+mod record;
+
+pub(crate) use attempt::{Refusal, Requester, attempt, resolve_or_record};
+pub use ledger::{Ledger, Spending};
+pub use plain::request;
+pub use profiles::{Models, Resolved, Streamed};
+pub(crate) use record::Unanswered;

@@ -1,0 +1,76 @@
+//! A request outside any turn: a system prompt and a message in, text out.
+
+use silica_events::{
+    AfterFailure, Cost, Draft, ModelFailed, ModelResponded, Part, Stream, Surroundings, TextStored,
+};
+
+use super::{Requester, attempt, resolve_or_record};
+use crate::{
+    Core, Error, Result,
+    prompt::{self, Lists, Records, library},
+};
+
+/// Asks a profile's model, or the default one's. It is recorded, retried and counted in the budgets
+/// as a turn's request is, and runs to its end even if the caller stops waiting.
+pub async fn request(core: &Core, profile: Option<&str>, system: &str, message: &str) -> Result<String> {
+    let limit = core.settings()?.limits.message_bytes;
+    if system.len().max(message.len()) > limit.size() {
+        return Err(Error::limit(format!("a message has at most {limit} bytes (limits.message_bytes)")));
+    }
+    let [system, message] = [system, message].map(|text| core.secrets.mask(text).into_owned());
+    let (sender, reply) = tokio::sync::oneshot::channel();
+    let (asking, profile) = (core.clone(), profile.map(str::to_owned));
+    // Dropped halfway, it would leave its reservation standing.
+    core.tree.spawn(async move { drop(sender.send(ask(&asking, profile, system, message).await)) });
+    reply.await.unwrap_or_else(|_| Err(Error::failed("the engine stopped before the model answered")))
+}
+
+async fn ask(core: &Core, profile: Option<String>, system: String, message: String) -> Result<String> {
+    let bytes = system.len() + message.len();
+    let system = library::texts(core, vec![system]).await?;
+    let message = core.log.append_one(Draft::new(Stream::Engine, TextStored { text: message }))?;
+    let lists = Lists { system, tools: Vec::new(), messages: vec![Part::User(message)] };
+    let prompt = prompt::join(&lists, &mut Records::new(core.log.clone()))?;
+    let surroundings = Surroundings::default();
+    let mut requester = Requester {
+        turn: None,
+        cause: message,
+        root: None,
+        surroundings,
+        spent: Cost::default(),
+        attempts: 0,
+        fallbacks: Vec::new(),
+    };
+    loop {
+        let name = requester.fallbacks.last().or(profile.as_ref()).map(String::as_str);
+        let outcome = match resolve_or_record(core, name, &requester).await? {
+            Ok(resolved) => {
+                let draft = prompt::Draft {
+                    parameters: resolved.parameters(None),
+                    lists: lists.clone(),
+                    prompt: prompt.clone(),
+                    bytes,
+                };
+                attempt(core, &requester, &resolved, draft, None).await?.map_err(|refusal| refusal.error)?
+            }
+            Err(failed) => failed,
+        };
+        let outcome = core.log.record(outcome)?;
+        let Some(failed) = outcome.get::<ModelFailed>() else {
+            return Ok(outcome
+                .get::<ModelResponded>()
+                .map(|response| response.text.clone())
+                .unwrap_or_default());
+        };
+        requester.spent += failed.cost;
+        requester.attempts += 1;
+        match &failed.next {
+            AfterFailure::Retry(time) => core.clock().sleep_until(*time).await,
+            AfterFailure::Fallback(name) => {
+                requester.fallbacks.push(name.clone());
+                requester.attempts = 0;
+            }
+            AfterFailure::GiveUp => return Err(Error::failed(&failed.message)),
+        }
+    }
+}

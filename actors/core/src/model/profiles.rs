@@ -1,0 +1,249 @@
+//! From a profile's name to a model that is ready to be called.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use silica_events::{Cost, ModelFault, Parameters, Seq};
+use silica_models::{Endpoint, Model, ModelError, Provider, Usage};
+use tokio::sync::{Semaphore, broadcast};
+
+use crate::{
+    Core,
+    settings::{ANY_MODEL, API_KEY_VARIABLE, Limit, Profile, Settings},
+    text,
+};
+
+/// The window of a model that nobody has said anything about.
+const ASSUMED_CONTEXT_TOKENS: u32 = 32_768;
+const USUAL_MAX_OUTPUT_TOKENS: u32 = 8192;
+
+/// The models of one engine.
+pub struct Models {
+    embedded: Vec<(String, Arc<dyn Model>)>,
+    /// By profile, with the settings and key that each was resolved from.
+    resolved: Mutex<HashMap<String, (Basis, Arc<Resolved>)>>,
+    slots: Mutex<Option<(Limit, Arc<Semaphore>)>>,
+    streamed: OnceLock<broadcast::Sender<Streamed>>,
+}
+
+#[derive(PartialEq)]
+struct Basis {
+    profile: Profile,
+    key: Option<String>,
+    timeouts: [Limit; 2],
+}
+
+/// A piece of a reply that is still being written. It is provisional: the attempt may yet fail.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Streamed {
+    /// The turn.
+    pub turn: Seq,
+    /// The `model_requested` that it answers.
+    pub request: Seq,
+    /// Whether it is reasoning, not the reply.
+    pub reasoning: bool,
+    /// The text.
+    pub text: String,
+}
+
+/// A profile whose model is known.
+pub struct Resolved {
+    /// The profile's name.
+    pub name: String,
+    /// Its settings.
+    pub profile: Profile,
+    /// Whether the model is shown pictures.
+    pub sees_images: bool,
+    /// Whether it runs on this machine.
+    pub local: bool,
+    pub(super) model: Arc<dyn Model>,
+    parameters: Parameters,
+}
+
+impl Models {
+    pub(crate) fn new(embedded: Vec<(String, Arc<dyn Model>)>) -> Self {
+        Self { embedded, resolved: Mutex::default(), slots: Mutex::default(), streamed: OnceLock::new() }
+    }
+
+    /// The pieces of all replies from now on. A reader that falls behind misses some.
+    pub fn streamed(&self) -> broadcast::Receiver<Streamed> {
+        self.streamed.get_or_init(|| broadcast::channel(4096).0).subscribe()
+    }
+
+    pub(super) fn listeners(&self) -> Option<&broadcast::Sender<Streamed>> {
+        self.streamed.get().filter(|sender| sender.receiver_count() > 0)
+    }
+
+    /// The slots for calls under way. After the limit is changed, earlier calls no longer count.
+    pub(super) fn slots(&self, limit: Limit) -> Arc<Semaphore> {
+        let mut slots = self.slots.lock();
+        slots.take_if(|(made_for, _)| *made_for != limit);
+        Arc::clone(&slots.get_or_insert_with(|| (limit, Arc::new(Semaphore::new(limit.size())))).1)
+    }
+
+    /// The profile of beings that have none of their own, and why, if it was picked and not named.
+    pub fn default_profile(&self, core: &Core, settings: &Settings) -> (String, Option<String>) {
+        match self.embedded.first() {
+            Some((name, _)) if settings.profile.is_none() => (name.clone(), None),
+            _ => settings.default_profile(&|name| core.secrets.has(name)),
+        }
+    }
+
+    /// A profile's name as it is spelled, and its settings.
+    pub fn find(&self, settings: &Settings, name: &str) -> crate::Result<(String, Profile)> {
+        let configured =
+            settings.find_profile(name).map(|(name, profile)| (name.to_owned(), profile.clone()));
+        match self.embedded(name) {
+            Some((name, _)) => Ok((name.clone(), configured.map(|(_, profile)| profile).unwrap_or_default())),
+            None => configured,
+        }
+    }
+
+    /// Finds out what a profile's model is. The answer is kept until its settings change.
+    pub async fn resolve(
+        &self,
+        core: &Core,
+        settings: &Settings,
+        name: &str,
+    ) -> Result<Arc<Resolved>, ModelError> {
+        let (name, profile) =
+            self.find(settings, name).map_err(|error| ModelError::new(ModelFault::Account, error.message))?;
+        let is_default = || name == self.default_profile(core, settings).0;
+        let named_key = profile.api_key.as_deref().and_then(|secret| core.secrets.value(secret));
+        let key = core.secrets.value(API_KEY_VARIABLE).filter(|_| is_default()).or(named_key);
+        let basis = Basis {
+            profile,
+            key,
+            timeouts: [settings.limits.model_first_output_seconds, settings.limits.model_idle_seconds],
+        };
+        if let Some((_, resolved)) = self.resolved.lock().get(&name).filter(|(known, _)| *known == basis) {
+            return Ok(Arc::clone(resolved));
+        }
+        let (model, model_name) = match self.embedded(&name) {
+            Some((_, model)) => {
+                (Arc::clone(model), basis.profile.model.clone().unwrap_or_else(|| name.clone()))
+            }
+            None => connect(&name, &basis).await?,
+        };
+        let resolved = Arc::new(Resolved::new(name.clone(), basis.profile.clone(), model, model_name).await?);
+        tracing::info!(
+            profile = name,
+            model = resolved.parameters.model,
+            window = resolved.parameters.context_tokens,
+            "using"
+        );
+        self.resolved.lock().insert(name, (basis, Arc::clone(&resolved)));
+        Ok(resolved)
+    }
+
+    fn embedded(&self, name: &str) -> Option<&(String, Arc<dyn Model>)> {
+        self.embedded.iter().find(|(known, _)| text::same_name(known, name))
+    }
+}
+
+async fn connect(
+    name: &str,
+    Basis { profile, key, timeouts }: &Basis,
+) -> Result<(Arc<dyn Model>, String), ModelError> {
+    let unset = |what: &str| {
+        ModelError::new(
+            ModelFault::Account,
+            format!("the profile {name} has no {what}; `silica init` sets a model up"),
+        )
+    };
+    let mut endpoint = Endpoint {
+        url: profile.url.clone().ok_or_else(|| unset("Url"))?,
+        model: profile.model.clone().unwrap_or_else(|| ANY_MODEL.to_owned()),
+        api_key: key.clone(),
+        dialect: profile.provider,
+        first_byte_timeout: timeouts[0].seconds(),
+        idle_timeout: timeouts[1].seconds(),
+    };
+    if endpoint.model == ANY_MODEL {
+        endpoint.model = any_model(&endpoint)
+            .await?
+            .ok_or_else(|| unset("Model, and its endpoint offers no single one that can call tools"))?;
+    }
+    let model_name = endpoint.model.clone();
+    Ok((Arc::new(Provider::new(endpoint)?), model_name))
+}
+
+/// The endpoint's only model, or one of an Ollama's that can call tools.
+async fn any_model(endpoint: &Endpoint) -> Result<Option<String>, ModelError> {
+    let mut offered = Provider::new(endpoint.clone())?.models().await?;
+    Ok(match silica_models::pick_ollama_model(&endpoint.url).await {
+        Ok(picked) => picked,
+        Err(_) => offered.pop().filter(|_| offered.is_empty()),
+    })
+}
+
+impl Resolved {
+    async fn new(
+        name: String,
+        profile: Profile,
+        model: Arc<dyn Model>,
+        model_name: String,
+    ) -> Result<Self, ModelError> {
+        let described = model.describe().await?;
+        let parameters = Parameters {
+            dialect: described.dialect,
+            model: model_name,
+            context_tokens: profile
+                .context_tokens
+                .or(described.context_tokens)
+                .or(silica_models::usual_context_tokens(described.dialect))
+                .unwrap_or(ASSUMED_CONTEXT_TOKENS),
+            max_output_tokens: 0,
+            token_limit_field: profile
+                .token_limit_field
+                .unwrap_or_else(|| silica_models::default_token_limit_field(described.dialect)),
+            temperature: profile.temperature,
+            thinking: profile.thinking,
+        };
+        let sees_images = profile.sees_images.unwrap_or(described.sees_images);
+        Ok(Self { name, sees_images, local: described.local, profile, model, parameters })
+    }
+
+    /// The parameters of a request. `told` is the window as an overflow gave it.
+    pub fn parameters(&self, told: Option<u32>) -> Parameters {
+        let context_tokens = told.unwrap_or(u32::MAX).min(self.parameters.context_tokens).max(4);
+        let usual = USUAL_MAX_OUTPUT_TOKENS.min(context_tokens / 4);
+        let max_output_tokens =
+            self.profile.max_output_tokens.map_or(usual, |tokens| tokens.min(context_tokens / 2));
+        Parameters { context_tokens, max_output_tokens, ..self.parameters.clone() }
+    }
+
+    /// Whether what it costs in money is known.
+    pub fn is_priced(&self) -> bool {
+        self.local || (self.profile.input_price.is_some() && self.profile.output_price.is_some())
+    }
+
+    pub(super) fn cost(&self, usage: Usage) -> Cost {
+        let input = self.profile.input_price.unwrap_or(0.0);
+        let fresh = usage
+            .prompt_tokens
+            .saturating_sub(usage.cache_read_tokens)
+            .saturating_sub(usage.cache_write_tokens);
+        let millionths = fresh as f64 * input
+            + usage.cache_read_tokens as f64 * self.profile.cache_read_price.unwrap_or(input)
+            + usage.cache_write_tokens as f64 * self.profile.cache_write_price.unwrap_or(input * 1.25)
+            + usage.completion_tokens as f64 * self.profile.output_price.unwrap_or(0.0);
+        let money_nanos = (millionths * 1000.0).round() as u64;
+        Cost { prompt_tokens: usage.prompt_tokens, completion_tokens: usage.completion_tokens, money_nanos }
+    }
+
+    /// The most that a request can cost. No token is shorter than a byte.
+    pub(super) fn most_cost(&self, parameters: &Parameters, body_bytes: usize) -> Cost {
+        let prompt_tokens = (body_bytes as u64).min(parameters.context_tokens.into());
+        let plain = Usage {
+            prompt_tokens,
+            completion_tokens: parameters.max_output_tokens.into(),
+            ..Usage::default()
+        };
+        let cached = Usage { cache_write_tokens: prompt_tokens, ..plain };
+        std::cmp::max_by_key(self.cost(plain), self.cost(cached), |cost| cost.money_nanos)
+    }
+}

@@ -1,0 +1,174 @@
+//! Fitting a turn into the model's window: what is shown whole, cut, summarised or left out.
+//!
+//! Sizes are bytes of text, since no tokenizer is at hand. The estimate errs on the safe side, and an
+//! overflow from the provider corrects it for the rest of the turn.
+
+use silica_events::{
+    Cost, MessageReceived, Parameters, Part, Scenario, SchemaStored, Seq, Subject, Surroundings, TurnStarted,
+};
+
+use super::{
+    Lists, Records, library, shown,
+    size::{Run, Sizer},
+};
+use crate::{
+    Core, Error, Result,
+    being::{Being, Thread, Turn},
+    directory::Entry,
+    model::Resolved,
+};
+
+/// English prose has about four; JSON, code and most other languages have fewer.
+pub const BYTES_PER_TOKEN: usize = 3;
+
+/// What a turn's next request is chosen from.
+pub(crate) struct View {
+    pub turn: Turn,
+    pub last_request: Option<(Seq, Lists)>,
+    /// For a summary, what the turn that needs it has spent, and the profile that it fell back to.
+    pub parent_spent: Cost,
+    pub parent_fallback: Option<String>,
+    soul: Option<Seq>,
+    /// The earlier turns; for a summary, what is to be summarised.
+    past: Thread,
+    shown: Vec<Seq>,
+}
+
+impl View {
+    pub fn of(being: &Being, id: Seq) -> Option<Self> {
+        let turn = being.turns.get(&id)?;
+        let past = match turn.subject {
+            Subject::Summary { turn: whose, through } => {
+                let thread = whose
+                    .map_or(Some(&being.conversation), |id| being.turns.get(&id).map(|turn| &turn.thread));
+                thread.map(|thread| Thread {
+                    summary: thread.summary,
+                    steps: thread.through(through).to_vec(),
+                    shown: Vec::new(),
+                })
+            }
+            _ => (turn.scenario == Scenario::Chat).then(|| being.conversation.clone()),
+        };
+        let parent = turn.parent.and_then(|parent| being.turns.get(&parent)).map(|parent| &parent.progress);
+        Some(Self {
+            turn: turn.clone(),
+            last_request: being.last_request.clone(),
+            parent_spent: parent.map(|parent| parent.spent).unwrap_or_default(),
+            parent_fallback: parent.and_then(|parent| parent.fallbacks.last().cloned()),
+            soul: being.soul.filter(|_| !turn.is_summary()),
+            past: past.unwrap_or_default(),
+            shown: being.showing(turn).shown.clone(),
+        })
+    }
+}
+
+/// A request that is ready to be sent.
+pub(crate) struct Draft {
+    pub parameters: Parameters,
+    pub lists: Lists,
+    pub prompt: silica_models::Prompt,
+    /// The estimate of its size.
+    pub bytes: usize,
+}
+
+pub(crate) enum Fitted {
+    Ready(Draft),
+    /// It doesn't fit until these steps are summarised: the conversation's, or this turn's own.
+    Summarise {
+        turn: Option<Seq>,
+        through: Seq,
+    },
+}
+
+pub(crate) async fn fit(
+    core: &Core,
+    being: &Entry,
+    message: &MessageReceived,
+    view: &View,
+    profile: &Resolved,
+    records: &mut Records,
+) -> Result<Fitted> {
+    records.next_prompt();
+    let (turn, limits) = (&view.turn, &core.settings()?.limits);
+    let overflow = turn.progress.overflow;
+    let parameters = profile.parameters(overflow.and_then(|overflow| overflow.context_tokens));
+    let window = (parameters.context_tokens - parameters.max_output_tokens) as usize * BYTES_PER_TOKEN;
+    let room = overflow.map_or(window, |overflow| window.min(overflow.prompt_bytes as usize * 2 / 3));
+    let mut sizer = Sizer {
+        records,
+        result_bytes: limits.shown_result_bytes.size(),
+        round_bytes: room / 3,
+        images: profile.sees_images,
+    };
+
+    let opening = turn.opening.as_ref().ok_or_else(|| Error::failed("the turn has not started"))?;
+    let instructions =
+        sizer.records.get(opening.id)?.get::<TurnStarted>().map(|started| started.instructions.clone());
+    let system: Vec<Seq> = view.soul.into_iter().chain(instructions.unwrap_or_default()).collect();
+    let system_bytes = sizer.parts(system.iter().copied().map(Part::User))?.bytes;
+    let started = opening.id;
+    let mut opening = sizer.step(opening)?;
+    if system_bytes + opening.bytes > room {
+        // Recalled memories are a help, not a reason to fail.
+        opening = sizer.parts([Part::User(started), Part::User(turn.id)])?;
+    }
+    if system_bytes + opening.bytes > window {
+        return Err(too_large(system_bytes, opening.bytes, &parameters));
+    }
+    let mut own = sizer.thread(&turn.thread)?;
+    let mut past = if turn.is_summary() { Run::default() } else { sizer.thread(&view.past)? };
+
+    let surroundings = Surroundings { project: turn.project, ..message.surroundings.clone() };
+    let before = view.shown.iter().map(|&schema| {
+        Ok(sizer.records.get(schema)?.get::<SchemaStored>().map(|stored| stored.schema.name.clone()))
+    });
+    let before: Vec<String> = before.filter_map(Result::transpose).collect::<Result<_>>()?;
+    let has_cut = own.has_cut() || past.has_cut();
+    let wants = shown::Wants {
+        room,
+        message: &message.text,
+        before: &before,
+        asked_for: &turn.progress.wanted,
+        has_cut,
+    };
+    let mut tools = shown::choose(core.tools.offers(core, being, &surroundings)?, &wants);
+    let fixed = |tools: &[crate::tool::Offer]| {
+        system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>()
+    };
+    while fixed(&tools) > window && tools.pop().is_some() {}
+    let fixed = fixed(&tools);
+    let free = room.saturating_sub(fixed);
+
+    let history = limits.history_tokens.size() * BYTES_PER_TOKEN;
+    if !turn.is_summary() && !turn.progress.summary_failed {
+        // Half of what fits is kept, so that the next summary is a good while off.
+        let for_past = history.min(free.saturating_sub(own.bytes()));
+        if let Some(through) = past.to_summarise(for_past, room) {
+            return Ok(Fitted::Summarise { turn: None, through });
+        }
+        if let Some(through) = own.to_summarise(free.saturating_sub(past.bytes()), room) {
+            return Ok(Fitted::Summarise { turn: Some(turn.id), through });
+        }
+    }
+    own.trim(free);
+    if turn.is_summary() {
+        past.summary = sizer.transcript(&view.past, free - own.bytes())?;
+    } else {
+        past.trim(history.min(free - own.bytes()));
+        past.start_with_user();
+    }
+
+    let bytes = fixed + past.bytes() + own.bytes();
+    let messages = past.into_parts().chain(opening.parts).chain(own.into_parts()).collect();
+    let lists = Lists { system, tools: library::schemas(core, &tools).await?, messages };
+    Ok(Fitted::Ready(Draft { prompt: super::join(&lists, records)?, parameters, lists, bytes }))
+}
+
+fn too_large(system_bytes: usize, message_bytes: usize, parameters: &Parameters) -> Error {
+    let (system, message) = (system_bytes / BYTES_PER_TOKEN, message_bytes / BYTES_PER_TOKEN);
+    let Parameters { model, context_tokens, max_output_tokens, .. } = parameters;
+    Error::limit(format!(
+        "the soul and instructions (about {system} tokens) and the message (about {message}) don't fit {model}'s window of \
+         {context_tokens}, of which {max_output_tokens} are kept for the reply; shorten them or use a model with a larger window"
+    ))
+}

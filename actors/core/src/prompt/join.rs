@@ -1,0 +1,179 @@
+//! The one function that makes a prompt from stored parts.
+//!
+//! It is frozen, down to its wording: audits join recorded requests again and compare their hashes.
+//! Anything new is a new kind of [`Part`].
+
+use std::{borrow::Cow, collections::HashMap};
+
+use serde_json::json;
+use silica_events::{
+    BytesStored, CallOutcome, Event, JsonText, ModelResponded, Origin, Part, Record, SchemaStored, Seq,
+    ToolCalled, ToolFinished,
+};
+use silica_models::{Call, Image, Message, Prompt};
+
+use super::{Lists, Records};
+use crate::{Result, text};
+
+const ERASED: &str = "(erased)";
+const GAP: &str = "\n\n";
+
+/// The prompt that these lists stand for.
+pub fn join(lists: &Lists, records: &mut Records) -> Result<Prompt> {
+    let mut joiner =
+        Joiner { records, prompt: Prompt::default(), calls: HashMap::new(), ids: Default::default() };
+    for &event in &lists.system {
+        append(&mut joiner.prompt.system, text_of(&*joiner.records.get(event)?));
+    }
+    for &event in &lists.tools {
+        joiner
+            .prompt
+            .tools
+            .extend(joiner.records.get(event)?.get::<SchemaStored>().map(|stored| stored.schema.clone()));
+    }
+    lists.messages.iter().try_for_each(|&part| joiner.add(part))?;
+    Ok(joiner.prompt)
+}
+
+struct Joiner<'a> {
+    records: &'a mut Records,
+    prompt: Prompt,
+    /// The id and tool of each call that waits for its result.
+    calls: HashMap<Seq, (String, String)>,
+    ids: std::collections::HashSet<String>,
+}
+
+impl Joiner<'_> {
+    fn add(&mut self, part: Part) -> Result<()> {
+        let record = self.records.get(event_of(part))?;
+        match part {
+            Part::User(_) => self.say(text_of(&record)),
+            Part::Summary(_) => {
+                self.say(&format!("[Summary of what came before]\n{}\n[End of summary]", text_of(&record)))
+            }
+            Part::Retold { max_bytes, .. } => self.say(&retold(&record, max_bytes)),
+            Part::Assistant(_) => {
+                let reasoning =
+                    record.get::<ModelResponded>().and_then(|response| response.reasoning.clone());
+                self.prompt.messages.push(Message::Assistant {
+                    text: text_of(&record).to_owned(),
+                    reasoning,
+                    calls: Vec::new(),
+                });
+            }
+            Part::Call(_) => self.call(&record),
+            Part::Result { max_bytes, images, .. } => self.result(&record, max_bytes, images)?,
+        }
+        Ok(())
+    }
+
+    fn say(&mut self, more: &str) {
+        match self.prompt.messages.last_mut() {
+            Some(Message::User { text }) => append(text, more),
+            _ => self.prompt.messages.push(Message::User { text: more.to_owned() }),
+        }
+    }
+
+    fn call(&mut self, record: &Record) {
+        let called = record.get::<ToolCalled>();
+        let (mut id, verbatim) = match called.map(|called| &called.origin) {
+            Some(Origin::Model { provider_id, verbatim }) => (provider_id.clone(), verbatim.clone()),
+            _ => (String::new(), None),
+        };
+        // Some providers send no id, or the same one every round; all demand unique ones back.
+        if id.is_empty() || self.ids.contains(&id) {
+            id = format!("call_{}", record.seq());
+            while self.ids.contains(&id) {
+                id.push('_');
+            }
+        }
+        let tool = called.map_or("erased", |called| &called.tool).to_owned();
+        let arguments = called.map_or_else(JsonText::empty_object, |called| called.arguments.clone());
+        self.ids.insert(id.clone());
+        self.calls.insert(record.seq(), (id.clone(), tool.clone()));
+        if let Some(Message::Assistant { calls, .. }) = self.prompt.messages.last_mut() {
+            calls.push(Call { id, tool, arguments, verbatim });
+        }
+    }
+
+    fn result(&mut self, record: &Record, max_bytes: Option<u32>, with_images: bool) -> Result<()> {
+        let call = record.envelope.cause.unwrap_or_default();
+        let (call_id, tool) = self.calls.remove(&call).unwrap_or_default();
+        let finished = record.get::<ToolFinished>();
+        let mut images = Vec::new();
+        for &stored in finished.filter(|_| with_images).into_iter().flat_map(|finished| &finished.images) {
+            let stored = self.records.get(stored)?.get::<BytesStored>().cloned();
+            images.extend(stored.map(|BytesStored { media_type, bytes }| Image { media_type, bytes }));
+        }
+        let failed = finished.is_some_and(|finished| matches!(finished.outcome, CallOutcome::Error { .. }));
+        let content = content(call, finished.map(|finished| &finished.outcome), max_bytes);
+        self.prompt.messages.push(Message::Result { call_id, tool, content, failed, images });
+        Ok(())
+    }
+}
+
+/// The event that a part refers to.
+pub(super) fn event_of(part: Part) -> Seq {
+    match part {
+        Part::User(event) | Part::Summary(event) | Part::Assistant(event) | Part::Call(event) => event,
+        Part::Result { finished: event, .. } | Part::Retold { event, .. } => event,
+    }
+}
+
+pub(super) fn text_of(record: &Record) -> &str {
+    record.event.as_ref().map_or(ERASED, |event| event.text().unwrap_or_default())
+}
+
+fn append(text: &mut String, more: &str) {
+    if !text.is_empty() && !more.is_empty() {
+        text.push_str(GAP);
+    }
+    text.push_str(more);
+}
+
+fn shown(text: &str, max_bytes: Option<u32>) -> &str {
+    max_bytes.map_or(text, |max_bytes| text::head(text, max_bytes as usize))
+}
+
+fn content(call: Seq, outcome: Option<&CallOutcome>, max_bytes: Option<u32>) -> String {
+    match outcome {
+        None => json!({"ok": true, "result": ERASED}).to_string(),
+        Some(CallOutcome::Error { code, message }) => {
+            json!({"ok": false, "error": {"code": code, "message": shown(message, max_bytes)}}).to_string()
+        }
+        Some(CallOutcome::Result(result)) => match (shown(result.as_str(), max_bytes), result.as_str()) {
+            (start, whole) if start.len() == whole.len() => [r#"{"ok":true,"result":"#, whole, "}"].concat(),
+            (start, whole) => {
+                let (shown, all) = (start.len(), whole.len());
+                let cut = format!(
+                    "These are {shown} of {all} bytes. For more, call read_result with call={call} and offset={shown}."
+                );
+                json!({"ok": true, "result": start, "cut": cut}).to_string()
+            }
+        },
+    }
+}
+
+fn retold(record: &Record, max_bytes: Option<u32>) -> String {
+    use silica_events::{CallEvent, ModelEvent, TurnEvent};
+    let (label, text): (&str, Cow<'_, str>) = match &record.event {
+        Some(Event::Call(CallEvent::ToolCalled(called))) => {
+            ("Call", format!("{} {}", called.tool, called.arguments).into())
+        }
+        Some(Event::Call(CallEvent::ToolFinished(finished))) => match &finished.outcome {
+            CallOutcome::Result(result) => ("Result", result.as_str().into()),
+            CallOutcome::Error { message, .. } => ("Error", message.into()),
+        },
+        Some(Event::Turn(TurnEvent::MessageReceived(_))) => ("Message", text_of(record).into()),
+        Some(
+            Event::Model(ModelEvent::ModelResponded(_))
+            | Event::Turn(TurnEvent::TurnAnswered(_) | TurnEvent::TurnFinished(_)),
+        ) => ("Agent", text_of(record).into()),
+        _ => ("Note", text_of(record).into()),
+    };
+    match shown(&text, max_bytes) {
+        "" => String::new(),
+        start if start.len() < text.len() => format!("{label}: {start} […]"),
+        whole => format!("{label}: {whole}"),
+    }
+}

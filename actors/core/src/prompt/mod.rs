@@ -1,0 +1,120 @@
+//! Prompts: which stored parts a request gets, and how they are joined.
+//!
+//! [`fit`] chooses and may change with any release. [`join`] turns the choice into a prompt and never
+//! changes, so a recorded request can be rebuilt without the code that chose it.
+
+mod fit;
+mod join;
+pub(crate) mod library;
+mod shown;
+mod size;
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use silica_events::{Log, ModelRequested, Part, Record, Scenario, Seq};
+
+pub use fit::BYTES_PER_TOKEN;
+pub(crate) use fit::{Draft, Fitted, View, fit};
+pub use join::join;
+pub use library::Library;
+
+use crate::{Error, Result};
+
+/// The tool that shows a model more tools.
+pub const LOAD_TOOLS: &str = "load_tools";
+/// The tool that reads on in a result that was cut.
+pub const READ_RESULT: &str = "read_result";
+
+pub(crate) const CURATOR_SOUL: &str = include_str!("texts/curator.md");
+pub(crate) const SUMMARY_REQUEST: &str = include_str!("texts/summary_request.md");
+
+/// What follows the soul in a scenario's system prompt.
+pub(crate) fn instructions(scenario: Scenario) -> &'static str {
+    match scenario {
+        Scenario::Chat => include_str!("texts/chat.md"),
+        Scenario::Task => include_str!("texts/task.md"),
+        Scenario::Timer => include_str!("texts/timer.md"),
+        Scenario::MemoryCompression => include_str!("texts/memory_compression.md"),
+        Scenario::Project => include_str!("texts/project.md"),
+    }
+    .trim_end()
+}
+
+/// The stored parts of one request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lists {
+    /// The events whose texts make the system prompt.
+    pub system: Vec<Seq>,
+    /// The schemas of the tools shown.
+    pub tools: Vec<Seq>,
+    /// The messages.
+    pub messages: Vec<Part>,
+}
+
+impl Lists {
+    /// Turns the lists of a request's base into its own.
+    pub fn apply(&mut self, request: &ModelRequested) {
+        request.system.apply(&mut self.system);
+        request.tools.apply(&mut self.tools);
+        request.messages.apply(&mut self.messages);
+    }
+
+    /// The lists of a recorded request, from the changes that lead up to it.
+    pub fn of(log: &Log, request: Seq) -> Result<Self> {
+        let request_at = |seq| {
+            let found = log.record(seq)?.get::<ModelRequested>().cloned();
+            found.ok_or_else(|| Error::not_found(format!("event {seq} is no model_requested")))
+        };
+        let mut chain = vec![request];
+        while let Some(base) = chain
+            .last()
+            .map(|&last| request_at(last).map(|request| request.base.filter(|&base| base < last)))
+            .transpose()?
+            .flatten()
+        {
+            chain.push(base);
+        }
+        let mut lists = Self::default();
+        for seq in chain.into_iter().rev() {
+            lists.apply(&request_at(seq)?);
+        }
+        Ok(lists)
+    }
+}
+
+/// The events that prompts are being made from. It keeps those of the last prompt, most of which
+/// the next needs too.
+pub struct Records {
+    log: Log,
+    used: HashMap<Seq, Arc<Record>>,
+    used_before: HashMap<Seq, Arc<Record>>,
+}
+
+impl Records {
+    /// An empty one.
+    pub fn new(log: Log) -> Self {
+        Self { log, used: HashMap::new(), used_before: HashMap::new() }
+    }
+
+    /// An event.
+    pub fn get(&mut self, seq: Seq) -> Result<Arc<Record>> {
+        if let Some(record) = self.used.get(&seq) {
+            return Ok(Arc::clone(record));
+        }
+        let record = self.used_before.remove(&seq).map_or_else(|| self.log.record(seq), Ok)?;
+        self.used.insert(seq, Arc::clone(&record));
+        Ok(record)
+    }
+
+    /// Lets go of what was not used since this was last called.
+    pub fn next_prompt(&mut self) {
+        std::mem::swap(&mut self.used, &mut self.used_before);
+        self.used.clear();
+    }
+
+    /// Whether any event used since then was erased.
+    pub fn any_erased(&self) -> bool {
+        self.used.values().any(|record| record.event.is_none())
+    }
+}

@@ -1,0 +1,117 @@
+//! Which of the available tools a model is shown. A call to any other still runs.
+//!
+//! A large window gets them all. A small model chooses badly among many, so it gets the few that fit
+//! its message and a way to load more. Until the next summary the set only grows, at its end, which
+//! keeps the start of the prompt stable for caches.
+
+use super::{LOAD_TOOLS, READ_RESULT};
+use crate::tool::Offer;
+
+/// All tools are shown if they take no more than this share of the room.
+const ALL_WITHIN: usize = 5;
+/// Otherwise one message may bring in tools for this share of it,
+const NEW_WITHIN: usize = 8;
+/// as long as the set stays within this one.
+const GROWN_WITHIN: usize = 3;
+
+/// What the choice depends on.
+pub(super) struct Wants<'a> {
+    /// The bytes of the whole prompt.
+    pub room: usize,
+    /// The turn's message.
+    pub message: &'a str,
+    /// The tools that were shown last.
+    pub before: &'a [String],
+    /// The tools that the model has called or loaded in this turn.
+    pub asked_for: &'a [String],
+    /// Whether a result in the prompt is cut.
+    pub has_cut: bool,
+}
+
+pub(super) fn bytes(offer: &Offer) -> usize {
+    let schema = offer.schema();
+    schema.name.len() + schema.description.len() + schema.parameters.as_str().len() + 60
+}
+
+pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
+    let named = |name: &str| available.iter().find(|offer| offer.tool.spec.name == name);
+    let tools: Vec<&Offer> = available
+        .iter()
+        .filter(|offer| ![LOAD_TOOLS, READ_RESULT].contains(&offer.tool.spec.name.as_str()))
+        .collect();
+    let reader =
+        named(READ_RESULT).filter(|_| wants.has_cut || wants.before.iter().any(|name| name == READ_RESULT));
+    if tools.iter().map(|offer| bytes(offer)).sum::<usize>() <= wants.room / ALL_WITHIN {
+        return tools.into_iter().chain(reader).cloned().collect();
+    }
+
+    let mut shown = Shown::default();
+    let names: Vec<&str> = tools.iter().map(|offer| offer.tool.spec.name.as_str()).collect();
+    let loader = named(LOAD_TOOLS).map(|loader| loader.with_note(&format!("Tools: {}.", names.join(", "))));
+    loader.iter().for_each(|loader| shown.add(loader));
+    let earlier: Vec<&Offer> = wants.before.iter().filter_map(|name| named(name)).collect();
+    // Only an overflow or a change of model makes the earlier set too large.
+    if earlier.iter().map(|offer| bytes(offer)).sum::<usize>() <= wants.room / 2 {
+        earlier.into_iter().for_each(|offer| shown.add(offer));
+    }
+    let mut new_bytes = 0;
+    for offer in best_first(tools, wants.message) {
+        new_bytes += bytes(offer);
+        let is_best = new_bytes == bytes(offer);
+        if (is_best || new_bytes <= wants.room / NEW_WITHIN)
+            && shown.bytes + bytes(offer) <= wants.room / GROWN_WITHIN
+        {
+            shown.add(offer);
+        }
+    }
+    for offer in reader.into_iter().chain(wants.asked_for.iter().filter_map(|name| named(name))) {
+        if shown.bytes + bytes(offer) <= wants.room / 2 {
+            shown.add(offer);
+        }
+    }
+    shown.offers
+}
+
+#[derive(Default)]
+struct Shown {
+    offers: Vec<Offer>,
+    bytes: usize,
+}
+
+impl Shown {
+    fn add(&mut self, offer: &Offer) {
+        if !self.offers.iter().any(|shown| shown.tool.spec.name == offer.tool.spec.name) {
+            self.bytes += bytes(offer);
+            self.offers.push(offer.clone());
+        }
+    }
+}
+
+/// The tools that a message suggests.
+fn best_first<'a>(tools: Vec<&'a Offer>, message: &str) -> Vec<&'a Offer> {
+    let message = crate::text::head(message, 4096).to_lowercase();
+    let words: Vec<&str> =
+        message.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    // Scripts without spaces, and keywords such as `.txt`, are looked for anywhere.
+    let mentions = |keyword: &str| match keyword.starts_with(|c: char| c.is_alphanumeric() && c < '\u{0e00}')
+    {
+        true => words.iter().any(|word| word.starts_with(keyword)),
+        false => message.contains(keyword),
+    };
+    let score = |offer: &Offer| {
+        let spec = &offer.tool.spec;
+        let keywords = spec.keywords.iter().filter(|keyword| mentions(keyword)).count();
+        // A tool without keywords, such as an embedder's, is known by its description.
+        let description =
+            if spec.keywords.is_empty() { spec.description.to_lowercase() } else { String::new() };
+        let described = description
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| word.len() > 3 && words.contains(word))
+            .count();
+        3 * usize::from(mentions(&spec.name.to_lowercase())) + 2 * keywords + described
+    };
+    let mut scored: Vec<(usize, &Offer)> =
+        tools.into_iter().map(|offer| (score(offer), offer)).filter(|(score, _)| *score > 0).collect();
+    scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    scored.into_iter().map(|(_, offer)| offer).collect()
+}

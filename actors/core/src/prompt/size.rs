@@ -1,0 +1,165 @@
+//! How much room the parts of a thread take, and which of them give way.
+
+use silica_events::{CallOutcome, ModelResponded, Part, Seq, ToolCalled, ToolFinished};
+
+use super::{
+    BYTES_PER_TOKEN, Records,
+    join::{event_of, text_of},
+};
+use crate::{
+    Result,
+    being::{Step, Thread},
+};
+
+const PART_OVERHEAD_BYTES: usize = 40;
+const IMAGE_BYTES: usize = 1600 * BYTES_PER_TOKEN;
+const LEAST_SHOWN_BYTES: usize = 200;
+
+/// Parts with their size.
+#[derive(Default)]
+pub(super) struct Sized {
+    id: Seq,
+    pub parts: Vec<Part>,
+    pub bytes: usize,
+}
+
+/// A thread with sizes.
+#[derive(Default)]
+pub(super) struct Run {
+    pub summary: Sized,
+    steps: std::collections::VecDeque<Sized>,
+}
+
+impl Run {
+    pub fn bytes(&self) -> usize {
+        self.summary.bytes + self.steps.iter().map(|step| step.bytes).sum::<usize>()
+    }
+
+    pub fn has_cut(&self) -> bool {
+        self.steps
+            .iter()
+            .flat_map(|step| &step.parts)
+            .any(|part| matches!(part, Part::Result { max_bytes: Some(_), .. }))
+    }
+
+    /// The last of the steps to summarise, if it has more than `fits`. They are no more than one
+    /// request of size `room` can retell.
+    pub fn to_summarise(&self, fits: usize, room: usize) -> Option<Seq> {
+        let (mut left, mut taken, mut through) = (self.bytes(), self.summary.bytes, None);
+        if left <= fits {
+            return None;
+        }
+        for (index, step) in self.steps.iter().enumerate() {
+            // The newest step is what the model is about to act on, so it goes only if it must.
+            let may_stay = index + 1 == self.steps.len() && left <= fits;
+            if through.is_some() && (left <= fits / 2 || may_stay || taken + step.bytes > room * 2 / 3) {
+                break;
+            }
+            (left, taken, through) = (left - step.bytes, taken + step.bytes, Some(step.id));
+        }
+        through
+    }
+
+    /// Leaves out the oldest steps, and then the summary, until it fits.
+    pub fn trim(&mut self, fits: usize) {
+        let mut bytes = self.bytes();
+        while let Some(step) = self.steps.pop_front_if(|_| bytes > fits) {
+            bytes -= step.bytes;
+        }
+        if bytes > fits {
+            self.summary = Sized::default();
+        }
+    }
+
+    pub fn start_with_user(&mut self) {
+        while self
+            .steps
+            .pop_front_if(|step| {
+                self.summary.parts.is_empty() && !matches!(step.parts.first(), Some(Part::User(_)))
+            })
+            .is_some()
+        {}
+    }
+
+    pub fn into_parts(self) -> impl Iterator<Item = Part> {
+        [self.summary].into_iter().chain(self.steps).flat_map(|step| step.parts)
+    }
+}
+
+pub(super) struct Sizer<'a> {
+    pub records: &'a mut Records,
+    /// The most that is shown of one result, and of the results of one round.
+    pub result_bytes: usize,
+    pub round_bytes: usize,
+    pub images: bool,
+}
+
+impl Sizer<'_> {
+    pub fn thread(&mut self, thread: &Thread) -> Result<Run> {
+        let steps = thread.steps.iter().map(|step| self.step(step)).collect::<Result<_>>()?;
+        Ok(Run { summary: self.parts(thread.summary.map(Part::Summary))?, steps })
+    }
+
+    /// A step, with its results cut where they are too long.
+    pub fn step(&mut self, step: &Step) -> Result<Sized> {
+        let results = step.parts.iter().filter(|part| matches!(part, Part::Result { .. })).count();
+        let most = (self.round_bytes / results.max(1)).max(LEAST_SHOWN_BYTES).min(self.result_bytes);
+        let mut sized = Sized { id: step.id, parts: Vec::with_capacity(step.parts.len()), bytes: 0 };
+        for &part in &step.parts {
+            let (mut part, mut bytes) = (part, self.bytes(event_of(part))?);
+            if let Part::Result { finished, .. } = part {
+                let pictures = self
+                    .records
+                    .get(finished)?
+                    .get::<ToolFinished>()
+                    .map_or(0, |finished| finished.images.len());
+                let images = self.images && pictures > 0;
+                part = Part::Result { finished, max_bytes: (bytes > most).then_some(most as u32), images };
+                bytes = bytes.min(most) + if images { pictures * IMAGE_BYTES } else { 0 };
+            }
+            sized.parts.push(part);
+            sized.bytes += bytes + PART_OVERHEAD_BYTES;
+        }
+        Ok(sized)
+    }
+
+    pub fn parts(&mut self, parts: impl IntoIterator<Item = Part>) -> Result<Sized> {
+        self.step(&Step { id: Seq::START, parts: parts.into_iter().collect() })
+    }
+
+    /// A thread retold as text, with its longest parts cut until it fits.
+    pub fn transcript(&mut self, thread: &Thread, fits: usize) -> Result<Sized> {
+        let earlier = self.parts(thread.summary.map(Part::Summary))?;
+        let events = thread.steps.iter().flat_map(|step| &step.parts).map(|&part| event_of(part));
+        let sizes = events.map(|event| Ok((event, self.bytes(event)?))).collect::<Result<Vec<_>>>()?;
+        let total =
+            |most: usize| earlier.bytes + sizes.iter().map(|(_, bytes)| most.min(*bytes) + 12).sum::<usize>();
+        let mut most = fits.max(LEAST_SHOWN_BYTES);
+        while total(most) > fits && most > 16 {
+            most = most * 3 / 4;
+        }
+        let retold = sizes
+            .iter()
+            .map(|&(event, bytes)| Part::Retold { event, max_bytes: (bytes > most).then_some(most as u32) });
+        Ok(Sized {
+            id: Seq::START,
+            bytes: total(most),
+            parts: earlier.parts.iter().copied().chain(retold).collect(),
+        })
+    }
+
+    fn bytes(&mut self, event: Seq) -> Result<usize> {
+        let record = self.records.get(event)?;
+        Ok(if let Some(called) = record.get::<ToolCalled>() {
+            called.tool.len() + called.arguments.as_str().len()
+        } else if let Some(finished) = record.get::<ToolFinished>() {
+            match &finished.outcome {
+                CallOutcome::Result(result) => result.as_str().len(),
+                CallOutcome::Error { message, .. } => message.len(),
+            }
+        } else {
+            let reasoning = record.get::<ModelResponded>().and_then(|response| response.reasoning.as_ref());
+            text_of(&record).len() + reasoning.map_or(0, |reasoning| reasoning.text.len())
+        })
+    }
+}

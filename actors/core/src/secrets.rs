@@ -1,0 +1,293 @@
+//! Secrets by name, and the masking that keeps their values out of everything recorded.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::PathBuf,
+};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Error, Result, text};
+
+/// Shorter values are not masked: they would turn up in ordinary text.
+pub const SHORTEST_MASKED_CHARS: usize = 12;
+/// How every placeholder begins.
+pub const PLACEHOLDER_START: &str = "{{secret:";
+const LONGEST_VALUE_BYTES: usize = 16 << 10;
+
+/// What stands in for a secret's value.
+pub fn placeholder(name: &str) -> String {
+    format!("{PLACEHOLDER_START}{name}}}}}")
+}
+
+/// A secret in the home's file.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stored {
+    /// The value.
+    pub value: String,
+    /// The hosts to which a being may have it sent, without seeing it.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+}
+
+/// The secrets that the engine knows: those in its file, and the variables that settings name.
+pub struct Secrets {
+    file: PathBuf,
+    environment: BTreeMap<String, String>,
+    known: RwLock<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    stored: BTreeMap<String, Stored>,
+    variables: BTreeSet<String>,
+    finder: Option<AhoCorasick>,
+    /// For each of the finder's patterns, what replaces it.
+    placeholders: Vec<String>,
+}
+
+impl Secrets {
+    /// Reads the file, if there is one.
+    pub fn load(file: PathBuf, environment: BTreeMap<String, String>) -> Result<Self> {
+        let unreadable = |cause: String| Error::failed(format!("can't read {}: {cause}", file.display()));
+        let stored = match fs::read(&file) {
+            // serde's own message could quote a value.
+            Ok(bytes) => serde_json::from_slice(&bytes)
+                .map_err(|error| unreadable(format!("line {} is damaged", error.line())))?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => BTreeMap::new(),
+            Err(error) => return Err(unreadable(error.to_string())),
+        };
+        let secrets = Self { file, environment, known: RwLock::new(Known { stored, ..Known::default() }) };
+        secrets.know_variables([])?;
+        Ok(secrets)
+    }
+
+    /// Treats these environment variables as secrets too.
+    pub fn know_variables(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
+        let mut known = self.known.write();
+        known.variables.extend(names);
+        self.index(&mut known)
+    }
+
+    /// A secret's value: from the environment if it is set there, otherwise from the file.
+    pub fn value(&self, name: &str) -> Option<String> {
+        let known = self.known.read();
+        let is_secret = known.variables.contains(name) || known.stored.contains_key(name);
+        let variable = self.variable(name).filter(|_| is_secret);
+        variable.or_else(|| known.stored.get(name).map(|stored| stored.value.as_str())).map(str::to_owned)
+    }
+
+    /// Whether the environment or the file has a value by this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.variable(name).is_some() || self.known.read().stored.contains_key(name)
+    }
+
+    /// The names in the file, each with its hosts.
+    pub fn stored(&self) -> BTreeMap<String, Vec<String>> {
+        self.known.read().stored.iter().map(|(name, stored)| (name.clone(), stored.hosts.clone())).collect()
+    }
+
+    /// Stores a secret, or with `None` removes it.
+    pub fn set(&self, name: &str, secret: Option<Stored>) -> Result<()> {
+        check_name(name)?;
+        let mut known = self.known.write();
+        let mut stored = known.stored.clone();
+        match secret {
+            Some(secret) if secret.value.is_empty() => {
+                return Err(Error::invalid("the secret's value is empty"));
+            }
+            Some(secret) if secret.value.len() > LONGEST_VALUE_BYTES => {
+                return Err(Error::limit(format!("a secret has at most {LONGEST_VALUE_BYTES} bytes")));
+            }
+            Some(secret) => drop(stored.insert(name.to_owned(), secret)),
+            None if stored.remove(name).is_some() => {}
+            None => {
+                return Err(Error::not_found(format!(
+                    "no secret is called {name}; stored: {}",
+                    text::list(stored.keys())
+                )));
+            }
+        }
+        self.save(&stored)
+            .map_err(|error| Error::failed(format!("can't write {}: {error}", self.file.display())))?;
+        known.stored = stored;
+        self.index(&mut known)
+    }
+
+    /// `text` with each known value replaced by its placeholder.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let known = self.known.read();
+        match &known.finder {
+            Some(finder) if finder.is_match(text) => {
+                Cow::Owned(finder.replace_all(text, &known.placeholders))
+            }
+            _ => Cow::Borrowed(text),
+        }
+    }
+
+    /// The same for bytes that may not be text.
+    pub fn mask_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let known = self.known.read();
+        match &known.finder {
+            Some(finder) if finder.is_match(&bytes) => finder.replace_all_bytes(&bytes, &known.placeholders),
+            _ => bytes,
+        }
+    }
+
+    /// Masks `text` in place.
+    pub fn mask_string(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    /// Masks every string, key and number in `value`.
+    pub fn mask_json(&self, value: &mut Value) {
+        if self.known.read().finder.is_none() {
+            return;
+        }
+        match value {
+            Value::String(text) => self.mask_string(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.mask_json(field));
+                if fields.keys().any(|key| matches!(self.mask(key), Cow::Owned(_))) {
+                    *fields = std::mem::take(fields)
+                        .into_iter()
+                        .map(|(key, field)| (self.mask(&key).into_owned(), field))
+                        .collect();
+                }
+            }
+            Value::Number(number) => {
+                if let Cow::Owned(masked) = self.mask(&number.to_string()) {
+                    *value = Value::String(masked);
+                }
+            }
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// `text`, which is to replace a file's content `before`, with its placeholders turned back into
+    /// the values that they stood for there. A known secret that the file didn't hold is refused.
+    pub fn restore(&self, text: &str, before: &str) -> Result<String> {
+        let known = self.known.read();
+        let Some(finder) = known.finder.as_ref().filter(|_| text.contains(PLACEHOLDER_START)) else {
+            return Ok(text.to_owned());
+        };
+        let mut restored = text.to_owned();
+        for placeholder in known.placeholders.iter().collect::<BTreeSet<_>>() {
+            if !text.contains(placeholder.as_str()) {
+                continue;
+            }
+            let held = finder
+                .find_iter(before)
+                .find(|found| known.placeholders.get(found.pattern().as_usize()) == Some(placeholder));
+            match held.and_then(|found| before.get(found.range())) {
+                Some(value) => restored = restored.replace(placeholder.as_str(), value),
+                None if before.contains(placeholder.as_str()) => {}
+                None => {
+                    return Err(Error::denied(format!(
+                        "{placeholder} stands for a secret that this file doesn't hold, and a secret can't be copied to a new place"
+                    )));
+                }
+            }
+        }
+        Ok(restored)
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    fn index(&self, known: &mut Known) -> Result<()> {
+        let variables = known.variables.iter().chain(known.stored.keys());
+        let variables = variables.filter_map(|name| Some((name, self.variable(name)?)));
+        let stored = known.stored.iter().map(|(name, stored)| (name, stored.value.as_str()));
+        let mut patterns = BTreeMap::new();
+        for (name, value) in
+            variables.chain(stored).filter(|(_, value)| value.chars().count() >= SHORTEST_MASKED_CHARS)
+        {
+            // Inside JSON, a value with a quote, a backslash or a line break is spelled differently.
+            let quoted = Value::from(value).to_string();
+            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(value);
+            for spelling in [value, escaped] {
+                patterns.entry(spelling.to_owned()).or_insert_with(|| placeholder(name));
+            }
+        }
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns.keys());
+        let finder = finder.map_err(|error| Error::failed(format!("can't index the secrets: {error}")))?;
+        known.finder = (!patterns.is_empty()).then_some(finder);
+        known.placeholders = patterns.into_values().collect();
+        Ok(())
+    }
+
+    fn save(&self, stored: &BTreeMap<String, Stored>) -> io::Result<()> {
+        let draft = self.file.with_extension("new");
+        let mut file =
+            fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(&serde_json::to_vec_pretty(stored)?)?;
+        file.sync_all()?;
+        fs::rename(&draft, &self.file)?;
+        self.file.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
+    }
+}
+
+/// Refuses what isn't a name like `OPENAI_API_KEY`, without repeating it: it may be a value.
+pub fn check_name(name: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    if name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "a secret's name is up to 64 capitals, digits and underscores, such as OPENAI_API_KEY; \
+         store its value with `silica secret set NAME`",
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secrets(pairs: &[(&str, &str)]) -> Secrets {
+        let environment = pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let secrets = Secrets::load("/nonexistent/secrets.json".into(), environment).unwrap();
+        secrets.know_variables(pairs.iter().map(|(name, _)| name.to_string())).unwrap();
+        secrets
+    }
+
+    #[test]
+    fn long_values_are_masked_in_each_spelling_and_short_ones_are_not() {
+        let secrets = secrets(&[("KEY", "abc\"def-0123456"), ("PIN", "12345678901")]);
+        assert_eq!(
+            secrets.mask(r#"abc"def-0123456 "abc\"def-0123456" 12345678901"#),
+            r#"{{secret:KEY}} "{{secret:KEY}}" 12345678901"#
+        );
+    }
+
+    #[test]
+    fn the_longer_of_two_overlapping_values_wins() {
+        let secrets = secrets(&[("A", "0123456789ab"), ("B", "0123456789abcdef")]);
+        assert_eq!(secrets.mask("0123456789abcdef"), "{{secret:B}}");
+    }
+
+    #[test]
+    fn a_placeholder_is_restored_only_where_the_value_was() {
+        let secrets = secrets(&[("KEY", "sk-0123456789abcdef")]);
+        assert_eq!(
+            secrets.restore("key={{secret:KEY}}!", "k=sk-0123456789abcdef").unwrap(),
+            "key=sk-0123456789abcdef!"
+        );
+        assert_eq!(
+            secrets.restore("{{secret:KEY}}", "nothing").unwrap_err().code,
+            silica_events::ErrorCode::Denied
+        );
+        assert_eq!(secrets.restore("{{secret:OTHER}}", "").unwrap(), "{{secret:OTHER}}");
+    }
+}

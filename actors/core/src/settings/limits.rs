@@ -1,0 +1,161 @@
+//! The bounds on everything, and the budgets.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident = $default:expr,)*) => {
+        /// Bounds, under `limits.`. None can be zero.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        pub struct Limits {
+            $($(#[$doc])* pub $name: Limit,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: const { Limit(NonZeroU32::new($default).expect("a limit is not zero")) },)* }
+            }
+        }
+    };
+}
+
+limits! {
+    /// Rounds in a chat turn.
+    chat_rounds = 128,
+    /// Rounds in a task, timer or project turn.
+    work_rounds = 64,
+    /// Tool calls in one reply; the rest are refused.
+    calls_per_reply = 64,
+    /// Times that one call may fail in a turn before the turn is stopped.
+    repeated_failures = 5,
+    /// Restarts that a call may be caught in, without progress, before its turn is parked.
+    recoveries = 3,
+    /// Messages waiting for one being.
+    queued_messages = 1000,
+    /// Bytes in a message or a soul.
+    message_bytes = 1 << 20,
+    /// Bytes in a call's arguments, and in its result.
+    call_bytes = 16 << 20,
+    /// Bytes of one result that a model is shown at a time.
+    shown_result_bytes = 64 << 10,
+    /// Tokens of earlier turns in a prompt, beyond which the older ones are summarised.
+    history_tokens = 64_000,
+    /// Deliveries between beings along one chain of causes.
+    hops = 32,
+    /// Beings, retired ones included.
+    beings = 100_000,
+    /// Projects, archived ones included.
+    projects = 10_000,
+    /// Tasks of one being or one project.
+    tasks = 10_000,
+    /// Times that a project's workflow may go back for rework.
+    reworks = 5,
+    /// Members of a group or a project.
+    members = 256,
+    /// Timers of one being.
+    timers = 1000,
+    /// Seconds that a repeating timer's interval has at least.
+    shortest_interval_seconds = 1,
+    /// Runs of a timer that may fail in a row before it is paused.
+    timer_failures = 5,
+    /// Bytes in a memory, a note, a task's text, or a value in a database.
+    entry_bytes = 256 << 10,
+    /// Tokens of recalled memories in a turn's opening; less in a small window.
+    recall_tokens = 600,
+    /// Seconds that a database query may take.
+    query_seconds = 5,
+    /// Bytes in a file that is read or edited whole.
+    file_bytes = 64 << 20,
+    /// Bytes of a file that are kept in the log before it is changed.
+    kept_file_bytes = 4 << 20,
+    /// Model calls under way at once; more wait.
+    model_calls_at_once = 256,
+    /// Attempts at one model request, for each profile.
+    model_attempts = 4,
+    /// Seconds until a model's first output.
+    model_first_output_seconds = 600,
+    /// Seconds of silence in the middle of a model's output.
+    model_idle_seconds = 120,
+    /// Seconds that one model call may take in all.
+    model_seconds = 3600,
+    /// Seconds that a tool call may take, unless its tool says otherwise. Waiting for the user doesn't count.
+    tool_seconds = 120,
+    /// Seconds until an unanswered question counts as denied.
+    question_seconds = 1800,
+}
+
+/// A bound.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Limit(NonZeroU32);
+
+impl Limit {
+    /// As a count.
+    pub const fn get(self) -> u32 {
+        self.0.get()
+    }
+
+    /// As a length.
+    pub const fn size(self) -> usize {
+        self.0.get() as usize
+    }
+
+    /// As a time, for limits in seconds.
+    pub const fn seconds(self) -> Duration {
+        Duration::from_secs(self.0.get() as u64)
+    }
+}
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Hard caps on what model calls may cost, under `budgets.`. Days and months are those of UTC.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Budgets {
+    /// Tokens for one turn, its summaries included.
+    pub turn_tokens: u64,
+    /// Tokens for all the turns that one message or timer firing sets off.
+    pub chain_tokens: u64,
+    /// Tokens for one being in a day.
+    pub being_day_tokens: u64,
+    /// Tokens for the whole collective in a day.
+    pub day_tokens: u64,
+    /// Tokens for the whole collective in a month.
+    pub month_tokens: u64,
+    /// Money for one turn, in the currency of the profiles' prices.
+    pub turn_money: Option<f64>,
+    /// Money for one being in a day.
+    pub being_day_money: Option<f64>,
+    /// Money for the whole collective in a day.
+    pub day_money: Option<f64>,
+    /// Money for the whole collective in a month.
+    pub month_money: Option<f64>,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self {
+            turn_tokens: 5_000_000,
+            chain_tokens: 10_000_000,
+            being_day_tokens: 15_000_000,
+            day_tokens: 30_000_000,
+            month_tokens: 300_000_000,
+            turn_money: None,
+            being_day_money: None,
+            day_money: None,
+            month_money: None,
+        }
+    }
+}
+
+impl Budgets {
+    /// The caps on money that are set.
+    pub fn money_caps(&self) -> impl Iterator<Item = f64> {
+        [self.turn_money, self.being_day_money, self.day_money, self.month_money].into_iter().flatten()
+    }
+}

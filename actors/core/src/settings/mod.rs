@@ -1,0 +1,216 @@
+//! Settings: their shape, and reading and writing them by dotted key.
+//!
+//! A setting is a field of [`Settings`], and its doc comment is its description. Keys, checks and
+//! the reference all follow from that.
+
+mod limits;
+mod profile;
+mod sources;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use limits::{Budgets, Limit, Limits};
+pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, Profile};
+pub use sources::{Change, Source, Sources, Written};
+
+use crate::{
+    Error, Result,
+    text::{self, same_name},
+};
+
+const PROFILES: &str = "AIClients";
+
+/// Every setting.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    /// The profile of beings that have none of their own. Unset, one is picked.
+    pub profile: Option<String>,
+    /// The user's time zone, such as `Europe/Berlin`. Unset, the machine's.
+    #[schemars(with = "Option<String>")]
+    pub time_zone: Option<silica_calendars::Zone>,
+    /// The ways to models, by name.
+    #[serde(rename = "AIClients")]
+    pub profiles: BTreeMap<String, Profile>,
+    /// Bounds.
+    pub limits: Limits,
+    /// Caps on cost.
+    pub budgets: Budgets,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            profile: None,
+            time_zone: None,
+            profiles: Profile::defaults(),
+            limits: Limits::default(),
+            budgets: Budgets::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// The profile with this name in any letter case, and the name as it is spelled.
+    pub fn find_profile(&self, name: &str) -> Result<(&str, &Profile)> {
+        let found = self.profiles.iter().find(|(known, _)| same_name(known, name));
+        found.map(|(name, profile)| (name.as_str(), profile)).ok_or_else(|| {
+            let known = text::list(self.profiles.keys());
+            Error::not_found(format!("there is no profile `{}`; the profiles are {known}", text::brief(name)))
+        })
+    }
+
+    /// The name of the profile for beings that have none of their own, and, if the user didn't name
+    /// it, why it was picked.
+    pub fn default_profile(&self, has_secret: &dyn Fn(&str) -> bool) -> (String, Option<String>) {
+        if let Some(named) = &self.profile {
+            return (named.clone(), None);
+        }
+        if self.profiles.get(ENVIRONMENT_PROFILE).is_some_and(|profile| profile.url.is_some()) {
+            return (ENVIRONMENT_PROFILE.to_owned(), None);
+        }
+        match silica_models::USUAL_PROVIDERS.iter().find(|usual| has_secret(usual.key_variable)) {
+            Some(usual) => (usual.name.to_owned(), Some(format!("{} is set", usual.key_variable))),
+            None => (
+                OLLAMA_PROFILE.to_owned(),
+                Some("no model is configured and no provider's key is set".to_owned()),
+            ),
+        }
+    }
+
+    /// The value of a setting or a group of them, and the key as it is spelled.
+    pub fn get(&self, key: &str) -> Result<(String, Value)> {
+        let mut tree = self.tree();
+        let (key, value) = descend(&mut tree, key, false)?;
+        Ok((key, value.take()))
+    }
+
+    /// Every setting's key and value.
+    pub fn entries(&self) -> Vec<(String, Value)> {
+        flatten("", self.tree())
+    }
+
+    /// Changes one setting. Returns its key as it is spelled, and the value as it was understood.
+    pub fn set(&mut self, key: &str, value: &Value) -> Result<(String, Value)> {
+        // People and models write `"8"` for 8, and 3 for a model called "3".
+        let other_reading = match value {
+            Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.to_lowercase().into()),
+            other => Value::String(other.to_string()),
+        };
+        let reread = |error| {
+            if value.is_null() { Err(error) } else { self.with(key, &other_reading).map_err(|_| error) }
+        };
+        let (changed, key, value) = self.with(key, value).or_else(reread)?;
+        *self = changed;
+        Ok((key, value))
+    }
+
+    fn with(&self, key: &str, value: &Value) -> Result<(Self, String, Value)> {
+        let mut tree = self.tree();
+        let (key, place) = descend(&mut tree, key, true)?;
+        if let Value::Object(group) = place {
+            return Err(Error::invalid(format!(
+                "{key} is a group; its settings are {}",
+                text::list(group.keys())
+            )));
+        }
+        *place = value.clone();
+        let unfit = |cause: String| Error::invalid(format!("that is no value for {key}: {cause}"));
+        let changed: Self = serde_json::from_value(tree).map_err(|error| unfit(error.to_string()))?;
+        changed.check().map_err(|error| unfit(error.message))?;
+        Ok((changed, key, value.clone()))
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.budgets.money_caps().any(|cap| cap < 0.0) {
+            return Err(Error::invalid("it can't be negative"));
+        }
+        self.profiles.values().try_for_each(Profile::check)
+    }
+
+    fn tree(&self) -> Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+}
+
+fn descend<'a>(tree: &'a mut Value, key: &str, create: bool) -> Result<(String, &'a mut Value)> {
+    let (mut path, mut place) = (String::new(), tree);
+    for step in key.trim().split('.') {
+        let Value::Object(group) = place else {
+            return Err(Error::not_found(format!(
+                "{path} is one setting, with no `{}` below it",
+                text::brief(step)
+            )));
+        };
+        let name = match group.keys().find(|name| same_name(name, step)) {
+            Some(name) => name.clone(),
+            None if create && path == PROFILES && !step.is_empty() && step.len() <= 64 => step.to_owned(),
+            None => {
+                let within = if path.is_empty() { "at the top".to_owned() } else { format!("in {path}") };
+                let (key, known) = (text::brief(key), text::list(group.keys()));
+                return Err(Error::not_found(format!(
+                    "there is no setting `{key}`; {within} there are {known}"
+                )));
+            }
+        };
+        path = join(&path, &name);
+        place =
+            group.entry(name).or_insert_with(|| serde_json::to_value(Profile::default()).unwrap_or_default());
+    }
+    Ok((path, place))
+}
+
+fn flatten(path: &str, value: Value) -> Vec<(String, Value)> {
+    match value {
+        Value::Object(group) => {
+            group.into_iter().flat_map(|(name, value)| flatten(&join(path, &name), value)).collect()
+        }
+        leaf => vec![(path.to_owned(), leaf)],
+    }
+}
+
+fn join(path: &str, name: &str) -> String {
+    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_ignore_case_and_values_are_read_as_their_setting_needs() {
+        let mut settings = Settings::default();
+        assert_eq!(
+            settings.set("LIMITS.ChatRounds", &json!("7")).unwrap(),
+            ("limits.chat_rounds".into(), json!(7))
+        );
+        assert_eq!(
+            settings.set("aiclients.Mine.model", &json!(3)).unwrap(),
+            ("AIClients.Mine.Model".into(), json!("3"))
+        );
+        settings.set("AIClients.mine.provider", &json!("OpenAI")).unwrap();
+        assert_eq!(settings.limits.chat_rounds.get(), 7);
+        assert_eq!(settings.find_profile("MINE").unwrap().1.provider, Some(silica_events::Dialect::OpenAi));
+    }
+
+    #[test]
+    fn a_bad_write_names_its_cause_and_changes_nothing() {
+        for (key, value, cause) in [
+            ("limits.chat_rounds", json!(0), "nonzero"),
+            ("limits.rounds", json!(1), "in limits there are chat_rounds"),
+            ("limits", json!(1), "is a group"),
+            ("budgets.day_money", json!(-1), "negative"),
+            ("AIClients.New.ApiKey", json!("sk-live-123"), "silica secret set"),
+        ] {
+            let mut settings = Settings::default();
+            let error = settings.set(key, &value).unwrap_err().message;
+            assert!(error.contains(cause), "{key}: {error}");
+            assert_eq!(settings, Settings::default());
+        }
+    }
+}

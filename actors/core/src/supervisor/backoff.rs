@@ -1,0 +1,91 @@
+//! How long a child that crashed waits before it works again, and when its breaker opens.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use parking_lot::Mutex;
+use silica_events::{Draft, Seq, Stream, Timestamp, WorkerRestarted};
+
+use crate::Core;
+
+const FIRST_WAIT: Duration = Duration::from_millis(50);
+const CRASHES_TO_OPEN: u32 = 5;
+const OPEN_FOR: Duration = Duration::from_secs(60);
+/// A child that has not crashed for this long starts afresh.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(600);
+
+/// How a child that has crashed stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Standing {
+    /// How often it has crashed lately.
+    pub crashes: u32,
+    /// When it takes work again.
+    pub ready_at: Timestamp,
+}
+
+impl Standing {
+    /// Whether work is refused until `ready_at`, instead of waiting for it.
+    pub fn breaker_open(self) -> bool {
+        self.crashes >= CRASHES_TO_OPEN
+    }
+
+    fn after_crash(self, now: Timestamp) -> Self {
+        let crashes = if now.since(self.ready_at) > FORGIVEN_AFTER { 1 } else { self.crashes + 1 };
+        let wait = if crashes >= CRASHES_TO_OPEN { OPEN_FOR } else { FIRST_WAIT * (1 << (crashes - 1)) };
+        Self { crashes, ready_at: now + wait }
+    }
+}
+
+/// The standing of every child that has crashed, by name.
+#[derive(Default)]
+pub struct Crashes(Mutex<BTreeMap<String, Standing>>);
+
+impl Crashes {
+    /// One child's.
+    pub fn standing(&self, worker: &str) -> Option<Standing> {
+        self.0.lock().get(worker).copied()
+    }
+
+    /// All of them.
+    pub fn all(&self) -> BTreeMap<String, Standing> {
+        self.0.lock().clone()
+    }
+
+    /// Counts a crash, and records the restart.
+    pub fn record(&self, core: &Core, worker: &str, reason: &str, cause: Option<Seq>) -> Standing {
+        let standing = {
+            let mut all = self.0.lock();
+            let standing = all.entry(worker.to_owned()).or_default();
+            *standing = standing.after_crash(core.clock().now());
+            *standing
+        };
+        let reason = core.secrets.mask(reason).into_owned();
+        tracing::warn!(worker, reason, crashes = standing.crashes, "restarting");
+        let Standing { crashes, ready_at } = standing;
+        let breaker_open = standing.breaker_open();
+        let restart = WorkerRestarted { worker: worker.to_owned(), reason, crashes, ready_at, breaker_open };
+        if let Err(error) = core.log.append_one(Draft::new(Stream::Engine, restart).caused_by(cause)) {
+            tracing::warn!(worker, %error, "could not record the restart");
+        }
+        standing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_double_until_the_breaker_opens_and_quiet_forgives() {
+        let now = Timestamp(1_000_000_000);
+        let history: Vec<_> = std::iter::successors(Some(Standing::default()), |s| Some(s.after_crash(now)))
+            .skip(1)
+            .take(6)
+            .collect();
+        let waits: Vec<_> = history.iter().map(|s| (s.ready_at.0 - now.0, s.breaker_open())).collect();
+        assert_eq!(
+            waits,
+            [(50, false), (100, false), (200, false), (400, false), (60_000, true), (60_000, true)]
+        );
+        assert_eq!(history[5].after_crash(now + Duration::from_secs(3600)).crashes, 1);
+    }
+}

@@ -1,0 +1,259 @@
+//! What a tool knows of the call that it runs for, and what it can do through it.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use serde_json::Value;
+use silica_events::{
+    Batch, BytesStored, CallOutcome, Chain, Draft, EffectStarted, Event, Inputs, Origin, Owner, Permission,
+    PermissionType, ProjectId, Requester, Seq, Stream, Surroundings, Verdict,
+};
+use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
+
+use super::{CrashKind, Output, finish::Finisher, run};
+use crate::{
+    Core, Error, Result,
+    being::{Being, OpenCall},
+    directory::Entry,
+    entities::Addressed,
+    gate::{self, Petition},
+};
+
+/// One tool call. Clones are the same call.
+#[derive(Clone)]
+pub struct Call(Arc<Inner>);
+
+struct Inner {
+    core: Core,
+    id: Seq,
+    being: Entry,
+    owner: Owner,
+    context: Context,
+    crash_kind: OnceLock<CrashKind>,
+    /// Keeps a clean shutdown waiting, from `effect_started` until the call is dropped.
+    effect: OnceCell<OwnedRwLockReadGuard<()>>,
+    pauses: watch::Sender<u32>,
+}
+
+/// What a call inherits from the turn, user or script that made it.
+#[derive(Clone)]
+pub(super) struct Context {
+    pub turn: Option<Seq>,
+    pub surroundings: Surroundings,
+    pub chain: Chain,
+    pub by_user: bool,
+}
+
+/// While it lives, the call's deadline stands still.
+pub(crate) struct Pause<'a>(&'a watch::Sender<u32>);
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|pauses| *pauses -= 1);
+    }
+}
+
+impl Call {
+    pub(super) fn new(core: Core, id: Seq, being: Entry, owner: Owner, context: Context) -> Self {
+        let (crash_kind, effect, pauses) = Default::default();
+        Self(Arc::new(Inner { core, id, being, owner, context, crash_kind, effect, pauses }))
+    }
+
+    /// The position of its `tool_called`. It is the same if the call runs again after a restart.
+    pub fn id(&self) -> Seq {
+        self.0.id
+    }
+
+    /// A key for this call that no other call in any home has, for services that take one.
+    pub fn idempotency_key(&self) -> String {
+        format!("{}-{}", self.core().log.home(), self.id())
+    }
+
+    /// The engine's core.
+    pub fn core(&self) -> &Core {
+        &self.0.core
+    }
+
+    /// The being that calls, or whose personal state the user's own call works on.
+    pub fn being(&self) -> &Entry {
+        &self.0.being
+    }
+
+    /// Whether it is the user's own act.
+    pub fn by_user(&self) -> bool {
+        self.0.context.by_user
+    }
+
+    /// The turn that it is part of, if any.
+    pub fn turn(&self) -> Option<Seq> {
+        self.0.context.turn
+    }
+
+    /// The scenario, project, card and folder that it is made in.
+    pub fn surroundings(&self) -> &Surroundings {
+        &self.0.context.surroundings
+    }
+
+    /// Where it stands in its chain of causes.
+    pub fn chain(&self) -> Chain {
+        self.0.context.chain
+    }
+
+    /// The folder that relative paths start in. It may not exist yet.
+    pub fn working_folder(&self) -> PathBuf {
+        self.surroundings()
+            .dir
+            .as_ref()
+            .map_or_else(|| self.core().home.workspace(&self.being().name), PathBuf::from)
+    }
+
+    /// Passes the gate, asking the user if need be, or fails with `denied`.
+    pub async fn permit(&self, petition: impl Into<Petition>) -> Result<()> {
+        gate::pass(self, petition.into()).await
+    }
+
+    /// Passes the gate for a change to policy or settings, named like `config.write`. Unless the
+    /// call is the user's own, they are asked.
+    pub async fn permit_admin(&self, resource: &str) -> Result<()> {
+        self.permit(Permission {
+            permission_type: PermissionType::Admin,
+            resource: resource.to_owned(),
+            access: None,
+        })
+        .await
+    }
+
+    /// What the gate would say, with nothing recorded or asked. It can rule things out, such as files
+    /// below a folder that the call may read; only [`Call::permit`] lets anything in.
+    pub async fn foresee(&self, request: Permission) -> Result<Verdict> {
+        Ok(gate::decide(&self.inputs(request).await?).verdict)
+    }
+
+    /// Puts `effect_started` on disk. An executor calls this just before its first change to the
+    /// world; from then on the call never runs again.
+    pub async fn begin_effect(&self) -> Result<()> {
+        self.expect(CrashKind::ExternalWrite)?;
+        let _waiting = self.pause_deadline();
+        let begin = || async {
+            let running = Arc::clone(&self.core().effects).read_owned().await;
+            self.record(EffectStarted {}).await?;
+            Ok::<_, Error>(running)
+        };
+        self.0.effect.get_or_try_init(begin).await?;
+        self.sync().await
+    }
+
+    /// Waits until all that led to this call is on disk, as it must be before a request leaves the process.
+    pub async fn sync(&self) -> Result<()> {
+        let _waiting = self.pause_deadline();
+        Ok(self.core().log.sync_patiently().await?)
+    }
+
+    /// Appends an event about this call to the being's stream.
+    pub async fn record(&self, event: impl Into<Event>) -> Result<Seq> {
+        let draft = Draft::new(self.stream(), event).caused_by(self.id()).owned_by(self.owner());
+        self.core().append_patiently(|batch| batch.add(draft.clone())).await
+    }
+
+    /// Keeps bytes in the log, with known secrets masked. The same bytes take their room only once.
+    pub async fn store_bytes(&self, media_type: &str, bytes: Vec<u8>) -> Result<Seq> {
+        self.record(BytesStored {
+            media_type: media_type.to_owned(),
+            bytes: self.core().secrets.mask_bytes(bytes),
+        })
+        .await
+    }
+
+    /// Has an entity decide, and appends its events and this call's result as one batch, so that the
+    /// action happens exactly once. See [`Handle::decide`](crate::entities::Handle::decide).
+    pub async fn commit<E: Addressed>(
+        &self,
+        entity: E::Id,
+        decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<Value> + Send + 'static,
+    ) -> Result<Output>
+    where
+        E::Id: Send,
+    {
+        self.expect(CrashKind::Internal)?;
+        let (id, finisher, entity) = (self.id(), Finisher::new(self)?, self.core().entity::<E>(entity));
+        self.core().writable().await?;
+        entity
+            .decide(move |state, batch| {
+                batch.set_cause(id);
+                let outcome = finisher.outcome(Ok(decide(state, batch)?))?;
+                finisher.record(batch, outcome, Vec::new());
+                Ok(Output { value: None, images: Vec::new() })
+            })
+            .await
+    }
+
+    /// Makes another call on behalf of this one, as a script does. It has the same rights.
+    pub async fn call_tool(&self, tool: &str, arguments: Value) -> Result<CallOutcome> {
+        // The other call may change the world, and running this one again would repeat that.
+        self.begin_effect().await?;
+        let draft = run::draft_from_value(
+            self.core(),
+            self.being().id,
+            tool,
+            arguments,
+            Origin::Script,
+            self.surroundings(),
+        )?;
+        let id = self.core().append_patiently(|batch| batch.add(draft.clone().caused_by(self.id()))).await?;
+        let _waiting = self.pause_deadline();
+        Box::pin(run::run(self.core(), self.being().id, id)).await?;
+        super::result_of(self.core(), self.being().id, id).await
+    }
+
+    pub(crate) fn stream(&self) -> Stream {
+        Stream::Being(self.being().id)
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        self.0.owner
+    }
+
+    pub(crate) async fn inputs(&self, request: Permission) -> Result<Inputs> {
+        let requester = match (self.by_user(), self.being().curator) {
+            (true, _) => Requester::User,
+            (false, true) => Requester::Curator,
+            (false, false) => Requester::Being,
+        };
+        gate::gather(self.core(), self.being(), requester, self.surroundings().dir.as_deref(), request).await
+    }
+
+    pub(crate) fn state<T>(&self, look: impl FnOnce(&OpenCall) -> T) -> Result<T> {
+        let being = self.core().entity::<Being>(self.being().id);
+        being
+            .read(|being| being.call(self.id()).map(look))?
+            .ok_or_else(|| Error::conflict("the call has already ended"))
+    }
+
+    pub(crate) fn pause_deadline(&self) -> Pause<'_> {
+        self.0.pauses.send_modify(|pauses| *pauses += 1);
+        Pause(&self.0.pauses)
+    }
+
+    pub(super) fn pauses(&self) -> watch::Receiver<u32> {
+        self.0.pauses.subscribe()
+    }
+
+    /// The projects whose switches apply: the one that it is made in, and the one that it names.
+    pub(super) fn projects(&self) -> impl Iterator<Item = ProjectId> {
+        let named = if let Owner::Project(project) = self.owner() { Some(project) } else { None };
+        self.surroundings().project.into_iter().chain(named)
+    }
+
+    pub(super) fn declare(&self, crash_kind: CrashKind) {
+        self.0.crash_kind.get_or_init(|| crash_kind);
+    }
+
+    fn expect(&self, needed: CrashKind) -> Result<()> {
+        match self.0.crash_kind.get() {
+            Some(&declared) if declared == needed => Ok(()),
+            declared => Err(Error::failed(format!("the tool acts as {needed:?} but declares {declared:?}"))),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Giving a call its one result, whether it ran to its end or not.
+
+use serde_json::Value;
+use silica_events::{
+    Answer, Batch, BeingId, CallOutcome, Draft, ErrorCode, JsonText, Seq, Stream, ToolFinished, Topic,
+};
+
+use super::Call;
+use crate::{
+    Core, Error, Result,
+    being::{Being, OpenCall},
+    gate::question,
+    inbox,
+    settings::Limit,
+    text,
+};
+
+const LONGEST_ERROR_BYTES: usize = 8 << 10;
+
+/// Records the result of a call that ran to its end.
+pub(super) struct Finisher {
+    call: Call,
+    limit: Limit,
+    /// The call as it stands, and what a script of it left open.
+    open: Vec<OpenCall>,
+}
+
+impl Finisher {
+    pub fn new(call: &Call) -> Result<Self> {
+        let open =
+            call.core().entity::<Being>(call.being().id).read(|being| being.call_and_children(call.id()))?;
+        Ok(Self { call: call.clone(), limit: call.core().settings()?.limits.call_bytes, open })
+    }
+
+    /// A result as it may be stored: masked, and within the limit.
+    pub fn outcome(&self, result: Result<Value>) -> Result<CallOutcome> {
+        let secrets = &self.call.core().secrets;
+        match result {
+            Ok(mut value) => {
+                secrets.mask_json(&mut value);
+                let json = JsonText::from(value);
+                match json.as_str().len() {
+                    bytes if bytes > self.limit.size() => Err(Error::limit(format!(
+                        "the call ran, but its result has {bytes} bytes and at most {} are kept (limits.call_bytes)",
+                        self.limit
+                    ))),
+                    _ => Ok(CallOutcome::Result(json)),
+                }
+            }
+            Err(Error { code, message }) => Ok(Error {
+                code,
+                message: text::head(&secrets.mask(&message), LONGEST_ERROR_BYTES).to_owned(),
+            }
+            .into()),
+        }
+    }
+
+    pub fn record(&self, batch: &mut Batch<'_>, outcome: CallOutcome, images: Vec<Seq>) {
+        let being = self.call.being().id;
+        for open in &self.open {
+            if open.id == self.call.id() {
+                close(batch, being, open, ToolFinished { outcome: outcome.clone(), images: images.clone() });
+            } else {
+                close_unfinished(batch, being, open, &Error::failed("its script ended"));
+            }
+        }
+    }
+}
+
+/// Closes a call that is no longer running, and what it left open.
+pub(crate) async fn abandon(core: &Core, being: BeingId, call: Seq, mut why: Error) -> Result<()> {
+    core.secrets.mask_string(&mut why.message);
+    core.writable().await?;
+    core.entity::<Being>(being)
+        .decide(move |state, batch| {
+            state.call_and_children(call).iter().for_each(|open| close_unfinished(batch, being, open, &why));
+            Ok(())
+        })
+        .await
+}
+
+/// Closes a call that didn't run to its end. If it had begun to change the world, nobody knows how
+/// far it got, and the model and the user are told so.
+pub(crate) fn close_unfinished(batch: &mut Batch<'_>, being: BeingId, call: &OpenCall, why: &Error) {
+    let error = if call.effect_started {
+        Error::outcome_unknown(format!(
+            "{why} after the call had begun, so it may or may not have taken effect. It was not run again. \
+             Check before going on; the same call again needs the user's approval"
+        ))
+    } else {
+        why.clone()
+    };
+    close(batch, being, call, ToolFinished { outcome: error.into(), images: Vec::new() });
+}
+
+fn close(batch: &mut Batch<'_>, being: BeingId, call: &OpenCall, finished: ToolFinished) {
+    let stream = Stream::Being(being);
+    for question in call.open_questions() {
+        if batch.is_open(question) {
+            batch.add(question::closed_unanswered(stream, question, Answer::Withdrawn));
+        }
+    }
+    let unknown = matches!(finished.outcome, CallOutcome::Error { code: ErrorCode::OutcomeUnknown, .. });
+    let finished = batch.add(Draft::new(stream, finished).caused_by(call.id).owned_by(call.owner));
+    if unknown {
+        let text = format!(
+            "Call {} of {} was cut off after it had begun. It may or may not have taken effect.",
+            call.id, call.tool
+        );
+        inbox::post(batch, finished, Some(being), Topic::Failure, text);
+    }
+}
+
+/// Waits for a call's result.
+pub async fn result_of(core: &Core, being: BeingId, call: Seq) -> Result<CallOutcome> {
+    core.log.work_closed(call).await?;
+    for record in core.log.stream_back(Stream::Being(being)) {
+        let record = record?;
+        if record.is::<ToolFinished>() && record.envelope.cause == Some(call) {
+            let erased = || Error::not_found(format!("the result of call {call} was erased"));
+            return record.get::<ToolFinished>().map(|finished| finished.outcome.clone()).ok_or_else(erased);
+        }
+        if record.seq() <= call {
+            break;
+        }
+    }
+    Err(Error::not_found(format!("{call} is no call of this being")))
+}

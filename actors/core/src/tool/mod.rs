@@ -1,0 +1,205 @@
+//! Tools: the trait that one implements, and what happens between a call and its result.
+
+mod call;
+mod finish;
+mod run;
+mod shape;
+mod toolbox;
+
+use std::{ops::BitOr, time::Duration};
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use silica_events::{ProjectId, Scenario, Seq, Surroundings};
+
+pub use call::Call;
+pub use finish::result_of;
+pub(crate) use finish::{abandon, close_unfinished};
+pub use run::start_direct;
+pub(crate) use run::{draft, run};
+pub use shape::{Action, Shape};
+pub use toolbox::{Offer, Registered, Toolbox};
+
+use crate::{Core, Result};
+
+/// Something that beings can do.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// A struct, or an enum with `#[serde(tag = "action")]`. The schema is derived from it, with its
+    /// doc comments as descriptions.
+    type Arguments: DeserializeOwned + JsonSchema + Send;
+
+    /// Its name, and who may use it where.
+    fn spec(&self) -> Spec;
+
+    /// What becomes of this call if the engine stops in the middle of it. The default is the safe
+    /// one: it never runs twice.
+    fn crash_kind(&self, _arguments: &Self::Arguments) -> CrashKind {
+        CrashKind::ExternalWrite
+    }
+
+    /// Does it.
+    async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output>;
+
+    /// The arguments' shape, for a tool whose schema is only known at run time.
+    fn shape(&self) -> Shape {
+        Shape::of::<Self::Arguments>()
+    }
+
+    /// The project that a call names, and that so owns its arguments and result.
+    fn project(&self, core: &Core, arguments: &Value, _surroundings: &Surroundings) -> Option<ProjectId> {
+        core.find_project(arguments.get("project_id")?.as_str()?).ok()
+    }
+}
+
+/// What a crash in the middle of a call means for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CrashKind {
+    /// It changes only the engine's own state, with [`Call::commit`], so it happens once.
+    Internal,
+    /// It changes nothing, so it runs again.
+    Read,
+    /// It changes the world. Once it has begun to, it never runs again, and its outcome is unknown.
+    ExternalWrite,
+}
+
+/// A set of scenarios.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Scenarios(u8);
+
+impl Scenarios {
+    /// Conversations.
+    pub const CHAT: Self = Self(1);
+    /// Work on a task.
+    pub const TASK: Self = Self(2);
+    /// A timer's run.
+    pub const TIMER: Self = Self(4);
+    /// Summarising.
+    pub const MEMORY_COMPRESSION: Self = Self(8);
+    /// The curator thinking on a project.
+    pub const PROJECT: Self = Self(16);
+    /// Chat, task and timer.
+    pub const USUAL: Self = Self(7);
+    /// All five.
+    pub const ALL: Self = Self(31);
+
+    /// The set with these flags.
+    pub const fn from_bits(bits: u8) -> Self {
+        Self(bits & Self::ALL.0)
+    }
+
+    /// Whether the set has this one.
+    pub const fn contains(self, scenario: Scenario) -> bool {
+        let flag = match scenario {
+            Scenario::Chat => Self::CHAT,
+            Scenario::Task => Self::TASK,
+            Scenario::Timer => Self::TIMER,
+            Scenario::MemoryCompression => Self::MEMORY_COMPRESSION,
+            Scenario::Project => Self::PROJECT,
+        };
+        self.0 & flag.0 != 0
+    }
+
+    /// Its members.
+    pub fn iter(self) -> impl Iterator<Item = Scenario> {
+        Scenario::ALL.into_iter().filter(move |&scenario| self.contains(scenario))
+    }
+}
+
+impl BitOr for Scenarios {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// What is known of a tool apart from its arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spec {
+    /// Up to 64 letters, digits, `_` and `-`.
+    pub name: String,
+    /// What it is for, in a sentence or two.
+    pub description: String,
+    /// Where it is available.
+    pub scenarios: Scenarios,
+    /// Whether only the curator gets it.
+    pub curator_only: bool,
+    /// Whether the user must approve every single call.
+    pub approve_every_call: bool,
+    /// Starts of words that suggest it, for models that can be shown only a few tools.
+    pub keywords: Vec<String>,
+    /// How long a call may take, if not `limits.tool_seconds`.
+    pub timeout: Option<Duration>,
+}
+
+impl Spec {
+    /// A tool for every being, in chats, tasks and timers.
+    pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            scenarios: Scenarios::USUAL,
+            curator_only: false,
+            approve_every_call: false,
+            keywords: Vec::new(),
+            timeout: None,
+        }
+    }
+
+    /// Makes it available in these scenarios.
+    #[must_use]
+    pub fn scenarios(self, scenarios: Scenarios) -> Self {
+        Self { scenarios, ..self }
+    }
+
+    /// Keeps it from all beings but the curator.
+    #[must_use]
+    pub fn curator_only(self) -> Self {
+        Self { curator_only: true, ..self }
+    }
+
+    /// Has the user asked about every call. No rule or remembered answer stands in for them.
+    #[must_use]
+    pub fn approve_every_call(self) -> Self {
+        Self { approve_every_call: true, ..self }
+    }
+
+    /// Sets the keywords, separated by spaces.
+    #[must_use]
+    pub fn keywords(self, keywords: &str) -> Self {
+        Self { keywords: keywords.split_whitespace().map(str::to_lowercase).collect(), ..self }
+    }
+
+    /// Sets the time that a call may take.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+}
+
+/// What a call returns. Make one from JSON with `.into()`, or get one from [`Call::commit`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Output {
+    /// `None` if the result is already in the log.
+    value: Option<Value>,
+    images: Vec<Seq>,
+}
+
+impl Output {
+    /// Adds a picture that [`Call::store_bytes`] stored, for models that can see.
+    #[must_use]
+    pub fn with_image(mut self, stored: Seq) -> Self {
+        self.images.push(stored);
+        self
+    }
+}
+
+impl From<Value> for Output {
+    fn from(value: Value) -> Self {
+        Self { value: Some(value), images: Vec::new() }
+    }
+}

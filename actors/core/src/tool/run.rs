@@ -1,0 +1,251 @@
+//! From `tool_called` to a result: the checks, the gate, the worker and the deadline.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+use silica_events::{
+    BeingId, Chain, Demand, Draft, MessageReceived, Origin, Owner, Permission, PermissionType, Record, Seq,
+    Stream, Surroundings, ToolCalled,
+};
+use tokio::time::Instant;
+
+use super::{
+    Call, CrashKind, Output, Registered,
+    call::Context,
+    finish::{self, Finisher},
+    toolbox::{self, Prepared},
+};
+use crate::{
+    Core, Error, Result,
+    being::Being,
+    gate::{self, Petition},
+    supervisor::{Crash, Workers},
+    text,
+};
+
+/// Records a call that the user makes, as their own act or as the being. The being's actor runs it.
+pub fn start_direct(
+    core: &Core,
+    being: BeingId,
+    tool: &str,
+    arguments: Value,
+    origin: Origin,
+) -> Result<Seq> {
+    let (Origin::User(surroundings) | Origin::AsBeing(surroundings)) = origin.clone() else {
+        return Err(Error::invalid("only the user makes a call outside a turn"));
+    };
+    Ok(core.log.append_one(draft_from_value(core, being, tool, arguments, origin, &surroundings)?)?)
+}
+
+pub(super) fn draft_from_value(
+    core: &Core,
+    being: BeingId,
+    tool: &str,
+    mut arguments: Value,
+    origin: Origin,
+    surroundings: &Surroundings,
+) -> Result<Draft> {
+    core.secrets.mask_json(&mut arguments);
+    let written = match arguments {
+        Value::String(json) => json,
+        Value::Null => String::new(),
+        arguments => arguments.to_string(),
+    };
+    draft(core, being, tool, &written, false, origin, surroundings)
+}
+
+/// The `tool_called` for arguments as they were written. `cut` says that the token limit ended them.
+pub(crate) fn draft(
+    core: &Core,
+    being: BeingId,
+    tool: &str,
+    written: &str,
+    cut: bool,
+    origin: Origin,
+    surroundings: &Surroundings,
+) -> Result<Draft> {
+    let (registered, limit) = (core.tools.find(tool), core.settings()?.limits.call_bytes);
+    let written = core.secrets.mask(written);
+    let read = if written.len() > limit.size() {
+        Err(format!(
+            "the arguments have {} bytes, and at most {limit} are allowed (limits.call_bytes)",
+            written.len()
+        ))
+    } else {
+        let schema = registered.as_ref().map(|tool| tool.parameters());
+        silica_models::read_arguments(&written, schema, cut).map_err(|defect| defect.to_string())
+    };
+    let (arguments, repairs, defect) = match read {
+        Ok(read) => (read.json, read.repairs, None),
+        Err(defect) => (silica_events::JsonText::empty_object(), Vec::new(), Some(defect)),
+    };
+    let project =
+        registered.as_ref().and_then(|tool| tool.project(core, &arguments.to_value(), surroundings));
+    let called = ToolCalled {
+        tool: registered.map_or_else(|| text::brief(&core.secrets.mask(tool)), |tool| tool.spec.name.clone()),
+        written: (defect.is_some() || !repairs.is_empty())
+            .then(|| text::head(&written, limit.size()).to_owned()),
+        arguments,
+        origin,
+        repairs,
+        defect,
+    };
+    Ok(Draft::new(Stream::Being(being), called).owned_by(project.map_or(Owner::Being(being), Owner::Project)))
+}
+
+/// Brings an open call to its one result. Fails only if that can't be recorded.
+#[tracing::instrument(name = "call", skip(core, being))]
+pub(crate) async fn run(core: &Core, being: BeingId, id: Seq) -> Result<()> {
+    let record = core.log.record(id)?;
+    let has_begun =
+        core.entity::<Being>(being).read(|being| being.call(id).is_some_and(|call| call.effect_started))?;
+    let Some(called) = record.get::<ToolCalled>().filter(|_| !has_begun) else {
+        let why = if has_begun { "the engine stopped" } else { "its project was destroyed" };
+        return finish::abandon(core, being, id, Error::failed(why)).await;
+    };
+    let context = context(core, being, &record)?;
+    let call = Call::new(core.clone(), id, core.being_entry(being)?, record.envelope.owner, context);
+    let result = match admit(&call, called).await {
+        Ok((tool, prepared)) => match supervise(&call, &tool, prepared).await {
+            Ok(result) => result,
+            Err(crash) => return finish::abandon(core, being, id, crash).await,
+        },
+        Err(refusal) => Err(refusal),
+    };
+    let (result, images) = match result {
+        Ok(Output { value: None, .. }) => return Ok(()),
+        Ok(Output { value: Some(value), images }) => (Ok(value), images),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    if core.log.work(id).is_none() {
+        return Ok(());
+    }
+    let finisher = Finisher::new(&call)?;
+    let outcome = finisher.outcome(result).unwrap_or_else(Into::into);
+    tracing::debug!(
+        tool = called.tool,
+        ok = matches!(outcome, silica_events::CallOutcome::Result(_)),
+        "finished"
+    );
+    core.append_patiently(|batch| finisher.record(batch, outcome.clone(), images.clone())).await
+}
+
+fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
+    let id = record.seq();
+    let gone = || Error::conflict(format!("what call {id} belongs to has ended"));
+    let direct = |surroundings: &Surroundings, by_user| {
+        Ok(Context {
+            turn: None,
+            surroundings: surroundings.clone(),
+            chain: Chain { root: id, hops: 0 },
+            by_user,
+        })
+    };
+    match &record.get::<ToolCalled>().ok_or_else(gone)?.origin {
+        Origin::User(surroundings) => direct(surroundings, true),
+        Origin::AsBeing(surroundings) => direct(surroundings, false),
+        Origin::Script => context(core, being, &*core.log.record(record.envelope.cause.ok_or_else(gone)?)?),
+        Origin::Model { .. } => {
+            let turn = core
+                .entity::<Being>(being)
+                .read(|being| being.turn_of(id).map(|turn| (turn.id, turn.project)))?;
+            let (turn, project) = turn.ok_or_else(gone)?;
+            let message = core.log.record(turn)?;
+            let message = message.get::<MessageReceived>().ok_or_else(gone)?;
+            let surroundings = Surroundings { project, ..message.surroundings.clone() };
+            Ok(Context { turn: Some(turn), surroundings, chain: message.chain, by_user: false })
+        }
+    }
+}
+
+/// Everything that comes before a tool's own code.
+async fn admit(call: &Call, called: &ToolCalled) -> Result<(Arc<Registered>, Prepared)> {
+    let core = call.core();
+    let Some(tool) = core.tools.find(&called.tool) else {
+        let offers = core.tools.offers(core, call.being(), call.surroundings())?;
+        let known = text::list(offers.iter().map(|offer| &offer.tool.spec.name));
+        return Err(Error::unknown_tool(format!(
+            "there is no tool `{}`; the tools are {known}",
+            called.tool
+        )));
+    };
+    let arguments = if let Value::Object(arguments) = called.arguments.to_value() {
+        arguments
+    } else {
+        serde_json::Map::new()
+    };
+    let action = tool.shape().action_of(&arguments).ok().flatten().map(|action| action.name.as_str());
+    if !call.by_user() {
+        let off = toolbox::switched_off(core, call.being(), call.projects())?;
+        if let Some(why) = tool.bar(call.being(), call.surroundings().scenario, &off, action) {
+            return Err(gate::refuse_unavailable(call, tool.qualified(action), why).await?);
+        }
+    }
+    if let Some(defect) = &called.defect {
+        return Err(Error::invalid(format!("nothing was run: {defect}")));
+    }
+    let prepared = tool.prepare(Value::Object(tool.shape().check(arguments)?))?;
+    call.declare(prepared.crash_kind);
+
+    let repeats = core.entity::<Being>(call.being().id).read(|being| being.repeated_by(call.id()))?;
+    let demand = repeats.map(Demand::Repeats).or(tool.spec.approve_every_call.then_some(Demand::EveryCall));
+    if demand.is_some() || !tool.built_in {
+        let request = Permission {
+            permission_type: PermissionType::Function,
+            resource: tool.qualified(action),
+            access: None,
+        };
+        call.permit(Petition { request, detail: None, demand }).await?;
+    }
+    wait_for_restart(core, &tool.spec.name).await?;
+    if !tool.built_in {
+        // We can't see what such a tool does, so it counts as leaving the process from its first line.
+        match prepared.crash_kind {
+            CrashKind::ExternalWrite => call.begin_effect().await?,
+            CrashKind::Read | CrashKind::Internal => call.sync().await?,
+        }
+    }
+    Ok((tool, prepared))
+}
+
+async fn wait_for_restart(core: &Core, tool: &str) -> Result<()> {
+    let Some(standing) = core.tree.crashes.standing(tool) else { return Ok(()) };
+    if standing.breaker_open() && core.clock().now() < standing.ready_at {
+        let (crashes, ready_at) = (standing.crashes, standing.ready_at);
+        return Err(Error::failed(format!(
+            "{tool} has crashed {crashes} times, and is not run again before {ready_at}"
+        )));
+    }
+    core.clock().sleep_until(standing.ready_at).await;
+    Ok(())
+}
+
+/// Runs the tool in a worker. The outer error is that of a crash, after which nothing is known of the call.
+async fn supervise(call: &Call, tool: &Registered, prepared: Prepared) -> Result<Result<Output>> {
+    let (core, name) = (call.core(), &tool.spec.name);
+    let allowed = tool.spec.timeout.unwrap_or(core.settings()?.limits.tool_seconds.seconds());
+    let job = (prepared.run)(call.clone());
+    let job = if tool.built_in { job } else { Workers::isolate(core, job) };
+    let crash = tokio::select! {
+        report = core.workers.run(core, job) => match report {
+            Ok(result) => return Ok(result),
+            Err(Crash(reason)) => Error::failed(format!("{name} crashed ({reason})")),
+        },
+        () = deadline(call, allowed) => Error::timeout(format!("{name} did not finish within {allowed:?}")),
+    };
+    core.tree.crashes.record(core, name, &crash.message, Some(call.id()));
+    Err(crash)
+}
+
+/// Returns once the call has run for `left`, not counting its pauses.
+async fn deadline(call: &Call, mut left: Duration) {
+    let mut pauses = call.pauses();
+    loop {
+        drop(pauses.wait_for(|&pauses| pauses == 0).await);
+        let began = Instant::now();
+        if tokio::time::timeout(left, pauses.changed()).await.is_err() {
+            return;
+        }
+        left = left.saturating_sub(began.elapsed());
+    }
+}

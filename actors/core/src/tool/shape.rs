@@ -1,0 +1,354 @@
+//! The shape of a tool's arguments: the flat schema that models see, and the check that calls pass.
+//!
+//! Providers refuse or drop `oneOf` at a schema's root, so an enum of actions is shown as one object
+//! with an `action` field. Which action needs what is checked here instead.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Error, Result,
+    text::{self, same_name},
+};
+
+const ACTION: &str = "action";
+
+/// The arguments that a tool takes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Shape(Form);
+
+#[derive(Debug, Clone, PartialEq)]
+enum Form {
+    Actions(Vec<Action>),
+    /// One nameless action.
+    Single(Action),
+    /// Someone else's schema, which they check.
+    Foreign(Value),
+}
+
+/// One action of a tool.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Action {
+    /// Its name; empty for a tool without actions.
+    pub name: String,
+    /// What it does, where the name doesn't say.
+    pub description: Option<String>,
+    /// Each argument's schema.
+    pub properties: Map<String, Value>,
+    /// The arguments that must be given.
+    pub required: Vec<String>,
+}
+
+impl Shape {
+    /// The shape of a struct, or of an enum tagged by `action`.
+    pub fn of<T: JsonSchema>() -> Self {
+        let generator =
+            SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
+        let mut schema = generator.into_root_schema_for::<T>().to_value();
+        simplify(&mut schema);
+        Self(match schema.get("oneOf").and_then(Value::as_array) {
+            Some(variants) => Form::Actions(variants.iter().map(Action::read).collect()),
+            None => Form::Single(Action::read(&schema)),
+        })
+    }
+
+    /// A JSON Schema of an object, passed on as it is.
+    pub fn foreign(schema: Value) -> Self {
+        Self(Form::Foreign(schema))
+    }
+
+    /// The named actions, if the tool has any.
+    pub fn actions(&self) -> &[Action] {
+        match &self.0 {
+            Form::Actions(actions) => actions,
+            Form::Single(_) | Form::Foreign(_) => &[],
+        }
+    }
+
+    /// The schema that a model is shown, with the actions for which `offered` holds.
+    pub fn schema(&self, offered: impl Fn(&str) -> bool) -> Value {
+        let actions: Vec<&Action> = match &self.0 {
+            Form::Foreign(schema) => return schema.clone(),
+            Form::Single(only) => {
+                return json!({"type": "object", "properties": only.properties, "required": only.required});
+            }
+            Form::Actions(actions) => actions.iter().filter(|action| offered(&action.name)).collect(),
+        };
+        let names: Vec<&str> = actions.iter().map(|action| action.name.as_str()).collect();
+        let usage: Vec<String> = actions.iter().map(|action| action.usage()).collect();
+        let mut properties = Map::new();
+        properties.insert(
+            ACTION.to_owned(),
+            json!({"type": "string", "enum": names, "description": usage.join("; ")}),
+        );
+        for (name, schema) in actions.iter().flat_map(|action| &action.properties) {
+            let known = properties.entry(name).or_insert_with(|| schema.clone());
+            if let (None, Some(description)) = (known.get("description"), schema.get("description")) {
+                known["description"] = description.clone();
+            }
+        }
+        let always =
+            |name: &&String| *name == ACTION || actions.iter().all(|action| action.required.contains(name));
+        let required: Vec<&String> = properties.keys().filter(always).collect();
+        json!({"type": "object", "properties": properties, "required": required})
+    }
+
+    /// The action that `arguments` name, if the tool has actions.
+    pub fn action_of(&self, arguments: &Map<String, Value>) -> Result<Option<&Action>> {
+        let Form::Actions(actions) = &self.0 else { return Ok(None) };
+        let known = || text::list(actions.iter().map(Action::signature));
+        match (arguments.get(ACTION).filter(|name| !is_blank(name)), actions.as_slice()) {
+            (None, [only]) => Ok(Some(only)),
+            (None, _) => Err(Error::invalid(format!("`action` is missing; it is one of {}", known()))),
+            (Some(name), _) => {
+                let found = actions
+                    .iter()
+                    .find(|action| name.as_str().is_some_and(|name| same_name(&action.name, name.trim())));
+                let unknown = || {
+                    Error::invalid(format!(
+                        "there is no action {}; the actions are {}",
+                        text::brief(&name.to_string()),
+                        known()
+                    ))
+                };
+                found.map(Some).ok_or_else(unknown)
+            }
+        }
+    }
+
+    /// The arguments as the tool's type expects them, or what is wrong with them.
+    ///
+    /// Models fill a flat schema's other fields with nulls, blanks and guesses, so those are dropped.
+    /// A name that the tool doesn't have at all is refused: `"append": true` must not quietly overwrite.
+    pub fn check(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
+        arguments.retain(|_, value| !value.is_null());
+        let action = match (&self.0, self.action_of(&arguments)?) {
+            (_, Some(action)) | (Form::Single(action), None) => action,
+            _ => return Ok(arguments),
+        };
+        let misfit = |problem: String| Error::invalid(format!("{problem}; use {}", action.signature()));
+        let mut checked = Map::new();
+        if !action.name.is_empty() {
+            arguments.remove(ACTION);
+            checked.insert(ACTION.to_owned(), action.name.as_str().into());
+        }
+        for (given, value) in arguments {
+            let sibling_has_it = || self.actions().iter().any(|other| other.property(&given).is_some());
+            match action.property(&given) {
+                Some((name, _)) if is_blank(&value) && !action.required.contains(name) => {}
+                Some((name, schema)) => {
+                    let value = fit(value, schema)
+                        .map_err(|expected| misfit(format!("`{name}` must be {expected}")))?;
+                    checked.insert(name.clone(), value);
+                }
+                None if is_blank(&value) || sibling_has_it() => {}
+                None => return Err(misfit(format!("there is no argument `{}`", text::brief(&given)))),
+            }
+        }
+        match action.required.iter().find(|name| !checked.contains_key(*name)) {
+            Some(missing) => Err(misfit(format!("`{missing}` is missing"))),
+            None => Ok(checked),
+        }
+    }
+}
+
+impl Action {
+    fn read(schema: &Value) -> Self {
+        let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        let name =
+            properties.get(ACTION).and_then(|tag| tag.get("const")?.as_str()).unwrap_or_default().to_owned();
+        let mut required: Vec<String> = schema
+            .get("required")
+            .and_then(|names| serde_json::from_value(names.clone()).ok())
+            .unwrap_or_default();
+        if !name.is_empty() {
+            properties.shift_remove(ACTION);
+            required.retain(|name| name != ACTION);
+        }
+        let description = schema.get("description").and_then(Value::as_str).map(str::to_owned);
+        Self { name, description, properties, required }
+    }
+
+    /// Such as `replace_text(path, old_text, new_text, all?)`.
+    pub fn signature(&self) -> String {
+        let mark =
+            |name: &String| if self.required.contains(name) { name.clone() } else { format!("{name}?") };
+        format!("{}({})", self.name, self.properties.keys().map(mark).collect::<Vec<_>>().join(", "))
+    }
+
+    fn usage(&self) -> String {
+        match &self.description {
+            Some(description) => format!("{}: {}", self.signature(), description.trim_end_matches('.')),
+            None => self.signature(),
+        }
+    }
+
+    fn property(&self, given: &str) -> Option<(&String, &Value)> {
+        self.properties
+            .get_key_value(given)
+            .or_else(|| self.properties.iter().find(|(name, _)| same_name(name, given)))
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str() == Some("")
+}
+
+/// `value` if it is of the schema's type, with an enum's member spelled as the schema does; otherwise
+/// what it should have been.
+fn fit(value: Value, schema: &Value) -> Result<Value, String> {
+    if let Some(members) = schema.get("enum").and_then(Value::as_array) {
+        let same = |member: &&Value| {
+            **member == value || member.as_str().zip(value.as_str()).is_some_and(|(a, b)| same_name(a, b))
+        };
+        return members
+            .iter()
+            .find(same)
+            .cloned()
+            .ok_or_else(|| format!("one of {}", text::list(members.iter().map(Value::to_string))));
+    }
+    let (fits, expected) = match schema.get("type").and_then(Value::as_str) {
+        Some("string") => (value.is_string(), "text"),
+        Some("integer") => match value.as_f64() {
+            Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < 9e15 => {
+                return Ok((number as i64).into());
+            }
+            _ => (value.is_i64() || value.is_u64(), "a whole number"),
+        },
+        Some("number") => (value.is_number(), "a number"),
+        Some("boolean") => (value.is_boolean(), "true or false"),
+        Some("array") => (value.is_array(), "a list"),
+        Some("object") => (value.is_object(), "an object"),
+        _ => (true, ""),
+    };
+    if fits { Ok(value) } else { Err(format!("{expected}, not {}", text::brief(&value.to_string()))) }
+}
+
+/// Reduces a generated schema to the keywords that every provider takes, and the fewest tokens.
+fn simplify(schema: &mut Value) {
+    if *schema == Value::Bool(true) {
+        *schema = json!({});
+    }
+    let Value::Object(node) = schema else { return };
+    node.retain(|key, _| {
+        ["type", "description", "properties", "required", "items", "enum", "const", "oneOf", "anyOf"]
+            .contains(&key.as_str())
+    });
+    for (key, child) in node.iter_mut() {
+        match (key.as_str(), child) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(simplify),
+            ("oneOf" | "anyOf", Value::Array(options)) => {
+                options.iter_mut().for_each(simplify);
+                options.retain(|option| option["type"] != "null");
+            }
+            ("items", items) => simplify(items),
+            ("type" | "enum", Value::Array(options)) => {
+                options.retain(|option| !option.is_null() && (key == "enum" || option != "null"))
+            }
+            ("description", Value::String(text)) => *text = text.replace('\n', " "),
+            _ => {}
+        }
+    }
+    if let Some([only]) = node.get("type").and_then(Value::as_array).map(Vec::as_slice) {
+        node.insert("type".to_owned(), only.clone());
+    }
+    if let Some([Value::Object(only)]) =
+        node.get("anyOf").cloned().as_ref().and_then(Value::as_array).map(Vec::as_slice)
+    {
+        node.shift_remove("anyOf");
+        for (key, value) in only {
+            node.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+    // An enum whose members have doc comments comes as one constant for each.
+    let options = node.get("oneOf").and_then(Value::as_array);
+    let members = |option: &Value| {
+        option.get("const").map(|one| vec![one.clone()]).or_else(|| option.get("enum")?.as_array().cloned())
+    };
+    if let Some(members) = options.and_then(|options| options.iter().map(members).collect::<Option<Vec<_>>>())
+    {
+        node.shift_remove("oneOf");
+        node.extend([("type".to_owned(), "string".into()), ("enum".to_owned(), members.concat().into())]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(JsonSchema)]
+    #[serde(tag = "action", rename_all = "snake_case")]
+    #[allow(dead_code)]
+    enum Arguments {
+        Read {
+            path: String,
+        },
+        /// Replaces the file.
+        WriteAll {
+            /// Where.
+            path: String,
+            content: String,
+            mode: Option<Mode>,
+            line_count: Option<u32>,
+        },
+    }
+
+    #[derive(JsonSchema)]
+    #[serde(rename_all = "snake_case")]
+    #[allow(dead_code)]
+    enum Mode {
+        /// Documented.
+        Fast,
+        Safe,
+    }
+
+    fn check(arguments: Value) -> Result<Value, String> {
+        let Value::Object(arguments) = arguments else { panic!() };
+        Shape::of::<Arguments>().check(arguments).map(Value::Object).map_err(|error| error.message)
+    }
+
+    #[test]
+    fn an_enum_of_actions_becomes_one_flat_object() {
+        let usage = "read(path); write_all(path, content, mode?, line_count?): Replaces the file";
+        let expected = json!({"type": "object", "required": ["action", "path"], "properties": {
+            "action": {"type": "string", "enum": ["read", "write_all"], "description": usage},
+            "path": {"type": "string", "description": "Where."},
+            "content": {"type": "string"},
+            "mode": {"type": "string", "enum": ["safe", "fast"]},
+            "line_count": {"type": "integer"},
+        }});
+        assert_eq!(Shape::of::<Arguments>().schema(|_| true), expected);
+    }
+
+    #[test]
+    fn spelling_blanks_and_other_actions_arguments_are_forgiven() {
+        assert_eq!(
+            check(
+                json!({"action": "write-all", "path": "a", "content": "", "mode": "FAST", "lineCount": 2.0, "id": null})
+            ),
+            Ok(json!({"action": "write_all", "path": "a", "content": "", "mode": "fast", "line_count": 2}))
+        );
+        assert_eq!(
+            check(json!({"action": "read", "path": "a", "content": "guess", "mode": ""})),
+            Ok(json!({"action": "read", "path": "a"}))
+        );
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_what_would_be_right() {
+        for (arguments, message) in [
+            (json!({"action": "read"}), "`path` is missing; use read(path)"),
+            (json!({"action": "read", "path": 1}), "`path` must be text, not 1; use read(path)"),
+            (
+                json!({"action": "read", "path": "a", "append": true}),
+                "there is no argument `append`; use read(path)",
+            ),
+            (
+                json!({"action": "open"}),
+                "there is no action \"open\"; the actions are read(path), write_all(path, content, mode?, line_count?)",
+            ),
+        ] {
+            assert_eq!(check(arguments), Err(message.to_owned()));
+        }
+    }
+}

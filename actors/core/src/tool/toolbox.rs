@@ -1,0 +1,244 @@
+//! Every tool that the engine has, and which of them a being may use where.
+
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::BoxFuture;
+use parking_lot::RwLock;
+use serde_json::Value;
+use silica_events::{Hash, ProjectId, Scenario, Surroundings, SwitchScope, ToolSchema};
+
+use super::{Call, CrashKind, Output, Shape, Spec, Tool};
+use crate::{
+    Core, Error, Result,
+    directory::{Directory, Entry},
+    prompt::library,
+    text,
+};
+
+/// The tools, in the order that models are shown them.
+#[derive(Default)]
+pub struct Toolbox(RwLock<Vec<Arc<Registered>>>);
+
+/// A tool in the toolbox.
+pub struct Registered {
+    /// Its name, and who may use it where.
+    pub spec: Spec,
+    /// Whether it reaches the world only through executors. Any other passes the gate as a whole.
+    pub built_in: bool,
+    tool: Arc<dyn AnyTool>,
+    /// Derived on first use, so that start-up doesn't pay for tools that are never shown.
+    derived: OnceLock<Derived>,
+}
+
+struct Derived {
+    shape: Shape,
+    parameters: Value,
+    schema: ToolSchema,
+    hash: Hash,
+}
+
+/// A tool as one being gets it: without the actions that are switched off.
+#[derive(Clone)]
+pub struct Offer {
+    /// The tool.
+    pub tool: Arc<Registered>,
+    narrowed: Option<(ToolSchema, Hash)>,
+}
+
+impl Offer {
+    /// What a model is told of it.
+    pub fn schema(&self) -> &ToolSchema {
+        self.narrowed.as_ref().map_or(&self.tool.derived().schema, |(schema, _)| schema)
+    }
+
+    pub(crate) fn hash(&self) -> Hash {
+        self.narrowed.as_ref().map_or(self.tool.derived().hash, |(_, hash)| *hash)
+    }
+
+    /// The same tool, with more said about it.
+    pub(crate) fn with_note(&self, note: &str) -> Self {
+        let schema = ToolSchema {
+            description: format!("{} {note}", self.schema().description),
+            ..self.schema().clone()
+        };
+        Self::narrowed(&self.tool, schema)
+    }
+
+    fn narrowed(tool: &Arc<Registered>, schema: ToolSchema) -> Self {
+        let hash = library::schema_hash(&schema);
+        Self { tool: Arc::clone(tool), narrowed: Some((schema, hash)) }
+    }
+}
+
+impl Toolbox {
+    /// Adds one of Silica's own tools, which asks the gate through its executors.
+    pub fn add_built_in(&self, tool: impl Tool) -> Result<()> {
+        self.insert(tool.spec(), true, Arc::new(tool))
+    }
+
+    /// Adds any other tool. It runs on a thread of its own, and passes the gate as a `function`.
+    pub fn add(&self, tool: impl Tool) -> Result<()> {
+        self.insert(tool.spec(), false, Arc::new(tool))
+    }
+
+    /// Removes a tool that isn't built in. Calls under way go on.
+    pub fn remove(&self, name: &str) {
+        self.0.write().retain(|tool| tool.built_in || tool.spec.name != name);
+    }
+
+    /// All of them.
+    pub fn all(&self) -> Vec<Arc<Registered>> {
+        self.0.read().clone()
+    }
+
+    /// The tool with this name, whatever its letter case, `_` and `-`.
+    pub fn find(&self, name: &str) -> Option<Arc<Registered>> {
+        let tools = self.0.read();
+        let exact = tools.iter().find(|tool| tool.spec.name == name);
+        exact.or_else(|| tools.iter().find(|tool| text::same_name(&tool.spec.name, name))).cloned()
+    }
+
+    /// The tools that are available to a being.
+    pub fn offers(&self, core: &Core, being: &Entry, surroundings: &Surroundings) -> Result<Vec<Offer>> {
+        let off = switched_off(core, being, surroundings.project)?;
+        let offer = |tool: &Arc<Registered>| {
+            let is_on = |action: &str| !off.contains(&format!("{}.{action}", tool.spec.name));
+            let actions = tool.shape().actions();
+            if off.is_empty() || actions.iter().all(|action| is_on(&action.name)) {
+                return Some(Offer { tool: Arc::clone(tool), narrowed: None });
+            }
+            let schema =
+                ToolSchema { parameters: tool.shape().schema(is_on).into(), ..tool.derived().schema.clone() };
+            actions.iter().any(|action| is_on(&action.name)).then(|| Offer::narrowed(tool, schema))
+        };
+        let tools = self.0.read();
+        Ok(tools
+            .iter()
+            .filter(|tool| tool.bar(being, surroundings.scenario, &off, None).is_none())
+            .filter_map(offer)
+            .collect())
+    }
+
+    fn insert(&self, spec: Spec, built_in: bool, tool: Arc<dyn AnyTool>) -> Result<()> {
+        let name = &spec.name;
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        if name.is_empty() || name.len() > 64 || !name.chars().all(allowed) {
+            return Err(Error::invalid(format!(
+                "`{}` can't be a tool's name: use up to 64 letters, digits, `_` and `-`",
+                text::brief(name)
+            )));
+        }
+        let mut tools = self.0.write();
+        if tools.iter().any(|tool| text::same_name(&tool.spec.name, name)) {
+            return Err(Error::conflict(format!("there is already a tool called `{name}`")));
+        }
+        tools.push(Arc::new(Registered { spec, built_in, tool, derived: OnceLock::new() }));
+        Ok(())
+    }
+}
+
+/// The tools and `tool.action`s that are switched off for a being, or for a project that it works on.
+pub(super) fn switched_off(
+    core: &Core,
+    being: &Entry,
+    projects: impl IntoIterator<Item = ProjectId>,
+) -> Result<Vec<String>> {
+    let scopes = projects.into_iter().map(SwitchScope::Project).chain([SwitchScope::Being(being.id)]);
+    core.entity::<Directory>(())
+        .read(|directory| scopes.flat_map(|scope| directory.switched_off(scope)).map(str::to_owned).collect())
+}
+
+impl Registered {
+    /// Its arguments.
+    pub fn shape(&self) -> &Shape {
+        &self.derived().shape
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn parameters(&self) -> &Value {
+        &self.derived().parameters
+    }
+
+    /// The name that a switch or a `function` permission has for it, or for one of its actions.
+    pub fn qualified(&self, action: Option<&str>) -> String {
+        action.map_or_else(|| self.spec.name.clone(), |action| format!("{}.{action}", self.spec.name))
+    }
+
+    /// Why a being can't use it, or this action of it, if it can't.
+    pub(super) fn bar(
+        &self,
+        being: &Entry,
+        scenario: Scenario,
+        off: &[String],
+        action: Option<&str>,
+    ) -> Option<String> {
+        if self.spec.curator_only && !being.curator {
+            Some("only the curator has it".to_owned())
+        } else if !self.spec.scenarios.contains(scenario) {
+            let scenarios = text::list(self.spec.scenarios.iter().map(Scenario::name));
+            Some(format!("this is the {scenario} scenario, and it is for {scenarios}"))
+        } else if !off.is_empty() && (off.contains(&self.spec.name) || off.contains(&self.qualified(action)))
+        {
+            Some("it is switched off".to_owned())
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn project(
+        &self,
+        core: &Core,
+        arguments: &Value,
+        surroundings: &Surroundings,
+    ) -> Option<ProjectId> {
+        self.built_in.then(|| self.tool.project(core, arguments, surroundings)).flatten()
+    }
+
+    /// Reads checked arguments into the tool's own type.
+    pub(super) fn prepare(&self, arguments: Value) -> Result<Prepared> {
+        Arc::clone(&self.tool).prepare(arguments)
+    }
+
+    fn derived(&self) -> &Derived {
+        self.derived.get_or_init(|| {
+            let shape = self.tool.shape();
+            let parameters = shape.schema(|_| true);
+            let (name, description) = (self.spec.name.clone(), self.spec.description.clone());
+            let schema = ToolSchema { name, description, parameters: (&parameters).into() };
+            Derived { shape, parameters, hash: library::schema_hash(&schema), schema }
+        })
+    }
+}
+
+/// A call that is ready to run.
+pub(super) struct Prepared {
+    pub crash_kind: CrashKind,
+    pub run: Box<dyn FnOnce(Call) -> BoxFuture<'static, Result<Output>> + Send>,
+}
+
+/// A [`Tool`] without its argument type.
+trait AnyTool: Send + Sync {
+    fn shape(&self) -> Shape;
+    fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId>;
+    fn prepare(self: Arc<Self>, arguments: Value) -> Result<Prepared>;
+}
+
+impl<T: Tool> AnyTool for T {
+    fn shape(&self) -> Shape {
+        Tool::shape(self)
+    }
+
+    fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId> {
+        Tool::project(self, core, arguments, surroundings)
+    }
+
+    fn prepare(self: Arc<Self>, arguments: Value) -> Result<Prepared> {
+        let arguments = serde_json::from_value(arguments)
+            .map_err(|error| Error::invalid(format!("the arguments don't fit: {error}")))?;
+        let crash_kind = self.crash_kind(&arguments);
+        Ok(Prepared {
+            crash_kind,
+            run: Box::new(move |call| Box::pin(async move { self.run(&call, arguments).await })),
+        })
+    }
+}

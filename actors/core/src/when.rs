@@ -1,0 +1,59 @@
+//! Times as people write them, read in the user's time zone.
+
+use std::{ops::RangeInclusive, sync::OnceLock};
+
+use silica_calendars::{Context, Zone};
+use silica_events::Timestamp;
+
+use crate::{Core, Error, Result};
+
+/// The user's time zone: the setting, or else the machine's.
+pub fn zone(core: &Core) -> Result<Zone> {
+    static MACHINE: OnceLock<Zone> = OnceLock::new();
+    let machine = || {
+        let names = [std::env::var("TZ").ok(), iana_time_zone::get_timezone().ok()];
+        names
+            .into_iter()
+            .flatten()
+            .find_map(|name| name.trim_start_matches(':').parse().ok())
+            .unwrap_or(Zone::UTC)
+    };
+    Ok(core.settings()?.time_zone.unwrap_or_else(|| *MACHINE.get_or_init(machine)))
+}
+
+/// The present in the user's time zone, to read dates against.
+pub fn context(core: &Core) -> Result<Context> {
+    Ok(Context::new(core.clock().now().to_utc(), zone(core)?))
+}
+
+/// The start of a date or time, or a span back from now such as `10m`.
+pub fn since(core: &Core, text: &str) -> Result<Timestamp> {
+    let span = humantime::parse_duration(text.trim().trim_end_matches(" ago")).ok();
+    match span.and_then(|span| i64::try_from(span.as_millis()).ok()) {
+        Some(back_ms) => Ok(Timestamp(core.clock().now().0.saturating_sub(back_ms))),
+        None => Ok(context(core)?.start_of(text)?.into()),
+    }
+}
+
+/// The times from `start` to `end`, either of which may be open. An end date includes its day.
+pub fn range(core: &Core, start: Option<&str>, end: Option<&str>) -> Result<RangeInclusive<Timestamp>> {
+    let given = |text: &&str| !text.trim().is_empty();
+    let start = start.filter(given).map_or(Ok(Timestamp(i64::MIN)), |start| since(core, start))?;
+    let end = match end.filter(given) {
+        Some(end) => context(core)?.end_of(end)?.into(),
+        None => Timestamp(i64::MAX),
+    };
+    if start > end {
+        return Err(Error::invalid(format!("the range starts at {start}, after its end at {end}")));
+    }
+    Ok(start..=end)
+}
+
+impl From<silica_calendars::Error> for Error {
+    fn from(error: silica_calendars::Error) -> Self {
+        match error {
+            silica_calendars::Error::Ambiguous { .. } => Self::ambiguous(error.to_string()),
+            _ => Self::invalid(error.to_string()),
+        }
+    }
+}
