@@ -1,0 +1,1 @@
+//! Silica's ways out. Each asks the gate before it acts.

@@ -1,0 +1,54 @@
+//! Silica's built-in tools, one module each.
+
+mod calendar;
+mod chat;
+mod config;
+mod database;
+mod disk;
+mod help;
+mod knowledge;
+mod listing;
+mod load_tools;
+mod log;
+mod memory;
+mod permission;
+mod project;
+mod project_task;
+mod project_work;
+mod project_work_note;
+mod read_result;
+mod silicon_manager;
+mod system;
+mod task;
+mod timer;
+mod token_audit;
+mod work_note;
+
+use silica_core::{Result, tool::Toolbox};
+
+/// Adds every built-in tool, in the order that models are shown them.
+pub fn register(tools: &Toolbox) -> Result<()> {
+    disk::register(tools)?;
+    memory::register(tools)?;
+    calendar::register(tools)?;
+    timer::register(tools)?;
+    task::register(tools)?;
+    chat::register(tools)?;
+    work_note::register(tools)?;
+    knowledge::register(tools)?;
+    database::register(tools)?;
+    silicon_manager::register(tools)?;
+    project::register(tools)?;
+    project_task::register(tools)?;
+    project_work::register(tools)?;
+    project_work_note::register(tools)?;
+    permission::register(tools)?;
+    config::register(tools)?;
+    token_audit::register(tools)?;
+    log::register(tools)?;
+    system::register(tools)?;
+    help::register(tools)?;
+    load_tools::register(tools)?;
+    read_result::register(tools)?;
+    Ok(())
+}

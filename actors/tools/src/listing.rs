@@ -1,0 +1,38 @@
+//! What every list and search returns: `items`, and `next` when there are more.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const USUAL_ITEMS: usize = 50;
+const MOST_ITEMS: usize = 1000;
+
+/// Which part of a list is wanted. Flatten it into an action's arguments.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+pub(crate) struct Page {
+    pub limit: Option<usize>,
+    /// The `next` of an earlier result.
+    pub offset: Option<usize>,
+}
+
+impl Page {
+    /// How many items must be at hand to fill the page and know whether there are more.
+    pub fn needs(self) -> usize {
+        self.offset.unwrap_or(0).saturating_add(self.size() + 1)
+    }
+
+    /// This page of `all`.
+    pub fn of<T>(self, all: impl IntoIterator<Item = T>, show: impl FnMut(T) -> Value) -> Value {
+        let offset = self.offset.unwrap_or(0);
+        let mut rest = all.into_iter().take(self.needs()).skip(offset);
+        let items: Vec<Value> = rest.by_ref().take(self.size()).map(show).collect();
+        match rest.next() {
+            Some(_) => json!({"items": items, "next": offset + self.size()}),
+            None => json!({"items": items}),
+        }
+    }
+
+    fn size(self) -> usize {
+        self.limit.filter(|&limit| limit > 0).unwrap_or(USUAL_ITEMS).min(MOST_ITEMS)
+    }
+}

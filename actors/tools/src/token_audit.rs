@@ -1,0 +1,5 @@
+//! The `token_audit` tool.
+
+pub(crate) fn register(_tools: &silica_core::tool::Toolbox) -> silica_core::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! Opening an engine: what an embedding program can add, and the wiring of the rest.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use serde_json::Value;
+use silica_core::{Core, Error, Home, Options, Result, tool::Tool, tool::Toolbox};
+use silica_events::{Clock, Log, LogError, Record, log::Cut};
+use silica_models::Model;
+
+use crate::{AskHandler, Engine, ask_handler::Asker};
+
+type AddTool = Box<dyn FnOnce(&Toolbox) -> Result<()> + Send>;
+
+/// An engine that is yet to be opened.
+#[must_use]
+pub struct Builder {
+    home: PathBuf,
+    options: Options,
+    tools: Vec<AddTool>,
+    resume: bool,
+}
+
+/// Why an engine could not be opened.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// One engine at a time holds a home.
+    #[error("another engine{} is using {}", process.map(|id| format!(" (process {id})")).unwrap_or_default(), home.display())]
+    InUse {
+        /// The home.
+        home: PathBuf,
+        /// The other engine's process, if it has said.
+        process: Option<u32>,
+    },
+    /// The home, its log or its settings can't be used.
+    #[error(transparent)]
+    Unusable(#[from] Error),
+}
+
+impl From<OpenError> for Error {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::InUse { .. } => Self::conflict(error.to_string()),
+            OpenError::Unusable(error) => error,
+        }
+    }
+}
+
+impl Builder {
+    pub(crate) fn new(home: PathBuf) -> Self {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let options = Options {
+            environment: variables.collect(),
+            extensions: silica_core::extensions(),
+            ..Options::default()
+        };
+        Self { home, options, tools: Vec::new(), resume: true }
+    }
+
+    /// Adds a tool. Its calls pass the gate as a `function`.
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        self.tools.push(Box::new(|tools| tools.add(tool)));
+        self
+    }
+
+    /// Adds a model as the profile `name`. The first is the default, unless the settings name another.
+    pub fn model(mut self, name: impl Into<String>, model: impl Model) -> Self {
+        self.options.models.push((name.into(), Arc::new(model)));
+        self
+    }
+
+    /// Has the gate's questions put to `handler`. They can still be answered in every other way.
+    pub fn ask_handler(mut self, handler: impl AskHandler) -> Self {
+        self.options.extensions.push(Arc::new(Asker::new(handler)));
+        self
+    }
+
+    /// Sets a setting, such as `limits.chat_rounds`, above all other sources and for this run only.
+    pub fn setting(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.options.flags.push((key.into(), value.into()));
+        self
+    }
+
+    /// Reads settings and secrets from these variables, instead of the process's own.
+    pub fn environment(mut self, variables: BTreeMap<String, String>) -> Self {
+        self.options.environment = variables;
+        self
+    }
+
+    /// Replaces the system's clock.
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.options.log.clock = clock;
+        self
+    }
+
+    /// Whether open work is taken up and timers fire, as they do by default. If not, the engine runs
+    /// only what it is asked to, until [`Resume`](crate::commands::Resume).
+    pub fn resume(mut self, resume: bool) -> Self {
+        self.resume = resume;
+        self
+    }
+
+    /// For tests: `cut` sees each event as it is appended, and can end the log there as a crash would.
+    pub fn crash_point(mut self, cut: impl Fn(&Record) -> Option<Cut> + Send + Sync + 'static) -> Self {
+        self.options.log.crash_point = Some(Arc::new(cut));
+        self
+    }
+
+    /// Opens the engine, creating its home on first use.
+    ///
+    /// # Errors
+    ///
+    /// If another engine holds the home, or its log or settings can't be read.
+    pub async fn open(self) -> Result<Engine, OpenError> {
+        let Self { home, options, tools, resume } = self;
+        silica_tools::register(&options.tools)?;
+        tools.into_iter().try_for_each(|add| add(&options.tools))?;
+        let home = Home::create(&home)?;
+        let log = open_log(&home, options.log.clone()).await?;
+        let core = match Core::start(home, log.clone(), options).await {
+            Ok(core) => core,
+            Err(error) => {
+                let _ = log.close();
+                return Err(error.into());
+            }
+        };
+        if resume {
+            core.resume();
+        }
+        Ok(Engine::new(core))
+    }
+}
+
+async fn open_log(home: &Home, options: silica_events::log::Options) -> Result<Log, OpenError> {
+    let (folder, holder) = (home.log(), home.root().join("silica.pid"));
+    let opened = tokio::task::spawn_blocking(move || Log::open(&folder, options)).await;
+    match opened.map_err(|error| Error::failed(format!("opening the log: {error}")))? {
+        Ok(log) => {
+            // Only for the message below: the lock itself is the store's.
+            let _ = std::fs::write(holder, std::process::id().to_string());
+            Ok(log)
+        }
+        Err(LogError::Locked) => {
+            let process = std::fs::read_to_string(holder).ok().and_then(|id| id.trim().parse().ok());
+            Err(OpenError::InUse { home: home.root().to_owned(), process })
+        }
+        Err(error) => Err(Error::from(error).into()),
+    }
+}

@@ -1,0 +1,302 @@
+//! Talking to a being, or to a bare model.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use silica_core::{
+    Core, Error, Result,
+    being::{self, Delivery},
+    directory::CURATOR,
+    gate::resource,
+    model,
+};
+use silica_events::{
+    Access, BeingId, BeingStatus, ConversationCleared, Draft, Event, Finish, ModelResponded, ProjectSelected,
+    Scenario, Sender, Seq, Stream, Subject, Surroundings, ToolCalled, TurnOutcome, WorkKind,
+};
+
+use super::{Command, Context, Done, ToolResult, Update, updates};
+
+fn curator() -> String {
+    CURATOR.to_owned()
+}
+
+/// Sends a being a message from the user. While it waits, it yields the turn's [`Update`]s.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Ask {
+    /// Its name or id.
+    #[serde(default = "curator")]
+    pub being: String,
+    /// The words.
+    pub message: String,
+    /// The project that the conversation is about from now on.
+    pub project: Option<String>,
+    /// The card that "this card" means.
+    pub card: Option<String>,
+    /// The absolute path of a folder to open the being in, for this turn.
+    pub dir: Option<PathBuf>,
+    /// Whether to wait for the reply, as is the default, or only until the message is on disk.
+    pub wait: Option<bool>,
+}
+
+impl Ask {
+    /// A message whose reply is waited for.
+    pub fn new(being: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            being: being.into(),
+            message: message.into(),
+            project: None,
+            card: None,
+            dir: None,
+            wait: None,
+        }
+    }
+}
+
+/// What came of a message. Without waiting, it has only the turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Asked {
+    /// The turn's id.
+    pub turn: Seq,
+    /// The being's reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
+    /// Whether the model's output limit ended the reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
+    /// The calls that failed and were not made good, whatever the reply claims.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_calls: Vec<FailedCall>,
+}
+
+/// A turn that ended with a reply.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Answered {
+    /// The turn's id.
+    pub turn: Seq,
+    /// The being's reply.
+    pub reply: String,
+    /// The calls that failed and were not made good, whatever the reply claims.
+    pub failed_calls: Vec<FailedCall>,
+}
+
+/// A call that failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FailedCall {
+    /// Its id.
+    pub call: Seq,
+    /// Its tool.
+    pub tool: String,
+    /// Why.
+    pub error: Error,
+}
+
+impl Asked {
+    pub(crate) fn answered(self) -> Option<Answered> {
+        Some(Answered { turn: self.turn, reply: self.reply?, failed_calls: self.failed_calls })
+    }
+}
+
+impl Command for Ask {
+    const METHOD: &'static str = "ask";
+    type Output = Asked;
+    type Item = Update;
+
+    async fn run(self, context: &Context<Update>) -> Result<Asked> {
+        let (core, wait) = (&context.core, self.wait.unwrap_or(true));
+        let streamed = context.items.as_ref().filter(|_| wait).map(|_| core.models.streamed());
+        let (being, turn) = self.deliver(core, wait)?;
+        if !wait {
+            return Ok(Asked { turn, reply: None, cut: false, failed_calls: Vec::new() });
+        }
+        if let Some(streamed) = streamed {
+            core.log.sync().await?;
+            updates::follow(context, being, turn, streamed).await?;
+        }
+        report(core, being, turn).await
+    }
+}
+
+impl Ask {
+    fn deliver(self, core: &Core, wait: bool) -> Result<(BeingId, Seq)> {
+        let being = core.find_being(&self.being)?;
+        match being.status {
+            BeingStatus::Retired => return Err(Error::conflict(format!("{} is retired", being.name))),
+            BeingStatus::Paused if wait => {
+                return Err(Error::conflict(format!(
+                    "{} is paused; resume it, or send the message without waiting",
+                    being.name
+                )));
+            }
+            _ => {}
+        }
+        if self.message.trim().is_empty() {
+            return Err(Error::invalid("the message is empty"));
+        }
+        let mut surroundings = surroundings(core, Scenario::Chat, self.project.as_deref(), self.dir)?;
+        surroundings.card = self.card.map(|card| core.secrets.mask(&card).into_owned());
+        let (project, text) = (surroundings.project, core.secrets.mask(&self.message).into_owned());
+        let priority = Delivery::USUAL_PRIORITY;
+        let delivery = Delivery {
+            from: Sender::User,
+            text,
+            subject: Subject::User,
+            surroundings,
+            after: None,
+            priority,
+        };
+        let settings = core.settings()?;
+        let selected = core.entity::<being::Being>(being.id).read(|being| being.project)?;
+        core.log.append(|batch| {
+            let turn = delivery.record(batch, &settings.limits, being.id)?;
+            if project.is_some() && project != selected {
+                batch.add(Draft::new(Stream::Being(being.id), ProjectSelected { project }).caused_by(turn));
+            }
+            Ok((being.id, turn))
+        })
+    }
+}
+
+pub(super) fn surroundings(
+    core: &Core,
+    scenario: Scenario,
+    project: Option<&str>,
+    dir: Option<PathBuf>,
+) -> Result<Surroundings> {
+    let open = |dir: PathBuf| {
+        let unusable = |why: &str| Error::invalid(format!("can't open a being in {}: {why}", dir.display()));
+        if !dir.is_absolute() {
+            return Err(unusable("give an absolute path"));
+        }
+        match dir.canonicalize().map_err(|error| unusable(&error.to_string()))? {
+            file if !file.is_dir() => Err(unusable("it is not a folder")),
+            own if core.home.is_engine_own(&own, Access::Read) => {
+                Err(unusable("it belongs to the engine itself"))
+            }
+            folder => Ok(resource::path_permission(&folder, None)?.resource),
+        }
+    };
+    let project = project.map(|name| core.find_project(name)).transpose()?;
+    Ok(Surroundings { scenario, project, card: None, dir: dir.map(open).transpose()? })
+}
+
+async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
+    let finished = super::unless_stalled(core, turn, being::outcome_of(core, turn)).await?;
+    let TurnOutcome::Replied { reply } = finished.outcome else {
+        return Err(
+            Error::of_turn(&finished.outcome).unwrap_or_else(|| Error::failed("the turn has no reply"))
+        );
+    };
+    let mut failed_calls = Vec::new();
+    for call in finished.failed_calls {
+        let tool = core.log.record(call)?.get::<ToolCalled>().map(|called| called.tool.clone());
+        if let (Some(tool), Ok(result)) = (tool, silica_core::tool::result_of(core, being, call).await) {
+            failed_calls.extend(ToolResult::from(result).error.map(|error| FailedCall { call, tool, error }));
+        }
+    }
+    let reply = core.log.record(reply)?;
+    let cut = reply.get::<ModelResponded>().is_some_and(|response| response.finish == Finish::Length);
+    Ok(Asked {
+        turn,
+        reply: Some(reply.event.as_ref().and_then(Event::text).unwrap_or_default().to_owned()),
+        cut,
+        failed_calls,
+    })
+}
+
+/// Stops a turn, whether it runs or waits. Returns once it has ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    /// Its id.
+    pub turn: Seq,
+}
+
+impl Command for Cancel {
+    const METHOD: &'static str = "cancel";
+    type Output = Done;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
+        let Some(Stream::Being(being)) =
+            core.log.work(self.turn).filter(|work| work.kind == WorkKind::Turn).map(|work| work.stream)
+        else {
+            return Err(Error::not_found(format!("{} is no turn that runs or waits", self.turn)));
+        };
+        core.log.append(|batch| {
+            being::cancel(batch, being, self.turn);
+            Ok::<_, Error>(())
+        })?;
+        super::unless_stalled(core, self.turn, being::outcome_of(core, self.turn)).await?;
+        Ok(Done {})
+    }
+}
+
+/// Starts a being's conversation afresh. The old one stays in the log, and in search.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewConversation {
+    /// Its name or id.
+    #[serde(default = "curator")]
+    pub being: String,
+}
+
+impl Command for NewConversation {
+    const METHOD: &'static str = "new_conversation";
+    type Output = Done;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
+        core.log.append_one(Draft::new(
+            Stream::Being(core.find_being(&self.being)?.id),
+            ConversationCleared {},
+        ))?;
+        Ok(Done {})
+    }
+}
+
+/// Asks a model once, with no being, history or tools. It is recorded and counted in the budgets.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Request {
+    /// The system prompt.
+    #[serde(default)]
+    pub system: String,
+    /// The message.
+    pub message: String,
+    /// The profile, if not the default one.
+    pub profile: Option<String>,
+}
+
+impl Request {
+    /// A request to the default profile.
+    pub fn new(system: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { system: system.into(), message: message.into(), profile: None }
+    }
+}
+
+/// What a model said to a [`Request`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requested {
+    /// The text.
+    pub reply: String,
+}
+
+impl Command for Request {
+    const METHOD: &'static str = "request";
+    type Output = Requested;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Requested> {
+        Ok(Requested {
+            reply: model::request(core, self.profile.as_deref(), &self.system, &self.message).await?,
+        })
+    }
+}

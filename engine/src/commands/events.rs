@@ -1,0 +1,213 @@
+//! Reading the log.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use silica_core::{Core, Error, Result};
+use silica_events::{BeingId, Event, Kind, Owner, Record, Seq, Stream, Timestamp, log::Health};
+
+use super::{Command, Context, Done};
+
+const USUAL_PAGE: usize = 1000;
+/// A page ends early once its bodies have this many bytes, or this many events were looked at.
+const PAGE_BYTES: usize = 2 << 20;
+const PAGE_SCANNED: usize = 100_000;
+
+/// An event, as people and programs are shown it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EventView {
+    /// Its position in the log.
+    pub seq: Seq,
+    /// When it happened.
+    pub time: Timestamp,
+    /// Its stream, such as `being-2` or `policy`.
+    pub stream: String,
+    /// The name of the being that the stream belongs to, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub being: Option<String>,
+    /// Its kind, such as `tool_called`.
+    pub kind: String,
+    /// The event that led to it.
+    pub cause: Option<Seq>,
+    /// Its body; `null` if that was erased.
+    pub data: Value,
+}
+
+impl EventView {
+    fn of(core: &Core, record: &Record) -> Result<Self> {
+        let envelope = &record.envelope;
+        let data = record.event.as_ref().map(Event::to_json).transpose();
+        Ok(Self {
+            seq: envelope.seq,
+            time: envelope.time,
+            stream: envelope.stream.to_string(),
+            being: being_of(envelope.stream)
+                .map(|being| core.being_entry(being))
+                .transpose()?
+                .map(|entry| entry.name),
+            kind: envelope.kind.name().to_owned(),
+            cause: envelope.cause,
+            data: data
+                .map_err(|error| Error::failed(format!("can't show event {}: {error}", envelope.seq)))?
+                .unwrap_or_default(),
+        })
+    }
+}
+
+fn being_of(stream: Stream) -> Option<BeingId> {
+    if let Owner::Being(being) = stream.owner() { Some(being) } else { None }
+}
+
+/// Which events are wanted. The default is all.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EventFilter {
+    /// Only those in this being's streams.
+    pub being: Option<String>,
+    /// Only these kinds, separated by commas.
+    pub kind: Option<String>,
+    /// Only from this time on: a date, RFC 3339, or a span back from now such as `10m`.
+    pub since: Option<String>,
+    /// Only after this position.
+    pub after: Option<Seq>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Matcher {
+    being: Option<BeingId>,
+    kinds: Vec<Kind>,
+    since: Timestamp,
+}
+
+impl EventFilter {
+    /// Only these kinds, separated by commas.
+    pub fn of_kind(kinds: impl Into<String>) -> Self {
+        Self { kind: Some(kinds.into()), ..Self::default() }
+    }
+
+    pub(crate) fn check(&self, core: &Core) -> Result<Matcher> {
+        let kinds = self
+            .kind
+            .iter()
+            .flat_map(|kinds| kinds.split(','))
+            .map(|kind| kind.trim().parse().map_err(Error::invalid));
+        Ok(Matcher {
+            being: self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id),
+            kinds: kinds.collect::<Result<_>>()?,
+            since: self
+                .since
+                .as_deref()
+                .map_or(Ok(Timestamp(i64::MIN)), |since| silica_core::when::since(core, since))?,
+        })
+    }
+}
+
+impl Matcher {
+    /// The matches after `after` that are on disk, and how far it looked.
+    fn page(&self, core: &Core, mut after: Seq, most: usize) -> Result<(Vec<EventView>, Seq)> {
+        let (durable, mut events, mut bytes) = (core.log.progress().borrow().durable, Vec::new(), 0);
+        for record in core.log.scan(after).take(PAGE_SCANNED) {
+            let record = record?;
+            let envelope = &record.envelope;
+            if envelope.seq > durable || events.len() >= most || bytes >= PAGE_BYTES {
+                break;
+            }
+            after = envelope.seq;
+            if envelope.time >= self.since
+                && (self.kinds.is_empty() || self.kinds.contains(&envelope.kind))
+                && self
+                    .being
+                    .is_none_or(|being| being_of(envelope.stream) == Some(being) || envelope.seq == being.0)
+            {
+                bytes += envelope.body_bytes as usize;
+                events.push(EventView::of(core, &record)?);
+            }
+        }
+        Ok((events, after))
+    }
+}
+
+/// Reads a page of events, oldest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ListEvents {
+    /// Which.
+    #[serde(flatten)]
+    pub filter: EventFilter,
+    /// At most this many; 1,000 by default.
+    pub limit: Option<usize>,
+}
+
+/// A page of events. It can be empty and still have a `next`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EventPage {
+    /// The events.
+    pub items: Vec<EventView>,
+    /// The `after` of the next page, if the log goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<Seq>,
+}
+
+impl Command for ListEvents {
+    const METHOD: &'static str = "events";
+    const WHILE_STALLED: bool = true;
+    type Output = EventPage;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<EventPage> {
+        let _ = core.log.sync().await;
+        let (matcher, durable) = (self.filter.check(core)?, core.log.progress().borrow().durable);
+        let (after, most) = (self.filter.after.unwrap_or_default(), self.limit.unwrap_or(USUAL_PAGE).max(1));
+        let (items, reached) = super::blocking(core, move |core| matcher.page(core, after, most)).await?;
+        Ok(EventPage { items, next: (reached < durable).then_some(reached) })
+    }
+}
+
+/// Yields the events that match as they reach the disk, until the listener or the engine goes away.
+/// It starts at `after` or `since`, or else now.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Subscribe {
+    /// Which.
+    #[serde(flatten)]
+    pub filter: EventFilter,
+}
+
+impl Command for Subscribe {
+    const METHOD: &'static str = "events.subscribe";
+    const WHILE_STALLED: bool = true;
+    type Output = Done;
+    type Item = EventView;
+
+    async fn run(self, context: &Context<EventView>) -> Result<Done> {
+        let core = &context.core;
+        let listener =
+            context.items.as_ref().ok_or_else(|| Error::invalid("a subscription needs someone to listen"))?;
+        let (matcher, mut progress) = (self.filter.check(core)?, core.log.progress());
+        let mut after = self
+            .filter
+            .after
+            .unwrap_or_else(|| if self.filter.since.is_some() { Seq::START } else { core.log.head() });
+        loop {
+            let more = async {
+                progress
+                    .wait_for(|now| now.durable > after || now.health == Health::Closed)
+                    .await
+                    .is_ok_and(|now| now.health != Health::Closed)
+            };
+            let more = tokio::select! {
+                more = more => more,
+                () = listener.closed() => false,
+            };
+            if !more {
+                return Ok(Done {});
+            }
+            let matcher = matcher.clone();
+            let (events, reached) =
+                super::blocking(core, move |core| matcher.page(core, after, USUAL_PAGE)).await?;
+            after = reached;
+            for event in events {
+                context.send(event).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Everything that the engine can be told, as typed commands.
+//!
+//! The Rust API, the socket and the command line all run these, and have no logic of their own. A
+//! command's JSON form is the `params` of its socket method.
+
+mod approvals;
+mod audit;
+mod conversation;
+mod events;
+mod inbox;
+mod status;
+mod tools;
+mod updates;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use silica_core::{Core, Error, Result};
+use tokio::sync::mpsc;
+
+pub use self::{
+    approvals::*, audit::*, conversation::*, events::*, inbox::*, status::*, tools::*, updates::Update,
+};
+use crate::Engine;
+
+/// Something that the engine can be told.
+pub trait Command: Serialize + DeserializeOwned + Send + 'static {
+    /// Its name on the socket.
+    const METHOD: &'static str;
+    /// Whether its output may be given while the log can't be written.
+    const WHILE_STALLED: bool = false;
+    /// What it returns.
+    type Output: Serialize + DeserializeOwned + Send;
+    /// What it yields along the way, to a caller who listens; `()` if nothing.
+    type Item: Serialize + DeserializeOwned + Send;
+
+    /// Does it. Use [`Engine::run`], which also waits for the disk.
+    fn run(self, context: &Context<Self::Item>) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// What a command runs with.
+pub struct Context<Item> {
+    core: Core,
+    channel: Arc<str>,
+    items: Option<mpsc::Sender<Item>>,
+}
+
+impl<Item> Context<Item> {
+    pub(crate) fn new(core: Core, channel: Arc<str>, items: Option<mpsc::Sender<Item>>) -> Self {
+        Self { core, channel, items }
+    }
+
+    /// Yields an item, if anyone listens.
+    async fn send(&self, item: Item) {
+        if let Some(items) = &self.items {
+            let _ = items.send(item).await;
+        }
+    }
+}
+
+pub(crate) async fn execute<C: Command>(
+    core: &Core,
+    channel: &str,
+    command: C,
+    items: Option<mpsc::Sender<C::Item>>,
+) -> Result<C::Output> {
+    let output = command.run(&Context::new(core.clone(), channel.into(), items)).await;
+    // No commit, no effect: the output may tell of something that is only in memory so far.
+    match (output, core.log.sync().await) {
+        (Ok(_), Err(error)) if !C::WHILE_STALLED => Err(error.into()),
+        (output, _) => output,
+    }
+}
+
+/// A list.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Items<T> {
+    /// Its items.
+    pub items: Vec<T>,
+}
+
+/// The output of a command that has nothing to say but that it is done.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Done {}
+
+/// A command in its JSON form, for front ends that get one as a name and `params`.
+pub struct Method {
+    /// Its name.
+    pub name: &'static str,
+    /// Reads `params`, and returns the running command. With a sender, its items go there.
+    pub start: fn(
+        Engine,
+        Value,
+        Option<mpsc::Sender<Value>>,
+    ) -> serde_json::Result<BoxFuture<'static, Result<Value>>>,
+}
+
+/// Every command.
+pub const METHODS: &[Method] = &[
+    method::<Status>(),
+    method::<Resume>(),
+    method::<Ask>(),
+    method::<Cancel>(),
+    method::<NewConversation>(),
+    method::<Request>(),
+    method::<CallTool>(),
+    method::<ListTools>(),
+    method::<ListApprovals>(),
+    method::<AnswerApproval>(),
+    method::<Grant>(),
+    method::<ListRemembered>(),
+    method::<Revoke>(),
+    method::<ListEvents>(),
+    method::<Subscribe>(),
+    method::<ListNotices>(),
+    method::<MarkRead>(),
+    method::<Verify>(),
+    method::<Replay>(),
+    method::<ShowPrompt>(),
+];
+
+const fn method<C: Command>() -> Method {
+    Method { name: C::METHOD, start: start::<C> }
+}
+
+fn start<C: Command>(
+    engine: Engine,
+    params: Value,
+    items: Option<mpsc::Sender<Value>>,
+) -> serde_json::Result<BoxFuture<'static, Result<Value>>> {
+    let command: C = serde_json::from_value(params)?;
+    Ok(Box::pin(async move {
+        let Some(items) = items else { return to_json(engine.run(command).await?) };
+        let (sender, mut typed) = mpsc::channel(1);
+        let forward = async move {
+            while let Some(item) = typed.recv().await {
+                if items.send(to_json(item).unwrap_or_default()).await.is_err() {
+                    break;
+                }
+            }
+        };
+        let (output, ()) = futures_util::future::join(engine.run_with(command, sender), forward).await;
+        to_json(output?)
+    }))
+}
+
+fn to_json(value: impl Serialize) -> Result<Value> {
+    serde_json::to_value(value)
+        .map_err(|error| Error::failed(format!("can't write the result as JSON: {error}")))
+}
+
+/// Runs work that reads much of the log, off the threads that the actors need.
+async fn blocking<T: Send + 'static>(
+    core: &Core,
+    work: impl FnOnce(&Core) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let core = core.clone();
+    tokio::task::spawn_blocking(move || work(&core))
+        .await
+        .map_err(|error| Error::failed(format!("the command crashed: {error}")))?
+}
+
+/// Waits for open work, unless the disk fills up first: the caller is then told, and the work goes on
+/// when there is room.
+async fn unless_stalled<T>(
+    core: &Core,
+    work: silica_events::Seq,
+    wait: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    use silica_events::log::Health;
+    let mut progress = core.log.progress();
+    let stalled = async {
+        match progress.wait_for(|now| now.health != Health::Writing).await.map(|now| now.health.clone()) {
+            Ok(Health::Stalled(why)) => format!(
+                "the log can't be written ({why}), so the engine has stopped acting; {work} goes on when it can"
+            ),
+            _ => format!(
+                "the engine stopped before {work} had ended; it goes on when the engine next resumes its work"
+            ),
+        }
+    };
+    tokio::select! {
+        biased;
+        message = stalled => Err(Error::failed(message)),
+        ended = wait => ended,
+    }
+}

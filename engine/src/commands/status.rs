@@ -1,0 +1,111 @@
+//! How the engine is, and telling it to take up open work.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Result, directory::Directory, gate::question, inbox::Inbox, supervisor::Standing};
+use silica_events::{BeingStatus, Seq, WorkKind, log::Health};
+
+use super::{Command, Context, Done};
+
+/// Asks how the engine is. It calls no model.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Status {}
+
+/// How the engine is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EngineStatus {
+    /// Silica's version.
+    pub version: String,
+    /// The data folder.
+    pub home: PathBuf,
+    /// The process that holds it.
+    pub process: u32,
+    /// Whether it takes up open work and fires timers.
+    pub resuming: bool,
+    /// Why it has stopped acting, if the log can't be written.
+    pub stalled: Option<String>,
+    /// The last event on disk.
+    pub events: Seq,
+    /// Beings that are not retired.
+    pub beings: usize,
+    /// Turns that run or wait.
+    pub open_turns: usize,
+    /// Calls without a result.
+    pub open_calls: usize,
+    /// Questions that wait for the user.
+    pub open_questions: usize,
+    /// Notices that the user has not read.
+    pub unread: usize,
+    /// The model of beings that have none of their own.
+    pub model: ModelStatus,
+    /// Entities in memory.
+    pub awake: usize,
+    /// The workers that have crashed since the engine started.
+    pub crashed: BTreeMap<String, Standing>,
+}
+
+/// Which model is the default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ModelStatus {
+    /// Its profile.
+    pub profile: String,
+    /// Its name.
+    pub model: Option<String>,
+    /// Its endpoint.
+    pub url: Option<String>,
+    /// Why it was picked, if the user didn't name it.
+    pub picked_because: Option<String>,
+}
+
+impl Command for Status {
+    const METHOD: &'static str = "status";
+    const WHILE_STALLED: bool = true;
+    type Output = EngineStatus;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<EngineStatus> {
+        let _ = core.log.sync().await;
+        let (progress, work, settings) =
+            (core.log.progress().borrow().clone(), core.log.open_work(), core.settings()?);
+        let open = |kind| work.iter().filter(|work| work.kind == kind).count();
+        let (name, picked_because) = core.models.default_profile(core, &settings);
+        let profile = core.models.find(&settings, &name).map(|(_, profile)| profile).unwrap_or_default();
+        let living = |directory: &Directory| {
+            directory.beings().filter(|being| being.status != BeingStatus::Retired).count()
+        };
+        Ok(EngineStatus {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            home: core.home.root().to_owned(),
+            process: std::process::id(),
+            resuming: core.is_resuming(),
+            stalled: if let Health::Stalled(why) = progress.health { Some(why) } else { None },
+            events: progress.durable,
+            beings: core.entity::<Directory>(()).read(living)?,
+            open_turns: open(WorkKind::Turn),
+            open_calls: open(WorkKind::Call),
+            open_questions: question::open(core).map_or(open(WorkKind::Question), |open| open.len()),
+            unread: core.entity::<Inbox>(()).read(|inbox| inbox.unread().len()).unwrap_or_default(),
+            model: ModelStatus { profile: name, model: profile.model, url: profile.url, picked_because },
+            awake: core.entities.awake().len(),
+            crashed: core.tree.crashes.all(),
+        })
+    }
+}
+
+/// Has an engine that was opened for one job take up open work and fire timers too.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Resume {}
+
+impl Command for Resume {
+    const METHOD: &'static str = "resume";
+    type Output = Done;
+    type Item = ();
+
+    async fn run(self, context: &Context<()>) -> Result<Done> {
+        context.core.resume();
+        Ok(Done {})
+    }
+}

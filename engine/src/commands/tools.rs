@@ -1,0 +1,156 @@
+//! Calling and listing tools from outside a turn.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use silica_core::{
+    Error, Result,
+    directory::CURATOR,
+    tool::{self, Offer},
+};
+use silica_events::{BeingStatus, CallOutcome, Origin, Scenario};
+
+use super::{Command, Context, Items, Update, conversation::surroundings, updates};
+
+/// Calls a tool. While it waits, it yields the call's [`Update`]s, its questions among them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CallTool {
+    /// Its name.
+    pub tool: String,
+    /// An object, or its JSON text.
+    #[serde(default)]
+    pub arguments: Value,
+    /// The being whose rights it has. Without one it is the user's own act, on the curator's personal state.
+    #[serde(rename = "as")]
+    pub as_being: Option<String>,
+    /// The scenario that it is made in; `chat` by default.
+    pub scenario: Option<Scenario>,
+    /// The project that it is made in.
+    pub project: Option<String>,
+    /// The absolute path of a folder that the being is opened in.
+    pub dir: Option<PathBuf>,
+}
+
+impl CallTool {
+    /// The user's own call.
+    pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
+        Self { tool: tool.into(), arguments, as_being: None, scenario: None, project: None, dir: None }
+    }
+
+    /// The same call, with exactly this being's rights.
+    #[must_use]
+    pub fn as_being(self, being: impl Into<String>) -> Self {
+        Self { as_being: Some(being.into()), ..self }
+    }
+}
+
+/// What came of a call, in the shape that models are shown too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// Whether it did what was asked.
+    pub ok: bool,
+    /// What it returned, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
+    pub result: Option<Value>,
+    /// Why not, if it didn't.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(from).map(Some)
+}
+
+impl ToolResult {
+    /// The result, or the error.
+    pub fn into_result(self) -> Result<Value> {
+        self.error.map_or(Ok(self.result.unwrap_or_default()), Err)
+    }
+}
+
+impl From<Error> for ToolResult {
+    fn from(error: Error) -> Self {
+        Self { ok: false, result: None, error: Some(error) }
+    }
+}
+
+impl From<CallOutcome> for ToolResult {
+    fn from(outcome: CallOutcome) -> Self {
+        match outcome {
+            CallOutcome::Result(result) => Self { ok: true, result: Some(result.to_value()), error: None },
+            CallOutcome::Error { code, message } => Error { code, message }.into(),
+        }
+    }
+}
+
+impl Command for CallTool {
+    const METHOD: &'static str = "call";
+    type Output = ToolResult;
+    type Item = Update;
+
+    async fn run(self, context: &Context<Update>) -> Result<ToolResult> {
+        let core = &context.core;
+        let prepare = || {
+            let being = core.find_being(self.as_being.as_deref().unwrap_or(CURATOR))?;
+            if being.status == BeingStatus::Retired {
+                return Err(Error::denied(format!("{} is retired", being.name)));
+            }
+            let surroundings = surroundings(
+                core,
+                self.scenario.unwrap_or_default(),
+                self.project.as_deref(),
+                self.dir.clone(),
+            )?;
+            Ok((
+                being.id,
+                if self.as_being.is_some() {
+                    Origin::AsBeing(surroundings)
+                } else {
+                    Origin::User(surroundings)
+                },
+            ))
+        };
+        let (being, origin) = match prepare() {
+            Ok(prepared) => prepared,
+            Err(error) => return Ok(error.into()),
+        };
+        let call = tool::start_direct(core, being, &self.tool, self.arguments, origin)?;
+        if context.items.is_some() {
+            core.log.sync().await?;
+            updates::follow(context, being, call, core.models.streamed()).await?;
+        }
+        Ok(super::unless_stalled(core, call, tool::result_of(core, being, call)).await?.into())
+    }
+}
+
+/// Lists the tools that a being can get, as OpenAI function definitions.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListTools {
+    /// The being; the curator by default.
+    #[serde(rename = "as")]
+    pub as_being: Option<String>,
+    /// The scenario; `chat` by default.
+    pub scenario: Option<Scenario>,
+    /// The project whose switches apply.
+    pub project: Option<String>,
+}
+
+impl Command for ListTools {
+    const METHOD: &'static str = "tools";
+    type Output = Items<Value>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Items<Value>> {
+        let being = core.find_being(self.as_being.as_deref().unwrap_or(CURATOR))?;
+        let surroundings =
+            surroundings(core, self.scenario.unwrap_or_default(), self.project.as_deref(), None)?;
+        let definition = |offer: &Offer| json!({"type": "function", "function": offer.schema()});
+        Ok(Items { items: core.tools.offers(core, &being, &surroundings)?.iter().map(definition).collect() })
+    }
+}

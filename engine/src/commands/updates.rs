@@ -1,0 +1,182 @@
+//! Following one turn as it happens: its events, with the model's words as they are written.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use silica_core::{Result, model::Streamed};
+use silica_events::{
+    AfterFailure, Answer, BeingId, CallEvent, Event, ModelEvent, PermissionEvent, Record, Seq, Stream,
+    Subject, TurnEvent, log::Health,
+};
+use tokio::sync::broadcast;
+
+use super::{Approval, Context, ToolResult};
+
+/// Something that happened in a turn. All but `text` and `reasoning` are on disk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "update", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Update {
+    /// The message is on disk, and is this turn. Always the first.
+    Accepted { turn: Seq },
+    /// The being has taken it up.
+    Started,
+    /// The next piece of what the model is saying. Pieces can be missing, and the attempt can still fail.
+    Text { text: String },
+    /// The same for its reasoning.
+    Reasoning { text: String },
+    /// All that the model said in one response. It is empty if the pieces turned out to be a call.
+    Said { text: String },
+    /// An attempt failed, and another follows, to the profile `fallback` if there is one.
+    Retrying { message: String, fallback: Option<String> },
+    /// Older turns are being summarised to make room.
+    Summarising,
+    /// The model made a call.
+    ToolCalled { call: Seq, tool: String, arguments: Value },
+    /// The call has its result.
+    ToolFinished { call: Seq, tool: String, result: ToolResult },
+    /// The turn waits for the user.
+    Question { approval: Approval },
+    /// The question is closed, by whatever channel.
+    Answered { id: Seq, answer: Answer },
+}
+
+struct Follower<'a> {
+    context: &'a Context<Update>,
+    stream: Stream,
+    /// The turn, or the call that the user made.
+    work: Seq,
+    seen: Seq,
+    /// The tools of its calls, and its questions.
+    calls: HashMap<Seq, String>,
+    questions: Vec<Seq>,
+}
+
+/// Yields the updates of a turn or a call until it has ended, or the log has stopped.
+pub(super) async fn follow(
+    context: &Context<Update>,
+    being: BeingId,
+    work: Seq,
+    mut streamed: broadcast::Receiver<Streamed>,
+) -> Result<()> {
+    let log = &context.core.log;
+    let before = Seq(work.0 - 1);
+    let mut follower = Follower {
+        context,
+        stream: Stream::Being(being),
+        work,
+        seen: before,
+        calls: HashMap::new(),
+        questions: Vec::new(),
+    };
+    let mut progress = log.progress();
+    loop {
+        let now = progress.borrow_and_update().clone();
+        // A response reaches the disk after its last piece was sent, so pieces go first.
+        loop {
+            match streamed.try_recv() {
+                Ok(piece) => follower.piece(piece).await?,
+                Err(broadcast::error::TryRecvError::Lagged(_)) => {}
+                Err(_) => break,
+            }
+        }
+        if follower.catch_up(now.durable).await? || now.health != Health::Writing {
+            return Ok(());
+        }
+        tokio::select! {
+            Ok(piece) = streamed.recv() => follower.piece(piece).await?,
+            _ = progress.changed() => {}
+        }
+    }
+}
+
+impl Follower<'_> {
+    async fn piece(&mut self, Streamed { turn, request, reasoning, text }: Streamed) -> Result<()> {
+        if turn == self.work {
+            self.catch_up(request).await?;
+            self.context
+                .send(if reasoning { Update::Reasoning { text } } else { Update::Text { text } })
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the work has ended.
+    async fn catch_up(&mut self, until: Seq) -> Result<bool> {
+        for record in self.context.core.log.stream(self.stream, self.seen) {
+            let record = record?;
+            if record.seq() > until {
+                break;
+            }
+            self.seen = record.seq();
+            if let Some(update) = self.update(&record)? {
+                self.context.send(update).await;
+            }
+            let ends =
+                record.is::<silica_events::TurnFinished>() || record.is::<silica_events::ToolFinished>();
+            if ends && record.envelope.cause == Some(self.work) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn update(&mut self, record: &Record) -> Result<Option<Update>> {
+        let (seq, cause) = (record.seq(), record.envelope.cause.unwrap_or_default());
+        let Some(event) = &record.event else { return Ok(None) };
+        Ok(match event {
+            Event::Turn(TurnEvent::MessageReceived(_)) if seq == self.work => {
+                Some(Update::Accepted { turn: seq })
+            }
+            Event::Turn(TurnEvent::MessageReceived(message)) if cause == self.work => {
+                matches!(message.subject, Subject::Summary { .. }).then_some(Update::Summarising)
+            }
+            Event::Turn(TurnEvent::TurnStarted(started)) if started.turn == self.work => {
+                Some(Update::Started)
+            }
+            Event::Model(ModelEvent::ModelResponded(response)) if response.turn == Some(self.work) => {
+                self.calls.insert(seq, String::new());
+                Some(Update::Said { text: response.text.clone() })
+            }
+            Event::Model(ModelEvent::ModelFailed(failed)) if failed.turn == Some(self.work) => match &failed
+                .next
+            {
+                AfterFailure::GiveUp => None,
+                _ if failed.fault == silica_events::ModelFault::Interrupted => None,
+                AfterFailure::Retry(_) => {
+                    Some(Update::Retrying { message: failed.message.clone(), fallback: None })
+                }
+                AfterFailure::Fallback(name) => {
+                    Some(Update::Retrying { message: failed.message.clone(), fallback: Some(name.clone()) })
+                }
+            },
+            Event::Call(CallEvent::ToolCalled(called))
+                if seq == self.work || self.calls.contains_key(&cause) =>
+            {
+                self.calls.insert(seq, called.tool.clone());
+                Some(Update::ToolCalled {
+                    call: seq,
+                    tool: called.tool.clone(),
+                    arguments: called.arguments.to_value(),
+                })
+            }
+            Event::Call(CallEvent::ToolFinished(finished)) => self.calls.remove(&cause).map(|tool| {
+                Update::ToolFinished { call: cause, tool, result: finished.outcome.clone().into() }
+            }),
+            Event::Permission(PermissionEvent::ApprovalRequested(asked))
+                if self.calls.contains_key(&asked.call) =>
+            {
+                self.questions.push(seq);
+                Some(Update::Question { approval: Approval::of(&self.context.core, record)? })
+            }
+            Event::Permission(PermissionEvent::ApprovalAnswered(answered))
+                if self.questions.contains(&answered.question) =>
+            {
+                Some(Update::Answered { id: answered.question, answer: answered.answer })
+            }
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The `silica` command.
+
+fn main() -> std::process::ExitCode {
+    silica::cli::main()
+}
