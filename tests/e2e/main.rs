@@ -1,0 +1,29 @@
+//! The end-to-end tests, as one binary because linking is slow.
+
+mod admin;
+mod audit;
+mod calendar;
+mod chat;
+mod cli;
+mod context;
+mod cost;
+mod crashes;
+mod database;
+mod disk;
+mod embedding;
+mod gate;
+mod help;
+mod knowledge;
+mod log_tool;
+mod memory;
+mod models;
+mod notes;
+mod projects;
+mod replay_property;
+mod search;
+mod secrets;
+mod socket;
+mod supervision;
+mod tasks;
+mod timers;
+mod turns;

@@ -1,0 +1,11 @@
+//! The kit for end-to-end tests: a scripted model, and an engine with a movable clock that can be
+//! crashed after any event.
+
+mod model;
+mod rig;
+mod script;
+
+pub use model::ScriptedModel;
+pub use rig::{Rig, Setup, at_every_crash_point};
+pub use script::{Say, Seen, call, calls, http, say, steps};
+pub use serde_json::{Value, json};

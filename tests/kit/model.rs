@@ -1,0 +1,141 @@
+//! A strict OpenAI-compatible endpoint on loopback that answers from a script.
+
+use std::{io, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
+
+use crate::{Say, Seen, http};
+
+pub(crate) type Script = Arc<dyn Fn(&Seen) -> Say + Send + Sync>;
+
+/// A running endpoint. It ends with the runtime.
+#[derive(Clone)]
+pub struct ScriptedModel {
+    /// It ends in `/v1`.
+    pub url: String,
+    script: Arc<Mutex<Script>>,
+    seen: Arc<watch::Sender<Vec<Seen>>>,
+}
+
+impl ScriptedModel {
+    pub async fn start(script: impl Fn(&Seen) -> Say + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let model = Self { url, script: Arc::new(Mutex::new(Arc::new(script))), seen: Arc::default() };
+        let serving = model.clone();
+        tokio::spawn(async move {
+            while let Ok((connection, _)) = listener.accept().await {
+                tokio::spawn(serving.clone().serve(connection));
+            }
+        });
+        model
+    }
+
+    /// Answers from another script from now on.
+    pub fn script(&self, script: impl Fn(&Seen) -> Say + Send + Sync + 'static) {
+        *self.script.lock() = Arc::new(script);
+    }
+
+    /// Every request so far.
+    pub fn seen(&self) -> Vec<Seen> {
+        self.seen.borrow().clone()
+    }
+
+    /// The latest request.
+    pub fn last(&self) -> Seen {
+        self.seen.borrow().last().expect("the model was never asked").clone()
+    }
+
+    /// Waits until there have been this many requests.
+    pub async fn asked(&self, times: usize) {
+        self.seen.subscribe().wait_for(|seen| seen.len() >= times).await.unwrap();
+    }
+
+    async fn serve(self, connection: TcpStream) -> io::Result<()> {
+        connection.set_nodelay(true)?;
+        let mut connection = BufReader::new(connection);
+        loop {
+            let (path, headers, body) = read_request(&mut connection).await?;
+            let mut answer = http(404, "no such route");
+            if path.ends_with("/chat/completions") {
+                let seen = Seen { body: serde_json::from_slice(&body)?, bytes: body.len(), headers };
+                self.seen.send_modify(|all| all.push(seen.clone()));
+                let script = Arc::clone(&self.script.lock());
+                answer = if seen.is_paired() {
+                    script(&seen)
+                } else {
+                    http(400, "tool calls and results do not pair up")
+                };
+            }
+            write_answer(connection.get_mut(), answer).await?;
+        }
+    }
+}
+
+async fn read_request(
+    connection: &mut BufReader<TcpStream>,
+) -> io::Result<(String, Vec<(String, String)>, Vec<u8>)> {
+    let mut lines = Vec::new();
+    loop {
+        let mut line = String::new();
+        match connection.read_line(&mut line).await? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            _ if line.trim().is_empty() => break,
+            _ => lines.push(line),
+        }
+    }
+    let path = lines[0].split(' ').nth(1).unwrap_or_default().to_owned();
+    let headers = lines.iter().skip(1).filter_map(|line| line.split_once(':'));
+    let headers: Vec<_> =
+        headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
+    let length = headers
+        .iter()
+        .find(|(name, _)| name == "content-length")
+        .map_or(0, |(_, value)| value.parse().unwrap());
+    let mut body = vec![0; length];
+    connection.read_exact(&mut body).await?;
+    Ok((path, headers, body))
+}
+
+async fn write_answer(connection: &mut TcpStream, mut answer: Say) -> io::Result<()> {
+    let events = |chunks: &[serde_json::Value]| {
+        chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect::<String>()
+    };
+    let (status, headers, body) = loop {
+        match answer {
+            Say::After(gate, inner) => {
+                gate.acquire().await.unwrap().forget();
+                answer = *inner;
+            }
+            Say::Stall(chunks) => {
+                let start =
+                    format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n{}", events(&chunks));
+                connection.write_all(start.as_bytes()).await?;
+                return std::future::pending().await;
+            }
+            Say::Chunks(chunks) => {
+                break (
+                    200,
+                    "content-type: text/event-stream\r\n".to_owned(),
+                    events(&chunks) + "data: [DONE]\n\n",
+                );
+            }
+            Say::Http { status, headers, body } => {
+                let headers: String =
+                    headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+                break (status, headers + "content-type: application/json\r\n", body);
+            }
+        }
+    };
+    connection
+        .write_all(
+            format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}", body.len())
+                .as_bytes(),
+        )
+        .await
+}

@@ -1,0 +1,389 @@
+//! An engine on a home of its own. When a test ends, its log is verified and replayed.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use silica::{
+    Builder, Clock, Engine, Error, Seq,
+    commands::{
+        AnswerApproval, Approval, Ask, CallTool, Command, EventFilter, EventView, ListApprovals, ListEvents,
+        Replay, Ruling, Verify,
+    },
+};
+use silica_core::Core;
+use silica_events::{
+    Record, WorkKind,
+    log::{Cut, Health},
+};
+
+use crate::{Say, ScriptedModel, Seen, model::Script, say};
+
+/// Only so that a test that waits for ever fails instead.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(240);
+
+type CrashPoint = Box<dyn FnMut(&Record) -> Option<Cut> + Send>;
+
+/// What a test's engine is opened with, at first and after each restart.
+#[must_use]
+pub struct Setup {
+    script: Script,
+    environment: BTreeMap<String, String>,
+    changes: Vec<Box<dyn Fn(Builder) -> Builder>>,
+    sweep: Option<Arc<Sweep>>,
+}
+
+impl Default for Setup {
+    /// With a model that always says `done`.
+    fn default() -> Self {
+        Self::new(|_| say("done"))
+    }
+}
+
+impl Setup {
+    pub fn new(script: impl Fn(&Seen) -> Say + Send + Sync + 'static) -> Self {
+        let environment = [("SILICA_MODEL", "test"), ("SILICA_CONTEXT_TOKENS", "1000000")];
+        let environment = environment.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        Self { script: Arc::new(script), environment, changes: Vec::new(), sweep: None }
+    }
+
+    /// Sets a variable; an empty one counts as unset. `SILICA_MODEL_URL` is the scripted model's unless set here.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.environment.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Sets a setting as a flag would.
+    pub fn setting(self, key: &'static str, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        self.with(move |builder| builder.setting(key, value.clone()))
+    }
+
+    /// Changes the builder, to add a tool, say.
+    pub fn with(mut self, change: impl Fn(Builder) -> Builder + 'static) -> Self {
+        self.changes.push(Box::new(change));
+        self
+    }
+
+    /// Runs a test, and then verifies and replays its log.
+    pub fn run(self, test: impl AsyncFnOnce(&mut Rig)) {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        let whole = async {
+            let mut rig = Rig::new(self).await;
+            test(&mut rig).await;
+            rig.audit().await;
+        };
+        runtime
+            .block_on(async { tokio::time::timeout(GIVE_UP_AFTER, whole).await.expect("the test is stuck") });
+        runtime.shutdown_background();
+    }
+}
+
+struct Sweep {
+    cut: Cut,
+    /// Events to let pass after [`Rig::arm`].
+    skip: u64,
+    /// How many had passed when the batch that crashed was over.
+    reached: AtomicU64,
+    crashed: AtomicBool,
+}
+
+/// Runs a test again and again, crashing the engine at each batch of events after [`Rig::arm`] in
+/// turn: once just before it reaches the disk, and once just after. Returns how many crashes that made.
+pub fn at_every_crash_point(setup: impl Fn() -> Setup, test: impl AsyncFn(&mut Rig)) -> usize {
+    let (mut skip, mut crashes) = (0, 0);
+    loop {
+        let mut next = skip + 1;
+        for cut in [Cut::Before, Cut::After] {
+            let sweep =
+                Arc::new(Sweep { cut, skip, reached: AtomicU64::new(0), crashed: AtomicBool::new(false) });
+            println!("crashing {cut:?} event {skip}");
+            Setup { sweep: Some(Arc::clone(&sweep)), ..setup() }.run(&test);
+            if !sweep.crashed.load(SeqCst) {
+                return crashes;
+            }
+            crashes += 1;
+            next = next.max(sweep.reached.load(SeqCst));
+        }
+        skip = next;
+    }
+}
+
+/// A test's engine, its model and its folders.
+pub struct Rig {
+    pub model: ScriptedModel,
+    pub clock: Clock,
+    pub home: PathBuf,
+    /// An empty folder outside the home.
+    pub files: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    setup: Setup,
+    engine: Option<Engine>,
+    crash_point: Arc<Mutex<Option<CrashPoint>>>,
+    armed_at: Option<Seq>,
+    _folder: tempfile::TempDir,
+}
+
+impl Rig {
+    async fn new(setup: Setup) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        std::fs::create_dir(root.join("files")).unwrap();
+        let script = Arc::clone(&setup.script);
+        let model = ScriptedModel::start(move |seen| script(seen)).await;
+        let mut environment = setup.environment.clone();
+        environment.entry("SILICA_MODEL_URL".to_owned()).or_insert_with(|| model.url.clone());
+        let (home, files, clock, crash_point) =
+            (root.join("home"), root.join("files"), Clock::system(), Arc::default());
+        let mut rig = Self {
+            model,
+            clock,
+            home,
+            files,
+            environment,
+            setup,
+            engine: None,
+            crash_point,
+            armed_at: None,
+            _folder: folder,
+        };
+        rig.start().await;
+        rig
+    }
+
+    /// A builder for this home, as [`Rig::start`] uses.
+    pub fn builder(&self) -> Builder {
+        let crash_point = Arc::clone(&self.crash_point);
+        let builder =
+            Engine::builder(&self.home).environment(self.environment.clone()).clock(self.clock.clone());
+        let builder = builder.crash_point(move |record| crash_point.lock().as_mut()?(record));
+        self.setup.changes.iter().fold(builder, |builder, change| change(builder))
+    }
+
+    /// Opens the engine, which resumes its work.
+    pub async fn start(&mut self) {
+        self.engine = Some(self.builder().open().await.unwrap());
+    }
+
+    /// Opens the engine as a command that wakes nothing would.
+    pub async fn start_quietly(&mut self) {
+        self.engine = Some(self.builder().resume(false).open().await.unwrap());
+    }
+
+    /// Shuts the engine down, cleanly unless it has crashed.
+    pub async fn stop(&mut self) {
+        if let Some(engine) = self.engine.take() {
+            let crashed = engine.core().log.progress().borrow().health == Health::Closed;
+            let stopped = engine.shut_down().await;
+            assert!(crashed || stopped.is_ok(), "{stopped:?}");
+        }
+    }
+
+    /// Ends the engine as `kill -9` would, just after its last write.
+    pub async fn kill(&mut self) {
+        let _ = self.core().log.close();
+        self.stop().await;
+    }
+
+    /// Kills the engine, if it hasn't crashed by itself, and opens it again.
+    pub async fn restart(&mut self) {
+        let _ = self.core().log.close();
+        self.stop().await;
+        self.crash_point.lock().take();
+        self.engine = Some(self.builder().resume(false).open().await.unwrap());
+        if let Some((sweep, armed_at)) = self.setup.sweep.as_ref().zip(self.armed_at.take()) {
+            sweep.reached.store(self.core().log.head().0 - armed_at.0, SeqCst);
+        }
+        self.core().resume();
+    }
+
+    /// Crashes the engine, once, just after the batch with the first event for which `when` holds.
+    pub fn crash_after(&self, mut when: impl FnMut(&Record) -> bool + Send + 'static) {
+        *self.crash_point.lock() = Some(Box::new(move |record| when(record).then_some(Cut::After)));
+    }
+
+    /// The same, but that batch is lost.
+    pub fn crash_before(&self, mut when: impl FnMut(&Record) -> bool + Send + 'static) {
+        *self.crash_point.lock() = Some(Box::new(move |record| when(record).then_some(Cut::Before)));
+    }
+
+    /// In [`at_every_crash_point`], lets crashes begin. From here on, use only what survives one:
+    /// [`Rig::until`] and what is built on it, and [`Rig::despite_crash`].
+    pub fn arm(&mut self) {
+        let Some(sweep) = self.setup.sweep.clone() else { return };
+        let armed_at = self.core().log.head();
+        self.armed_at = Some(armed_at);
+        *self.crash_point.lock() = Some(Box::new(move |record| {
+            let is_due = record.seq().0 > armed_at.0 + sweep.skip;
+            sweep.crashed.fetch_or(is_due, SeqCst);
+            is_due.then_some(sweep.cut)
+        }));
+    }
+
+    /// Runs a command that a crash may cut off. If one does, the engine is restarted, and the command
+    /// may or may not have taken effect.
+    pub async fn despite_crash<C: Command>(&mut self, command: C) -> Option<C::Output> {
+        let output = self.engine().run(command).await;
+        if self.core().log.progress().borrow().health == Health::Closed {
+            self.restart().await;
+            return output.ok();
+        }
+        Some(output.unwrap())
+    }
+
+    /// Waits until `found` finds something, looking after each write, and restarts the engine if it crashes.
+    pub async fn until<T>(&mut self, mut found: impl FnMut(&Core) -> Option<T>) -> T {
+        loop {
+            let mut progress = self.core().log.progress();
+            loop {
+                progress.mark_unchanged();
+                let value = found(self.core());
+                if self.core().log.sync_patiently().await.is_err()
+                    || progress.borrow().health == Health::Closed
+                {
+                    break;
+                }
+                match value {
+                    Some(value) => return value,
+                    None => progress.changed().await.unwrap(),
+                }
+            }
+            self.restart().await;
+        }
+    }
+
+    /// Waits until no turn or call is open.
+    pub async fn idle(&mut self) {
+        self.until(|core| {
+            core.log.open_work().iter().all(|work| matches!(work.kind, WorkKind::Due(_))).then_some(())
+        })
+        .await;
+    }
+
+    /// Waits until there are this many events of a kind, and returns them all.
+    pub async fn wait_for(&mut self, kind: &str, count: usize) -> Vec<EventView> {
+        let wanted = kind.parse().unwrap();
+        let seen = |core: &Core| {
+            core.log.scan(Seq::START).flatten().filter(|record| record.envelope.kind == wanted).count()
+        };
+        self.until(|core| (seen(core) >= count).then_some(())).await;
+        self.events(kind).await
+    }
+
+    /// Waits for a question, and returns the oldest.
+    pub async fn question(&mut self) -> Approval {
+        loop {
+            self.until(|core| {
+                core.log.open_work().iter().any(|work| work.kind == WorkKind::Question).then_some(())
+            })
+            .await;
+            if let Some(question) =
+                self.despite_crash(ListApprovals {}).await.and_then(|open| open.items.into_iter().next())
+            {
+                return question;
+            }
+        }
+    }
+
+    /// Waits for a question, answers it, and returns it.
+    pub async fn answer(&mut self, ruling: Ruling) -> Approval {
+        let question = self.question().await;
+        while self.core().log.work(question.id).is_some() {
+            self.despite_crash(AnswerApproval { id: question.id, ruling: ruling.clone() }).await;
+        }
+        question
+    }
+
+    pub fn engine(&self) -> &Engine {
+        self.engine.as_ref().expect("the engine is stopped")
+    }
+
+    pub fn core(&self) -> &Core {
+        self.engine().core()
+    }
+
+    /// A being's workspace.
+    pub fn workspace(&self, being: &str) -> PathBuf {
+        self.home.join("workspaces").join(being)
+    }
+
+    /// The reply of a turn that must succeed.
+    pub async fn ask(&self, being: &str, message: &str) -> String {
+        self.engine().ask(being, message).await.unwrap().reply
+    }
+
+    /// Sends a message without waiting, and returns its turn.
+    pub async fn tell(&self, being: &str, message: &str) -> Seq {
+        let mut ask = Ask::new(being, message);
+        ask.wait = Some(false);
+        self.engine().run(ask).await.unwrap().turn
+    }
+
+    /// The result of the user's own call, which must succeed.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
+        self.try_call(tool, arguments.clone())
+            .await
+            .unwrap_or_else(|error| panic!("{tool} {arguments}: {error:?}"))
+    }
+
+    /// The user's own call.
+    pub async fn try_call(&self, tool: &str, arguments: Value) -> Result<Value, Error> {
+        self.engine().call(tool, arguments).await.unwrap().into_result()
+    }
+
+    /// A call with a being's rights.
+    pub async fn call_as(&self, being: &str, tool: &str, arguments: Value) -> Result<Value, Error> {
+        self.engine().run(CallTool::new(tool, arguments).as_being(being)).await.unwrap().into_result()
+    }
+
+    /// Creates a being whose soul is `You are NAME.`, and returns its id.
+    pub async fn being(&self, name: &str) -> String {
+        let soul = format!("You are {name}.");
+        let created =
+            self.call("silicon_manager", json!({"action": "create_being", "name": name, "soul": soul})).await;
+        created["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Adds an ACL rule: `allow`, `deny` or `ask`.
+    pub async fn rule(&self, permission_type: &str, prefix: impl ToString, result: &str) {
+        let rule = json!({
+            "action": "manage_acl", "acl_action": "add_rule", "permission_type": permission_type,
+            "resource_prefix": prefix.to_string(), "acl_result": result,
+        });
+        self.call("permission", rule).await;
+    }
+
+    /// All events of these kinds, separated by commas.
+    pub async fn events(&self, kinds: &str) -> Vec<EventView> {
+        let (mut filter, mut events) = (EventFilter::of_kind(kinds), Vec::new());
+        loop {
+            let page = self.engine().run(ListEvents { filter: filter.clone(), limit: None }).await.unwrap();
+            events.extend(page.items);
+            filter.after = page.next;
+            if page.next.is_none() {
+                return events;
+            }
+        }
+    }
+
+    /// On a reopened home, so that it is the disk that is checked.
+    async fn audit(mut self) {
+        self.crash_point.lock().take();
+        self.stop().await;
+        self.start_quietly().await;
+        let verified = self.engine().run(Verify::default()).await.expect("the log verifies");
+        let replayed = self.engine().run(Replay::default()).await.expect("the log replays");
+        assert_eq!(replayed.checked, verified.checked);
+        assert!(self.model.seen().iter().all(Seen::is_paired), "a request parted a call from its result");
+        self.stop().await;
+    }
+}
