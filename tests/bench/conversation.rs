@@ -1,0 +1,3 @@
+//! conversation
+
+pub async fn run(_scale: f64) {}

@@ -1,0 +1,3 @@
+//! idle
+
+pub async fn run(_scale: f64) {}

@@ -1,0 +1,3 @@
+//! knowledge
+
+pub async fn run(_scale: f64) {}

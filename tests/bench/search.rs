@@ -1,0 +1,3 @@
+//! search
+
+pub async fn run(_scale: f64) {}
