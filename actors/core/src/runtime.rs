@@ -151,7 +151,7 @@ impl Core {
         let writing = self.log.progress().borrow().health == Health::Writing;
         let grace = if writing { EFFECT_GRACE } else { Duration::ZERO };
         let _no_new_effects = tokio::time::timeout(grace, self.effects.write()).await;
-        let awake = self.entities.close();
+        let awake = self.entities.in_use();
         self.tree.stop().await;
         for stream in awake {
             if let Stream::Being(being) = stream
@@ -163,6 +163,7 @@ impl Core {
         for extension in &self.extensions {
             extension.stop(self).await;
         }
+        self.entities.close();
         let log = self.log.clone();
         let closed = tokio::task::spawn_blocking(move || log.close()).await;
         Ok(closed.map_err(|error| Error::failed(format!("closing the log: {error}")))??)

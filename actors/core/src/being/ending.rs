@@ -6,7 +6,7 @@ use silica_events::{
 };
 
 use super::{Being, OpenCall};
-use crate::{Core, Error, Result, directory::Entry, inbox, model::Unanswered, tool};
+use crate::{Core, Error, Result, directory::Entry, inbox, model::Unanswered, supervisor::Standing, tool};
 
 /// A turn that is about to end. Nothing of it is running any more.
 #[derive(Debug, Clone)]
@@ -78,8 +78,14 @@ impl Ending {
             request: progress.request.map(|request| Unanswered::find(core, request)).transpose()?,
         };
         for extension in &core.extensions {
-            if extension.close_turn(core, &ending).await? {
-                return Ok(());
+            match extension.close_turn(core, &ending).await {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                // The being's actor is restarted and tries again, but not for ever: it has other work.
+                Err(error) if !keeps_crashing(core, being) => return Err(error),
+                Err(error) => {
+                    tracing::error!(%being, %turn, %error, "the turn ends without what should follow from it")
+                }
             }
         }
         core.append_patiently(|batch| ending.record(batch)).await.map(drop)
@@ -112,6 +118,10 @@ impl Ending {
     pub fn error(&self) -> Option<Error> {
         Error::of_turn(&self.outcome)
     }
+}
+
+fn keeps_crashing(core: &Core, being: BeingId) -> bool {
+    core.tree.crashes.standing(&Stream::Being(being).to_string()).is_some_and(Standing::breaker_open)
 }
 
 /// The user sees their own turn fail, and a failed summary is worked around. But they may have left,

@@ -111,14 +111,20 @@ impl Entities {
             .map(|slot| slot.stream)
     }
 
-    /// Lets go of every entity, and returns the streams of those that were in use.
-    pub(crate) fn close(&self) -> Vec<Stream> {
-        let slots = std::mem::take(&mut self.awake.lock().slots);
-        slots
-            .into_iter()
+    /// The streams of those that someone has work for.
+    pub(crate) fn in_use(&self) -> Vec<Stream> {
+        let awake = self.awake.lock();
+        awake
+            .slots
+            .iter()
             .filter(|(_, (slot, _))| Arc::strong_count(slot) > 1)
-            .map(|(stream, _)| stream)
+            .map(|(stream, _)| *stream)
             .collect()
+    }
+
+    /// Lets go of them all.
+    pub(crate) fn close(&self) {
+        let _slots = std::mem::take(&mut self.awake.lock().slots);
     }
 }
 

@@ -138,7 +138,14 @@ impl Call {
         let _waiting = self.pause_deadline();
         let begin = || async {
             let running = Arc::clone(&self.core().effects).read_owned().await;
-            self.record(EffectStarted {}).await?;
+            self.core().writable().await?;
+            let (id, started) = (self.id(), Draft::new(self.stream(), EffectStarted {}));
+            // Decided by the being's actor, so that whatever else goes wrong a call begins only once.
+            let once = move |being: &Being, batch: &mut Batch<'_>| match being.call(id) {
+                Some(call) if !call.effect_started => Ok(batch.add(started.caused_by(id))),
+                _ => Err(Error::conflict("the call has already begun or ended")),
+            };
+            self.core().entity::<Being>(self.being().id).decide(once).await?;
             Ok::<_, Error>(running)
         };
         self.0.effect.get_or_try_init(begin).await?;

@@ -216,7 +216,8 @@ async fn wait_for_restart(core: &Core, tool: &str) -> Result<()> {
             "{tool} has crashed {crashes} times, and is not run again before {ready_at}"
         )));
     }
-    core.clock().sleep_until(standing.ready_at).await;
+    // A back-off is short, unless the clock was set back meanwhile.
+    tokio::time::sleep(standing.ready_at.since(core.clock().now()).min(Duration::from_secs(1))).await;
     Ok(())
 }
 
