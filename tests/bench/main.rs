@@ -27,6 +27,7 @@ async fn main() -> ExitCode {
 /// A figure in KiB from the kernel's status of this process, such as `VmRSS`, in MiB. Linux only.
 pub fn memory_mib(field: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok());
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok());
     kib.unwrap_or(f64::NAN) / 1024.0
 }

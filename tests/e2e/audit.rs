@@ -1,1 +1,101 @@
-//! audit
+//! Verifying and replaying the log.
+
+use silica::commands::{Replay, ShowPrompt, Verify};
+use silica_events::{Draft, Hash, ModelRequested, PermissionDecided, Stream, Verdict};
+use silica_tests::*;
+
+fn busy_turn() -> Setup {
+    Setup::new(steps([call("probe", json!({"action": "read"}))])).tool(&Probe::default())
+}
+
+#[test]
+fn a_recorded_request_is_rebuilt_as_it_was_sent_after_the_soul_and_the_tools_have_changed() {
+    busy_turn().run(async |rig| {
+        rig.grant("curator", "function", "probe").await;
+        rig.ask("curator", "Go.").await;
+        let curator = rig.core().find_being("curator").unwrap().id;
+        rig.core()
+            .log
+            .append_one(Draft::new(
+                Stream::Being(curator),
+                silica_events::SoulWritten { text: "Someone else.".into() },
+            ))
+            .unwrap();
+        rig.core().tools.remove("probe");
+        rig.ask("curator", "Again.").await;
+
+        let requests = rig.events("model_requested").await;
+        for (request, seen) in requests.iter().zip(rig.model.seen()) {
+            let shown = rig.engine().run(ShowPrompt { seq: request.seq }).await.unwrap();
+            assert_eq!((shown.exact, shown.body.len()), (true, seen.bytes));
+            assert_eq!(serde_json::from_str::<Value>(&shown.body).unwrap(), seen.body);
+        }
+        let replayed = rig.engine().run(Replay::default()).await.unwrap();
+        assert_eq!((replayed.requests, replayed.decisions), (4, 1));
+        assert_eq!(rig.engine().run(Verify::default()).await.unwrap().checked, rig.core().log.head().0);
+    });
+}
+
+#[test]
+fn a_request_is_recorded_as_its_change_from_the_one_before() {
+    busy_turn().run(async |rig| {
+        rig.grant("curator", "function", "probe").await;
+        for _ in 0..5 {
+            rig.ask("curator", "Go.").await;
+        }
+        let last = rig.events("model_requested").await.pop().unwrap().data;
+        let added = ["system", "tools", "messages"].map(|list| last[list]["add"].as_array().unwrap().len());
+        assert_eq!(added, [0, 0, 3]);
+    });
+}
+
+/// The forged log can't pass the kit's own replay, so it gets a home of its own.
+async fn replay_after(rig: &mut Rig, forge: impl FnOnce(&silica_core::Core)) -> String {
+    rig.stop().await;
+    let honest = std::mem::replace(&mut rig.home, rig.files.join("forged"));
+    rig.start().await;
+    rig.tell("curator", "Go.").await;
+    rig.question().await;
+    forge(rig.core());
+    let error = rig.engine().run(Replay::default()).await.unwrap_err();
+    rig.stop().await;
+    rig.home = honest;
+    error.message
+}
+
+fn last<P: silica_events::Payload + Clone>(core: &silica_core::Core) -> (Stream, P) {
+    let found = core
+        .log
+        .scan(silica::Seq::START)
+        .flatten()
+        .filter_map(|record| Some((record.envelope.stream, record.get::<P>()?.clone())));
+    found.last().unwrap()
+}
+
+#[test]
+fn replay_catches_a_decision_that_its_inputs_do_not_give() {
+    busy_turn().run(async |rig| {
+        let forge = |core: &silica_core::Core| {
+            let (stream, mut decided) = last::<PermissionDecided>(core);
+            decided.decision.verdict = Verdict::Allow;
+            core.log.append_one(Draft::new(stream, decided)).unwrap();
+        };
+        assert!(replay_after(rig, forge).await.contains("but its inputs give"));
+    });
+}
+
+#[test]
+fn replay_catches_a_request_that_its_parts_do_not_give() {
+    busy_turn().run(async |rig| {
+        let forge = |core: &silica_core::Core| {
+            let (stream, requested) = last::<ModelRequested>(core);
+            core.log
+                .append_one(Draft::new(
+                    stream,
+                    ModelRequested { hash: Hash::of(b"another prompt"), ..requested },
+                ))
+                .unwrap();
+        };
+        assert!(replay_after(rig, forge).await.contains("don't give the hash"));
+    });
+}

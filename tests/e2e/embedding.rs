@@ -1,1 +1,137 @@
-//! embedding
+//! The engine inside another program: its own model, tool and ask handler.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use silica::{
+    AskHandler, Engine, ErrorCode, async_trait,
+    commands::{AnswerApproval, Approval, EventFilter, Ruling},
+    models::{Delta, Message, Model, ModelError, Reply, Request},
+};
+use silica_tests::*;
+
+struct Echo;
+
+#[async_trait]
+impl Model for Echo {
+    async fn complete(
+        &self,
+        request: Request,
+        _: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
+    ) -> Result<Reply, ModelError> {
+        let Some(Message::User { text }) = request.prompt.messages.last() else { panic!("no message") };
+        assert!(!text.ends_with("Panic."), "as asked");
+        Ok(Reply { text: text.lines().last().unwrap().to_uppercase(), ..Reply::default() })
+    }
+}
+
+/// Says yes to all but the first question, which it leaves open.
+#[derive(Clone, Default)]
+struct SecondThoughts(Arc<Mutex<Vec<Approval>>>);
+
+#[async_trait]
+impl AskHandler for SecondThoughts {
+    async fn ask(&self, question: Approval) -> Option<Ruling> {
+        let mut asked = self.0.lock();
+        asked.push(question);
+        (asked.len() > 1).then(Ruling::allow)
+    }
+}
+
+#[test]
+fn an_embedded_model_answers_and_its_panic_fails_only_that_turn() {
+    Setup::default().env("SILICA_MODEL_URL", "").with(|builder| builder.model("echo", Echo)).run(
+        async |rig| {
+            assert!(rig.engine().ask("curator", "Panic.").await.unwrap_err().message.contains("as asked"));
+            assert_eq!(rig.ask("curator", "hello").await, "HELLO");
+            assert_eq!(rig.events("model_requested").await[0].data["profile"], "echo");
+        },
+    );
+}
+
+#[test]
+fn a_tool_that_demands_approval_is_asked_about_whatever_was_granted() {
+    let tool = Probe::default().with_spec(|spec| spec.approve_every_call());
+    Setup::new(steps([call("probe", json!({"action": "write"}))])).tool(&tool).run(async |rig| {
+        rig.grant("curator", "function", "*").await;
+        for runs in 0..2 {
+            rig.tell("curator", "Pay.").await;
+            let id = rig.question().await.id;
+            assert_eq!(tool.count("Write"), runs);
+            let always = AnswerApproval { id, ruling: Ruling::allow().remembered("always") };
+            assert_eq!(rig.engine().run(always).await.unwrap_err().code, ErrorCode::InvalidArguments);
+            rig.answer(Ruling::allow()).await;
+            rig.idle().await;
+        }
+        let keys: Vec<_> = tool.runs().into_iter().map(|(_, key)| key).collect();
+        let calls = rig.events("tool_called").await;
+        assert_eq!(
+            keys,
+            calls.iter().map(|call| format!("{}-{}", rig.core().log.home(), call.seq)).collect::<Vec<_>>()
+        );
+    });
+}
+
+#[test]
+fn an_ask_handler_is_asked_again_after_a_restart() {
+    let (tool, handler) = (Probe::default(), SecondThoughts::default());
+    let asked = Arc::clone(&handler.0);
+    let setup = Setup::new(steps([call("probe", json!({"action": "write"}))])).tool(&tool);
+    setup.with(move |builder| builder.ask_handler(handler.clone())).run(async |rig| {
+        rig.tell("curator", "Go.").await;
+        let question = rig.question().await;
+        while asked.lock().is_empty() {
+            tokio::task::yield_now().await;
+        }
+        rig.restart().await;
+        rig.idle().await;
+        assert_eq!((asked.lock().clone(), tool.count("Write")), (vec![question; 2], 1));
+        assert_eq!(rig.events("approval_answered").await[0].data["by"]["channel"], "ask_handler");
+    });
+}
+
+#[test]
+fn a_subscriber_misses_nothing_however_late_it_reads_and_ends_with_the_engine() {
+    Setup::default().run(async |rig| {
+        assert_eq!(
+            rig.engine().subscribe(EventFilter::of_kind("no_such_kind")).unwrap_err().code,
+            ErrorCode::InvalidArguments
+        );
+        let mut events = rig.engine().subscribe(EventFilter::default()).unwrap();
+        let before = rig.core().log.head().0;
+        for _ in 0..50 {
+            rig.ask("curator", "Hello.").await;
+        }
+        for seq in before + 1..=rig.core().log.head().0 {
+            assert_eq!(events.recv().await.unwrap().seq.0, seq);
+        }
+        rig.stop().await;
+        assert_eq!(events.recv().await, None);
+    });
+}
+
+#[test]
+fn a_tool_may_not_take_another_tools_name() {
+    Setup::default().run(async |rig| {
+        rig.stop().await;
+        let impostor = Probe::default().with_spec(|_| silica::Spec::new("Permission", "Mine."));
+        assert!(
+            rig.builder().tool(impostor).open().await.err().unwrap().to_string().contains("already a tool")
+        );
+    });
+}
+
+#[tokio::test]
+async fn a_dropped_engine_frees_its_home_on_a_runtime_of_one_thread() {
+    let home = tempfile::tempdir().unwrap();
+    for _ in 0..2 {
+        let engine = Engine::builder(home.path())
+            .environment(BTreeMap::new())
+            .model("echo", Echo)
+            .open()
+            .await
+            .unwrap();
+        assert_eq!(engine.ask("curator", "hi").await.unwrap().reply, "HI");
+        assert_eq!(engine.run(silica::commands::Replay::default()).await.unwrap().erased_requests, 0);
+    }
+}

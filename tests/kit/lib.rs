@@ -2,10 +2,12 @@
 //! crashed after any event.
 
 mod model;
+mod probe;
 mod rig;
 mod script;
 
 pub use model::ScriptedModel;
+pub use probe::Probe;
 pub use rig::{Rig, Setup, at_every_crash_point};
 pub use script::{Say, Seen, call, calls, http, say, steps};
 pub use serde_json::{Value, json};

@@ -20,10 +20,7 @@ use silica::{
     },
 };
 use silica_core::Core;
-use silica_events::{
-    Record, WorkKind,
-    log::{Cut, Health},
-};
+use silica_events::{LogError, Record, WorkKind, log::Cut};
 
 use crate::{Say, ScriptedModel, Seen, model::Script, say};
 
@@ -67,7 +64,13 @@ impl Setup {
         self.with(move |builder| builder.setting(key, value.clone()))
     }
 
-    /// Changes the builder, to add a tool, say.
+    /// Adds a tool.
+    pub fn tool(self, tool: &(impl silica::Tool + Clone)) -> Self {
+        let tool = tool.clone();
+        self.with(move |builder| builder.tool(tool.clone()))
+    }
+
+    /// Changes the builder.
     pub fn with(mut self, change: impl Fn(Builder) -> Builder + 'static) -> Self {
         self.changes.push(Box::new(change));
         self
@@ -182,7 +185,7 @@ impl Rig {
     /// Shuts the engine down, cleanly unless it has crashed.
     pub async fn stop(&mut self) {
         if let Some(engine) = self.engine.take() {
-            let crashed = engine.core().log.progress().borrow().health == Health::Closed;
+            let crashed = has_crashed(&engine);
             let stopped = engine.shut_down().await;
             assert!(crashed || stopped.is_ok(), "{stopped:?}");
         }
@@ -233,7 +236,7 @@ impl Rig {
     /// may or may not have taken effect.
     pub async fn despite_crash<C: Command>(&mut self, command: C) -> Option<C::Output> {
         let output = self.engine().run(command).await;
-        if self.core().log.progress().borrow().health == Health::Closed {
+        if has_crashed(self.engine()) {
             self.restart().await;
             return output.ok();
         }
@@ -247,9 +250,7 @@ impl Rig {
             loop {
                 progress.mark_unchanged();
                 let value = found(self.core());
-                if self.core().log.sync_patiently().await.is_err()
-                    || progress.borrow().health == Health::Closed
-                {
+                if self.core().log.sync_patiently().await.is_err() || has_crashed(self.engine()) {
                     break;
                 }
                 match value {
@@ -362,6 +363,14 @@ impl Rig {
         self.call("permission", rule).await;
     }
 
+    /// Lets a being use something from now on, as a remembered answer.
+    pub async fn grant(&self, being: &str, permission_type: &str, resource: impl ToString) {
+        self.engine()
+            .run(silica::commands::Grant::new(being, permission_type, resource.to_string()))
+            .await
+            .unwrap();
+    }
+
     /// All events of these kinds, separated by commas.
     pub async fn events(&self, kinds: &str) -> Vec<EventView> {
         let (mut filter, mut events) = (EventFilter::of_kind(kinds), Vec::new());
@@ -386,4 +395,9 @@ impl Rig {
         assert!(self.model.seen().iter().all(Seen::is_paired), "a request parted a call from its result");
         self.stop().await;
     }
+}
+
+/// A log refuses appends from the instant of a crash, before its health says so.
+fn has_crashed(engine: &Engine) -> bool {
+    engine.core().log.append(|_| Ok(())) == Err(LogError::Closed)
 }

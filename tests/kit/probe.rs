@@ -1,0 +1,87 @@
+//! An embedder's tool that counts its runs and can misbehave on request.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use silica::{Call, CrashKind, Error, Output, Result, Spec, Tool, async_trait};
+
+/// The tool `probe`. Clones share their record of runs.
+#[derive(Clone)]
+pub struct Probe {
+    spec: Spec,
+    runs: Arc<Mutex<Vec<(String, String)>>>,
+}
+
+/// What the probe is to do. Only `read` and `read_and_die` may run again after a crash.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Act {
+    Read,
+    Write {
+        note: Option<String>,
+    },
+    Fail,
+    Panic,
+    /// Waits for ever.
+    Hang,
+    /// Holds its thread for a minute.
+    Block,
+    /// Takes the engine down with it.
+    ReadAndDie,
+    WriteAndDie,
+}
+
+impl Default for Probe {
+    fn default() -> Self {
+        Self { spec: Spec::new("probe", "For tests."), runs: Arc::default() }
+    }
+}
+
+impl Probe {
+    /// The same probe with another spec.
+    pub fn with_spec(&self, change: impl FnOnce(Spec) -> Spec) -> Self {
+        Self { spec: change(self.spec.clone()), runs: Arc::clone(&self.runs) }
+    }
+
+    /// The action, in `Debug` form, and the idempotency key of each run so far.
+    pub fn runs(&self) -> Vec<(String, String)> {
+        self.runs.lock().clone()
+    }
+
+    /// How many runs had an action that starts so.
+    pub fn count(&self, action: &str) -> usize {
+        self.runs().iter().filter(|(ran, _)| ran.starts_with(action)).count()
+    }
+}
+
+#[async_trait]
+impl Tool for Probe {
+    type Arguments = Act;
+
+    fn spec(&self) -> Spec {
+        self.spec.clone()
+    }
+
+    fn crash_kind(&self, act: &Act) -> CrashKind {
+        match act {
+            Act::Write { .. } | Act::WriteAndDie | Act::Hang => CrashKind::ExternalWrite,
+            _ => CrashKind::Read,
+        }
+    }
+
+    async fn run(&self, call: &Call, act: Act) -> Result<Output> {
+        self.runs.lock().push((format!("{act:?}"), call.idempotency_key()));
+        match act {
+            Act::Read | Act::Write { .. } => {}
+            Act::Fail => return Err(Error::failed("as asked")),
+            Act::Panic => panic!("as asked"),
+            Act::Hang => std::future::pending().await,
+            Act::Block => std::thread::sleep(Duration::from_secs(60)),
+            Act::ReadAndDie | Act::WriteAndDie => call.core().log.close()?,
+        }
+        Ok(json!({"done": true}).into())
+    }
+}
