@@ -1,0 +1,117 @@
+//! Putting a file in place so that a crash leaves the old content or the new, and never a mix.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::{self, Write},
+};
+
+use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Stat, Uid};
+
+use super::nofollow::Folder;
+
+const TO_WRITE: OFlags = OFlags::WRONLY.union(OFlags::CLOEXEC);
+
+/// New content on its way into a folder. Dropped before it is in place, it leaves nothing behind.
+pub(super) struct Staged<'a> {
+    folder: &'a Folder,
+    file: File,
+    temporary_name: String,
+    is_named: bool,
+}
+
+impl<'a> Staged<'a> {
+    /// Begins a file with the owner and mode of the one that it `replaces`. No other write has this `key`.
+    pub fn begin(folder: &'a Folder, key: &str, replaces: Option<&Stat>) -> io::Result<Self> {
+        let temporary_name = format!(".silica-{key}.tmp");
+        let mode = Mode::from_raw_mode(if replaces.is_some() { 0o600 } else { 0o666 });
+        let nameless = nameless::create(folder, mode);
+        let is_named = nameless.is_none();
+        let file = match nameless {
+            Some(file) => file,
+            None => {
+                fs::openat(&folder.0, &temporary_name, TO_WRITE | OFlags::CREATE | OFlags::EXCL, mode)?.into()
+            }
+        };
+        let staged = Self { folder, file, temporary_name, is_named };
+        if let Some(old) = replaces {
+            // Only root may give a file away, so these are allowed to fail.
+            let _ = fs::fchown(&staged.file, None, Some(Gid::from_raw(old.st_gid)));
+            let _ = fs::fchown(&staged.file, Some(Uid::from_raw(old.st_uid)), None);
+        }
+        Ok(staged)
+    }
+
+    /// Syncs the content, with the mode of the file that it `replaces`.
+    pub fn seal(&self, replaces: Option<&Stat>) -> io::Result<()> {
+        // Only now, since writing clears the set-user-id bit.
+        if let Some(old) = replaces {
+            fs::fchmod(&self.file, Mode::from_raw_mode(old.st_mode))?;
+        }
+        self.file.sync_all()
+    }
+
+    /// Gives it its name, in place of whatever had that.
+    pub fn put(mut self, name: &OsStr) -> io::Result<()> {
+        if !self.is_named {
+            nameless::name(&self.file, self.folder, &self.temporary_name)?;
+            self.is_named = true;
+        }
+        fs::renameat(&self.folder.0, &self.temporary_name, &self.folder.0, name)?;
+        self.is_named = false;
+        Ok(())
+    }
+}
+
+impl Write for Staged<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        if self.is_named {
+            let _ = fs::unlinkat(&self.folder.0, &self.temporary_name, AtFlags::empty());
+        }
+    }
+}
+
+/// A file without a name vanishes with the process, so that even `kill -9` leaves no half of one.
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    pub fn create(folder: &Folder, mode: Mode) -> Option<File> {
+        let file = fs::openat(&folder.0, ".", TO_WRITE | OFlags::TMPFILE, mode).ok()?.into();
+        fs::stat(handle(&file)).is_ok().then_some(file)
+    }
+
+    pub fn name(file: &File, folder: &Folder, name: &str) -> io::Result<()> {
+        Ok(fs::linkat(fs::CWD, handle(file), &folder.0, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn handle(file: &File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+}
+
+/// Other systems have no such files.
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use super::*;
+
+    pub fn create(_folder: &Folder, _mode: Mode) -> Option<File> {
+        None
+    }
+
+    pub fn name(_file: &File, _folder: &Folder, _name: &str) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

@@ -1,0 +1,27 @@
+//! The files executor. It resolves a path, asks the gate about where that leads, and then acts on
+//! exactly that place: a link that has appeared on the way meanwhile is not followed.
+//!
+//! Text is masked before it is cut, searched or matched, so no part of a known secret gets out.
+
+mod atomic;
+mod change;
+mod edit;
+mod encoding;
+mod lines;
+mod nofollow;
+mod place;
+mod read;
+mod write;
+
+use silica_core::{Error, Result};
+
+pub use read::{Excerpt, Position, count_lines, open, read};
+pub use write::{Written, create_directory, replace_text, write};
+
+/// Runs work that may block, off the async threads. A panic in it is the caller's.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|ended| match ended.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => Err(Error::failed("the engine is stopping")),
+    })
+}
