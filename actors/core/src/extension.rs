@@ -15,7 +15,7 @@ use crate::{
 /// they were given. A crash can fall anywhere, so each method may be called again for the same turn.
 #[async_trait]
 #[allow(unused_variables, reason = "the defaults show the names that implementations use")]
-pub trait Extension: Send + Sync + 'static {
+pub trait Extension: std::any::Any + Send + Sync {
     /// Adds to the prompt of a turn that is about to start, or settles it without the model.
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
         Ok(())

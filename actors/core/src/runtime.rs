@@ -179,6 +179,13 @@ impl Core {
         Handle::new(self.clone(), id)
     }
 
+    /// The extension of this type, for the state that it keeps.
+    pub fn extension<T: Extension>(&self) -> Result<&T> {
+        let found =
+            self.extensions.iter().find_map(|extension| (&**extension as &dyn std::any::Any).downcast_ref());
+        found.ok_or_else(|| Error::failed(format!("this engine has no {}", std::any::type_name::<T>())))
+    }
+
     /// The settings as they stand now.
     pub fn settings(&self) -> Result<Arc<Settings>> {
         self.sources.current(self)

@@ -12,6 +12,22 @@ use crate::{
 };
 
 const ACTION: &str = "action";
+/// Names that callers mix up. One stands in for another only where the tool doesn't know it.
+const SYNONYMS: &[&[&str]] = &[
+    &["query", "keyword", "q", "search"],
+    &["content", "text"],
+    &["path", "file", "file_path", "filename"],
+    &["limit", "max_results"],
+    &["being_id", "being"],
+    &["project_id", "project"],
+    &["assignee_id", "assignee"],
+    &["start_time", "since"],
+    &["end_time", "until"],
+    &["id", "task_id"],
+    &["id", "timer_id"],
+    &["id", "note_id"],
+    &["id", "memory_id"],
+];
 
 /// The arguments that a tool takes.
 #[derive(Debug, Clone, PartialEq)]
@@ -132,9 +148,12 @@ impl Shape {
             arguments.remove(ACTION);
             checked.insert(ACTION.to_owned(), action.name.as_str().into());
         }
+        let names: Vec<String> = arguments.keys().cloned().collect();
         for (given, value) in arguments {
             let sibling_has_it = || self.actions().iter().any(|other| other.property(&given).is_some());
-            match action.property(&given) {
+            let meant =
+                || action.synonym(&given).filter(|(name, _)| !names.contains(name) && !sibling_has_it());
+            match action.property(&given).or_else(meant) {
                 Some((name, _)) if is_blank(&value) && !action.required.contains(name) => {}
                 Some((name, schema)) => {
                     let value = fit(value, schema)
@@ -181,6 +200,11 @@ impl Action {
             Some(description) => format!("{}: {}", self.signature(), description.trim_end_matches('.')),
             None => self.signature(),
         }
+    }
+
+    fn synonym(&self, given: &str) -> Option<(&String, &Value)> {
+        let groups = SYNONYMS.iter().filter(|group| group.iter().any(|name| same_name(name, given)));
+        groups.copied().flatten().find_map(|name| self.property(name))
     }
 
     fn property(&self, given: &str) -> Option<(&String, &Value)> {
@@ -332,6 +356,12 @@ mod tests {
             check(json!({"action": "read", "path": "a", "content": "guess", "mode": ""})),
             Ok(json!({"action": "read", "path": "a"}))
         );
+    }
+
+    #[test]
+    fn a_synonym_stands_in_only_for_what_is_not_given() {
+        assert_eq!(check(json!({"action": "read", "file": "a"})), Ok(json!({"action": "read", "path": "a"})));
+        assert!(check(json!({"action": "read", "path": "a", "file": "b"})).is_err());
     }
 
     #[test]
