@@ -48,6 +48,12 @@ pub trait Tool: Send + Sync + 'static {
         Shape::of::<Self::Arguments>()
     }
 
+    /// Takes out of the arguments what must not be recorded, such as a key given by mistake, and
+    /// returns whether it did. The call runs with what is left.
+    fn redact(&self, _arguments: &mut Value) -> bool {
+        false
+    }
+
     /// The project that a call names, and that so owns its arguments and result.
     fn project(&self, core: &Core, arguments: &Value, _surroundings: &Surroundings) -> Option<ProjectId> {
         core.find_project(arguments.get("project_id")?.as_str()?).ok()

@@ -79,13 +79,14 @@ pub(crate) fn draft(
         Ok(read) => (read.json, read.repairs, None),
         Err(defect) => (silica_events::JsonText::empty_object(), Vec::new(), Some(defect)),
     };
-    let project =
-        registered.as_ref().and_then(|tool| tool.project(core, &arguments.to_value(), surroundings));
+    let mut value = arguments.to_value();
+    let redacted = registered.as_ref().is_some_and(|tool| tool.redact(&mut value));
+    let project = registered.as_ref().and_then(|tool| tool.project(core, &value, surroundings));
     let called = ToolCalled {
         tool: registered.map_or_else(|| text::brief(&core.secrets.mask(tool)), |tool| tool.spec.name.clone()),
-        written: (defect.is_some() || !repairs.is_empty())
+        written: (!redacted && (defect.is_some() || !repairs.is_empty()))
             .then(|| text::head(&written, limit.size()).to_owned()),
-        arguments,
+        arguments: if redacted { value.into() } else { arguments },
         origin,
         repairs,
         defect,

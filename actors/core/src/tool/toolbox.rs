@@ -194,6 +194,10 @@ impl Registered {
         self.built_in.then(|| self.tool.project(core, arguments, surroundings)).flatten()
     }
 
+    pub(super) fn redact(&self, arguments: &mut Value) -> bool {
+        self.built_in && self.tool.redact(arguments)
+    }
+
     /// Reads checked arguments into the tool's own type.
     pub(super) fn prepare(&self, arguments: Value) -> Result<Prepared> {
         Arc::clone(&self.tool).prepare(arguments)
@@ -219,6 +223,7 @@ pub(super) struct Prepared {
 /// A [`Tool`] without its argument type.
 trait AnyTool: Send + Sync {
     fn shape(&self) -> Shape;
+    fn redact(&self, arguments: &mut Value) -> bool;
     fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId>;
     fn prepare(self: Arc<Self>, arguments: Value) -> Result<Prepared>;
 }
@@ -226,6 +231,10 @@ trait AnyTool: Send + Sync {
 impl<T: Tool> AnyTool for T {
     fn shape(&self) -> Shape {
         Tool::shape(self)
+    }
+
+    fn redact(&self, arguments: &mut Value) -> bool {
+        Tool::redact(self, arguments)
     }
 
     fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId> {
