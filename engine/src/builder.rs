@@ -7,7 +7,7 @@ use silica_core::{Core, Error, Home, Options, Result, tool::Tool, tool::Toolbox}
 use silica_events::{Clock, Log, LogError, Record, log::Cut};
 use silica_models::Model;
 
-use crate::{AskHandler, Engine, ask_handler::Asker};
+use crate::{AskHandler, Engine, ask_handler::Asker, socket::Server};
 
 type AddTool = Box<dyn FnOnce(&Toolbox) -> Result<()> + Send>;
 
@@ -18,6 +18,7 @@ pub struct Builder {
     options: Options,
     tools: Vec<AddTool>,
     resume: bool,
+    socket: bool,
 }
 
 /// Why an engine could not be opened.
@@ -55,7 +56,7 @@ impl Builder {
             extensions: silica_core::extensions(),
             ..Options::default()
         };
-        Self { home, options, tools: Vec::new(), resume: true }
+        Self { home, options, tools: Vec::new(), resume: true, socket: true }
     }
 
     /// Adds a tool. Its calls pass the gate as a `function`.
@@ -101,6 +102,13 @@ impl Builder {
         self
     }
 
+    /// Whether the engine serves the home's socket, as it does by default, so that the `silica` command
+    /// can look at it and answer its questions.
+    pub fn socket(mut self, socket: bool) -> Self {
+        self.socket = socket;
+        self
+    }
+
     /// For tests: `cut` sees each event as it is appended, and can end the log there as a crash would.
     pub fn crash_point(mut self, cut: impl Fn(&Record) -> Option<Cut> + Send + Sync + 'static) -> Self {
         self.options.log.crash_point = Some(Arc::new(cut));
@@ -113,7 +121,7 @@ impl Builder {
     ///
     /// If another engine holds the home, or its log or settings can't be read.
     pub async fn open(self) -> Result<Engine, OpenError> {
-        let Self { home, options, tools, resume } = self;
+        let Self { home, options, tools, resume, socket } = self;
         silica_tools::register(&options.tools)?;
         tools.into_iter().try_for_each(|add| add(&options.tools))?;
         let home = Home::create(&home)?;
@@ -128,7 +136,12 @@ impl Builder {
         if resume {
             core.resume();
         }
-        Ok(Engine::new(core))
+        // An engine without a socket is still of use, say to read the log from a full disk.
+        let server = socket.then(|| Server::start(&core)).and_then(|started| {
+            let path = core.home.socket();
+            started.inspect_err(|error| tracing::warn!(%error, "can't listen on {}", path.display())).ok()
+        });
+        Ok(Engine::new(core, server))
     }
 }
 

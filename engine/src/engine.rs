@@ -13,6 +13,7 @@ use crate::{
         self, Answered, Ask, CallTool, Command, Context, EventFilter, EventView, Request, Subscribe,
         ToolResult,
     },
+    socket::Server,
 };
 
 /// How many items a slow reader may be behind before their source waits for it.
@@ -25,15 +26,19 @@ pub struct Engine {
     channel: Arc<str>,
 }
 
-struct Running(Core);
+struct Running {
+    core: Core,
+    server: Option<Server>,
+}
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let core = self.0.clone();
+        self.server.take();
+        let core = self.core.clone();
         if !core.tree.is_stopped() {
             // Closed here and now, so that the home is free even if the runtime is going away too.
             let _ = core.log.close();
-            self.0.tree.runtime().spawn(async move { core.shut_down().await });
+            self.core.tree.runtime().spawn(async move { core.shut_down().await });
         }
     }
 }
@@ -44,8 +49,8 @@ impl Engine {
         Builder::new(home.into())
     }
 
-    pub(crate) fn new(core: Core) -> Self {
-        Self { running: Arc::new(Running(core)), channel: "api".into() }
+    pub(crate) fn new(core: Core, server: Option<Server>) -> Self {
+        Self { running: Arc::new(Running { core, server }), channel: "api".into() }
     }
 
     /// The same engine, with the answers given through it recorded as having come by this channel.
@@ -107,12 +112,20 @@ impl Engine {
     /// Stops cleanly: calls that are changing the world get a few seconds to finish, and turns go on
     /// when the home is next opened.
     pub async fn shut_down(&self) -> Result<()> {
-        self.core().shut_down().await
+        let Some(server) = self.server() else { return self.core().shut_down().await };
+        server.close();
+        let stopped = self.core().shut_down().await;
+        server.finish().await;
+        stopped
+    }
+
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.running.server.as_ref()
     }
 
     /// The inside of the engine, for Silica's own front ends and tests. It is not a stable API.
     #[doc(hidden)]
     pub fn core(&self) -> &Core {
-        &self.running.0
+        &self.running.core
     }
 }

@@ -20,7 +20,7 @@ mod builder;
 pub mod cli;
 pub mod commands;
 mod engine;
-pub mod socket;
+mod socket;
 
 pub use ask_handler::AskHandler;
 pub use async_trait::async_trait;

@@ -1,6 +1,88 @@
-//! The command line.
+//! The command line. Each command turns words into typed [commands](crate::commands), runs them over a
+//! `Link`, and shows what comes back.
+
+mod approvals;
+mod arguments;
+mod ask;
+mod audit;
+mod call;
+mod diagnostics;
+mod events;
+mod failure;
+mod input;
+mod link;
+mod output;
+mod plain;
+mod progress;
+mod question;
+mod serve;
+mod signals;
+mod status;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::{
+    arguments::{Arguments, Job},
+    failure::{Failure, Outcome},
+    link::Link,
+    output::Output,
+    signals::Signals,
+};
+use crate::commands::Cancel;
+
+/// What every command works with.
+struct Session {
+    link: Link,
+    out: Output,
+    signals: Signals,
+}
 
 /// Runs the `silica` command.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    diagnostics::start(matches!(arguments.job, Some(Job::Serve(_))));
+    let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(arguments));
+        // A thread may still be waiting for a line of input.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+async fn run(arguments: Arguments) -> Outcome {
+    let job = arguments.job.unwrap_or(Job::Status);
+    let session = Session {
+        link: Link::new(arguments.home, arguments.set, matches!(job, Job::Serve(_)))?,
+        out: Output { json: arguments.json },
+        signals: Signals::listen()?,
+    };
+    let runs_until_stopped = job.runs_until_stopped();
+    let outcome = tokio::select! {
+        outcome = dispatch(&session, job) => outcome,
+        () = session.signals.stop() => if runs_until_stopped { Ok(()) } else { Err(Failure::Stopped) },
+    };
+    input::restore_terminal();
+    let closed = session.link.close(session.signals.stop()).await;
+    outcome.and(closed.map_err(Failure::from))
+}
+
+async fn dispatch(session: &Session, job: Job) -> Outcome {
+    match job {
+        Job::Ask(ask) => ask.run(session).await,
+        Job::Serve(serve) => serve.run(session).await,
+        Job::Call(call) => call.run(session).await,
+        Job::Tools(tools) => tools.run(session).await,
+        Job::Status => status::run(session).await,
+        Job::Cancel { turn } => {
+            let done = session.link.run(Cancel { turn }).await?;
+            session.out.value(&done, |_| format!("Turn {turn} has ended."))
+        }
+        Job::Approvals { action } => action.unwrap_or_default().run(session).await,
+        Job::Events(events) => events.run(session).await,
+        Job::Audit { action } => action.run(session).await,
+    }
 }

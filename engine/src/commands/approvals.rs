@@ -169,6 +169,33 @@ impl Command for AnswerApproval {
     }
 }
 
+/// An [`AnswerApproval`] whose yes or no is in its method's name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Say<const ALLOW: bool> {
+    id: Seq,
+    remember: Option<String>,
+    prefix: Option<String>,
+    reason: Option<String>,
+    user: Option<String>,
+}
+
+pub(super) type Allow = Say<true>;
+pub(super) type Deny = Say<false>;
+
+impl<const ALLOW: bool> Command for Say<ALLOW> {
+    const METHOD: &'static str = if ALLOW { "approvals.allow" } else { "approvals.deny" };
+    type Output = Ruled;
+    type Item = ();
+
+    async fn run(self, context: &Context<()>) -> Result<Ruled> {
+        let Self { id, remember, prefix, reason, user } = self;
+        AnswerApproval { id, ruling: Ruling { allow: ALLOW, remember, prefix, reason, user } }
+            .run(context)
+            .await
+    }
+}
+
 /// Answers for a being in advance.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

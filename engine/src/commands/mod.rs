@@ -23,7 +23,6 @@ use tokio::sync::mpsc;
 pub use self::{
     approvals::*, audit::*, conversation::*, events::*, inbox::*, status::*, tools::*, updates::Update,
 };
-use crate::Engine;
 
 /// Something that the engine can be told.
 pub trait Command: Serialize + DeserializeOwned + Send + 'static {
@@ -36,7 +35,7 @@ pub trait Command: Serialize + DeserializeOwned + Send + 'static {
     /// What it yields along the way, to a caller who listens; `()` if nothing.
     type Item: Serialize + DeserializeOwned + Send;
 
-    /// Does it. Use [`Engine::run`], which also waits for the disk.
+    /// Does it. Use [`Engine::run`](crate::Engine::run), which also waits for the disk.
     fn run(self, context: &Context<Self::Item>) -> impl Future<Output = Result<Self::Output>> + Send;
 }
 
@@ -89,13 +88,11 @@ pub struct Done {}
 pub struct Method {
     /// Its name.
     pub name: &'static str,
-    /// Reads `params`, and returns the running command. With a sender, its items go there.
-    pub start: fn(
-        Engine,
-        Value,
-        Option<mpsc::Sender<Value>>,
-    ) -> serde_json::Result<BoxFuture<'static, Result<Value>>>,
+    /// Reads `params`, and returns the running command.
+    pub(crate) start: fn(Context<Value>, Value) -> serde_json::Result<Started>,
 }
+
+type Started = BoxFuture<'static, Result<Value>>;
 
 /// Every command.
 pub const METHODS: &[Method] = &[
@@ -109,6 +106,8 @@ pub const METHODS: &[Method] = &[
     method::<ListTools>(),
     method::<ListApprovals>(),
     method::<AnswerApproval>(),
+    method::<Allow>(),
+    method::<Deny>(),
     method::<Grant>(),
     method::<ListRemembered>(),
     method::<Revoke>(),
@@ -125,23 +124,23 @@ const fn method<C: Command>() -> Method {
     Method { name: C::METHOD, start: start::<C> }
 }
 
-fn start<C: Command>(
-    engine: Engine,
-    params: Value,
-    items: Option<mpsc::Sender<Value>>,
-) -> serde_json::Result<BoxFuture<'static, Result<Value>>> {
-    let command: C = serde_json::from_value(params)?;
+fn start<C: Command>(context: Context<Value>, params: Value) -> serde_json::Result<Started> {
+    let (command, Context { core, channel, items }) = (serde_json::from_value::<C>(params)?, context);
     Ok(Box::pin(async move {
-        let Some(items) = items else { return to_json(engine.run(command).await?) };
+        let Some(items) = items else { return to_json(execute(&core, &channel, command, None).await?) };
         let (sender, mut typed) = mpsc::channel(1);
         let forward = async move {
-            while let Some(item) = typed.recv().await {
-                if items.send(to_json(item).unwrap_or_default()).await.is_err() {
-                    break;
+            while let Ok(room) = items.reserve().await {
+                tokio::select! {
+                    item = typed.recv() => match item {
+                        Some(item) => room.send(to_json(item).unwrap_or_default()),
+                        None => break,
+                    },
+                    () = items.closed() => break,
                 }
             }
         };
-        let (output, ()) = futures_util::future::join(engine.run_with(command, sender), forward).await;
+        let (output, ()) = tokio::join!(execute(&core, &channel, command, Some(sender)), forward);
         to_json(output?)
     }))
 }

@@ -1,0 +1,88 @@
+//! `silica ask`.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    Session, arguments,
+    failure::Outcome,
+    input,
+    output::{self, Style, To},
+    progress::{Detail, Progress},
+    status,
+};
+use crate::commands::{Ask, Status};
+
+/// Who is spoken to, and about what.
+#[derive(Default, clap::Args)]
+pub struct Addressee {
+    /// The being to talk to [default: curator]
+    #[arg(long, value_name = "B")]
+    pub being: Option<String>,
+    /// The project that the conversation is about
+    #[arg(long, value_name = "P")]
+    pub project: Option<String>,
+    /// Open the being in this folder: it may use it, and relative paths start there
+    #[arg(long, value_name = "D", value_parser = arguments::absolute)]
+    pub dir: Option<PathBuf>,
+}
+
+impl Addressee {
+    pub fn name(&self) -> &str {
+        self.being.as_deref().unwrap_or(silica_core::directory::CURATOR)
+    }
+
+    pub fn ask(&self, message: String) -> Ask {
+        Ask { project: self.project.clone(), dir: self.dir.clone(), ..Ask::new(self.name(), message) }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    to: Addressee,
+    /// The card that "this card" means
+    #[arg(long, value_name = "C")]
+    card: Option<String>,
+    /// Print the turn's id once the message is on disk, instead of waiting for the reply
+    #[arg(long)]
+    no_wait: bool,
+    /// The message, or - to read it from stdin
+    #[arg(required = true)]
+    message: Vec<String>,
+}
+
+impl Arguments {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let Session { link, out, .. } = session;
+        let message = match self.message.join(" ") {
+            dash if dash == "-" => input::text(Path::new("-")).await?,
+            words => words,
+        };
+        let ask = Ask { card: self.card, wait: Some(!self.no_wait), ..self.to.ask(message) };
+        let model = link.run(Status {}).await?.model;
+        if model.picked_because.is_some() {
+            output::note(
+                Style::Dim,
+                &format!("Using {}; `silica init` chooses a model.", status::model(&model)),
+            );
+        }
+        if self.no_wait {
+            out.value(&link.run(ask).await?, |asked| asked.turn.to_string())?;
+        } else {
+            let mut progress = Progress::new(session, detail(session));
+            let asked = progress.follow(ask).await??;
+            progress.reply(&asked)?;
+        }
+        link.mention_open_turns().await;
+        Ok(())
+    }
+}
+
+/// A pipe gets only the reply, since streamed words may be taken back.
+pub fn detail(session: &Session) -> Detail {
+    match (To::Stdout.is_terminal() && !session.out.json, To::Stderr.is_terminal()) {
+        (true, true) => Detail::Words,
+        (false, true) => Detail::Steps,
+        (_, false) => Detail::Questions,
+    }
+}

@@ -1,0 +1,146 @@
+//! `silica events`.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use silica_events::{ErrorCode, Seq};
+use tokio::sync::mpsc;
+
+use super::{
+    Session, arguments,
+    failure::Outcome,
+    output::{self, Style, To},
+    plain, progress,
+};
+use crate::commands::{EventFilter, EventView, ListEvents, Subscribe};
+
+const SUMMARY_COLUMNS: usize = 110;
+const BUFFERED_EVENTS: usize = 256;
+/// How long a follower leaves the home to whoever wants it, before it looks for an engine again.
+const STEP_ASIDE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this being's
+    #[arg(long, value_name = "B")]
+    being: Option<String>,
+    /// Only these kinds, separated by commas
+    #[arg(long, value_name = "K")]
+    kind: Vec<String>,
+    /// Only from this time on: a date, RFC 3339, or a span back from now such as 10m
+    #[arg(long, value_name = "T")]
+    since: Option<String>,
+    /// Only after this position
+    #[arg(long, value_name = "SEQ", value_parser = arguments::seq)]
+    after: Option<Seq>,
+    /// Go on printing events as they happen
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+impl Arguments {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let kind = Some(self.kind.join(",")).filter(|kinds| !kinds.is_empty());
+        let after = Some(self.after.unwrap_or(Seq::START));
+        let mut filter = EventFilter { being: self.being, kind, since: self.since, after };
+        if self.follow {
+            return follow(session, filter).await;
+        }
+        while filter.after.is_some() {
+            let page = session.link.run(ListEvents { filter: filter.clone(), limit: None }).await?;
+            page.items.iter().try_for_each(|event| show(session, event))?;
+            filter.after = page.next;
+        }
+        Ok(())
+    }
+}
+
+/// Follows the log from one engine to the next, missing nothing.
+async fn follow(session: &Session, mut filter: EventFilter) -> Outcome {
+    let link = &session.link;
+    loop {
+        // This checks the filter, and settles whose engine it is.
+        link.run(ListEvents { filter: filter.clone(), limit: Some(1) }).await?;
+        let embedded = link.embedded().await;
+        let home_wanted = async {
+            match embedded.as_ref().and_then(crate::Engine::server) {
+                Some(server) => server.home_wanted().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            shown = show_until_engine_stops(session, &mut filter) => shown?,
+            () = home_wanted => {}
+        }
+        link.close(session.signals.stop()).await?;
+        tokio::time::sleep(STEP_ASIDE).await;
+    }
+}
+
+async fn show_until_engine_stops(session: &Session, filter: &mut EventFilter) -> Outcome {
+    let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
+    let subscribe = Subscribe { filter: filter.clone() };
+    let subscribed = async {
+        match session.link.run_with(subscribe, Some(sender)).await {
+            Err(error) if error.code != ErrorCode::OutcomeUnknown => Err(error.into()),
+            _ => Ok(()),
+        }
+    };
+    let shown = async {
+        while let Some(event) = events.recv().await {
+            show(session, &event)?;
+            (filter.after, filter.since) = (Some(event.seq), None);
+        }
+        Outcome::Ok(())
+    };
+    tokio::try_join!(subscribed, shown).map(drop)
+}
+
+fn show(session: &Session, event: &EventView) -> Outcome {
+    if session.out.json {
+        return output::json(event);
+    }
+    let (who, to) = (plain::line(event.being.as_ref().unwrap_or(&event.stream), 40), To::Stdout);
+    let place = to.styled(Style::Dim, &format!("{:>6}  {}", event.seq.0, output::local_time(event.time)));
+    let what = format!("{who:<10}  {:<20}  {}", event.kind, plain::line(&summary(event), SUMMARY_COLUMNS));
+    to.write_verbatim(&format!("{place}  {}\n", to.styled(Style::Plain, what.trim_end())))
+}
+
+/// What matters most in an event's body.
+fn summary(EventView { kind, data, .. }: &EventView) -> String {
+    let at = |path: &str| {
+        data.pointer(path).filter(|value| !value.is_null()).map(progress::fields).unwrap_or_default()
+    };
+    let request = |path: &str| {
+        ["permission_type", "access", "resource"].map(|field| at(&format!("{path}/{field}"))).join(" ")
+    };
+    match kind.as_str() {
+        _ if data.is_null() => "(erased)".to_owned(),
+        "message_received" => format!("from {}: {}", at("/from"), at("/text")),
+        "turn_started" => format!("turn {}", at("/turn")),
+        "model_responded" if at("/text").is_empty() => at("/finish"),
+        "model_responded" => at("/text"),
+        "model_failed" => at("/message"),
+        "tool_called" => progress::call(&at("/tool"), &data["arguments"]),
+        "permission_decided" => {
+            format!(
+                "{} {} (by {})",
+                at("/decision/verdict"),
+                request("/inputs/request"),
+                at("/decision/step")
+            )
+        }
+        "approval_requested" => request("/request"),
+        "approval_answered" => format!("question {} {} {}", at("/question"), at("/answer"), at("/by")),
+        "tool_finished" if data["outcome"].get("error").is_some() => {
+            format!("{}: {}", at("/outcome/error/code"), at("/outcome/error/message"))
+        }
+        "tool_finished" => format!("ok {}", at("/outcome/result")),
+        "turn_finished" => match &data["outcome"] {
+            Value::Object(how) if how.contains_key("replied") => format!("turn {} replied", at("/turn")),
+            Value::Object(_) => format!("turn {} failed: {}", at("/turn"), at("/outcome/failed/message")),
+            _ => format!("turn {} {}", at("/turn"), at("/outcome")),
+        },
+        _ => progress::fields(data),
+    }
+}

@@ -1,0 +1,147 @@
+//! Reading from the user: answers on a terminal, and text from files and pipes as people save it.
+
+use std::{
+    io::{self, IsTerminal, Read},
+    os::fd::AsFd,
+    path::Path,
+};
+
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    sys::termios::{self, FlushArg, LocalFlags, SetArg, Termios},
+};
+use parking_lot::Mutex;
+use silica_core::{Error, Result};
+use tokio::sync::oneshot;
+
+use super::output::{Style, To};
+
+const LONGEST_TEXT_BYTES: u64 = 16 << 20;
+/// How often a thread that waits for an answer looks whether it is still wanted.
+const GLANCE_MILLISECONDS: u8 = 50;
+
+/// The terminal's modes before this process changed them.
+static ORIGINAL_MODES: Mutex<Option<Termios>> = Mutex::new(None);
+
+/// Whether a person is there to be asked.
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && To::Stderr.is_terminal()
+}
+
+/// Notes the terminal's modes, before something changes them.
+pub fn save_terminal() {
+    let mut original = ORIGINAL_MODES.lock();
+    *original = original.take().or_else(|| termios::tcgetattr(io::stdin()).ok());
+}
+
+/// Puts the terminal's modes back, which matters if a signal came in the middle of a prompt.
+pub fn restore_terminal() {
+    if let Some(modes) = ORIGINAL_MODES.lock().take() {
+        let _ = termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &modes);
+    }
+}
+
+/// Forgets what was typed so far, so that it can't answer a question that the user has not seen.
+pub fn discard_typed() {
+    let _ = termios::tcflush(io::stdin(), FlushArg::TCIFLUSH);
+}
+
+/// A line from the terminal, trimmed; `None` at the end of input. Dropping the future stops the reading.
+pub async fn answer(prompt: &str) -> Option<String> {
+    let _ = To::Stderr.write(Style::Strong, prompt);
+    let (sender, line) = oneshot::channel();
+    std::thread::spawn(move || {
+        if let Some(line) = read_line(|| !sender.is_closed()) {
+            let _ = sender.send(line);
+        }
+    });
+    let line = line.await.ok();
+    if line.is_none() {
+        let _ = To::Stderr.line(Style::Plain, "");
+    }
+    line
+}
+
+/// The same, without showing what is typed.
+pub async fn hidden_answer(prompt: &str) -> Option<String> {
+    save_terminal();
+    let mut modes = termios::tcgetattr(io::stdin()).ok()?;
+    modes.local_flags = (modes.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
+    termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &modes).ok()?;
+    let line = answer(prompt).await;
+    restore_terminal();
+    line
+}
+
+fn read_line(is_wanted: impl Fn() -> bool) -> Option<String> {
+    let (stdin, mut line, mut byte) = (io::stdin(), Vec::new(), [0]);
+    while !line.ends_with(b"\n") {
+        let ready = poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], GLANCE_MILLISECONDS);
+        if !is_wanted() {
+            return None;
+        }
+        // Unbuffered, so that what follows the line is left for the next reader.
+        if ready == Ok(1) {
+            nix::unistd::read(&stdin, &mut byte).ok().filter(|&bytes| bytes == 1)?;
+            line.extend(byte);
+        }
+    }
+    Some(String::from_utf8_lossy(&line).trim().to_owned())
+}
+
+/// The text of a file, or with `-` of stdin.
+pub async fn text(path: &Path) -> Result<String> {
+    let (path, is_stdin) = (path.to_owned(), path == Path::new("-"));
+    let name = if is_stdin { "the input".to_owned() } else { path.display().to_string() };
+    let read = move || {
+        let source: Box<dyn Read> =
+            if is_stdin { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take(LONGEST_TEXT_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let read = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(io::Error::other(error)));
+    let bytes = read.map_err(|error| Error::failed(format!("can't read {name}: {error}")))?;
+    if bytes.len() as u64 > LONGEST_TEXT_BYTES {
+        return Err(Error::limit(format!("{name} has more than {} MiB", LONGEST_TEXT_BYTES >> 20)));
+    }
+    decode(&bytes)
+        .ok_or_else(|| Error::invalid(format!("{name} is not text in UTF-8 or UTF-16; save it as UTF-8")))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark; with any line ends.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => {
+            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
+        }
+        _ => None,
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok()?.to_owned(),
+    };
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn text_is_read_as_editors_save_it() {
+        let units = || "\u{feff}ä\r\n日😀".encode_utf16();
+        for saved in [
+            "ä\n日😀".into(),
+            "ä\r日😀".into(),
+            "\u{feff}ä\r\n日😀".into(),
+            units().flat_map(u16::to_le_bytes).collect(),
+            units().flat_map(u16::to_be_bytes).collect::<Vec<u8>>(),
+        ] {
+            assert_eq!(decode(&saved).as_deref(), Some("ä\n日😀"), "{saved:?}");
+        }
+        for not_text in [&b"\xe4 in Latin-1"[..], b"\xff\xfea", b"a\0b\0"] {
+            assert_eq!(decode(not_text), None);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Making text safe for a terminal: whatever a model or a tool wrote is shown, and never obeyed.
+
+use std::fmt::Write;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Control characters, and those that reorder the text around them.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Characters that leave no mark. Prose needs some, as in emoji and Persian.
+fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{206f}' | '\u{3164}'
+        | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+fn escape(text: &str, hidden: impl Fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// Prose: its lines and tabs stay, and what else a terminal would act on is spelled out.
+pub fn prose(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), |c| is_active(c) && !matches!(c, '\n' | '\t'))
+}
+
+/// One line in which every character can be seen, for what the user is asked to allow.
+pub fn exact(text: &str) -> String {
+    escape(text, |c| (is_active(c) && c != '\t') || is_invisible(c))
+}
+
+/// One line of at most this many columns.
+pub fn line(text: &str, columns: usize) -> String {
+    // No character that counts takes more than a few bytes a column, so the rest needn't be looked at.
+    let start = silica_core::text::head(text.trim(), columns.saturating_mul(16));
+    let whole = escape(&start.split_whitespace().collect::<Vec<_>>().join(" "), is_active);
+    if whole.width() <= columns && start.len() == text.trim().len() {
+        return whole;
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    whole.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The same JSON, with the active characters escaped that JSON itself allows in a string.
+pub fn json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c >= '\u{7f}' && is_active(c) {
+            let _ = write!(shown, "\\u{:04x}", u32::from(c));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_a_terminal_obeys_is_left() {
+        let text = "a\x1b[2J\u{9b}1m\x07\r\u{202e}b\r\n\t日\u{200d}";
+        assert_eq!(prose(text), "a\\u{1b}[2J\\u{9b}1m\\u{7}\\r\\u{202e}b\n\t日\u{200d}");
+        assert_eq!(exact(text), "a\\u{1b}[2J\\u{9b}1m\\u{7}\\r\\u{202e}b\\r\\n\t日\\u{200d}");
+        let written = json(&serde_json::to_string(text).unwrap());
+        assert!(!written.contains(is_active), "{written}");
+        assert_eq!(serde_json::from_str::<String>(&written).unwrap(), text);
+    }
+
+    #[test]
+    fn a_line_is_cut_by_its_width() {
+        assert_eq!(line(" one\n two ", 7), "one two");
+        assert_eq!(line("日本語です", 7), "日本語…");
+    }
+}

@@ -1,0 +1,276 @@
+//! One client: its requests run side by side, and outlive it.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use silica_core::{Error, supervisor::panic_message, text};
+use tokio::{
+    io::{AsyncWriteExt, BufReader},
+    net::{
+        UnixStream,
+        unix::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    sync::{Semaphore, mpsc, oneshot},
+};
+
+use super::{
+    lines::{LONGEST_LINE_BYTES, Line, Lines},
+    message::{self, Fault, Hello, Holder, Request},
+    server::{Claim, Shared},
+};
+use crate::commands::{Command, Context, METHODS, Subscribe};
+
+/// Past this many requests under way, no more are read until one ends.
+const MOST_REQUESTS: usize = 256;
+/// A large request counts as one more for each of these.
+const BYTES_PER_REQUEST: usize = 256 << 10;
+const MOST_SUBSCRIPTIONS: usize = 32;
+const BUFFERED_LINES: usize = 64;
+const LONGEST_CHANNEL_BYTES: usize = 64;
+/// How long an engine that is done with its own job stays for a new client's first request.
+const FIRST_REQUEST: Duration = Duration::from_secs(2);
+/// How often a client that has stopped sending is checked for having gone altogether.
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+
+/// Comes to the response, or to nothing for a notification.
+type Reply = BoxFuture<'static, Option<Value>>;
+type Running = BoxFuture<'static, Result<Value, Fault>>;
+
+struct Connection {
+    shared: Arc<Shared>,
+    out: mpsc::Sender<Vec<u8>>,
+    channel: Arc<str>,
+    /// Held until the first command, which has a claim of its own.
+    newcomer: Option<Claim>,
+    /// By request id, what ends each.
+    subscriptions: Vec<(Value, oneshot::Sender<()>)>,
+}
+
+pub async fn serve(stream: UnixStream, shared: Arc<Shared>, newcomer: Option<Claim>) {
+    let ((reader, writer), (out, lines)) = (stream.into_split(), mpsc::channel(BUFFERED_LINES));
+    let connection =
+        Connection { shared, out, channel: "socket".into(), newcomer, subscriptions: Vec::new() };
+    tokio::join!(connection.read(reader), write(writer, lines));
+}
+
+/// Writes until all requests are answered, or the client is gone.
+async fn write(mut writer: OwnedWriteHalf, mut lines: mpsc::Receiver<Vec<u8>>) {
+    while let Some(line) = lines.recv().await {
+        // Writing nothing fails if the client is gone, and succeeds if it has only half-closed.
+        let written =
+            if line.is_empty() { writer.write(&[]).await.map(drop) } else { writer.write_all(&line).await };
+        if written.is_err() {
+            break;
+        }
+    }
+}
+
+impl Connection {
+    async fn read(mut self, reader: OwnedReadHalf) {
+        let mut lines = Lines::new(BufReader::new(reader), LONGEST_LINE_BYTES);
+        let (room, shared) = (Arc::new(Semaphore::new(MOST_REQUESTS)), Arc::clone(&self.shared));
+        let mut patience = std::pin::pin!(tokio::time::sleep(FIRST_REQUEST));
+        loop {
+            tokio::select! {
+                biased;
+                line = lines.next() => match line {
+                    Ok(Line::Whole(line)) => self.take(line, &room).await,
+                    Ok(Line::TooLong) => {
+                        let error = Error::limit(format!("a message has at most {} MiB", LONGEST_LINE_BYTES >> 20));
+                        self.refuse(Fault::new(message::INVALID_REQUEST, error)).await;
+                    }
+                    Ok(Line::End) | Err(_) => break,
+                },
+                () = shared.closed() => return,
+                () = &mut patience, if self.newcomer.is_some() => self.newcomer = None,
+            }
+        }
+        self.newcomer = None;
+        while self.is_subscribed() && self.out.send(Vec::new()).await.is_ok() {
+            tokio::select! {
+                () = tokio::time::sleep(PROBE_EVERY) => {}
+                () = shared.closed() => return,
+            }
+        }
+    }
+
+    fn is_subscribed(&mut self) -> bool {
+        self.subscriptions.retain(|(_, end)| !end.is_closed());
+        !self.subscriptions.is_empty()
+    }
+
+    async fn refuse(&self, fault: Fault) {
+        let _ = self.out.send(message::line(&message::response(Value::Null, Err(fault)))).await;
+    }
+
+    async fn take(&mut self, line: Vec<u8>, room: &Arc<Semaphore>) {
+        let (requests, is_batch) = match parse(&line) {
+            Ok(Some(Value::Array(batch))) => (batch, true),
+            Ok(Some(request)) => (vec![request], false),
+            Ok(None) => return,
+            Err(fault) => return self.refuse(fault).await,
+        };
+        let weight = (requests.len() + line.len() / BYTES_PER_REQUEST).min(MOST_REQUESTS);
+        drop(line);
+        let Ok(room) = Arc::clone(room).acquire_many_owned(weight as u32).await else { return };
+        let replies: Vec<Reply> = requests.into_iter().map(|request| self.reply(request, is_batch)).collect();
+        let out = self.out.clone();
+        tokio::spawn(async move {
+            let mut responses: Vec<_> =
+                futures_util::future::join_all(replies).await.into_iter().flatten().collect();
+            let answer =
+                if is_batch && !responses.is_empty() { Some(responses.into()) } else { responses.pop() };
+            if let Some(answer) = answer {
+                let _ = out.send(message::line(&answer)).await;
+            }
+            drop(room);
+        });
+    }
+
+    fn reply(&mut self, request: Value, in_batch: bool) -> Reply {
+        let request = match Request::parse(request) {
+            Ok(request) => request,
+            Err(refusal) => return async { Some(refusal) }.boxed(),
+        };
+        let (id, started) = (request.id.clone(), self.start(request, in_batch));
+        let mut reply = async move {
+            let outcome = AssertUnwindSafe(async { started?.await }).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|panic| {
+                let error = Error::failed(format!("the command crashed: {}", panic_message(&*panic)));
+                Err(Fault::new(message::INTERNAL_ERROR, error))
+            });
+            id.map(|id| message::response(id, outcome))
+        }
+        .boxed();
+        // Its first step is taken here, so that messages reach a being in the order that they were sent.
+        match (&mut reply).now_or_never() {
+            Some(response) => async { response }.boxed(),
+            None => reply,
+        }
+    }
+
+    fn start(&mut self, request: Request, in_batch: bool) -> Result<Running, Fault> {
+        let Request { id, method, mut params } = request;
+        let stopping =
+            || Fault::new(message::STOPPING, Error::failed("the engine is stopping; nothing was done"));
+        let claim = self.shared.claim().ok_or_else(stopping)?;
+        let Some(named) = params.as_object_mut() else {
+            return Err(Fault::invalid(message::INVALID_PARAMS, "params are given by name, in an object"));
+        };
+        let wants_updates =
+            typed::<Option<bool>>(&method, named.remove(message::UPDATES).unwrap_or_default())?;
+        let done = |result: Value| async { Ok(result) }.boxed();
+        if method == message::HELLO {
+            return self.hello(typed(&method, params)?).map(done);
+        }
+        self.newcomer = None;
+        if method == message::UNSUBSCRIBE {
+            return self.unsubscribe(&params["request"]).map(done);
+        }
+        if method == Subscribe::METHOD {
+            let why = "a subscription is a request by itself, with an id";
+            let id = id.filter(|_| !in_batch).ok_or_else(|| Fault::invalid(message::INVALID_REQUEST, why))?;
+            return self.subscribe(id, params);
+        }
+        let listener = id.filter(|_| wants_updates == Some(true)).map(|id| ("update", id));
+        let running = self.command(&method, params, listener)?;
+        Ok(running.inspect(move |_| drop(claim)).boxed())
+    }
+
+    /// Starts a command. With a listener, its items are sent as notifications of that method.
+    fn command(
+        &self,
+        name: &str,
+        params: Value,
+        listener: Option<(&'static str, Value)>,
+    ) -> Result<Running, Fault> {
+        let method = METHODS.iter().find(|method| method.name == name).ok_or_else(|| {
+            let (name, known) = (text::brief(name), text::list(METHODS.iter().map(|method| method.name)));
+            let error = Error::not_found(format!("there is no method `{name}`; the methods are {known}"));
+            Fault::new(message::METHOD_NOT_FOUND, error)
+        })?;
+        let (sender, items) = listener.is_some().then(|| mpsc::channel(BUFFERED_LINES)).unzip();
+        let context = Context::new(self.shared.core.clone(), Arc::clone(&self.channel), sender);
+        let running = (method.start)(context, params).map_err(|error| Fault::of_params(name, &error))?;
+        let out = self.out.clone();
+        let forward = async move {
+            let Some(((method, id), mut items)) = listener.zip(items) else { return };
+            let forward = async {
+                while let Some(item) = items.recv().await {
+                    let _ = out.send(message::line(&message::notification(method, &id, item))).await;
+                }
+            };
+            tokio::select! {
+                () = forward => {}
+                () = out.closed() => {}
+            }
+        };
+        Ok(async move { Ok(tokio::join!(running, forward).0?) }.boxed())
+    }
+
+    fn hello(&mut self, Hello { channel, wants_home }: Hello) -> Result<Value, Fault> {
+        if let Some(channel) = channel {
+            if channel.is_empty() || channel.len() > LONGEST_CHANNEL_BYTES {
+                return Err(Error::invalid(format!(
+                    "a channel's name has 1 to {LONGEST_CHANNEL_BYTES} bytes"
+                ))
+                .into());
+            }
+            self.channel = self.shared.core.secrets.mask(&channel).into();
+        }
+        if wants_home {
+            self.newcomer = None;
+            self.shared.home_wanted.notify_waiters();
+        }
+        Ok(json!(Holder { process: std::process::id(), resuming: self.shared.core.is_resuming() }))
+    }
+
+    fn subscribe(&mut self, id: Value, params: Value) -> Result<Running, Fault> {
+        if self.is_subscribed() && self.subscriptions.len() >= MOST_SUBSCRIPTIONS {
+            return Err(
+                Error::limit(format!("a connection has at most {MOST_SUBSCRIPTIONS} subscriptions")).into()
+            );
+        }
+        let running = self.command(Subscribe::METHOD, params, Some(("event", id.clone())))?;
+        let (end, ended) = oneshot::channel();
+        self.subscriptions.push((id, end));
+        Ok(Box::pin(async move {
+            tokio::select! {
+                biased;
+                outcome = running => outcome,
+                _ = ended => Ok(json!({})),
+            }
+        }))
+    }
+
+    fn unsubscribe(&mut self, request: &Value) -> Result<Value, Fault> {
+        match self.subscriptions.extract_if(.., |(id, _)| id == request).count() {
+            0 => Err(Error::not_found("`request` is not the id of a subscription on this connection").into()),
+            _ => Ok(json!({})),
+        }
+    }
+}
+
+fn typed<T: DeserializeOwned>(method: &str, params: Value) -> Result<T, Fault> {
+    serde_json::from_value(params).map_err(|error| Fault::of_params(method, &error))
+}
+
+/// `None` for a blank line.
+fn parse(line: &[u8]) -> Result<Option<Value>, Fault> {
+    let unreadable = |why: String| Fault::invalid(message::PARSE_ERROR, why);
+    let text = str::from_utf8(line).map_err(|error| unreadable(format!("the line is not UTF-8: {error}")))?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    match serde_json::from_str(text) {
+        Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > MOST_REQUESTS => Err(Fault::invalid(
+            message::INVALID_REQUEST,
+            format!("a batch has 1 to {MOST_REQUESTS} requests"),
+        )),
+        Ok(message) => Ok(Some(message)),
+        Err(error) => Err(unreadable(format!("the line is not one JSON message: {error}"))),
+    }
+}

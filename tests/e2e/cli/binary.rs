@@ -1,0 +1,220 @@
+//! The real binary on a test's home, and a raw client of its socket.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use silica_tests::Rig;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::UnixStream,
+    process::{Child, ChildStderr, ChildStdout, Command},
+};
+
+/// Runs `silica` in the rig's folder of files, with nothing in its environment but the rig's.
+#[derive(Clone)]
+pub(crate) struct Binary {
+    pub home: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    folder: PathBuf,
+}
+
+impl Binary {
+    /// Stops the rig's own engine, so that the home is free.
+    pub async fn instead_of(rig: &mut Rig) -> Self {
+        rig.stop().await;
+        Self::beside(rig)
+    }
+
+    /// Leaves the rig's engine as it is: if it runs, commands connect to it.
+    pub fn beside(rig: &Rig) -> Self {
+        Self { home: rig.home.clone(), environment: rig.environment.clone(), folder: rig.files.clone() }
+    }
+
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_silica-under-test"));
+        command.args(words).env_clear().envs(&self.environment).env("SILICA_HOME", &self.home);
+        command.current_dir(&self.folder).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Starts a command, and leaves it running.
+    pub fn start(&self, words: &[&str]) -> Process {
+        let mut child = self.command(words).spawn().unwrap();
+        let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+        Process { child, stdout: BufReader::new(stdout), stderr: BufReader::new(stderr) }
+    }
+
+    /// Runs a command to its end.
+    pub async fn run(&self, words: &[&str]) -> Ran {
+        self.start(words).finish().await
+    }
+
+    /// The same, with these bytes on its stdin.
+    pub async fn run_with(&self, words: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        let mut process = self.start(words);
+        let _ = process.child.stdin.as_mut().unwrap().write_all(input.as_ref()).await;
+        process.finish().await
+    }
+
+    /// The stdout of a command that must succeed.
+    pub async fn stdout(&self, words: &[&str]) -> String {
+        let ran = self.run(words).await;
+        assert_eq!(ran.code, Some(0), "{words:?}: {ran:?}");
+        ran.stdout
+    }
+
+    /// The lines of a command that must succeed, run with `--json`.
+    pub async fn json(&self, words: &[&str]) -> Vec<Value> {
+        let stdout = self.stdout(&[words, &["--json"]].concat()).await;
+        stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Starts `silica serve`, and waits until it listens. Its traces are off, since nobody reads them.
+    pub async fn serve(&self) -> Process {
+        let mut quiet = self.clone();
+        quiet.environment.insert("SILICA_LOG".to_owned(), "off".to_owned());
+        let mut process = quiet.start(&["serve", "--no-web"]);
+        let id = process.id();
+        loop {
+            if let Ok(mut socket) = Socket::try_connect(&self.home).await
+                && socket
+                    .try_request("hello", json!({}))
+                    .await
+                    .is_some_and(|hello| hello["result"]["process"] == id)
+            {
+                return process;
+            }
+            if process.child.try_wait().unwrap().is_some() {
+                panic!("serve ended: {:?}", process.finish().await);
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    /// One request on a connection of its own. `None` if no engine answered; else the whole response.
+    pub async fn rpc(&self, method: &str, params: Value) -> Option<Value> {
+        Socket::try_connect(&self.home).await.ok()?.try_request(method, params).await
+    }
+}
+
+/// A command that is running. It is killed if this is dropped.
+pub(crate) struct Process {
+    pub child: Child,
+    pub stdout: BufReader<ChildStdout>,
+    stderr: BufReader<ChildStderr>,
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    /// `None` if a signal killed it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
+    /// Reads stdout up to the line that holds `words`, and returns that line.
+    pub async fn says(&mut self, words: &str) -> String {
+        line_with(&mut self.stdout, words).await
+    }
+
+    /// The same for stderr.
+    pub async fn notes(&mut self, words: &str) -> String {
+        line_with(&mut self.stderr, words).await
+    }
+
+    /// Sends a signal, such as `INT`.
+    pub async fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.id());
+        assert!(Command::new("/bin/sh").args(["-c", &kill]).status().await.unwrap().success());
+    }
+
+    /// SIGTERM, and the wait for its end.
+    pub async fn terminate(self) -> Ran {
+        self.signal("TERM").await;
+        self.finish().await
+    }
+
+    /// SIGKILL, and the wait for its end.
+    pub async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    /// Closes its stdin, and waits for its end.
+    pub async fn finish(mut self) -> Ran {
+        let (mut stdout, mut stderr) = (String::new(), String::new());
+        let reading = (self.stdout.read_to_string(&mut stdout), self.stderr.read_to_string(&mut stderr));
+        let (status, ..) = tokio::try_join!(self.child.wait(), reading.0, reading.1).unwrap();
+        Ran { code: status.code(), stdout, stderr }
+    }
+}
+
+async fn line_with(reader: &mut (impl AsyncBufReadExt + Unpin), words: &str) -> String {
+    let mut read = String::new();
+    loop {
+        let mut line = String::new();
+        assert_ne!(
+            reader.read_line(&mut line).await.unwrap(),
+            0,
+            "it ended without `{words}`, after:\n{read}"
+        );
+        if line.contains(words) {
+            return line;
+        }
+        read += &line;
+    }
+}
+
+/// A connection to a home's socket.
+pub(crate) struct Socket(pub BufReader<UnixStream>);
+
+impl Socket {
+    pub async fn connect(home: &Path) -> Self {
+        Self::try_connect(home).await.unwrap()
+    }
+
+    async fn try_connect(home: &Path) -> std::io::Result<Self> {
+        Ok(Self(BufReader::new(UnixStream::connect(home.join("silica.sock")).await?)))
+    }
+
+    /// Sends bytes, and a line feed.
+    pub async fn send_raw(&mut self, line: &[u8]) {
+        self.0.write_all(&[line, b"\n"].concat()).await.unwrap();
+    }
+
+    pub async fn send(&mut self, id: impl Into<Value>, method: &str, params: Value) {
+        self.send_raw(request(id, method, params).to_string().as_bytes()).await;
+    }
+
+    /// The next message; `None` once the engine has closed the connection.
+    pub async fn receive(&mut self) -> Option<Value> {
+        let mut line = String::new();
+        self.0.read_line(&mut line).await.ok()?;
+        line.ends_with('\n').then(|| serde_json::from_str(&line).unwrap())
+    }
+
+    /// Sends a request, and returns the very next message.
+    pub async fn request(&mut self, method: &str, params: Value) -> Value {
+        self.try_request(method, params).await.unwrap()
+    }
+
+    async fn try_request(&mut self, method: &str, params: Value) -> Option<Value> {
+        self.0.write_all(format!("{}\n", request(1, method, params)).as_bytes()).await.ok()?;
+        self.receive().await
+    }
+}
+
+pub(crate) fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
+}

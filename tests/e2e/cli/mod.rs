@@ -1,0 +1,3 @@
+//! The `silica` command, run as people and scripts run it.
+
+pub(crate) mod binary;
