@@ -1,9 +1,69 @@
-//! The memory part.
+//! Long-term memory: what a being wrote down, the summaries of its older turns, and recalling both.
 
-struct Part;
+mod recall;
+mod state;
 
-impl crate::Extension for Part {}
+use std::sync::Arc;
 
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
+use async_trait::async_trait;
+use silica_events::{Draft, Event, MemoryEvent, Record, Stream, Subject, SummaryKept, TurnOutcome};
+pub use state::{Kept, Memory, MemoryId, Source};
+
+use crate::{
+    Core, Extension, Result,
+    being::{Ending, Opening},
+    entities,
+    search::{Change, Collection},
+};
+
+pub(crate) fn extension() -> Arc<dyn Extension> {
+    Arc::new(Remembering)
+}
+
+struct Remembering;
+
+#[async_trait]
+impl Extension for Remembering {
+    async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        if let Err(error) = recall::recall(core, opening).await {
+            tracing::warn!(turn = %opening.turn, %error, "the turn starts with nothing recalled");
+        }
+        Ok(())
+    }
+
+    async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
+        let subject = ending.message.as_ref().map(|message| message.subject);
+        let (Some(Subject::Summary { .. }), &TurnOutcome::Replied { reply }, Some(text)) =
+            (subject, &ending.outcome, &ending.reply)
+        else {
+            return Ok(false);
+        };
+        let kept = SummaryKept { summary: reply, bytes: text.len() as u32 };
+        core.append_patiently(|batch| {
+            ending.record(batch);
+            batch.add(Draft::new(Stream::Memory(ending.being.id), kept.clone()));
+        })
+        .await?;
+        Ok(true)
+    }
+
+    fn documents(&self, record: &Record) -> Vec<Change> {
+        let (Stream::Memory(being), Some(Event::Memory(event))) = (record.envelope.stream, &record.event) else {
+            return Vec::new();
+        };
+        match event {
+            MemoryEvent::MemoryWritten(written) => {
+                let text = format!("{} {}", written.key.as_deref().unwrap_or_default(), written.content);
+                let put = Change::Put { collection: Collection::Memories(being), id: record.seq(), text };
+                written.replaces.map(|id| Change::Remove { id }).into_iter().chain([put]).collect()
+            }
+            MemoryEvent::MemoryDeleted(deleted) => vec![Change::Remove { id: deleted.memory }],
+            // It is in the index already, as something that the being said.
+            MemoryEvent::SummaryKept(_) => Vec::new(),
+        }
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        matches!(stream, Stream::Memory(_)).then(|| entities::replay::<Memory>(core, stream))
+    }
 }

@@ -1,15 +1,37 @@
-//! The search part.
+//! The one ranked search, over memories, notes, knowledge, conversations and help.
+//!
+//! The index is a cache that follows the log. It is opened by the first search, and an engine in
+//! which nobody searches or keeps anything never touches it.
 
-struct Part;
+mod conversation;
+mod feed;
+mod index;
+mod lookup;
+mod query;
+mod rank;
+mod snippet;
+mod stem;
+mod terms;
 
-impl crate::Extension for Part {}
+use std::sync::Arc;
 
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
-}
-
-use crate::{Core, Result};
+pub use conversation::{Said, Saying};
+pub use rank::Shelf;
 use silica_events::{BeingId, ProjectId, Seq};
+pub use snippet::snippet;
+
+use self::{
+    feed::{Feed, Patience},
+    query::Query,
+};
+use crate::{Core, Result};
+
+/// The most documents that one search returns.
+pub const MOST_HITS: usize = 5000;
+
+pub(crate) fn extension() -> Arc<dyn crate::Extension> {
+    Arc::new(Feed::default())
+}
 
 /// Documents that are searched together, and that someone may read either all of or none of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,6 +46,20 @@ pub enum Collection {
     ProjectNotes(ProjectId),
     /// The shared triples.
     Knowledge,
+}
+
+impl Collection {
+    /// The number that the index knows it by.
+    fn number(self) -> i64 {
+        let (kind, whose) = match self {
+            Self::Memories(being) => (0, being.0),
+            Self::Conversations(being) => (1, being.0),
+            Self::Notes(being) => (2, being.0),
+            Self::ProjectNotes(project) => (3, project.0),
+            Self::Knowledge => (4, Seq::START),
+        };
+        (whose.0 * 8 + kind) as i64
+    }
 }
 
 /// What an event changes in the index.
@@ -56,7 +92,34 @@ pub struct Hit {
     pub score: f64,
 }
 
+/// A hit, and how much of the query it rests on.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Evidence {
+    pub hit: Hit,
+    /// How many terms of the query say something.
+    pub asked: usize,
+    /// How many of those the document has.
+    pub matched: usize,
+    /// How many of those, in turn, few other documents have.
+    pub rare: usize,
+}
+
 /// The documents that best answer a query, best first, among all that was appended before the call.
-pub async fn search(_core: &Core, _within: &[Collection], _query: &str, _limit: usize) -> Result<Vec<Hit>> {
-    Ok(Vec::new())
+pub async fn search(core: &Core, within: &[Collection], query: &str, limit: usize) -> Result<Vec<Hit>> {
+    let (query, feed) = (Query::of(query), core.extension::<Feed>()?);
+    let found = feed.search(core, within, query, limit, core.log.head(), Patience::Endless).await?;
+    Ok(found.into_iter().map(|evidence| evidence.hit).collect())
+}
+
+/// A search for a turn that is waiting. It needs only the events up to `through`, finds nothing for
+/// words like "it" alone, and makes do with what is there while the index is being rebuilt.
+pub(crate) async fn glance(
+    core: &Core,
+    within: Collection,
+    text: &str,
+    limit: usize,
+    through: Seq,
+) -> Result<Vec<Evidence>> {
+    let query = Query::of_message(text);
+    core.extension::<Feed>()?.search(core, &[within], query, limit, through, Patience::Short).await
 }

@@ -1,0 +1,150 @@
+//! Answering a query from the index, in a time that doesn't grow with how common its words are.
+//!
+//! FTS5's own ranking scores every match, and weighs words by all collections at once. Here each
+//! term's list is read only so far, newest first. That nominates candidates, as do the documents that
+//! have several common terms together, and only the candidates are scored exactly.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+use silica_events::Seq;
+
+use super::{
+    Collection, Evidence, Hit,
+    index::{Row, token},
+    query::Query,
+    rank::Scorer,
+    terms::Bag,
+};
+
+/// Entries that are read from all lists together, and the bounds on one list's share of them.
+const READ_ENTRIES: usize = 12_000;
+const LONGEST_READ: usize = 4000;
+const SHORTEST_READ: usize = 100;
+/// Candidates beyond the number asked for, since the first ranking is rough.
+const SPARE_CANDIDATES: usize = 100;
+/// How many combinations of common terms are tried.
+const MOST_COMBINATIONS: usize = 3;
+
+/// A collection that has documents.
+struct Extent {
+    collection: Collection,
+    documents: i64,
+    length: i64,
+    added: i64,
+}
+
+/// The newest documents of one collection that have one term.
+struct List {
+    term: usize,
+    rows: Vec<Row>,
+    /// How many there are in all; an estimate if the list was not read to its end.
+    frequency: f64,
+    is_whole: bool,
+}
+
+/// The best documents, best first, and the newer of two that are as good.
+pub(super) fn lookup(db: &Connection, within: &[Collection], query: &Query, limit: usize) -> Result<Vec<Evidence>> {
+    let extents = within.iter().filter_map(|&collection| extent(db, collection).transpose());
+    let extents: Vec<Extent> = extents.collect::<Result<_>>()?;
+    let share = READ_ENTRIES / (query.terms.len() * extents.len()).max(1);
+    let most = share.clamp(SHORTEST_READ, LONGEST_READ).max(limit);
+    let (mut lists, mut candidates) = (Vec::new(), BTreeSet::new());
+    for extent in &extents {
+        let read = (0..query.terms.len()).map(|term| list(db, extent, query, term, most));
+        let mut read: Vec<List> = read.collect::<Result<_>>()?;
+        read.retain(|list| !list.rows.is_empty());
+        read.sort_by(|a, b| a.frequency.total_cmp(&b.frequency));
+        candidates.extend(combined(db, extent, query, &read, limit + SPARE_CANDIDATES)?);
+        lists.append(&mut read);
+    }
+    let mut frequencies = vec![0.0; query.terms.len()];
+    lists.iter().for_each(|list| frequencies[list.term] += list.frequency);
+    let sum = |of: fn(&Extent) -> i64| extents.iter().map(of).sum::<i64>() as f64;
+    let scorer = Scorer::new(query, sum(|extent| extent.documents), sum(|extent| extent.length), frequencies);
+    candidates.extend(nominees(&scorer, &lists, limit + SPARE_CANDIDATES));
+
+    let by_number: HashMap<_, _> = within.iter().map(|&collection| (collection.number(), collection)).collect();
+    let mut read = db.prepare_cached("SELECT id, collection, length, terms FROM documents WHERE row = ?")?;
+    let mut found = Vec::with_capacity(candidates.len());
+    for row in candidates {
+        let (id, collection, length, written): (i64, i64, u32, String) =
+            read.query_row([row.0], |row| row.try_into())?;
+        // Only damage could list a document of another collection.
+        let collection = *by_number.get(&collection).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        let score = scorer.score(&Bag { written, length });
+        let hit = Hit { collection, id: Seq(id as u64), score: score.value };
+        found.push(Evidence { hit, asked: query.terms.len(), matched: score.matched, rare: score.rare });
+    }
+    found.sort_by(|a, b| b.hit.score.total_cmp(&a.hit.score).then(b.hit.id.cmp(&a.hit.id)));
+    found.truncate(limit);
+    Ok(found)
+}
+
+fn extent(db: &Connection, collection: Collection) -> Result<Option<Extent>> {
+    db.prepare_cached("SELECT documents, length, added FROM collections WHERE collection = ? AND documents > 0")?
+        .query_row([collection.number()], |row| {
+            Ok(Extent { collection, documents: row.get(0)?, length: row.get(1)?, added: row.get(2)? })
+        })
+        .optional()
+}
+
+fn list(db: &Connection, extent: &Extent, query: &Query, term: usize, most: usize) -> Result<List> {
+    let rows = having_all(db, extent, [query.terms[term].as_str()], most)?;
+    let (mut frequency, is_whole) = (rows.len() as f64, rows.len() < most);
+    if let Some(oldest) = rows.last().filter(|_| !is_whole) {
+        // The term is taken to be as common in the older documents as in those that were passed.
+        let mut read = db.prepare_cached("SELECT ordinal FROM documents WHERE row = ?")?;
+        let ordinal: i64 = read.query_row([oldest.0], |row| row.get(0))?;
+        frequency *= (extent.documents as f64 / (extent.added - ordinal + 1).max(1) as f64).max(1.0);
+    }
+    Ok(List { term, rows, frequency, is_whole })
+}
+
+/// The newest documents that have all of these terms. Terms hold no ASCII but letters and digits, so
+/// none can end its quotes.
+fn having_all<'a>(
+    db: &Connection,
+    extent: &Extent,
+    terms: impl IntoIterator<Item = &'a str>,
+    most: usize,
+) -> Result<Vec<Row>> {
+    let quoted = terms.into_iter().map(|term| format!("\"{}\"", token(extent.collection.number(), term)));
+    db.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC")?
+        .query_map(params![quoted.collect::<Vec<_>>().join(" AND ")], |row| row.get(0).map(Row))?
+        .take(most)
+        .collect()
+}
+
+/// Documents, however old, that have all terms, or else all but the commonest. `lists` are rarest first.
+fn combined(db: &Connection, extent: &Extent, query: &Query, lists: &[List], most: usize) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for count in (2..=lists.len()).rev().take(MOST_COMBINATIONS) {
+        let rarest = lists.split_at(count).0;
+        if !rows.is_empty() || rarest.iter().all(|list| list.is_whole) {
+            break;
+        }
+        rows = having_all(db, extent, rarest.iter().map(|list| query.terms[list.term].as_str()), most)?;
+    }
+    Ok(rows)
+}
+
+/// The documents that look best if each term that they are listed for occurs once.
+fn nominees(scorer: &Scorer<'_>, lists: &[List], most: usize) -> Vec<Row> {
+    let mut entries = Vec::new();
+    for list in lists {
+        let weight = scorer.weight(list.term);
+        entries.extend(list.rows.iter().map(|&row| (row, weight)));
+    }
+    // A stable sort merges the lists, which are in this order already.
+    entries.sort_by_key(|&(row, _)| std::cmp::Reverse(row));
+    let score = |same: &[(Row, f64)]| {
+        let (row, weight) = (same[0].0, same.iter().map(|(_, weight)| weight).sum::<f64>());
+        (weight * scorer.share(1.0, row.rough_length()), row)
+    };
+    let mut scored: Vec<(f64, Row)> = entries.chunk_by(|a, b| a.0 == b.0).map(score).collect();
+    if scored.len() > most {
+        scored.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    }
+    scored.into_iter().take(most).map(|(_, row)| row).collect()
+}

@@ -1,0 +1,96 @@
+//! BM25, and a search over a few texts that are at hand.
+
+use super::{query::Query, terms::Bag};
+
+const SATURATION: f64 = 1.2;
+const LENGTH_BIAS: f64 = 0.75;
+const FILLER_WEIGHT: f64 = 0.02;
+
+/// Scores documents for one query.
+pub(super) struct Scorer<'a> {
+    query: &'a Query,
+    documents: f64,
+    mean_length: f64,
+    /// For each of the query's terms, how many documents have it.
+    frequencies: Vec<f64>,
+}
+
+/// How well a document answers.
+#[derive(Debug, Default)]
+pub(super) struct Score {
+    pub value: f64,
+    pub matched: usize,
+    pub rare: usize,
+}
+
+impl<'a> Scorer<'a> {
+    pub fn new(query: &'a Query, documents: f64, total_length: f64, frequencies: Vec<f64>) -> Self {
+        Self { query, documents, mean_length: (total_length / documents.max(1.0)).max(1.0), frequencies }
+    }
+
+    /// What it tells about a document that it has the query's term with this index.
+    pub fn weight(&self, term: usize) -> f64 {
+        let having = self.frequencies[term].min(self.documents);
+        (1.0 + (self.documents - having + 0.5) / (having + 0.5)).ln()
+    }
+
+    /// The share of its weight that a term gets for occurring `count` times in a document of this length.
+    pub fn share(&self, count: f64, length: f64) -> f64 {
+        let stretch = 1.0 - LENGTH_BIAS + LENGTH_BIAS * length / self.mean_length;
+        count * (SATURATION + 1.0) / (count + SATURATION * stretch)
+    }
+
+    pub fn score(&self, bag: &Bag) -> Score {
+        let mut score = Score::default();
+        for (term, count) in bag.counts() {
+            let share = || self.share(count.into(), bag.length.into());
+            if let Some(index) = self.query.terms.iter().position(|asked| asked == term) {
+                score.value += self.weight(index) * share();
+                score.matched += 1;
+                score.rare += usize::from(self.frequencies[index] <= (self.documents / 20.0).max(3.0));
+            } else if self.query.fillers.iter().any(|filler| filler == term) {
+                score.value += FILLER_WEIGHT * share();
+            }
+        }
+        score
+    }
+}
+
+/// Texts that are not in the log, such as help pages, made ready to be searched.
+#[derive(Debug)]
+pub struct Shelf(Vec<Bag>);
+
+impl Shelf {
+    /// A shelf of these texts.
+    pub fn of<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Self {
+        Self(texts.into_iter().map(|text| Bag::of(text.as_ref())).collect())
+    }
+
+    /// The indices and scores of the texts that answer a query, best first.
+    pub fn search(&self, query: &str) -> Vec<(usize, f64)> {
+        let query = Query::of(query);
+        let having =
+            |term: &String| self.0.iter().filter(|bag| bag.counts().any(|(has, _)| has == term)).count() as f64;
+        let total_length = self.0.iter().map(|bag| f64::from(bag.length)).sum();
+        let scorer =
+            Scorer::new(&query, self.0.len() as f64, total_length, query.terms.iter().map(having).collect());
+        let scores = self.0.iter().map(|bag| scorer.score(bag)).enumerate();
+        let mut found: Vec<_> =
+            scores.filter(|(_, score)| score.matched > 0).map(|(index, score)| (index, score.value)).collect();
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rare_words_count_most_and_fillers_break_ties() {
+        let shelf = Shelf::of(["c/b.py", "a/b.py", "the py file", "nothing of the kind"]);
+        let order = |query| shelf.search(query).into_iter().map(|(index, _)| index).collect::<Vec<_>>();
+        assert_eq!(order("a/b.py"), [1, 0, 2]);
+        assert_eq!(order("what is the kind?"), [3]);
+    }
+}

@@ -1,0 +1,241 @@
+//! The `log` tool: what happened, and what was said. A being sees its own; the curator sees all.
+
+mod level;
+mod walk;
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use silica_core::{
+    Core, Result, USER,
+    directory::Directory,
+    search::{self, Collection, Said, Saying},
+    text,
+    tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
+    when,
+};
+use silica_events::{
+    BeingId, Envelope, Event, MessageReceived, ModelResponded, Owner, Payload, Permission, PermissionType,
+    Record, Sender, Seq, Stream, Timestamp, TurnAnswered,
+};
+
+use self::{level::Level, walk::Walk};
+use crate::{listing::Page, memory::try_page};
+
+/// How much of an event's body, or of something said, is shown.
+const SHOWN_BYTES: usize = 500;
+/// A larger body is not even turned into JSON.
+const LONGEST_SHOWN_BODY_BYTES: u32 = 1 << 20;
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(LogTool)
+}
+
+struct LogTool;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Arguments {
+    QueryLogs {
+        #[serde(flatten)]
+        scope: Scope,
+        /// The lowest to show: debug, info, warning or error.
+        level: Option<String>,
+        #[serde(flatten)]
+        page: Page,
+    },
+    QueryConversations {
+        keyword: Option<String>,
+        #[serde(flatten)]
+        scope: Scope,
+        #[serde(flatten)]
+        page: Page,
+    },
+    GetStats {
+        #[serde(flatten)]
+        scope: Scope,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Scope {
+    being_id: Option<String>,
+    start_time: Option<String>,
+    end_time: Option<String>,
+}
+
+/// A scope that the caller may read.
+struct Readable {
+    /// `None` is the whole log.
+    being: Option<BeingId>,
+    times: RangeInclusive<Timestamp>,
+}
+
+#[async_trait]
+impl Tool for LogTool {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        Spec::new("log", "Look up past events and conversations, newest first.")
+            .keywords("log history happened conversation error protokoll verlauf gespräch 日志 历史 对话")
+    }
+
+    fn crash_kind(&self, _arguments: &Arguments) -> CrashKind {
+        CrashKind::Read
+    }
+
+    async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
+        let (Arguments::QueryLogs { scope, .. }
+        | Arguments::QueryConversations { scope, .. }
+        | Arguments::GetStats { scope }) = &arguments;
+        let scope = scope.permit(call).await?;
+        let walk = Walk::new(call, scope.being, scope.times.clone());
+        let result = match arguments {
+            Arguments::QueryLogs { level, page, .. } => {
+                let lowest = level.map_or(Ok(Level::Info), |level| level.parse())?;
+                walk.page(page, move |core, envelope| show_event(core, envelope, lowest)).await
+            }
+            Arguments::QueryConversations { keyword: Some(keyword), page, .. } if !keyword.trim().is_empty() => {
+                search_conversations(call.core(), &scope, &keyword, page).await
+            }
+            Arguments::QueryConversations { page, .. } => walk.page(page, show_if_spoken).await,
+            Arguments::GetStats { .. } => stats(walk).await,
+        };
+        result.map(Output::from)
+    }
+}
+
+impl Scope {
+    async fn permit(&self, call: &Call) -> Result<Readable> {
+        let (core, own) = (call.core(), call.being().id);
+        let times = when::range(core, self.start_time.as_deref(), self.end_time.as_deref())?;
+        let named = self.being_id.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
+        if call.by_user() || call.being().curator {
+            return Ok(Readable { being: named, times });
+        }
+        if let Some(other) = named.filter(|&named| named != own) {
+            let resource = format!("{other}.log");
+            call.permit(Permission { permission_type: PermissionType::Data, resource, access: None }).await?;
+        }
+        Ok(Readable { being: named.or(Some(own)), times })
+    }
+}
+
+fn show_event(core: &Core, envelope: &Envelope, lowest: Level) -> Result<Option<Value>> {
+    let level = Level::of(core, envelope)?;
+    if level < lowest {
+        return Ok(None);
+    }
+    let mut item = json!({
+        "seq": envelope.seq, "time": envelope.time, "level": level.name(), "kind": envelope.kind.name(),
+        "stream": envelope.stream.to_string(), "cause": envelope.cause,
+    });
+    if let Owner::Being(being) = envelope.stream.owner() {
+        item["being"] = core.being_entry(being)?.name.into();
+    }
+    if envelope.body_bytes > LONGEST_SHOWN_BODY_BYTES {
+        item["data"] = format!("({} bytes)", envelope.body_bytes).into();
+    } else if let Some(Ok(data)) = core.log.record(envelope.seq)?.event.as_ref().map(Event::to_json) {
+        item["data"] = match data.to_string() {
+            long if long.len() > SHOWN_BYTES => format!("{}…", text::head(&long, SHOWN_BYTES)).into(),
+            _ => data,
+        };
+    }
+    Ok(Some(item))
+}
+
+/// Whether an event is a message or a reply, which is what people mean by a conversation.
+fn is_spoken(envelope: &Envelope) -> bool {
+    [MessageReceived::KIND, ModelResponded::KIND, TurnAnswered::KIND].contains(&envelope.kind)
+}
+
+fn show_if_spoken(core: &Core, envelope: &Envelope) -> Result<Option<Value>> {
+    if !is_spoken(envelope) {
+        return Ok(None);
+    }
+    let record = core.log.record(envelope.seq)?;
+    Said::of(&core.log, &record)?.map(|said| show_said(core, &record, &said, "", SHOWN_BYTES)).transpose()
+}
+
+async fn search_conversations(core: &Core, scope: &Readable, keyword: &str, page: Page) -> Result<Value> {
+    let within: Vec<Collection> = match scope.being {
+        Some(being) => vec![Collection::Conversations(being)],
+        None => core
+            .entity::<Directory>(())
+            .read(|all| all.beings().map(|being| Collection::Conversations(being.id)).collect())?,
+    };
+    // The index knows neither kinds nor times, so more is asked for until enough of it is left.
+    let mut asked = page.needs().saturating_mul(2);
+    loop {
+        let (hits, mut kept) = (search::search(core, &within, keyword, asked).await?, Vec::new());
+        for hit in &hits {
+            let envelope = core.log.envelope(hit.id)?;
+            if is_spoken(&envelope) && scope.times.contains(&envelope.time) {
+                kept.push(hit.id);
+            }
+        }
+        if kept.len() >= page.needs() || hits.len() < asked {
+            return try_page(page, kept, |seq| show_found(core, seq, keyword));
+        }
+        asked = asked.saturating_mul(8);
+    }
+}
+
+/// A piece of a conversation that a search found, cut down to what matches.
+pub(crate) fn show_found(core: &Core, seq: Seq, query: &str) -> Result<Value> {
+    let record = core.log.record(seq)?;
+    match Said::of(&core.log, &record)? {
+        Some(said) => show_said(core, &record, &said, query, SHOWN_BYTES),
+        None => Ok(json!({"id": format!("event-{seq}"), "content": "(erased)"})),
+    }
+}
+
+/// A piece of a conversation, with when it was said and by whom.
+pub(crate) fn show_said(
+    core: &Core,
+    record: &Record,
+    said: &Said<'_>,
+    query: &str,
+    max_bytes: usize,
+) -> Result<Value> {
+    let name = |being| core.being_entry(being).map(|entry| entry.name);
+    let being = if let Stream::Being(being) = record.envelope.stream { name(being)? } else { String::new() };
+    let from = match said.saying {
+        Saying::Message(Sender::User) => USER.to_owned(),
+        Saying::Message(Sender::Being(sender)) => name(sender)?,
+        Saying::Message(Sender::Engine) => "engine".to_owned(),
+        Saying::Result => "tool".to_owned(),
+        Saying::Reply | Saying::Call => being.clone(),
+    };
+    let mut item = json!({
+        "id": format!("event-{}", record.seq()), "kind": said.saying.name(), "time": record.time(),
+        "being": being, "from": from, "content": search::snippet(&said.text, query, max_bytes),
+    });
+    if said.text.len() > max_bytes {
+        item["cut"] = true.into();
+    }
+    Ok(item)
+}
+
+async fn stats(walk: Walk) -> Result<Value> {
+    walk.run(|core, events| {
+        let (mut kinds, mut levels) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
+        let (mut oldest, mut newest) = (None, None);
+        for envelope in &mut *events {
+            let envelope = envelope?;
+            *kinds.entry(envelope.kind.name()).or_default() += 1;
+            *levels.entry(Level::of(core, &envelope)?.name()).or_default() += 1;
+            (oldest, newest) = (Some(envelope.time), newest.or(Some(envelope.time)));
+        }
+        let count = |kind| kinds.get(kind).copied().unwrap_or(0);
+        Ok(json!({
+            "total": kinds.values().sum::<u64>(), "turns": count("turn_finished"), "calls": count("tool_called"),
+            "oldest": oldest, "newest": newest, "complete": events.unread().is_none(),
+            "levels": levels, "kinds": kinds,
+        }))
+    })
+    .await
+}
