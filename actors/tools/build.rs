@@ -8,7 +8,9 @@ fn main() -> io::Result<()> {
     gather(Path::new("docs"), "", &mut ids)?;
     ids.sort();
     let row = |id: &String| {
-        format!("({id:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/docs/\", {id:?}, \".md\"))),\n")
+        format!(
+            "({id:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/docs/\", {id:?}, \".md\"))),\n"
+        )
     };
     let out = env::var_os("OUT_DIR").ok_or_else(|| io::Error::other("OUT_DIR is not set"))?;
     fs::write(Path::new(&out).join("pages.rs"), format!("&[\n{}]", ids.iter().map(row).collect::<String>()))

@@ -61,7 +61,9 @@ impl Tool for Help {
 
     async fn run(&self, _call: &Call, arguments: Arguments) -> Result<Output> {
         Ok(match arguments {
-            Arguments::List { page } => page.of(PAGES, |(id, text)| json!({"id": id, "title": title(id, text)})),
+            Arguments::List { page } => {
+                page.of(PAGES, |(id, text)| json!({"id": id, "title": title(id, text)}))
+            }
             Arguments::Search { keyword, page } => search(&keyword, page)?,
             Arguments::Get { id } => get(&id)?,
         }
@@ -71,7 +73,9 @@ impl Tool for Help {
 
 fn search(keyword: &str, page: Page) -> Result<Value> {
     static SHELF: LazyLock<Shelf> = LazyLock::new(|| {
-        Shelf::of(PAGES.iter().map(|(id, text)| format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT) + text))
+        Shelf::of(
+            PAGES.iter().map(|(id, text)| format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT) + text),
+        )
     });
     if keyword.trim().is_empty() {
         return Err(Error::invalid("`keyword` is empty; give some words, or use `list`"));

@@ -22,8 +22,6 @@ use crate::{listing::Page, log::show_said};
 /// How much of a memory a list or a search shows.
 const SHOWN_BYTES: usize = 1000;
 const USUAL_HITS: usize = 10;
-/// What a being chose to keep counts this many times what was merely said.
-const MEMORY_WEIGHT: f64 = 2.0;
 /// Hits beyond those asked for, to make up for the present turn's own, which are left out.
 const SPARE_HITS: usize = 32;
 
@@ -91,7 +89,9 @@ impl Tool for MemoryTool {
 
     fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
         match arguments {
-            Arguments::Write { .. } | Arguments::Delete { .. } | Arguments::Compress {} => CrashKind::Internal,
+            Arguments::Write { .. } | Arguments::Delete { .. } | Arguments::Compress {} => {
+                CrashKind::Internal
+            }
             _ => CrashKind::Read,
         }
     }
@@ -103,7 +103,9 @@ impl Tool for MemoryTool {
                 Some(name) => read(call, &name, &times(call, time_range)?).map(Output::from),
                 None => list(call, times(call, time_range)?, page).map(Output::from),
             },
-            Arguments::List { time_range, page } => list(call, times(call, time_range)?, page).map(Output::from),
+            Arguments::List { time_range, page } => {
+                list(call, times(call, time_range)?, page).map(Output::from)
+            }
             Arguments::Search { query, page } => search(call, &query, page).await.map(Output::from),
             Arguments::Delete { key, id } => delete(call, key, id).await,
             Arguments::GetStats {} => stats(call).map(Output::from),
@@ -164,7 +166,9 @@ fn read(call: &Call, name: &str, times: &RangeInclusive<Timestamp>) -> Result<Va
 /// The whole of a piece of the being's own conversation, by the id that a search gave it.
 fn read_said(call: &Call, name: &str) -> Result<Option<Value>> {
     let (core, seq) = (call.core(), name.trim().strip_prefix("event-").and_then(|seq| seq.parse().ok()));
-    let Some(seq) = seq.map(Seq).filter(|seq| (Seq(1)..=core.log.head()).contains(seq)) else { return Ok(None) };
+    let Some(seq) = seq.map(Seq).filter(|seq| (Seq(1)..=core.log.head()).contains(seq)) else {
+        return Ok(None);
+    };
     if core.log.envelope(seq)?.stream != Stream::Being(call.being().id) {
         return Ok(None);
     }
@@ -194,12 +198,10 @@ async fn search(call: &Call, query: &str, page: Page) -> Result<Value> {
     if let Some((turn, started)) = now.transpose()?.flatten() {
         hits.retain(|hit| hit.collection == within[0] || (hit.id != turn && hit.id < started));
     }
-    let mut hits: Vec<(Hit, Option<Kept>)> = core.entity::<Memory>(being).read(|memory| {
+    let hits: Vec<(Hit, Option<Kept>)> = core.entity::<Memory>(being).read(|memory| {
         let with_kept = hits.into_iter().map(|hit| (hit, memory.get(MemoryId(hit.id)).cloned()));
         with_kept.filter(|(hit, kept)| kept.is_some() || hit.collection == within[1]).collect()
     })?;
-    let weigh = |hit: &Hit| hit.score * if hit.collection == within[0] { MEMORY_WEIGHT } else { 1.0 };
-    hits.sort_by(|(a, _), (b, _)| weigh(b).total_cmp(&weigh(a)));
     try_page(page, hits, |(hit, kept)| match kept {
         Some(kept) => show(call, MemoryId(hit.id), &kept, query, SHOWN_BYTES),
         None => crate::log::show_found(core, hit.id, query),
@@ -238,7 +240,11 @@ fn show(call: &Call, id: MemoryId, kept: &Kept, query: &str, max_bytes: usize) -
 }
 
 /// A page of items whose showing can fail.
-pub(crate) fn try_page<T>(page: Page, all: Vec<T>, mut show: impl FnMut(T) -> Result<Value>) -> Result<Value> {
+pub(crate) fn try_page<T>(
+    page: Page,
+    all: Vec<T>,
+    mut show: impl FnMut(T) -> Result<Value>,
+) -> Result<Value> {
     let mut failure = None;
     let shown = page.of(all, |item| show(item).map_err(|error| failure = Some(error)).unwrap_or_default());
     failure.map_or(Ok(shown), Err)

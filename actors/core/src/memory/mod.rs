@@ -48,7 +48,8 @@ impl Extension for Remembering {
     }
 
     fn documents(&self, record: &Record) -> Vec<Change> {
-        let (Stream::Memory(being), Some(Event::Memory(event))) = (record.envelope.stream, &record.event) else {
+        let (Stream::Memory(being), Some(Event::Memory(event))) = (record.envelope.stream, &record.event)
+        else {
             return Vec::new();
         };
         match event {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use silica_calendars::Zone;
-use silica_events::{BeingId, Event, MemoryWritten, MessageReceived, Part, Record, Scenario, Sender, Seq, Stream};
+use silica_events::{
+    BeingId, Event, MemoryWritten, MessageReceived, Part, Record, Scenario, Sender, Seq, Stream,
+};
 
 use super::{Memory, MemoryId};
 use crate::{
@@ -58,9 +60,11 @@ async fn memories(core: &Core, being: BeingId, message: &str) -> Result<Vec<Arc<
     if memory.read(Memory::written)? == 0 {
         return Ok(Vec::new());
     }
-    let mut found = search::glance(core, Collection::Memories(being), message, MOST_MEMORIES, last_change).await?;
+    let mut found =
+        search::glance(core, Collection::Memories(being), message, MOST_MEMORIES, last_change).await?;
     // An index that is catching up may still have what was deleted.
-    memory.read(|memory| found.retain(|found| bears(found) && memory.get(MemoryId(found.hit.id)).is_some()))?;
+    memory
+        .read(|memory| found.retain(|found| bears(found) && memory.get(MemoryId(found.hit.id)).is_some()))?;
     near_the_best(&found).map(|id| Ok(core.log.record(id)?)).collect()
 }
 
@@ -78,7 +82,10 @@ async fn summarised_messages(core: &Core, being: BeingId, message: &str) -> Resu
     let mut told = Vec::new();
     for id in near_the_best(&found) {
         let record = core.log.record(id)?;
-        if record.get::<MessageReceived>().is_some_and(|old| old.from != Sender::Engine && old.text != message) {
+        if record
+            .get::<MessageReceived>()
+            .is_some_and(|old| old.from != Sender::Engine && old.text != message)
+        {
             told.push(record);
         }
     }
@@ -103,7 +110,8 @@ fn near_the_best(found: &[Evidence]) -> impl Iterator<Item = Seq> {
 
 async fn budget_bytes(core: &Core, opening: &Opening) -> Result<usize> {
     let settings = core.settings()?;
-    let profile = opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
+    let profile =
+        opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
     // A model that can't be reached is for the turn to report.
     let model = core.models.resolve(core, &settings, &profile).await;
     let window = model.map_or(usize::MAX, |model| model.parameters(None).context_tokens as usize);

@@ -63,7 +63,8 @@ impl Entity for Memory {
         match event {
             MemoryEvent::MemoryWritten(MemoryWritten { key, content, replaces }) => {
                 replaces.iter().for_each(|&old| self.forget(MemoryId(old)));
-                let kept = Kept { source: Source::Written, key: key.clone(), time, bytes: content.len() as u32 };
+                let kept =
+                    Kept { source: Source::Written, key: key.clone(), time, bytes: content.len() as u32 };
                 self.keep(MemoryId(record.seq()), kept);
             }
             MemoryEvent::SummaryKept(event) => {
@@ -101,7 +102,10 @@ impl Memory {
     }
 
     /// The memories from a span of time, oldest first.
-    pub fn within(&self, times: RangeInclusive<Timestamp>) -> impl DoubleEndedIterator<Item = (MemoryId, &Kept)> {
+    pub fn within(
+        &self,
+        times: RangeInclusive<Timestamp>,
+    ) -> impl DoubleEndedIterator<Item = (MemoryId, &Kept)> {
         self.kept.iter().filter(move |(_, kept)| times.contains(&kept.time)).map(|(id, kept)| (*id, kept))
     }
 
@@ -113,7 +117,8 @@ impl Memory {
     /// The memory with this key in any letter case, or else with this id.
     pub fn find(&self, name: &str) -> Result<(MemoryId, &Kept)> {
         let name = name.trim();
-        let by_id = || name.strip_prefix("memory-").unwrap_or(name).parse().ok().map(|seq| MemoryId(Seq(seq)));
+        let by_id =
+            || name.strip_prefix("memory-").unwrap_or(name).parse().ok().map(|seq| MemoryId(Seq(seq)));
         let id = self.by_key.get(&name.to_lowercase()).copied().or_else(by_id);
         id.and_then(|id| Some((id, self.get(id)?))).ok_or_else(|| {
             let (name, keys) = (text::brief(name), text::list(self.by_key.keys()));
@@ -156,7 +161,8 @@ impl Memory {
         if replaced.is_none() && self.written() >= MOST_MEMORIES {
             return Err(Error::limit(format!("a being has at most {MOST_MEMORIES} memories; delete some")));
         }
-        let written = MemoryWritten { key: key.map(str::to_owned), content, replaces: replaced.map(|id| id.0) };
+        let written =
+            MemoryWritten { key: key.map(str::to_owned), content, replaces: replaced.map(|id| id.0) };
         Ok((MemoryId(batch.add(Draft::new(Stream::Memory(being), written))), replaced))
     }
 

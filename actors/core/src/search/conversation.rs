@@ -55,7 +55,9 @@ impl Saying {
 impl<'a> Said<'a> {
     /// What an event adds to its being's conversation, if anything.
     pub fn of(log: &Log, record: &'a Record) -> Result<Option<Self>> {
-        let (Stream::Being(_), Some(event)) = (record.envelope.stream, &record.event) else { return Ok(None) };
+        let (Stream::Being(_), Some(event)) = (record.envelope.stream, &record.event) else {
+            return Ok(None);
+        };
         let (saying, text): (_, Cow<'a, str>) = match event {
             Event::Turn(TurnEvent::MessageReceived(message))
                 if !matches!(message.subject, Subject::Summary { .. }) =>
@@ -63,7 +65,9 @@ impl<'a> Said<'a> {
                 (Saying::Message(message.from), message.text.as_str().into())
             }
             Event::Turn(TurnEvent::TurnAnswered(answered)) => (Saying::Reply, answered.text.as_str().into()),
-            Event::Model(ModelEvent::ModelResponded(response)) => (Saying::Reply, response.text.as_str().into()),
+            Event::Model(ModelEvent::ModelResponded(response)) => {
+                (Saying::Reply, response.text.as_str().into())
+            }
             Event::Call(CallEvent::ToolCalled(called)) if is_searched(called) => {
                 (Saying::Call, format!("{} {}", called.tool, values(&called.arguments)).into())
             }
@@ -74,7 +78,9 @@ impl<'a> Said<'a> {
                 }
                 match &finished.outcome {
                     CallOutcome::Result(result) => (Saying::Result, values(result).into()),
-                    CallOutcome::Error { message, .. } => (Saying::Result, text::head(message, CALL_BYTES).into()),
+                    CallOutcome::Error { message, .. } => {
+                        (Saying::Result, text::head(message, CALL_BYTES).into())
+                    }
                 }
             }
             _ => return Ok(None),

@@ -84,7 +84,8 @@ impl Feed {
         let (mut steps, mut rebuilt) = (0, false);
         loop {
             steps += 1;
-            let (asked, is_last) = (Arc::clone(&asked), matches!(patience, Patience::Short) && steps >= SHORT_STEPS);
+            let (asked, is_last) =
+                (Arc::clone(&asked), matches!(patience, Patience::Short) && steps >= SHORT_STEPS);
             let step = move |core: &Core, index: &mut Index| {
                 if !catch_up(core, index, through)? && !is_last {
                     return Ok(None);
@@ -114,7 +115,9 @@ impl Feed {
             Ok(value) => Ok(value),
             Err(Fault::Engine(error)) => Err(error),
             Err(fault) if fault.is_damage() && !std::mem::replace(rebuilt, true) => Ok(None),
-            Err(fault) => Err(Error::failed(format!("the search index in cache/search can't be used: {fault}"))),
+            Err(fault) => {
+                Err(Error::failed(format!("the search index in cache/search can't be used: {fault}")))
+            }
         }
     }
 
@@ -136,7 +139,8 @@ impl Feed {
     async fn catch_up_if_in_use(&self, core: &Core) -> Result<()> {
         if self.in_use.load(Relaxed) || Index::file(&folder(core)).exists() {
             let (through, mut rebuilt) = (core.log.head(), false);
-            let step = move |core: &Core, index: &mut Index| Ok(catch_up(core, index, through)?.then_some(()));
+            let step =
+                move |core: &Core, index: &mut Index| Ok(catch_up(core, index, through)?.then_some(()));
             while self.step(core, &mut rebuilt, step).await?.is_none() {}
         }
         Ok(())

@@ -104,7 +104,8 @@ impl Index {
             _ => return Err(Fault::Stale),
         }
         let (position, hash, erasures, added): (i64, [u8; 32], u32, i64) =
-            connection.query_row("SELECT position, hash, erasures, added FROM state", [], |row| row.try_into())?;
+            connection
+                .query_row("SELECT position, hash, erasures, added FROM state", [], |row| row.try_into())?;
         let (position, erasures) = (Seq(position as u64), erasures as usize);
         if position > log.head()
             || erasures > log.erasures()
@@ -214,7 +215,8 @@ impl Index {
              WHERE kept.collection = collections.collection;
              INSERT INTO words (words) VALUES ('delete-all');",
         )?;
-        let mut all = self.connection.prepare("SELECT row, collection, length, terms FROM documents ORDER BY row")?;
+        let mut all =
+            self.connection.prepare("SELECT row, collection, length, terms FROM documents ORDER BY row")?;
         for kept in all.query_map([], document)? {
             let (row, collection, bag) = kept?;
             self.list(row, collection, &bag)?;

@@ -36,6 +36,7 @@ struct Extent {
 
 /// The newest documents of one collection that have one term.
 struct List {
+    collection: Collection,
     term: usize,
     rows: Vec<Row>,
     /// How many there are in all; an estimate if the list was not read to its end.
@@ -44,7 +45,12 @@ struct List {
 }
 
 /// The best documents, best first, and the newer of two that are as good.
-pub(super) fn lookup(db: &Connection, within: &[Collection], query: &Query, limit: usize) -> Result<Vec<Evidence>> {
+pub(super) fn lookup(
+    db: &Connection,
+    within: &[Collection],
+    query: &Query,
+    limit: usize,
+) -> Result<Vec<Evidence>> {
     let extents = within.iter().filter_map(|&collection| extent(db, collection).transpose());
     let extents: Vec<Extent> = extents.collect::<Result<_>>()?;
     let share = READ_ENTRIES / (query.terms.len() * extents.len()).max(1);
@@ -64,7 +70,8 @@ pub(super) fn lookup(db: &Connection, within: &[Collection], query: &Query, limi
     let scorer = Scorer::new(query, sum(|extent| extent.documents), sum(|extent| extent.length), frequencies);
     candidates.extend(nominees(&scorer, &lists, limit + SPARE_CANDIDATES));
 
-    let by_number: HashMap<_, _> = within.iter().map(|&collection| (collection.number(), collection)).collect();
+    let by_number: HashMap<_, _> =
+        within.iter().map(|&collection| (collection.number(), collection)).collect();
     let mut read = db.prepare_cached("SELECT id, collection, length, terms FROM documents WHERE row = ?")?;
     let mut found = Vec::with_capacity(candidates.len());
     for row in candidates {
@@ -73,7 +80,7 @@ pub(super) fn lookup(db: &Connection, within: &[Collection], query: &Query, limi
         // Only damage could list a document of another collection.
         let collection = *by_number.get(&collection).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let score = scorer.score(&Bag { written, length });
-        let hit = Hit { collection, id: Seq(id as u64), score: score.value };
+        let hit = Hit { collection, id: Seq(id as u64), score: score.value * collection.weight() };
         found.push(Evidence { hit, asked: query.terms.len(), matched: score.matched, rare: score.rare });
     }
     found.sort_by(|a, b| b.hit.score.total_cmp(&a.hit.score).then(b.hit.id.cmp(&a.hit.id)));
@@ -82,11 +89,13 @@ pub(super) fn lookup(db: &Connection, within: &[Collection], query: &Query, limi
 }
 
 fn extent(db: &Connection, collection: Collection) -> Result<Option<Extent>> {
-    db.prepare_cached("SELECT documents, length, added FROM collections WHERE collection = ? AND documents > 0")?
-        .query_row([collection.number()], |row| {
-            Ok(Extent { collection, documents: row.get(0)?, length: row.get(1)?, added: row.get(2)? })
-        })
-        .optional()
+    db.prepare_cached(
+        "SELECT documents, length, added FROM collections WHERE collection = ? AND documents > 0",
+    )?
+    .query_row([collection.number()], |row| {
+        Ok(Extent { collection, documents: row.get(0)?, length: row.get(1)?, added: row.get(2)? })
+    })
+    .optional()
 }
 
 fn list(db: &Connection, extent: &Extent, query: &Query, term: usize, most: usize) -> Result<List> {
@@ -98,7 +107,7 @@ fn list(db: &Connection, extent: &Extent, query: &Query, term: usize, most: usiz
         let ordinal: i64 = read.query_row([oldest.0], |row| row.get(0))?;
         frequency *= (extent.documents as f64 / (extent.added - ordinal + 1).max(1) as f64).max(1.0);
     }
-    Ok(List { term, rows, frequency, is_whole })
+    Ok(List { collection: extent.collection, term, rows, frequency, is_whole })
 }
 
 /// The newest documents that have all of these terms. Terms hold no ASCII but letters and digits, so
@@ -117,7 +126,13 @@ fn having_all<'a>(
 }
 
 /// Documents, however old, that have all terms, or else all but the commonest. `lists` are rarest first.
-fn combined(db: &Connection, extent: &Extent, query: &Query, lists: &[List], most: usize) -> Result<Vec<Row>> {
+fn combined(
+    db: &Connection,
+    extent: &Extent,
+    query: &Query,
+    lists: &[List],
+    most: usize,
+) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for count in (2..=lists.len()).rev().take(MOST_COMBINATIONS) {
         let rarest = lists.split_at(count).0;
@@ -133,7 +148,7 @@ fn combined(db: &Connection, extent: &Extent, query: &Query, lists: &[List], mos
 fn nominees(scorer: &Scorer<'_>, lists: &[List], most: usize) -> Vec<Row> {
     let mut entries = Vec::new();
     for list in lists {
-        let weight = scorer.weight(list.term);
+        let weight = scorer.weight(list.term) * list.collection.weight();
         entries.extend(list.rows.iter().map(|&row| (row, weight)));
     }
     // A stable sort merges the lists, which are in this order already.

@@ -49,6 +49,11 @@ pub enum Collection {
 }
 
 impl Collection {
+    /// In a search of several, what was kept on purpose counts for more than what was merely said.
+    fn weight(self) -> f64 {
+        if matches!(self, Self::Conversations(_)) { 0.5 } else { 1.0 }
+    }
+
     /// The number that the index knows it by.
     fn number(self) -> i64 {
         let (kind, whose) = match self {

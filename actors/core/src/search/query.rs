@@ -20,7 +20,8 @@ const FILLER_WORDS: &str = "a about after again all also am an and any are as at
     au avec ce dans de elle en est et il je l la le les nous ou pas pour qu que quel quelle qui sur un une \
     vous como cual del el las los mi para por se una y";
 /// Chinese and Korean characters of the same kind. All hiragana count too.
-const FILLER_CHARACTERS: &str = "的了是在有和与我你您他她它们这那哪什么吗呢吧啊请谁怎个就都也不好何私은는이가을를에의도";
+const FILLER_CHARACTERS: &str =
+    "的了是在有和与我你您他她它们这那哪什么吗呢吧啊请谁怎个就都也不好何私은는이가을를에의도";
 
 /// The terms of a query, each once.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

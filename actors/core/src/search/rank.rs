@@ -69,14 +69,17 @@ impl Shelf {
     /// The indices and scores of the texts that answer a query, best first.
     pub fn search(&self, query: &str) -> Vec<(usize, f64)> {
         let query = Query::of(query);
-        let having =
-            |term: &String| self.0.iter().filter(|bag| bag.counts().any(|(has, _)| has == term)).count() as f64;
+        let having = |term: &String| {
+            self.0.iter().filter(|bag| bag.counts().any(|(has, _)| has == term)).count() as f64
+        };
         let total_length = self.0.iter().map(|bag| f64::from(bag.length)).sum();
         let scorer =
             Scorer::new(&query, self.0.len() as f64, total_length, query.terms.iter().map(having).collect());
         let scores = self.0.iter().map(|bag| scorer.score(bag)).enumerate();
-        let mut found: Vec<_> =
-            scores.filter(|(_, score)| score.matched > 0).map(|(index, score)| (index, score.value)).collect();
+        let mut found: Vec<_> = scores
+            .filter(|(_, score)| score.matched > 0)
+            .map(|(index, score)| (index, score.value))
+            .collect();
         found.sort_by(|a, b| b.1.total_cmp(&a.1));
         found
     }

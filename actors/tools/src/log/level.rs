@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use silica_core::{Core, Error, Result, text};
 use silica_events::{
-    AfterFailure, CallEvent, CallOutcome, EngineEvent, Envelope, ErrorCode, Event, ModelEvent, PermissionEvent,
-    Topic, TurnEvent, TurnOutcome, Verdict,
+    AfterFailure, CallEvent, CallOutcome, EngineEvent, Envelope, ErrorCode, Event, ModelEvent,
+    PermissionEvent, Topic, TurnEvent, TurnOutcome, Verdict,
 };
 
 /// The engine's bookkeeping. Any kind that is not named in this file is `info`.
@@ -37,7 +37,9 @@ impl Level {
     pub fn of(core: &Core, envelope: &Envelope) -> Result<Self> {
         Ok(match envelope.kind.name() {
             "worker_restarted" => Self::Error,
-            kind if DEBUG_KINDS.contains(&kind) || envelope.stream == silica_events::Stream::Ledger => Self::Debug,
+            kind if DEBUG_KINDS.contains(&kind) || envelope.stream == silica_events::Stream::Ledger => {
+                Self::Debug
+            }
             kind if WARNING_KINDS.contains(&kind) => Self::Warning,
             kind if JUDGED_KINDS.contains(&kind) => {
                 core.log.record(envelope.seq)?.event.as_ref().map_or(Self::Info, Self::judge)
@@ -51,7 +53,8 @@ impl Level {
             Event::Call(CallEvent::ToolFinished(finished)) => match finished.outcome {
                 CallOutcome::Result(_) => Self::Info,
                 CallOutcome::Error {
-                    code: ErrorCode::Failed | ErrorCode::Timeout | ErrorCode::OutcomeUnknown, ..
+                    code: ErrorCode::Failed | ErrorCode::Timeout | ErrorCode::OutcomeUnknown,
+                    ..
                 } => Self::Error,
                 CallOutcome::Error { .. } => Self::Warning,
             },
@@ -59,13 +62,19 @@ impl Level {
                 TurnOutcome::Failed { .. } | TurnOutcome::Parked => Self::Error,
                 TurnOutcome::Replied { .. } | TurnOutcome::Cancelled => Self::Info,
             },
-            Event::Model(ModelEvent::ModelFailed(failed)) if failed.next == AfterFailure::GiveUp => Self::Error,
+            Event::Model(ModelEvent::ModelFailed(failed)) if failed.next == AfterFailure::GiveUp => {
+                Self::Error
+            }
             Event::Model(ModelEvent::ModelFailed(_)) => Self::Warning,
-            Event::Permission(PermissionEvent::PermissionDecided(decided)) => match decided.decision.verdict {
-                Verdict::Deny => Self::Warning,
-                Verdict::Allow | Verdict::Ask => Self::Debug,
-            },
-            Event::Engine(EngineEvent::NoticePosted(notice)) if notice.topic != Topic::Message => Self::Warning,
+            Event::Permission(PermissionEvent::PermissionDecided(decided)) => {
+                match decided.decision.verdict {
+                    Verdict::Deny => Self::Warning,
+                    Verdict::Allow | Verdict::Ask => Self::Debug,
+                }
+            }
+            Event::Engine(EngineEvent::NoticePosted(notice)) if notice.topic != Topic::Message => {
+                Self::Warning
+            }
             _ => Self::Info,
         }
     }

@@ -98,7 +98,9 @@ impl Tool for LogTool {
                 let lowest = level.map_or(Ok(Level::Info), |level| level.parse())?;
                 walk.page(page, move |core, envelope| show_event(core, envelope, lowest)).await
             }
-            Arguments::QueryConversations { keyword: Some(keyword), page, .. } if !keyword.trim().is_empty() => {
+            Arguments::QueryConversations { keyword: Some(keyword), page, .. }
+                if !keyword.trim().is_empty() =>
+            {
                 search_conversations(call.core(), &scope, &keyword, page).await
             }
             Arguments::QueryConversations { page, .. } => walk.page(page, show_if_spoken).await,
@@ -112,7 +114,8 @@ impl Scope {
     async fn permit(&self, call: &Call) -> Result<Readable> {
         let (core, own) = (call.core(), call.being().id);
         let times = when::range(core, self.start_time.as_deref(), self.end_time.as_deref())?;
-        let named = self.being_id.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
+        let named =
+            self.being_id.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
         if call.by_user() || call.being().curator {
             return Ok(Readable { being: named, times });
         }

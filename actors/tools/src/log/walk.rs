@@ -63,7 +63,9 @@ impl Walk {
             for envelope in &mut *events {
                 let envelope = envelope?;
                 match show(core, &envelope)? {
-                    Some(_) if items.len() == size => return Ok(json!({"items": items, "next": envelope.seq})),
+                    Some(_) if items.len() == size => {
+                        return Ok(json!({"items": items, "next": envelope.seq}));
+                    }
                     item => items.extend(item),
                 }
             }
