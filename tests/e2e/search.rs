@@ -100,7 +100,9 @@ fn one_beings_documents_neither_show_nor_count_in_anothers_search() {
         let own = rig.core().log.append_one(memory(ada, "the merger is in May")).unwrap();
         let ask = async || search(rig.core(), &[Collection::Memories(ada)], "merger", 10).await.unwrap();
         let before = ask().await;
-        (0..50).for_each(|_| drop(keep(rig, "merger merger")));
+        for _ in 0..50 {
+            keep(rig, "merger merger");
+        }
         assert_eq!((before.len(), before[0].id), (1, own));
         assert_eq!(ask().await, before);
     });
@@ -161,7 +163,9 @@ fn an_index_of_events_that_the_log_has_lost_is_rebuilt() {
             std::fs::remove_dir_all(rig.home.join("log")).unwrap();
             copy_folder(&rig.files, &rig.home.join("log"));
             rig.start().await;
-            (0..later_events).for_each(|_| drop(keep(rig, "pear")));
+            for _ in 0..later_events {
+                keep(rig, "pear");
+            }
             assert_eq!(found(rig, "apple").await, []);
             assert_eq!(found(rig, "pear").await.len(), later_events);
         });
