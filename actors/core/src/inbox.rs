@@ -18,7 +18,7 @@ impl Entity for Inbox {
     const VERSION: u32 = 1;
 
     fn apply(&mut self, record: &Record) {
-        if record.is::<NoticePosted>() {
+        if record.get::<NoticePosted>().is_some() {
             self.unread.insert(record.seq());
         }
         for notice in record.get::<NoticesRead>().into_iter().flat_map(|read| &read.notices) {

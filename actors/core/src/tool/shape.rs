@@ -15,18 +15,24 @@ const ACTION: &str = "action";
 /// Names that callers mix up. One stands in for another only where the tool doesn't know it.
 const SYNONYMS: &[&[&str]] = &[
     &["query", "keyword", "q", "search"],
-    &["content", "text"],
+    &["content", "text", "message"],
+    &["result", "summary", "output"],
+    &["reason", "error"],
+    &["role_name", "role"],
+    &["workflow_template", "template", "workflow"],
+    &["dependencies", "depends_on"],
     &["path", "file", "file_path", "filename"],
     &["limit", "max_results"],
     &["being_id", "being"],
     &["project_id", "project"],
-    &["assignee_id", "assignee"],
+    &["assignee_id", "assignee", "being_id"],
     &["start_time", "since"],
     &["end_time", "until"],
     &["id", "task_id"],
     &["id", "timer_id"],
     &["id", "note_id"],
     &["id", "memory_id"],
+    &["id", "project_id"],
 ];
 
 /// The arguments that a tool takes.
