@@ -34,6 +34,8 @@ pub(crate) struct Requester {
     /// Failed attempts with the present profile.
     pub attempts: u32,
     pub fallbacks: Vec<String>,
+    /// The profile that a plain request named.
+    pub named: Option<String>,
 }
 
 impl Requester {
@@ -46,6 +48,7 @@ impl Requester {
             spent: turn.progress.spent + also_spent,
             attempts: turn.progress.attempts,
             fallbacks: turn.progress.fallbacks.clone(),
+            named: None,
         }
     }
 
@@ -87,7 +90,7 @@ pub(crate) async fn resolve_or_record(
             error.message.trim_end_matches('.')
         );
     }
-    let next = after_failure(core, &settings, &name, requester, &error);
+    let next = after_failure(core, &settings, &name, requester, &error)?;
     record::failure(core, requester, None, &error, None, next).await.map(Err)
 }
 
@@ -103,13 +106,15 @@ pub(crate) async fn attempt(
     if settings.budgets.money_caps().next().is_some() && !profile.is_priced() {
         let name = &profile.name;
         let error = Error::limit(format!(
-            "a budget in money is set, but the profile {name} has no prices; set AIClients.{name}.InputPrice and OutputPrice"
+            "a budget in money is set, but the profile {name} has no prices; \
+             set AIClients.{name}.InputPrice and OutputPrice, to 0 if it is free"
         ));
         return Ok(Err(Refusal { error, needs_user: true }));
     }
     let slots = core.models.slots(settings.limits.model_calls_at_once);
     let _slot = slots.acquire().await;
-    let prompt::Draft { parameters, lists, prompt, bytes } = draft;
+    let prompt::Draft { parameters, lists, prompt, bytes, can_shrink } = draft;
+    let assumed_window = parameters.context_tokens;
     let body = bytes::Bytes::from(silica_models::encode(&parameters, &prompt));
     let reserved = profile.most_cost(&parameters, body.len());
 
@@ -146,15 +151,11 @@ pub(crate) async fn attempt(
         cost: profile.cost(reply.usage.unwrap_or_else(|| estimate(reply))),
         reported: reply.usage.is_some(),
     };
-    let (error, charge) = match sent {
-        Ok(reply) if is_empty(&reply, requester) => (
-            ModelError::new(
-                ModelFault::Empty,
-                format!("the model of the profile {} gave an empty reply", profile.name),
-            ),
-            charge(&reply),
-        ),
-        Ok(reply) => return record::response(core, requester, charge(&reply), reply).await.map(Ok),
+    let (mut error, charge) = match sent {
+        Ok(reply) => match unusable(&reply, &profile.name) {
+            Some(error) => (error, charge(&reply)),
+            None => return record::response(core, requester, charge(&reply), reply).await.map(Ok),
+        },
         Err(error) => {
             let cost = if error.maybe_charged { reserved } else { Cost::default() };
             (error, Charge { request, cost, reported: false })
@@ -162,15 +163,28 @@ pub(crate) async fn attempt(
     };
     let overflow = (error.fault == ModelFault::Overflow)
         .then_some(Overflow { prompt_bytes: bytes as u32, context_tokens: error.context_tokens });
-    let next = after_failure(core, &settings, &profile.name, requester, &error);
+    if overflow.is_some() {
+        // Worth another attempt only if that would differ: in its prompt, or in its room for the reply.
+        let smaller = error.context_tokens.filter(|&told| told < assumed_window);
+        smaller.into_iter().for_each(|tokens| profile.learn_window(tokens));
+        (error.retryable, error.retry_after) = (can_shrink || smaller.is_some(), Some(Duration::ZERO));
+    } else if error.fault == ModelFault::Unreachable {
+        core.models.forget(&profile.name);
+    }
+    let next = after_failure(core, &settings, &profile.name, requester, &error)?;
     record::failure(core, requester, Some(charge), &error, overflow, next).await.map(Ok)
 }
 
-/// A turn's model that ran into its output limit is told so, instead of being asked the same again.
-fn is_empty(reply: &Reply, requester: &Requester) -> bool {
-    reply.text.trim().is_empty()
-        && reply.calls.is_empty()
-        && (reply.finish != Finish::Length || requester.turn.is_none())
+/// Why a reply is no answer, if it isn't.
+fn unusable(reply: &Reply, profile: &str) -> Option<ModelError> {
+    let (fault, what) = match reply.finish {
+        _ if !reply.text.trim().is_empty() || !reply.calls.is_empty() => return None,
+        // A turn's model is told that it ran into its output limit, and a plain request's caller is.
+        Finish::Length => return None,
+        Finish::Refusal => (ModelFault::Rejected, "refused to answer"),
+        Finish::Complete => (ModelFault::Empty, "gave an empty reply"),
+    };
+    Some(ModelError::new(fault, format!("the model of the profile {profile} {what}")))
 }
 
 /// Records the request with its reservation, if the budgets allow. While only calls that are under
@@ -245,24 +259,19 @@ fn after_failure(
     profile: &str,
     requester: &Requester,
     error: &ModelError,
-) -> AfterFailure {
+) -> Result<AfterFailure> {
     let failures = requester.attempts + 1;
-    let wait = match error.fault {
-        // A turn asks again with less; a plain request has nothing to leave out.
-        ModelFault::Overflow => requester.turn.map(|_| Duration::ZERO),
-        _ => error.wait(failures, core.log.head().0),
-    };
+    let wait = error.wait(failures, core.log.head().0);
     if let Some(wait) = wait.filter(|_| failures < settings.limits.model_attempts.get()) {
-        return AfterFailure::Retry(core.clock().now() + wait);
+        return Ok(AfterFailure::Retry(core.clock().now() + wait));
     }
-    let fallback = settings.find_profile(profile).ok().and_then(|(_, profile)| profile.fallback.clone());
-    let untried = |name: &String| {
-        !requester
-            .fallbacks
-            .iter()
-            .map(String::as_str)
-            .chain([profile])
-            .any(|tried| crate::text::same_name(tried, name))
+    let first = match requester.turn {
+        Some((being, _)) => core.being_entry(being)?.profile,
+        None => requester.named.clone(),
     };
-    fallback.filter(untried).map_or(AfterFailure::GiveUp, AfterFailure::Fallback)
+    let first = first.unwrap_or_else(|| core.models.default_profile(core, settings).0);
+    let tried = || requester.fallbacks.iter().map(String::as_str).chain([profile, &first]);
+    let fallback = settings.find_profile(profile).ok().and_then(|(_, profile)| profile.fallback.clone());
+    let untried = fallback.filter(|name| !tried().any(|tried| crate::text::same_name(tried, name)));
+    Ok(untried.map_or(AfterFailure::GiveUp, AfterFailure::Fallback))
 }

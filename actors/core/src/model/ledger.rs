@@ -45,7 +45,7 @@ pub(super) struct Claim {
 }
 
 impl Entity for Ledger {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Cost(event)), Some(request)) = (&record.event, record.envelope.cause) else {
@@ -55,13 +55,14 @@ impl Entity for Ledger {
         match event {
             CostEvent::CostReserved(reserved) => drop(self.reserved.insert(request, (reserved.clone(), now))),
             CostEvent::CostSettled(settled) => {
-                let Some((CostReserved { being, root, .. }, _)) = self.reserved.remove(&request) else {
+                let Some((CostReserved { being, root, .. }, asked)) = self.reserved.remove(&request) else {
                     return;
                 };
-                self.all.add(now, settled.cost);
-                being
-                    .into_iter()
-                    .for_each(|being| self.beings.entry(being).or_default().add(now, settled.cost));
+                // A call belongs to the day whose budget let it in, even if it ends on the next.
+                self.all.add(asked, settled.cost);
+                if let Some(being) = being {
+                    self.beings.entry(being).or_default().add(asked, settled.cost);
+                }
                 if let Some(root) = root {
                     let (tokens, grown) = self.chains.entry(root).or_default();
                     (*tokens, *grown) = (tokens.saturating_add(settled.cost.total_tokens()), now);
@@ -88,6 +89,18 @@ impl Ledger {
         being.map_or(Some(&self.all), |being| self.beings.get(&being)).cloned().unwrap_or_default()
     }
 
+    /// What each being has spent. Plain requests are nobody's.
+    pub fn by_being(&self) -> impl Iterator<Item = (BeingId, &Spending)> {
+        self.beings.iter().map(|(being, spending)| (*being, spending))
+    }
+
+    /// What is set aside for a being's calls, or for all, that began since this time and have no answer.
+    pub fn unsettled(&self, being: Option<BeingId>, since: Timestamp) -> Cost {
+        let held = self.reserved.values().filter(|(_, asked)| *asked >= since).map(|(reserved, _)| reserved);
+        held.filter(|reserved| being.is_none() || reserved.being == being)
+            .fold(Cost::default(), |sum, reserved| sum + reserved.cost)
+    }
+
     /// The first budget that a claim would break, counting the reservations for which `counts` holds.
     pub(super) fn broken_by(
         &self,
@@ -108,7 +121,8 @@ impl Ledger {
         let check = |what: &str, key: &str, used: Cost, tokens: u64, money: Option<f64>| {
             let refusal = |unit: &str, used: String, needed: String, cap: String| {
                 Error::limit(format!(
-                    "{what} has used {used} of its {cap} (budgets.{key}_{unit}), and the next model call could take {needed}"
+                    "{what} has used {used} of its {cap} (budgets.{key}_{unit}), and the next model call could take {needed}; \
+                     raise that setting to go on now"
                 ))
             };
             if (used + cost).total_tokens() > tokens {

@@ -1,7 +1,8 @@
 //! A request outside any turn: a system prompt and a message in, text out.
 
 use silica_events::{
-    AfterFailure, Cost, Draft, ModelFailed, ModelResponded, Part, Stream, Surroundings, TextStored,
+    AfterFailure, Cost, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, Record, Stream,
+    Surroundings, TextStored,
 };
 
 use super::{Requester, attempt, resolve_or_record};
@@ -16,6 +17,9 @@ pub async fn request(core: &Core, profile: Option<&str>, system: &str, message: 
     let limit = core.settings()?.limits.message_bytes;
     if system.len().max(message.len()) > limit.size() {
         return Err(Error::limit(format!("a message has at most {limit} bytes (limits.message_bytes)")));
+    }
+    if message.trim().is_empty() {
+        return Err(Error::invalid("the message is empty"));
     }
     let [system, message] = [system, message].map(|text| core.secrets.mask(text).into_owned());
     let (sender, reply) = tokio::sync::oneshot::channel();
@@ -40,9 +44,10 @@ async fn ask(core: &Core, profile: Option<String>, system: String, message: Stri
         spent: Cost::default(),
         attempts: 0,
         fallbacks: Vec::new(),
+        named: profile,
     };
     loop {
-        let name = requester.fallbacks.last().or(profile.as_ref()).map(String::as_str);
+        let name = requester.fallbacks.last().or(requester.named.as_ref()).map(String::as_str);
         let outcome = match resolve_or_record(core, name, &requester).await? {
             Ok(resolved) => {
                 let draft = prompt::Draft {
@@ -50,18 +55,14 @@ async fn ask(core: &Core, profile: Option<String>, system: String, message: Stri
                     lists: lists.clone(),
                     prompt: prompt.clone(),
                     bytes,
+                    can_shrink: false,
                 };
                 attempt(core, &requester, &resolved, draft, None).await?.map_err(|refusal| refusal.error)?
             }
             Err(failed) => failed,
         };
         let outcome = core.log.record(outcome)?;
-        let Some(failed) = outcome.get::<ModelFailed>() else {
-            return Ok(outcome
-                .get::<ModelResponded>()
-                .map(|response| response.text.clone())
-                .unwrap_or_default());
-        };
+        let Some(failed) = outcome.get::<ModelFailed>() else { return whole_reply(&outcome) };
         requester.spent += failed.cost;
         requester.attempts += 1;
         match &failed.next {
@@ -70,7 +71,21 @@ async fn ask(core: &Core, profile: Option<String>, system: String, message: Stri
                 requester.fallbacks.push(name.clone());
                 requester.attempts = 0;
             }
+            AfterFailure::GiveUp if failed.fault == ModelFault::Overflow => {
+                return Err(Error::limit(&failed.message));
+            }
             AfterFailure::GiveUp => return Err(Error::failed(&failed.message)),
         }
+    }
+}
+
+/// Half a reply would pass for a whole one, and half its JSON might even be mended.
+fn whole_reply(responded: &Record) -> Result<String> {
+    match responded.get::<ModelResponded>() {
+        Some(response) if response.finish != Finish::Length => Ok(response.text.clone()),
+        _ => Err(Error::limit(format!(
+            "the reply was cut off by the output limit; raise the profile's MaxOutputTokens. What there is of it is in event {}",
+            responded.seq()
+        ))),
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
@@ -12,7 +15,7 @@ use tokio::sync::{Semaphore, broadcast};
 
 use crate::{
     Core,
-    settings::{ANY_MODEL, API_KEY_VARIABLE, Limit, Profile, Settings},
+    settings::{ANY_MODEL, Limit, Profile, Settings},
     text,
 };
 
@@ -57,10 +60,12 @@ pub struct Resolved {
     pub profile: Profile,
     /// Whether the model is shown pictures.
     pub sees_images: bool,
-    /// Whether it runs on this machine.
+    /// Whether it runs on this machine, and so costs nothing.
     pub local: bool,
     pub(super) model: Arc<dyn Model>,
     parameters: Parameters,
+    /// The window as the last overflow gave it, so that later turns don't run into it again.
+    told_window: AtomicU32,
 }
 
 impl Models {
@@ -111,9 +116,7 @@ impl Models {
     ) -> Result<Arc<Resolved>, ModelError> {
         let (name, profile) =
             self.find(settings, name).map_err(|error| ModelError::new(ModelFault::Account, error.message))?;
-        let is_default = || name == self.default_profile(core, settings).0;
-        let named_key = profile.api_key.as_deref().and_then(|secret| core.secrets.value(secret));
-        let key = core.secrets.value(API_KEY_VARIABLE).filter(|_| is_default()).or(named_key);
+        let key = profile.api_key.as_deref().and_then(|secret| core.secrets.value(secret));
         let basis = Basis {
             profile,
             key,
@@ -128,7 +131,7 @@ impl Models {
             }
             None => connect(&name, &basis).await?,
         };
-        let resolved = Arc::new(Resolved::new(name.clone(), basis.profile.clone(), model, model_name).await?);
+        let resolved = Arc::new(Resolved::new(name.clone(), &basis, model, model_name).await?);
         tracing::info!(
             profile = name,
             model = resolved.parameters.model,
@@ -137,6 +140,11 @@ impl Models {
         );
         self.resolved.lock().insert(name, (basis, Arc::clone(&resolved)));
         Ok(resolved)
+    }
+
+    /// Has a profile's endpoint asked again what it is: it may have been restarted with another window.
+    pub(crate) fn forget(&self, name: &str) {
+        self.resolved.lock().remove(name);
     }
 
     fn embedded(&self, name: &str) -> Option<&(String, Arc<dyn Model>)> {
@@ -183,7 +191,7 @@ async fn any_model(endpoint: &Endpoint) -> Result<Option<String>, ModelError> {
 impl Resolved {
     async fn new(
         name: String,
-        profile: Profile,
+        Basis { profile, key, .. }: &Basis,
         model: Arc<dyn Model>,
         model_name: String,
     ) -> Result<Self, ModelError> {
@@ -204,16 +212,25 @@ impl Resolved {
             thinking: profile.thinking,
         };
         let sees_images = profile.sees_images.unwrap_or(described.sees_images);
-        Ok(Self { name, sees_images, local: described.local, profile, model, parameters })
+        // A gateway to a paid provider is on this machine too. A key or a price gives it away.
+        let has_price = profile.prices().next().is_some();
+        let local = described.local && key.is_none() && !has_price;
+        let told_window = AtomicU32::new(u32::MAX);
+        Ok(Self { name, sees_images, local, profile: profile.clone(), model, parameters, told_window })
     }
 
     /// The parameters of a request. `told` is the window as an overflow gave it.
     pub fn parameters(&self, told: Option<u32>) -> Parameters {
-        let context_tokens = told.unwrap_or(u32::MAX).min(self.parameters.context_tokens).max(4);
+        let told = told.unwrap_or_else(|| self.told_window.load(Ordering::Relaxed));
+        let context_tokens = told.min(self.parameters.context_tokens).max(4);
         let usual = USUAL_MAX_OUTPUT_TOKENS.min(context_tokens / 4);
         let max_output_tokens =
             self.profile.max_output_tokens.map_or(usual, |tokens| tokens.min(context_tokens / 2));
         Parameters { context_tokens, max_output_tokens, ..self.parameters.clone() }
+    }
+
+    pub(super) fn learn_window(&self, tokens: u32) {
+        self.told_window.store(tokens, Ordering::Relaxed);
     }
 
     /// Whether what it costs in money is known.
@@ -243,7 +260,12 @@ impl Resolved {
             completion_tokens: parameters.max_output_tokens.into(),
             ..Usage::default()
         };
-        let cached = Usage { cache_write_tokens: prompt_tokens, ..plain };
-        std::cmp::max_by_key(self.cost(plain), self.cost(cached), |cost| cost.money_nanos)
+        let cached = [
+            Usage { cache_write_tokens: prompt_tokens, ..plain },
+            Usage { cache_read_tokens: prompt_tokens, ..plain },
+        ];
+        let dearer =
+            |most, usage| std::cmp::max_by_key(most, self.cost(usage), |cost: &Cost| cost.money_nanos);
+        cached.into_iter().fold(self.cost(plain), dearer)
     }
 }

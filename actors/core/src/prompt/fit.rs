@@ -8,7 +8,11 @@ use silica_events::{
 };
 
 use super::{
-    Lists, Records, library, shown,
+    Lists, Records,
+    join::text_of,
+    library,
+    room::Room,
+    shown,
     size::{Run, Sizer},
 };
 use crate::{
@@ -16,6 +20,7 @@ use crate::{
     being::{Being, Thread, Turn},
     directory::Entry,
     model::Resolved,
+    tool::Offer,
 };
 
 /// English prose has about four; JSON, code and most other languages have fewer.
@@ -69,6 +74,8 @@ pub(crate) struct Draft {
     pub prompt: silica_models::Prompt,
     /// The estimate of its size.
     pub bytes: usize,
+    /// Whether it holds anything that another attempt could leave out.
+    pub can_shrink: bool,
 }
 
 pub(crate) enum Fitted {
@@ -92,61 +99,52 @@ pub(crate) async fn fit(
     let (turn, limits) = (&view.turn, &core.settings()?.limits);
     let overflow = turn.progress.overflow;
     let parameters = profile.parameters(overflow.and_then(|overflow| overflow.context_tokens));
-    let window = (parameters.context_tokens - parameters.max_output_tokens) as usize * BYTES_PER_TOKEN;
-    let room = overflow.map_or(window, |overflow| window.min(overflow.prompt_bytes as usize * 2 / 3));
-    let mut sizer = Sizer {
-        records,
-        result_bytes: limits.shown_result_bytes.size(),
-        round_bytes: room / 3,
-        images: profile.sees_images,
-    };
-
     let opening = turn.opening.as_ref().ok_or_else(|| Error::failed("the turn has not started"))?;
     let instructions =
-        sizer.records.get(opening.id)?.get::<TurnStarted>().map(|started| started.instructions.clone());
+        records.get(opening.id)?.get::<TurnStarted>().map(|started| started.instructions.clone());
     let system: Vec<Seq> = view.soul.into_iter().chain(instructions.unwrap_or_default()).collect();
-    let system_bytes = sizer.parts(system.iter().copied().map(Part::User))?.bytes;
-    let started = opening.id;
-    let mut opening = sizer.step(opening)?;
-    if system_bytes + opening.bytes > room {
-        // Recalled memories are a help, not a reason to fail.
-        opening = sizer.parts([Part::User(started), Part::User(turn.id)])?;
+    let system_bytes =
+        system.iter().map(|&text| Ok(text_of(&*records.get(text)?).len())).sum::<Result<usize>>()?;
+    let room = Room::new(&parameters, overflow, system_bytes);
+    let result_bytes = limits.shown_result_bytes.size();
+    let mut sizer = Sizer { records, result_bytes, room, images: profile.sees_images };
+
+    let bare = sizer.parts([Part::User(opening.id), Part::User(turn.id)])?;
+    let least_bytes = system_bytes + bare.bytes;
+    if least_bytes > room.window {
+        // The user may answer this by giving the server a larger window.
+        core.models.forget(&profile.name);
+        return Err(too_large(system_bytes, bare.bytes, &parameters));
     }
-    if system_bytes + opening.bytes > window {
-        return Err(too_large(system_bytes, opening.bytes, &parameters));
-    }
+    // Recalled memories are a help, not a reason to fail.
+    let opening = Some(sizer.step(opening)?).filter(|opening| opening.bytes <= room.spare).unwrap_or(bare);
     let mut own = sizer.thread(&turn.thread)?;
     let mut past = if turn.is_summary() { Run::default() } else { sizer.thread(&view.past)? };
 
     let surroundings = Surroundings { project: turn.project, ..message.surroundings.clone() };
-    let before = view.shown.iter().map(|&schema| {
-        Ok(sizer.records.get(schema)?.get::<SchemaStored>().map(|stored| stored.schema.name.clone()))
-    });
-    let before: Vec<String> = before.filter_map(Result::transpose).collect::<Result<_>>()?;
-    let has_cut = own.has_cut() || past.has_cut();
     let wants = shown::Wants {
         room,
-        message: &message.text,
-        before: &before,
+        // A summary needs no tool, and a small model that is shown one will call it.
+        message: (!turn.is_summary()).then_some(&message.text),
+        before: &names_of(&view.shown, sizer.records)?,
         asked_for: &turn.progress.wanted,
-        has_cut,
+        has_cut: own.has_cut() || past.has_cut(),
     };
     let mut tools = shown::choose(core.tools.offers(core, being, &surroundings)?, &wants);
-    let fixed = |tools: &[crate::tool::Offer]| {
-        system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>()
-    };
-    while fixed(&tools) > window && tools.pop().is_some() {}
+    let fixed =
+        |tools: &[Offer]| system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>();
+    while fixed(&tools) > room.whole && tools.pop().is_some() {}
     let fixed = fixed(&tools);
-    let free = room.saturating_sub(fixed);
+    let free = room.whole.saturating_sub(fixed);
 
     let history = limits.history_tokens.size() * BYTES_PER_TOKEN;
     if !turn.is_summary() && !turn.progress.summary_failed {
         // Half of what fits is kept, so that the next summary is a good while off.
         let for_past = history.min(free.saturating_sub(own.bytes()));
-        if let Some(through) = past.to_summarise(for_past, room) {
+        if let Some(through) = past.to_summarise(for_past, room.whole) {
             return Ok(Fitted::Summarise { turn: None, through });
         }
-        if let Some(through) = own.to_summarise(free.saturating_sub(past.bytes()), room) {
+        if let Some(through) = own.to_summarise(free.saturating_sub(past.bytes()), room.whole) {
             return Ok(Fitted::Summarise { turn: Some(turn.id), through });
         }
     }
@@ -161,7 +159,15 @@ pub(crate) async fn fit(
     let bytes = fixed + past.bytes() + own.bytes();
     let messages = past.into_parts().chain(opening.parts).chain(own.into_parts()).collect();
     let lists = Lists { system, tools: library::schemas(core, &tools).await?, messages };
-    Ok(Fitted::Ready(Draft { prompt: super::join(&lists, records)?, parameters, lists, bytes }))
+    let prompt = super::join(&lists, records)?;
+    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink: bytes > least_bytes }))
+}
+
+fn names_of(schemas: &[Seq], records: &mut Records) -> Result<Vec<String>> {
+    let name = |&schema: &Seq| {
+        Ok(records.get(schema)?.get::<SchemaStored>().map(|stored| stored.schema.name.clone()))
+    };
+    schemas.iter().map(name).filter_map(Result::transpose).collect()
 }
 
 fn too_large(system_bytes: usize, message_bytes: usize, parameters: &Parameters) -> Error {

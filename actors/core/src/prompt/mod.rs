@@ -6,6 +6,7 @@
 mod fit;
 mod join;
 pub(crate) mod library;
+mod room;
 mod shown;
 mod size;
 
@@ -18,6 +19,7 @@ pub use fit::BYTES_PER_TOKEN;
 pub(crate) use fit::{Draft, Fitted, View, fit};
 pub use join::join;
 pub use library::Library;
+pub use room::Allowance;
 
 use crate::{Error, Result};
 

@@ -4,10 +4,12 @@
 //! its message and a way to load more. Until the next summary the set only grows, at its end, which
 //! keeps the start of the prompt stable for caches.
 
-use super::{LOAD_TOOLS, READ_RESULT};
-use crate::tool::Offer;
+use silica_events::ToolSchema;
 
-/// All tools are shown if they take no more than this share of the room.
+use super::{LOAD_TOOLS, READ_RESULT, room::Room};
+use crate::{text, tool::Offer};
+
+/// All tools are shown if they take no more than this share of the spare room.
 const ALL_WITHIN: usize = 5;
 /// Otherwise one message may bring in tools for this share of it,
 const NEW_WITHIN: usize = 8;
@@ -16,10 +18,9 @@ const GROWN_WITHIN: usize = 3;
 
 /// What the choice depends on.
 pub(super) struct Wants<'a> {
-    /// The bytes of the whole prompt.
-    pub room: usize,
-    /// The turn's message.
-    pub message: &'a str,
+    pub room: Room,
+    /// The turn's message, unless the model is to get only the tools that it asks for.
+    pub message: Option<&'a str>,
     /// The tools that were shown last.
     pub before: &'a [String],
     /// The tools that the model has called or loaded in this turn.
@@ -29,7 +30,10 @@ pub(super) struct Wants<'a> {
 }
 
 pub(super) fn bytes(offer: &Offer) -> usize {
-    let schema = offer.schema();
+    schema_bytes(offer.schema())
+}
+
+pub(super) fn schema_bytes(schema: &ToolSchema) -> usize {
     schema.name.len() + schema.description.len() + schema.parameters.as_str().len() + 60
 }
 
@@ -41,35 +45,40 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
         .collect();
     let reader =
         named(READ_RESULT).filter(|_| wants.has_cut || wants.before.iter().any(|name| name == READ_RESULT));
-    if tools.iter().map(|offer| bytes(offer)).sum::<usize>() <= wants.room / ALL_WITHIN {
+    let (spare, most) = (wants.room.spare, wants.room.for_tools());
+    if wants.message.is_some() && total_bytes(&tools) <= spare / ALL_WITHIN {
         return tools.into_iter().chain(reader).cloned().collect();
     }
 
     let mut shown = Shown::default();
-    let names: Vec<&str> = tools.iter().map(|offer| offer.tool.spec.name.as_str()).collect();
-    let loader = named(LOAD_TOOLS).map(|loader| loader.with_note(&format!("Tools: {}.", names.join(", "))));
-    loader.iter().for_each(|loader| shown.add(loader));
+    if let Some(loader) = named(LOAD_TOOLS).filter(|_| wants.message.is_some()) {
+        let names = text::list(tools.iter().map(|offer| &offer.tool.spec.name));
+        shown.add(&loader.with_note(&format!("Tools: {names}.")));
+    }
     let earlier: Vec<&Offer> = wants.before.iter().filter_map(|name| named(name)).collect();
-    // Only an overflow or a change of model makes the earlier set too large.
-    if earlier.iter().map(|offer| bytes(offer)).sum::<usize>() <= wants.room / 2 {
+    // Only an overflow, or another model or soul, makes the earlier set too large.
+    if total_bytes(&earlier) <= most {
         earlier.into_iter().for_each(|offer| shown.add(offer));
     }
     let mut new_bytes = 0;
-    for offer in best_first(tools, wants.message) {
+    for offer in best_first(tools, wants.message.unwrap_or_default()) {
         new_bytes += bytes(offer);
         let is_best = new_bytes == bytes(offer);
-        if (is_best || new_bytes <= wants.room / NEW_WITHIN)
-            && shown.bytes + bytes(offer) <= wants.room / GROWN_WITHIN
+        if (is_best || new_bytes <= spare / NEW_WITHIN) && shown.bytes + bytes(offer) <= spare / GROWN_WITHIN
         {
             shown.add(offer);
         }
     }
     for offer in reader.into_iter().chain(wants.asked_for.iter().filter_map(|name| named(name))) {
-        if shown.bytes + bytes(offer) <= wants.room / 2 {
+        if shown.bytes + bytes(offer) <= most {
             shown.add(offer);
         }
     }
     shown.offers
+}
+
+fn total_bytes(offers: &[&Offer]) -> usize {
+    offers.iter().map(|offer| bytes(offer)).sum()
 }
 
 #[derive(Default)]
@@ -89,7 +98,7 @@ impl Shown {
 
 /// The tools that a message suggests.
 fn best_first<'a>(tools: Vec<&'a Offer>, message: &str) -> Vec<&'a Offer> {
-    let message = crate::text::head(message, 4096).to_lowercase();
+    let message = text::head(message, 4096).to_lowercase();
     let words: Vec<&str> =
         message.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
     // Scripts without spaces, and keywords such as `.txt`, are looked for anywhere.

@@ -5,6 +5,7 @@ use silica_events::{CallOutcome, ModelResponded, Part, Seq, ToolCalled, ToolFini
 use super::{
     BYTES_PER_TOKEN, Records,
     join::{event_of, text_of},
+    room::{LEAST_SHOWN_BYTES, Room},
 };
 use crate::{
     Result,
@@ -13,7 +14,8 @@ use crate::{
 
 const PART_OVERHEAD_BYTES: usize = 40;
 const IMAGE_BYTES: usize = 1600 * BYTES_PER_TOKEN;
-const LEAST_SHOWN_BYTES: usize = 200;
+/// The words that say how to read on in a result that was cut.
+const CUT_NOTE_BYTES: usize = 100;
 
 /// Parts with their size.
 #[derive(Default)]
@@ -88,9 +90,9 @@ impl Run {
 
 pub(super) struct Sizer<'a> {
     pub records: &'a mut Records,
-    /// The most that is shown of one result, and of the results of one round.
+    /// The most that is shown of one result, however large the room.
     pub result_bytes: usize,
-    pub round_bytes: usize,
+    pub room: Room,
     pub images: bool,
 }
 
@@ -103,7 +105,7 @@ impl Sizer<'_> {
     /// A step, with its results cut where they are too long.
     pub fn step(&mut self, step: &Step) -> Result<Sized> {
         let results = step.parts.iter().filter(|part| matches!(part, Part::Result { .. })).count();
-        let most = (self.round_bytes / results.max(1)).max(LEAST_SHOWN_BYTES).min(self.result_bytes);
+        let most = self.room.for_result(results, self.result_bytes);
         let mut sized = Sized { id: step.id, parts: Vec::with_capacity(step.parts.len()), bytes: 0 };
         for &part in &step.parts {
             let (mut part, mut bytes) = (part, self.bytes(event_of(part))?);
@@ -115,7 +117,8 @@ impl Sizer<'_> {
                     .map_or(0, |finished| finished.images.len());
                 let images = self.images && pictures > 0;
                 part = Part::Result { finished, max_bytes: (bytes > most).then_some(most as u32), images };
-                bytes = bytes.min(most) + if images { pictures * IMAGE_BYTES } else { 0 };
+                bytes = if bytes > most { most + CUT_NOTE_BYTES } else { bytes };
+                bytes += if images { pictures * IMAGE_BYTES } else { 0 };
             }
             sized.parts.push(part);
             sized.bytes += bytes + PART_OVERHEAD_BYTES;

@@ -5,6 +5,7 @@
 
 mod limits;
 mod profile;
+mod reference;
 mod sources;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub use limits::{Budgets, Limit, Limits};
 pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, Profile};
+pub use reference::{Documented, describe, reference};
 pub use sources::{Change, Source, Sources, Written};
 
 use crate::{
@@ -22,7 +24,10 @@ use crate::{
     text::{self, same_name},
 };
 
-const PROFILES: &str = "AIClients";
+/// The group that holds the profiles.
+pub const PROFILES: &str = "AIClients";
+const MOST_PROFILES: usize = 100;
+const LONGEST_VALUE_BYTES: usize = 2048;
 
 /// Every setting.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +103,7 @@ impl Settings {
         // People and models write `"8"` for 8, and 3 for a model called "3".
         let other_reading = match value {
             Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.to_lowercase().into()),
+            Value::Array(_) | Value::Object(_) => value.clone(),
             other => Value::String(other.to_string()),
         };
         let reread = |error| {
@@ -119,6 +125,9 @@ impl Settings {
         }
         *place = value.clone();
         let unfit = |cause: String| Error::invalid(format!("that is no value for {key}: {cause}"));
+        if value.as_str().is_some_and(|text| text.len() > LONGEST_VALUE_BYTES) {
+            return Err(unfit(format!("it has more than {LONGEST_VALUE_BYTES} bytes")));
+        }
         let changed: Self = serde_json::from_value(tree).map_err(|error| unfit(error.to_string()))?;
         changed.check().map_err(|error| unfit(error.message))?;
         Ok((changed, key, value.clone()))
@@ -127,6 +136,9 @@ impl Settings {
     fn check(&self) -> Result<()> {
         if self.budgets.money_caps().any(|cap| cap < 0.0) {
             return Err(Error::invalid("it can't be negative"));
+        }
+        if self.profiles.len() > MOST_PROFILES {
+            return Err(Error::limit(format!("there can be at most {MOST_PROFILES} profiles")));
         }
         self.profiles.values().try_for_each(Profile::check)
     }
@@ -206,6 +218,11 @@ mod tests {
             ("limits", json!(1), "is a group"),
             ("budgets.day_money", json!(-1), "negative"),
             ("AIClients.New.ApiKey", json!("sk-live-123"), "silica secret set"),
+            ("AIClients.New.ApiKey", json!("9F3A77C01B5E4D28A6C3F0E1"), "silica secret set"),
+            ("AIClients.New.Url", json!("https://me:word@llm.example/v1"), "name a secret in ApiKey"),
+            ("AIClients.New.Url", json!("llm.example/v1?api-key=123"), "name a secret in ApiKey"),
+            ("AIClients.New.Model", json!(["a"]), "expected a string"),
+            ("AIClients.New.Model", json!("m".repeat(3000)), "more than 2048 bytes"),
         ] {
             let mut settings = Settings::default();
             let error = settings.set(key, &value).unwrap_err().message;

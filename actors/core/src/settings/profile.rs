@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_events::{Dialect, TokenLimitField};
 
-use crate::{Error, Result, secrets};
+use crate::{Error, Result, secrets, text::same_name};
 
 /// The profile that the `SILICA_MODEL_URL` variable stands for.
 pub const ENVIRONMENT_PROFILE: &str = "Default";
@@ -30,14 +30,14 @@ pub struct Profile {
     /// `compatible`, `openai`, `openrouter`, `deepseek`, `dashscope`, `gemini`, `ollama` or `anthropic`. Unset, it is detected.
     #[schemars(with = "Option<String>")]
     pub provider: Option<Dialect>,
-    /// The model's window, where the endpoint doesn't tell.
+    /// The model's window. Unset, what the endpoint tells, or what the provider's models have, or 32,768.
     pub context_tokens: Option<u32>,
     /// The most that the model may write in one reply. Unset, a quarter of the window, up to 8,192.
     pub max_output_tokens: Option<u32>,
     /// `max_tokens` or `max_completion_tokens`. Unset, the one that the provider takes.
     #[schemars(with = "Option<String>")]
     pub token_limit_field: Option<TokenLimitField>,
-    /// Unset, the provider's default.
+    /// How freely the model chooses its words. Unset, the provider's default.
     pub temperature: Option<f64>,
     /// Whether the model reasons first. Unset, the provider's default.
     pub thinking: Option<bool>,
@@ -74,10 +74,21 @@ impl Profile {
         hosted.chain(others).map(|(name, profile)| (name.to_owned(), profile)).collect()
     }
 
+    /// The prices that are set.
+    pub fn prices(&self) -> impl Iterator<Item = f64> {
+        [self.input_price, self.output_price, self.cache_read_price, self.cache_write_price]
+            .into_iter()
+            .flatten()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
-        self.api_key.as_deref().map_or(Ok(()), secrets::check_name)?;
-        let prices = [self.input_price, self.output_price, self.cache_read_price, self.cache_write_price];
-        if prices.into_iter().chain([self.temperature]).flatten().any(|number| number < 0.0) {
+        if self.api_key.as_deref().is_some_and(|name| !Self::is_key_name(name)) {
+            return Err(Error::invalid(
+                "it takes the name of a secret, such as OPENAI_API_KEY, never the key itself; \
+                 store the key with `silica secret set NAME`, and write NAME here",
+            ));
+        }
+        if self.prices().chain(self.temperature).any(|number| number < 0.0) {
             return Err(Error::invalid("it can't be negative"));
         }
         if self.context_tokens.is_some_and(|tokens| tokens < 512) {
@@ -86,10 +97,26 @@ impl Profile {
         if self.max_output_tokens == Some(0) {
             return Err(Error::invalid("it can't be zero"));
         }
-        let has_password = |url: &str| url::Url::parse(url).is_ok_and(|url| url.password().is_some());
-        if self.url.as_deref().is_some_and(has_password) {
-            return Err(Error::invalid("a URL can't hold a password; name a secret in ApiKey"));
+        if self.url.as_deref().is_some_and(Self::url_holds_secret) {
+            return Err(Error::invalid("a URL can't hold a password or a key; name a secret in ApiKey"));
         }
         Ok(())
+    }
+
+    /// Whether `text` is the name of a secret, as opposed to a key that is all capitals and digits.
+    pub fn is_key_name(text: &str) -> bool {
+        let is_random = |word: &str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
+        secrets::check_name(text).is_ok() && !text.split('_').any(is_random)
+    }
+
+    /// Whether a URL, with or without its scheme, has a password or a key in it.
+    pub fn url_holds_secret(url: &str) -> bool {
+        let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        let authority = place.split_once("://").map_or(place, |(_, rest)| rest).split('/').next();
+        let user = authority.and_then(|authority| authority.rsplit_once('@'));
+        let names_key =
+            |(name, _)| ["key", "apikey", "token", "accesstoken"].iter().any(|key| same_name(key, name));
+        user.is_some_and(|(user, _)| user.contains(':'))
+            || query.split('&').filter_map(|pair| pair.split_once('=')).any(names_key)
     }
 }

@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_events::{Batch, Draft, JsonText, Record, Seq, SettingChanged, Stream};
+use silica_models::{Endpoint, Provider};
 use silica_snapshots::Entity;
 
-use super::{ENVIRONMENT_PROFILE, Settings, flatten};
-use crate::{Core, Error, Result, entities::Addressed};
+use super::{API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, PROFILES, Settings, flatten};
+use crate::{Core, Error, Result, entities::Addressed, text::same_name};
 
 /// Which source a setting has its value from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,13 @@ pub enum Source {
 pub struct Written {
     changes: BTreeMap<String, SettingChanged>,
     position: Seq,
+}
+
+impl Written {
+    /// The keys that have a written value.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.changes.values().filter(|change| change.value.is_some()).map(|change| change.key.as_str())
+    }
 }
 
 impl Entity for Written {
@@ -77,19 +85,25 @@ impl Change {
 pub struct Sources {
     file: BTreeMap<String, Value>,
     flags: BTreeMap<String, Value>,
-    /// `SILICA_MODEL_URL`, `SILICA_MODEL` and `SILICA_CONTEXT_TOKENS`, by the field that they set.
+    /// What the environment says of the default profile, by field.
     variables: BTreeMap<&'static str, Value>,
     merged: Mutex<Option<Arc<Merged>>>,
 }
 
 struct Merged {
     position: Seq,
+    /// The profile that was picked, if none is named. A new secret can change the pick.
+    picked: Option<String>,
     settings: Arc<Settings>,
     sources: BTreeMap<String, Source>,
 }
 
-const VARIABLES: [(&str, &str); 3] =
-    [("SILICA_MODEL_URL", "Url"), ("SILICA_MODEL", "Model"), ("SILICA_CONTEXT_TOKENS", "ContextTokens")];
+const VARIABLES: [(&str, &str); 4] = [
+    ("SILICA_MODEL_URL", "Url"),
+    ("SILICA_MODEL", "Model"),
+    ("SILICA_CONTEXT_TOKENS", "ContextTokens"),
+    (API_KEY_VARIABLE, "ApiKey"),
+];
 
 impl Sources {
     pub(crate) fn load(
@@ -111,7 +125,8 @@ impl Sources {
             if let Some(text) =
                 environment.get(variable).map(|text| text.trim()).filter(|text| !text.is_empty())
             {
-                let key = format!("AIClients.{ENVIRONMENT_PROFILE}.{field}");
+                let key = format!("{PROFILES}.{ENVIRONMENT_PROFILE}.{field}");
+                let text = if variable == API_KEY_VARIABLE { variable } else { text };
                 variables.insert(field, check(variable, &key, &text.into())?.1);
             }
         }
@@ -124,40 +139,72 @@ impl Sources {
 
     /// Where the setting with this key, as it is spelled, has its value from.
     pub fn source(&self, core: &Core, key: &str) -> Result<Source> {
-        Ok(self.merged(core)?.sources.get(key).copied().unwrap_or(Source::Default))
+        Ok(self.merged(core)?.source(key))
     }
 
     /// Checks a write. `None` returns the setting to the file's value or the default.
     pub fn change(&self, core: &Core, key: &str, value: Option<&Value>) -> Result<Change> {
+        let mut changes = self.changes(core, &[(key.to_owned(), value.cloned())])?;
+        changes.pop().ok_or_else(|| Error::failed("the write was lost"))
+    }
+
+    /// Checks writes that are to be recorded together.
+    pub fn changes(&self, core: &Core, writes: &[(String, Option<Value>)]) -> Result<Vec<Change>> {
         let mut settings = Settings::clone(&*self.current(core)?);
-        let (key, value) = match value {
-            Some(value) => settings.set(key, value).map(|(key, value)| (key, Some(value.into())))?,
-            None => settings
-                .get(key)
-                .and_then(|(key, value)| settings.set(&key, &value))
-                .map(|(key, _)| (key, None))?,
+        let mut events = Vec::new();
+        for (key, value) in writes {
+            let given = value.clone().map_or_else(|| settings.get(key).map(|(_, value)| value), Ok)?;
+            let (key, understood) = settings.set(key, &given)?;
+            let file_value = self.in_file(&key).map(JsonText::from);
+            events.push(SettingChanged { key, value: value.as_ref().map(|_| understood.into()), file_value });
+        }
+        let mut written = core.entity::<Written>(()).read(Written::clone)?;
+        for event in &events {
+            check_target(core, &settings, event)?;
+            written.changes.insert(event.key.clone(), event.clone());
+        }
+        // Judged by what they lead to: the variables follow the default profile, which may be changing too.
+        let after = self.merge(&written, &|name| core.secrets.has(name));
+        let outranks = |source: &Source| matches!(source, Source::Environment | Source::Flag);
+        let change = |event: SettingChanged| Change {
+            outranked_by: Some(after.source(&event.key)).filter(outranks),
+            event,
         };
-        let outranked_by = Some(self.source(core, &key)?)
-            .filter(|source| matches!(source, Source::Environment | Source::Flag));
-        let file_value = self.file.get(&key).map(JsonText::from);
-        Ok(Change { event: SettingChanged { key, value, file_value }, outranked_by })
+        Ok(events.into_iter().map(change).collect())
+    }
+
+    /// The variable that sets a setting whose source is the environment.
+    pub fn variable_of(key: &str) -> &'static str {
+        let found = VARIABLES.iter().find(|(_, field)| key.rsplit('.').next() == Some(field));
+        found.unwrap_or(&VARIABLES[0]).0
+    }
+
+    fn in_file(&self, key: &str) -> Option<&Value> {
+        self.file.iter().find(|(known, _)| same_name(known, key)).map(|(_, value)| value)
     }
 
     fn merged(&self, core: &Core) -> Result<Arc<Merged>> {
-        let head = core.log.stream_head(Stream::Settings)?;
-        if let Some(merged) = self.merged.lock().as_ref().filter(|merged| merged.position == head) {
-            return Ok(Arc::clone(merged));
+        let (head, has_secret) =
+            (core.log.stream_head(Stream::Settings)?, |name: &str| core.secrets.has(name));
+        let holds = |merged: &Arc<Merged>| {
+            let is_pick = |picked: &String| *picked == merged.settings.default_profile(&has_secret).0;
+            merged.position == head && merged.picked.as_ref().is_none_or(is_pick)
+        };
+        let cached = self.merged.lock().clone();
+        if let Some(merged) = cached.filter(holds) {
+            return Ok(merged);
         }
         let written = core.entity::<Written>(()).read(Written::clone)?;
-        let merged = Arc::new(self.merge(&written, |name| core.secrets.has(name)));
-        core.secrets.know_variables(
-            merged.settings.profiles.values().filter_map(|profile| profile.api_key.clone()),
-        )?;
+        let merged = Arc::new(self.merge(&written, &has_secret));
+        let keys = merged.settings.profiles.values().filter_map(|profile| profile.api_key.clone());
+        // Also the usual ones, which stay secret when their profile is given another.
+        let usual = silica_models::USUAL_PROVIDERS.iter().map(|usual| usual.key_variable);
+        core.secrets.know_variables(keys.chain(usual.chain([API_KEY_VARIABLE]).map(str::to_owned)))?;
         *self.merged.lock() = Some(Arc::clone(&merged));
         Ok(merged)
     }
 
-    fn merge(&self, written: &Written, has_secret: impl Fn(&str) -> bool) -> Merged {
+    fn merge(&self, written: &Written, has_secret: &dyn Fn(&str) -> bool) -> Merged {
         let (mut settings, mut sources) = (Settings::default(), BTreeMap::new());
         let mut set =
             |settings: &mut Settings, source, key: &str, value: &Value| match settings.set(key, value) {
@@ -167,31 +214,61 @@ impl Sources {
         self.file.iter().for_each(|(key, value)| set(&mut settings, Source::File, key, value));
         for (key, change) in &written.changes {
             let file_unchanged =
-                change.file_value.as_ref().map(JsonText::to_value).as_ref() == self.file.get(key);
+                change.file_value.as_ref().map(JsonText::to_value).as_ref() == self.in_file(key);
             if let Some(value) = change.value.as_ref().filter(|_| file_unchanged) {
                 set(&mut settings, Source::Written, key, &value.to_value());
             }
         }
+        self.flags.iter().for_each(|(key, value)| set(&mut settings, Source::Flag, key, value));
+
+        let mut from_environment = Vec::new();
+        let (mut default, mut picked) = settings.default_profile(has_secret);
         // A URL from the environment gets a profile to itself, so that it is never sent another's key.
         if self.variables.contains_key("Url") {
-            set(&mut settings, Source::Environment, "profile", &ENVIRONMENT_PROFILE.into());
+            (default, picked) = (ENVIRONMENT_PROFILE.to_owned(), None);
+            from_environment.push(("profile".to_owned(), ENVIRONMENT_PROFILE.into()));
         }
-        let flagged =
-            self.flags.get("profile").and_then(Value::as_str).filter(|_| !self.variables.contains_key("Url"));
-        let default = flagged.map_or_else(|| settings.default_profile(&has_secret).0, str::to_owned);
-        for (field, value) in &self.variables {
-            set(&mut settings, Source::Environment, &format!("AIClients.{default}.{field}"), value);
+        // Nor is a provider that was picked for its own key.
+        let keeps_key = picked.is_some() && default != OLLAMA_PROFILE;
+        for (field, value) in self.variables.iter().filter(|(field, _)| **field != "ApiKey" || !keeps_key) {
+            from_environment.push((format!("{PROFILES}.{default}.{field}"), value.clone()));
         }
-        self.flags.iter().for_each(|(key, value)| set(&mut settings, Source::Flag, key, value));
-        Merged { position: written.position, settings: Arc::new(settings), sources }
+        for (key, value) in &from_environment {
+            if !self.flags.keys().any(|flag| same_name(flag, key)) {
+                set(&mut settings, Source::Environment, key, value);
+            }
+        }
+        let picked = picked.map(|_| default);
+        Merged { position: written.position, picked, settings: Arc::new(settings), sources }
+    }
+}
+
+impl Merged {
+    fn source(&self, key: &str) -> Source {
+        self.sources.get(key).copied().unwrap_or(Source::Default)
+    }
+}
+
+/// Refuses a write that names a profile that doesn't exist, or a URL that can't be one.
+fn check_target(core: &Core, settings: &Settings, change: &SettingChanged) -> Result<()> {
+    let Some(Value::String(text)) = change.value.as_ref().map(JsonText::to_value) else { return Ok(()) };
+    match change.key.rsplit('.').next() {
+        Some("profile" | "Fallback") => core.models.find(settings, &text).map(drop),
+        Some("Url") => {
+            Provider::new(Endpoint::new(text, "")).map(drop).map_err(|error| Error::invalid(error.message))
+        }
+        _ => Ok(()),
     }
 }
 
 fn read_toml(file: &Path) -> Result<Value, String> {
     match std::fs::read(file) {
         Ok(bytes) => {
-            let text = String::from_utf8(bytes)
-                .map_err(|_| "it is not UTF-8; save it in that encoding".to_owned())?;
+            // A byte order mark, as Windows editors write, overrides the encoding.
+            let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+            if damaged {
+                return Err("it is neither UTF-8 nor UTF-16; save it as UTF-8".to_owned());
+            }
             // The parser's full message quotes the line, which may hold a key.
             toml::from_str(&text).map_err(|error| {
                 let line = error

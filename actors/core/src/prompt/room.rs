@@ -1,0 +1,98 @@
+//! How many bytes of text a request may hold, and the shares that results and tools get of them.
+
+use silica_events::{ModelRequested, Overflow, Parameters, Part, SchemaStored};
+
+use super::{BYTES_PER_TOKEN, READ_RESULT, join::text_of, shown};
+use crate::{
+    Result,
+    being::Being,
+    tool::{Call, Offer},
+};
+
+/// A result is never cut shorter than this.
+pub(super) const LEAST_SHOWN_BYTES: usize = 200;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Room {
+    /// The window, less what is kept for the reply.
+    pub window: usize,
+    /// What is aimed for: the window, or less once a prompt has overflowed.
+    pub whole: usize,
+    /// What the soul and instructions leave of that.
+    pub spare: usize,
+}
+
+impl Room {
+    pub fn new(parameters: &Parameters, overflow: Option<Overflow>, system_bytes: usize) -> Self {
+        let window = (parameters.context_tokens - parameters.max_output_tokens) as usize * BYTES_PER_TOKEN;
+        let whole = overflow.map_or(window, |overflow| window.min(overflow.prompt_bytes as usize * 2 / 3));
+        Self { window, whole, spare: whole.saturating_sub(system_bytes) }
+    }
+
+    /// The most that is shown of each of a round's results.
+    pub fn for_result(self, results: usize, limit: usize) -> usize {
+        (self.spare / 3 / results.max(1)).max(LEAST_SHOWN_BYTES).min(limit)
+    }
+
+    /// The most that all the tools shown may take.
+    pub fn for_tools(self) -> usize {
+        self.spare / 2
+    }
+}
+
+/// What the next request of a call's turn has room for.
+#[derive(Debug, Clone)]
+pub struct Allowance {
+    /// The longest result of this call that is shown whole, in bytes of JSON.
+    pub result_bytes: usize,
+    /// The tools that the model has been shown.
+    shown: Vec<String>,
+    /// The bytes that further tools may take.
+    tool_bytes: usize,
+}
+
+impl Allowance {
+    /// Outside a turn, there is no window to fit a result to, and no model to show a tool.
+    pub fn of(call: &Call) -> Result<Self> {
+        let core = call.core();
+        let limit = core.settings()?.limits.shown_result_bytes.size();
+        let outside = Self { result_bytes: limit, shown: Vec::new(), tool_bytes: 0 };
+        let found = core.entity::<Being>(call.being().id).read(|being| {
+            let (turn, (request, lists)) = being.turns.get(&call.turn()?).zip(being.last_request.as_ref())?;
+            let calls = turn.thread.steps.last()?.parts.iter().filter(|part| matches!(part, Part::Call(_)));
+            let shown = being.showing(turn).shown.clone();
+            Some((*request, lists.system.clone(), shown, turn.progress.clone(), calls.count()))
+        })?;
+        let Some((request, system, schemas, progress, calls)) = found else { return Ok(outside) };
+        let request = core.log.record(request)?;
+        let Some(request) = request.get::<ModelRequested>() else { return Ok(outside) };
+        let system = system.into_iter().map(|text| Ok(text_of(&*core.log.record(text)?).len()));
+        let room = Room::new(&request.parameters, progress.overflow, system.sum::<Result<_>>()?);
+
+        let (mut shown, mut used) = (Vec::new(), 0);
+        for schema in schemas {
+            if let Some(SchemaStored { schema }) = core.log.record(schema)?.get() {
+                shown.push(schema.name.clone());
+                used += shown::schema_bytes(schema);
+            }
+        }
+        // These come first, whether or not they are shown yet.
+        let is_due = |name: &String| name == READ_RESULT || progress.wanted.contains(name);
+        let offers = core.tools.offers(core, call.being(), call.surroundings())?;
+        let due = offers
+            .iter()
+            .filter(|offer| is_due(&offer.tool.spec.name) && !shown.contains(&offer.tool.spec.name));
+        used += due.map(shown::bytes).sum::<usize>();
+        Ok(Self {
+            result_bytes: room.for_result(calls, limit),
+            shown,
+            tool_bytes: room.for_tools().saturating_sub(used),
+        })
+    }
+
+    /// Takes the room for a tool, and returns whether the model is sure to be shown it.
+    pub fn admit(&mut self, offer: &Offer) -> bool {
+        let needed = if self.shown.contains(&offer.tool.spec.name) { 0 } else { shown::bytes(offer) };
+        self.tool_bytes.checked_sub(needed).map(|left| self.tool_bytes = left).is_some()
+    }
+}

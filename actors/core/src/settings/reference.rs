@@ -1,0 +1,46 @@
+//! What each setting is for, read from the doc comments of the settings' own types.
+
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use super::{PROFILES, Settings, join};
+
+const ANY_PROFILE: &str = "<name>";
+
+/// One row of the reference.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Documented {
+    /// The dotted key. A profile's settings are under `AIClients.<name>`.
+    pub key: String,
+    /// Null if it is unset.
+    pub default: Value,
+    /// What it is for.
+    pub description: String,
+}
+
+/// Every setting, limit and budget.
+pub fn reference() -> Vec<Documented> {
+    let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let schema = generator.into_generator().into_root_schema_for::<Settings>();
+    rows("", schema.as_value(), &Settings::default().tree())
+}
+
+/// What the setting with this key, as it is spelled, is for.
+pub fn describe(key: &str) -> Option<String> {
+    let general = match key.split('.').collect::<Vec<_>>().as_slice() {
+        [PROFILES, _, field] => format!("{PROFILES}.{ANY_PROFILE}.{field}"),
+        _ => key.to_owned(),
+    };
+    reference().into_iter().find(|row| row.key == general).map(|row| row.description)
+}
+
+fn rows(key: &str, schema: &Value, default: &Value) -> Vec<Documented> {
+    if let Some(fields) = schema["properties"].as_object() {
+        fields.iter().flat_map(|(name, field)| rows(&join(key, name), field, &default[name])).collect()
+    } else if key == PROFILES {
+        rows(&join(key, ANY_PROFILE), &schema["additionalProperties"], &Value::Null)
+    } else {
+        let description = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+        vec![Documented { key: key.to_owned(), default: default.clone(), description }]
+    }
+}
