@@ -1,5 +1,95 @@
-//! The `read_result` tool.
+//! The `read_result` tool: reading on in a result that was too long to be shown whole.
 
-pub(crate) fn register(_tools: &silica_core::tool::Toolbox) -> silica_core::Result<()> {
-    Ok(())
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use silica_core::{
+    Error, Result,
+    prompt::{Allowance, READ_RESULT},
+    tool::{self, Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
+};
+use silica_events::{CallOutcome, Origin, Seq, Stream, ToolCalled};
+
+/// What a result has besides its text.
+const FRAME_BYTES: usize = r#"{"text":"","bytes":4294967295,"next":4294967295}"#.len();
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(ReadResult)
+}
+
+struct ReadResult;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    call: u64,
+    offset: Option<usize>,
+}
+
+#[async_trait]
+impl Tool for ReadResult {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        Spec::new(READ_RESULT, "Read on in a result that was cut. Its `next` is the offset after that.")
+            .scenarios(Scenarios::ALL)
+    }
+
+    fn crash_kind(&self, _: &Arguments) -> CrashKind {
+        CrashKind::Read
+    }
+
+    async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
+        let outcome = own_result(call, Seq(arguments.call)).await?;
+        let whole = match &outcome {
+            CallOutcome::Result(json) => json.as_str(),
+            CallOutcome::Error { message, .. } => message,
+        };
+        let (offset, bytes) = (arguments.offset.unwrap_or(0), whole.len());
+        if offset > bytes {
+            return Err(Error::invalid(format!("the offset is past the end: the result has {bytes} bytes")));
+        }
+        let (before, rest) = whole.split_at(whole.floor_char_boundary(offset));
+        let text = piece(rest, Allowance::of(call)?.result_bytes.saturating_sub(FRAME_BYTES));
+        Ok(match before.len() + text.len() {
+            next if next < bytes => json!({"text": text, "bytes": bytes, "next": next}),
+            _ => json!({"text": text, "bytes": bytes}),
+        }
+        .into())
+    }
+}
+
+async fn own_result(call: &Call, earlier: Seq) -> Result<CallOutcome> {
+    let (core, being) = (call.core(), call.being().id);
+    // The user's own calls are in the curator's stream, but passed no gate.
+    let is_own = earlier > Seq::START && earlier < call.id() && {
+        let record = core.log.record(earlier)?;
+        let is_users = |called: &ToolCalled| matches!(called.origin, Origin::User(_));
+        record.envelope.stream == Stream::Being(being)
+            && record.is::<ToolCalled>()
+            && (call.by_user() || !record.get().is_some_and(is_users))
+    };
+    if !is_own {
+        return Err(Error::not_found(format!(
+            "{earlier} is no earlier call of yours; use the number that the cut result names"
+        )));
+    }
+    if core.log.work(earlier).is_some() {
+        return Err(Error::conflict(format!("call {earlier} has no result yet")));
+    }
+    tool::result_of(core, being, earlier).await
+}
+
+/// The longest start of `text` that takes at most `room` bytes as a JSON string, and at least a character.
+fn piece(text: &str, room: usize) -> &str {
+    let mut taken = 0;
+    let end = text.char_indices().find(|&(index, c)| {
+        taken += match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => 2,
+            ..' ' => 6,
+            _ => c.len_utf8(),
+        };
+        taken > room && index > 0
+    });
+    end.map_or(text, |(end, _)| text.split_at(end).0)
 }
