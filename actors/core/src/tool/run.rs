@@ -80,7 +80,11 @@ pub(crate) fn draft(
         Err(defect) => (silica_events::JsonText::empty_object(), Vec::new(), Some(defect)),
     };
     let mut value = arguments.to_value();
-    let redacted = registered.as_ref().is_some_and(|tool| tool.redact(&mut value));
+    // JSON has many spellings of one string, and masking what was written caught only the plain one.
+    let unmasked = written.contains('\\').then(|| value.clone());
+    core.secrets.mask_json(&mut value);
+    let was_masked = unmasked.is_some_and(|unmasked| unmasked != value);
+    let redacted = registered.as_ref().is_some_and(|tool| tool.redact(&mut value)) || was_masked;
     let project = registered.as_ref().and_then(|tool| tool.project(core, &value, surroundings));
     let called = ToolCalled {
         tool: registered.map_or_else(|| text::brief(&core.secrets.mask(tool)), |tool| tool.spec.name.clone()),

@@ -17,6 +17,12 @@ const SYNONYMS: &[&[&str]] = &[
     &["query", "keyword", "q", "search"],
     &["content", "text", "message"],
     &["result", "summary", "output"],
+    &["summary", "title"],
+    &["keywords", "tags"],
+    &["page_number", "page"],
+    &["table", "table_name"],
+    &["conditions", "where", "filter"],
+    &["data", "values", "row", "rows"],
     &["reason", "error"],
     &["role_name", "role"],
     &["workflow_template", "template", "workflow"],
@@ -32,6 +38,7 @@ const SYNONYMS: &[&[&str]] = &[
     &["id", "timer_id"],
     &["id", "note_id"],
     &["id", "memory_id"],
+    &["id", "triple_id"],
     &["id", "project_id"],
 ];
 

@@ -191,7 +191,13 @@ impl Registered {
         arguments: &Value,
         surroundings: &Surroundings,
     ) -> Option<ProjectId> {
-        self.built_in.then(|| self.tool.project(core, arguments, surroundings)).flatten()
+        if !self.built_in || self.parameters()["properties"].get("project_id").is_none() {
+            return None;
+        }
+        // However the argument is spelled, the project that the call will work on is the one that owns it.
+        let checked =
+            arguments.as_object().and_then(|given| self.shape().check(given.clone()).ok()).map(Value::Object);
+        self.tool.project(core, checked.as_ref().unwrap_or(arguments), surroundings)
     }
 
     pub(super) fn redact(&self, arguments: &mut Value) -> bool {
