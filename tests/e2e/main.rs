@@ -13,6 +13,7 @@ mod disk;
 mod embedding;
 mod gate;
 mod help;
+mod kills;
 mod knowledge;
 mod log_tool;
 mod memory;
