@@ -8,7 +8,11 @@ use silica_core::{
     Error, Result,
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
-use silica_executors::files::{self, Position};
+use silica_executors::files::{self, Findings, Kind, Listed, Position};
+
+use crate::listing::Page;
+
+const ITEMS_A_PAGE: usize = 200;
 
 pub(crate) fn register(tools: &Toolbox) -> Result<()> {
     tools.add_built_in(Disk)
@@ -22,7 +26,11 @@ enum Arguments {
     Read { path: String, start_line: Option<u64>, line_count: Option<u64> },
     Write { path: String, content: String },
     ReplaceText { path: String, old_text: String, new_text: String, all: Option<bool> },
+    List { path: Option<String>, recursive: Option<bool>, offset: Option<usize> },
+    Delete { path: String, recursive: Option<bool> },
     CreateDirectory { path: String },
+    SearchFiles { path: Option<String>, pattern: String, offset: Option<usize> },
+    SearchContent { path: Option<String>, keyword: String, pattern: Option<String>, offset: Option<usize> },
     CountLines { path: String },
     ReadLines { path: String, start_line: Option<u64>, line_count: Option<u64>, column: Option<u64> },
 }
@@ -41,8 +49,11 @@ impl Tool for Disk {
     fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
         use Arguments::*;
         match arguments {
-            Write { .. } | ReplaceText { .. } | CreateDirectory { .. } => CrashKind::ExternalWrite,
+            Write { .. } | ReplaceText { .. } | CreateDirectory { .. } | Delete { .. } => {
+                CrashKind::ExternalWrite
+            }
             Read { .. } | ReadLines { .. } | CountLines { .. } => CrashKind::Read,
+            List { .. } | SearchFiles { .. } | SearchContent { .. } => CrashKind::Read,
         }
     }
 
@@ -66,6 +77,24 @@ impl Tool for Disk {
             Arguments::CreateDirectory { path } => {
                 let (path, created) = files::create_directory(call, &path).await?;
                 json!({"path": path, "created": created})
+            }
+            Arguments::Delete { path, recursive } => {
+                let (path, deleted) = files::delete(call, &path, recursive == Some(true)).await?;
+                json!({"path": path, "deleted": deleted})
+            }
+            Arguments::List { path, recursive, offset } => {
+                let (path, page) = (path.unwrap_or_default(), page(offset));
+                show(page, files::list(call, &path, recursive == Some(true), page.needs()).await?, listed)
+            }
+            Arguments::SearchFiles { path, pattern, offset } => {
+                let (path, page) = (path.unwrap_or_default(), page(offset));
+                show(page, files::search_files(call, &path, &pattern, page.needs()).await?, listed)
+            }
+            Arguments::SearchContent { path, keyword, pattern, offset } => {
+                let (path, page) = (path.unwrap_or_default(), page(offset));
+                let hits =
+                    files::search_content(call, &path, &keyword, pattern.as_deref(), page.needs()).await?;
+                show(page, hits, |hit| json!({"path": hit.path, "line": hit.line, "text": hit.text}))
             }
         };
         Ok(result.into())
@@ -100,4 +129,25 @@ async fn read(
         }
     }
     Ok(result)
+}
+
+fn page(offset: Option<usize>) -> Page {
+    Page { limit: Some(ITEMS_A_PAGE), offset }
+}
+
+fn show<T>(page: Page, findings: Findings<T>, item: impl FnMut(T) -> Value) -> Value {
+    let mut result = page.of(findings.items, item);
+    if !findings.gaps.is_empty() {
+        result["incomplete"] = findings.gaps.join("; ").into();
+    }
+    result
+}
+
+fn listed(Listed { path, kind, bytes }: Listed) -> Value {
+    match kind {
+        Kind::File => json!({"path": path, "type": "file", "bytes": bytes}),
+        Kind::Folder => json!({"path": path, "type": "directory"}),
+        Kind::Link => json!({"path": path, "type": "link"}),
+        Kind::Special => json!({"path": path, "type": "special"}),
+    }
 }

@@ -16,13 +16,14 @@ const TO_WRITE: OFlags = OFlags::WRONLY.union(OFlags::CLOEXEC);
 pub(super) struct Staged<'a> {
     folder: &'a Folder,
     file: File,
+    replaces: Option<&'a Stat>,
     temporary_name: String,
     is_named: bool,
 }
 
 impl<'a> Staged<'a> {
     /// Begins a file with the owner and mode of the one that it `replaces`. No other write has this `key`.
-    pub fn begin(folder: &'a Folder, key: &str, replaces: Option<&Stat>) -> io::Result<Self> {
+    pub fn begin(folder: &'a Folder, key: &str, replaces: Option<&'a Stat>) -> io::Result<Self> {
         let temporary_name = format!(".silica-{key}.tmp");
         let mode = Mode::from_raw_mode(if replaces.is_some() { 0o600 } else { 0o666 });
         let nameless = nameless::create(folder, mode);
@@ -33,19 +34,15 @@ impl<'a> Staged<'a> {
                 fs::openat(&folder.0, &temporary_name, TO_WRITE | OFlags::CREATE | OFlags::EXCL, mode)?.into()
             }
         };
-        let staged = Self { folder, file, temporary_name, is_named };
-        if let Some(old) = replaces {
-            // Only root may give a file away, so these are allowed to fail.
-            let _ = fs::fchown(&staged.file, None, Some(Gid::from_raw(old.st_gid)));
-            let _ = fs::fchown(&staged.file, Some(Uid::from_raw(old.st_uid)), None);
-        }
-        Ok(staged)
+        Ok(Self { folder, file, replaces, temporary_name, is_named })
     }
 
-    /// Syncs the content, with the mode of the file that it `replaces`.
-    pub fn seal(&self, replaces: Option<&Stat>) -> io::Result<()> {
-        // Only now, since writing clears the set-user-id bit.
-        if let Some(old) = replaces {
+    /// Puts what was written on disk.
+    pub fn seal(&self) -> io::Result<()> {
+        if let Some(old) = self.replaces {
+            // Only root may give a file away, so these are allowed to fail.
+            let _ = fs::fchown(&self.file, None, Some(Gid::from_raw(old.st_gid)));
+            let _ = fs::fchown(&self.file, Some(Uid::from_raw(old.st_uid)), None);
             fs::fchmod(&self.file, Mode::from_raw_mode(old.st_mode))?;
         }
         self.file.sync_all()
@@ -113,5 +110,20 @@ mod nameless {
 
     pub fn name(_file: &File, _folder: &Folder, _name: &str) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn content_that_is_given_up_leaves_the_folder_as_it_was() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir(dir.path().join("taken")).unwrap();
+        let folder = Folder::open(&dir.path().canonicalize().unwrap()).unwrap();
+        Staged::begin(&folder, "1", None).unwrap().write_all(b"half").unwrap();
+        assert!(Staged::begin(&folder, "2", None).unwrap().put("taken".as_ref()).is_err());
+        assert_eq!(folder.names(10).unwrap(), ["taken"]);
     }
 }

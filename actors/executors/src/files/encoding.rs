@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, Encoding, GB18030, GBK, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, Encoding, GB18030, GBK, ISO_2022_JP, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 
 /// How much of a file's start tells text from binary.
 const SNIFFED_BYTES: usize = 8 << 10;
@@ -100,12 +100,22 @@ fn bytewise(bytes: &[u8], whole: bool) -> Option<&'static Encoding> {
         return Some(UTF_8);
     }
     let weighed = bytes.split_at(Encoding::ascii_valid_up_to(bytes).saturating_sub(64)).1;
+    if is_shift_jis(head(weighed, WEIGHED_BYTES)) {
+        return Some(SHIFT_JIS);
+    }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(head(weighed, WEIGHED_BYTES), whole && weighed.len() <= WEIGHED_BYTES);
     let guess = detector.guess(None, Utf8Detection::Deny);
     // The two are read alike, but only GB18030 writes the four-byte characters.
     let needs_gb18030 = guess == GBK && GBK.encode(&GBK.decode_without_bom_handling(bytes).0).2;
     Some(if needs_gb18030 { GB18030 } else { guess })
+}
+
+/// The detector takes short Japanese for Cyrillic, though no other text reads as so many kana.
+fn is_shift_jis(bytes: &[u8]) -> bool {
+    let (text, has_errors) = SHIFT_JIS.decode_without_bom_handling(bytes);
+    let kana = text.chars().filter(|c| ('ぁ'..='ヿ').contains(c)).count();
+    !has_errors && kana >= 2 && kana * 4 >= text.chars().filter(|c| !c.is_ascii()).count()
 }
 
 /// Legacy text seldom forms UTF-8 sequences by chance, so a few bad bytes among many good
@@ -122,7 +132,7 @@ fn is_damaged_utf8(bytes: &[u8], whole: bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{BIG5, EUC_KR, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    use encoding_rs::{BIG5, EUC_KR, WINDOWS_1251, WINDOWS_1252};
 
     use super::*;
 

@@ -10,7 +10,7 @@ use std::{
 
 use silica_core::{Error, Result, secrets::Secrets};
 
-use super::{encoding::Spelling, place::Place};
+use super::{encoding::Spelling, pdf, place::Place};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// More than any spelling of a secret takes, so that one which a chunk's end cuts is still held back.
@@ -56,6 +56,16 @@ impl Text {
     pub fn load(place: &Place, file: File, deadline: Instant) -> Result<Self> {
         let limit = place.call.core().settings()?.limits.file_bytes;
         let (start, rest) = read_up_to(file, limit.size()).map_err(|error| place.explain(error))?;
+        if is_pdf(&start) {
+            if rest.is_some() {
+                return Err(Error::limit(format!(
+                    "{place} has more than the {limit} bytes that a PDF may have (limits.file_bytes)"
+                )));
+            }
+            let start = pdf::text(&start, limit.size(), deadline)
+                .map_err(|error| Error { message: format!("{place} {error}"), ..error })?;
+            return Ok(Self { spelling: Spelling::PLAIN, start: start.into_bytes(), rest, deadline });
+        }
         match Spelling::detect(&start, rest.is_none()) {
             Some(spelling) => Ok(Self { spelling, start, rest, deadline }),
             None => Err(Error::invalid(format!("{place} is a binary file; only text and PDF can be read"))),

@@ -5,17 +5,32 @@
 
 mod atomic;
 mod change;
+mod delete;
 mod edit;
 mod encoding;
 mod lines;
 mod nofollow;
+#[cfg(feature = "pdf")]
+mod pdf;
 mod place;
 mod read;
+mod search;
+mod walk;
 mod write;
+
+#[cfg(not(feature = "pdf"))]
+mod pdf {
+    pub fn text(_bytes: &[u8], _most_bytes: usize, _deadline: std::time::Instant) -> super::Result<String> {
+        Err(super::Error::failed("is a PDF, and this engine was built without the `pdf` feature"))
+    }
+}
 
 use silica_core::{Error, Result};
 
+pub use delete::delete;
+pub use nofollow::Kind;
 pub use read::{Excerpt, Position, count_lines, open, read};
+pub use search::{Findings, Hit, Listed, list, search_content, search_files};
 pub use write::{Written, create_directory, replace_text, write};
 
 /// Runs work that may block, off the async threads. A panic in it is the caller's.

@@ -249,7 +249,7 @@ fn put(place: &Place, bytes: &[u8], old: Option<&Stat>) -> Result<()> {
     let (folder, name) = nofollow::split(&place.path);
     let folder = Folder::create(folder).map_err(explain)?;
     let mut staged = Staged::begin(&folder, &place.call.idempotency_key(), old).map_err(explain)?;
-    staged.write_all(bytes).and_then(|()| staged.seal(old)).map_err(explain)?;
+    staged.write_all(bytes).and_then(|()| staged.seal()).map_err(explain)?;
     let now = nofollow::if_present(folder.stat(name)).map_err(explain)?;
     if now.as_ref().map(change::version) != old.map(change::version) {
         return Err(Error::conflict(format!(
