@@ -27,7 +27,8 @@ impl Spelling {
             let spelling = Self { encoding, bom: true };
             return (!spelling.decode(start).contains('\0')).then_some(spelling);
         }
-        let encoding = if start.contains(&0) { unmarked_utf16(start)? } else { bytewise(bytes, whole)? };
+        let has_zeros = start.contains(&0) && !has_only_stray_zeros(start);
+        let encoding = if has_zeros { unmarked_utf16(start)? } else { bytewise(bytes, whole)? };
         Some(Self { encoding, bom: false })
     }
 
@@ -74,6 +75,13 @@ fn head(bytes: &[u8], most: usize) -> &[u8] {
 
 fn is_unprintable(c: char) -> bool {
     c.is_ascii_control() && !matches!(c, '\t' | '\n' | '\r' | '\x0b' | '\x0c' | '\x1a' | '\x1b')
+}
+
+/// Exports and logs that are otherwise clean UTF-8 sometimes have a few.
+fn has_only_stray_zeros(start: &[u8]) -> bool {
+    let is_utf8 = !str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
+    let is_clean = start.iter().all(|&byte| byte == 0 || !is_unprintable(byte.into()));
+    is_utf8 && is_clean && start.iter().filter(|&&byte| byte == 0).count() * 10 <= start.len()
 }
 
 /// In UTF-16, the zero bytes of ASCII characters all fall on one side.
@@ -140,6 +148,7 @@ mod tests {
     fn text_is_recognised_and_written_back_byte_for_byte() {
         for (encoding, bom, text) in [
             (UTF_8, false, ""),
+            (UTF_8, false, "name,age\n\0Zoë,3\n"),
             (UTF_8, true, "Grüße\r\n"),
             (UTF_16LE, true, "Grüße 😀"),
             (UTF_16BE, true, "你好"),
