@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use silica::{Engine, commands::CallTool};
-use silica_events::{Draft, LogError, MemoryWritten, Stream};
+use silica_events::{Draft, MemoryWritten, Stream};
 
 const MEMORIES: f64 = 100_000.0;
 const VOCABULARY: f64 = 50_000.0;
@@ -66,7 +66,7 @@ pub async fn run(scale: f64) {
     println!(
         "index: {:.1} MiB; peak memory: {:.0} MiB",
         index.len() as f64 / 1048576.0,
-        crate::memory_mib("VmHWM:")
+        crate::memory_mib("VmHWM")
     );
     engine.shut_down().await.expect("the engine shuts down");
 }
@@ -98,8 +98,7 @@ fn fill(engine: &Engine, prose: &mut Prose, count: usize) {
     let stream = Stream::Memory(engine.core().find_being("curator").expect("there is a curator").id);
     for _ in 0..count {
         let written = MemoryWritten { key: None, content: prose.memory(), replaces: None };
-        let appended: Result<_, LogError> = engine.core().log.append_one(Draft::new(stream, written));
-        appended.expect("the log takes it");
+        engine.core().log.append_one(Draft::new(stream, written)).expect("the log takes it");
     }
 }
 

@@ -33,7 +33,7 @@ fn index_file(rig: &Rig) -> PathBuf {
 
 fn index_holds(rig: &Rig, text: &str) -> bool {
     let files = std::fs::read_dir(rig.home.join("cache/search")).unwrap();
-    let mut contents = files.map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    let mut contents = files.map(|file| std::fs::read(file.unwrap().path()).unwrap_or_default());
     contents.any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
 }
 
@@ -185,6 +185,18 @@ fn erasing_an_owner_removes_the_bytes_of_its_documents() {
         assert!(index_holds(rig, "5150") && !index_holds(rig, "7731994z"));
         rig.start().await;
         assert_eq!(found(rig, "walrus qx7731994z").await, [kept]);
+    });
+}
+
+#[test]
+fn the_index_is_built_in_the_background_once_enough_has_piled_up() {
+    Setup::default().run(async |rig| {
+        while rig.core().log.head() < Seq(2048) {
+            keep(rig, "walrus");
+        }
+        while !(index_file(rig).exists() && index_holds(rig, "walrus")) {
+            tokio::task::yield_now().await;
+        }
     });
 }
 

@@ -190,7 +190,8 @@ async fn search(call: &Call, query: &str, page: Page) -> Result<Value> {
     let (core, being) = (call.core(), call.being().id);
     let page = Page { limit: page.limit.filter(|&limit| limit > 0).or(Some(USUAL_HITS)), ..page };
     let within = [Collection::Memories(being), Collection::Conversations(being)];
-    let mut hits = search::search(core, &within, query, page.needs().saturating_add(SPARE_HITS)).await?;
+    let spare = call.turn().map_or(0, |_| SPARE_HITS);
+    let mut hits = search::search(core, &within, query, page.needs().saturating_add(spare)).await?;
     // The question that led to this search would be its own best answer.
     let now = call.turn().map(|turn| {
         core.entity::<Being>(being).read(|state| Some((turn, state.turns.get(&turn)?.opening.as_ref()?.id)))

@@ -49,7 +49,6 @@ pub(super) struct Feed {
     in_use: AtomicBool,
     /// Held by the background's task, so that there is only one.
     following: Arc<Mutex<()>>,
-    has_erased: AtomicBool,
 }
 
 #[derive(Default)]
@@ -60,8 +59,8 @@ struct Place {
 
 impl Default for Feed {
     fn default() -> Self {
-        let (place, in_use, following, has_erased) = Default::default();
-        Self { place, runtime: Handle::try_current().ok(), in_use, following, has_erased }
+        let (place, in_use, following) = Default::default();
+        Self { place, runtime: Handle::try_current().ok(), in_use, following }
     }
 }
 
@@ -147,7 +146,7 @@ impl Feed {
     }
 
     async fn scrub_if_needed(&self, core: &Core) {
-        if self.has_erased.load(Relaxed) && Index::file(&folder(core)).exists() {
+        if core.log.erasures() > 0 && Index::file(&folder(core)).exists() {
             let scrubbed = self.step(core, &mut false, |core, index| index.scrub(&core.log).map(Some)).await;
             if let Err(error) = scrubbed {
                 tracing::debug!(%error, "the search index was not scrubbed");
@@ -165,11 +164,8 @@ impl Extension for Feed {
                 record.envelope.stream
             {
                 self.in_use.store(true, Relaxed);
-            } else if record.is::<OwnerErased>() {
-                self.has_erased.store(true, Relaxed);
-                is_due = true;
             }
-            is_due |= record.seq().0.is_multiple_of(PILE_EVENTS);
+            is_due |= record.is::<OwnerErased>() || record.seq().0.is_multiple_of(PILE_EVENTS);
         }
         if is_due {
             self.follow(core);
@@ -179,7 +175,6 @@ impl Extension for Feed {
     fn resume(&self, core: &Core) {
         // A crash may have come between an erasure and the scrubbing.
         if core.log.erasures() > 0 {
-            self.has_erased.store(true, Relaxed);
             self.follow(core);
         }
     }

@@ -22,8 +22,9 @@ const READ_ENTRIES: usize = 12_000;
 const LONGEST_READ: usize = 4000;
 const SHORTEST_READ: usize = 100;
 /// Candidates beyond the number asked for, since the first ranking is rough.
-const SPARE_CANDIDATES: usize = 100;
-/// How many combinations of common terms are tried.
+const SPARE_CANDIDATES: usize = 64;
+/// How many combinations of common terms are tried, and the entries after which no further one is.
+const COMBINED_ENTRIES: f64 = 80_000.0;
 const MOST_COMBINATIONS: usize = 3;
 
 /// A collection that has documents.
@@ -133,12 +134,13 @@ fn combined(
     lists: &[List],
     most: usize,
 ) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
+    let (mut rows, mut passed) = (Vec::new(), 0.0);
     for count in (2..=lists.len()).rev().take(MOST_COMBINATIONS) {
         let rarest = lists.split_at(count).0;
-        if !rows.is_empty() || rarest.iter().all(|list| list.is_whole) {
+        if !rows.is_empty() || passed > COMBINED_ENTRIES || rarest.iter().all(|list| list.is_whole) {
             break;
         }
+        passed += rarest.iter().map(|list| list.frequency).sum::<f64>();
         rows = having_all(db, extent, rarest.iter().map(|list| query.terms[list.term].as_str()), most)?;
     }
     Ok(rows)

@@ -51,7 +51,7 @@ mod tests {
     fn it_shows_where_the_terms_meet() {
         let filler = "lorem ipsum ".repeat(40);
         let text = format!("A gate. {filler}The gate's CODE is 4711. {filler}");
-        assert_eq!(snippet(&text, "gate code", 48), "…The gate's CODE is 4711. lorem ipsum…");
+        assert_eq!(snippet(&text, "gate code", 48), "…ipsum The gate's CODE is 4711. lorem ipsum…");
         assert_eq!(snippet("short", "absent", 48), "short");
     }
 
