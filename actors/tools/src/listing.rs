@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 const USUAL_ITEMS: usize = 50;
 const MOST_ITEMS: usize = 1000;
 
-/// Which part of a list is wanted. Flatten it into an action's arguments.
+// Which part of a list is wanted. Flatten it into an action's arguments. Not a doc comment, which would
+// become the description of each such action.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub(crate) struct Page {
     pub limit: Option<usize>,
