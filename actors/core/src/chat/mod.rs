@@ -1,25 +1,64 @@
-//! The chat part.
+//! Chats between beings, and between a being and the user.
+//!
+//! The roster, [`Chats`], decides every change, so a message is checked against the members that its
+//! chat has at that instant. A message and the deliveries that wake its readers are one batch.
 
-struct Part;
+mod answer;
+mod briefing;
+mod groups;
+mod mention;
+mod reading;
+mod room;
+mod roster;
+mod send;
+mod transcript;
 
-impl crate::Extension for Part {}
+use std::sync::Arc;
 
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
-}
+use async_trait::async_trait;
+use silica_events::{BeingId, Seq, Stream, Subject};
+
+pub use groups::{add_member, create_group, remove_member};
+pub use reading::{describe, joined, messages, terminate};
+pub use roster::{Chats, create_for_project};
+pub(crate) use send::{check_hops, reached};
+pub use send::{post, send};
+pub use transcript::Transcript;
 
 use crate::{
-    Error, Result,
-    tool::{Call, Output},
+    Core, Extension, Result,
+    being::{Ending, Opening},
+    entities::replay,
 };
-use silica_events::{Batch, ChatId, ProjectId};
 
-/// Creates a project's group chat, whose members are the project's and whose bodies the project owns.
-pub fn create_for_project(batch: &mut Batch<'_>, _project: ProjectId) -> ChatId {
-    ChatId(batch.next_seq())
+pub(crate) fn extension() -> Arc<dyn Extension> {
+    Arc::new(Chatting)
 }
 
-/// Posts the caller's message to a chat, wakes whom it addresses, and commits the call with it.
-pub async fn post(_call: &Call, chat: ChatId, _text: String) -> Result<Output> {
-    Err(Error::not_found(format!("there is no chat {chat}")))
+struct Chatting;
+
+#[async_trait]
+impl Extension for Chatting {
+    async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        briefing::add(core, opening)
+    }
+
+    async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
+        match ending.message.as_ref().map(|message| (message.subject, message.chain)) {
+            Some((Subject::Chat(chat), chain)) => answer::close(core, ending, chat, chain).await,
+            _ => Ok(false),
+        }
+    }
+
+    async fn retire(&self, core: &Core, being: BeingId, cause: Seq) -> Result<()> {
+        groups::leave_all(core, being, cause).await
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        match stream {
+            Stream::Chats => Some(replay::<Chats>(core, stream)),
+            Stream::Chat(_) => Some(replay::<Transcript>(core, stream)),
+            _ => None,
+        }
+    }
 }
