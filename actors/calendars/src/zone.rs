@@ -27,6 +27,11 @@ impl Zone {
     /// Coordinated Universal Time.
     pub const UTC: Zone = Zone(Rule::Named(Tz::UTC));
 
+    /// Its rules for chrono, unless it is a bare offset.
+    pub fn named(self) -> Option<Tz> {
+        if let Rule::Named(zone) = self.0 { Some(zone) } else { None }
+    }
+
     /// What the zone's clocks show at `instant`.
     pub fn local(self, instant: DateTime<Utc>) -> DateTime<FixedOffset> {
         instant.with_timezone(&self.offset_at(instant.naive_utc()))
