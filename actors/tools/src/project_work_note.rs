@@ -1,5 +1,45 @@
-//! The `project_work_note` tool.
+//! The `project_work_note` tool: the notebook that a project's members share.
 
-pub(crate) fn register(_tools: &silica_core::tool::Toolbox) -> silica_core::Result<()> {
-    Ok(())
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use silica_core::{
+    Result,
+    notebook::Book,
+    project,
+    tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
+};
+
+use crate::work_note::Arguments;
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(ProjectWorkNote)
+}
+
+struct ProjectWorkNote;
+
+#[derive(Deserialize, JsonSchema)]
+struct InProject {
+    project_id: String,
+}
+
+#[async_trait]
+impl Tool for ProjectWorkNote {
+    type Arguments = Arguments<InProject>;
+
+    fn spec(&self) -> Spec {
+        Spec::new("project_work_note", "A project's notebook of numbered pages, shared by its members.")
+            .scenarios(Scenarios::USUAL | Scenarios::PROJECT)
+            .keywords("note minutes handover progress notiz projektnotiz protokoll 笔记 记录")
+    }
+
+    fn crash_kind(&self, arguments: &Self::Arguments) -> CrashKind {
+        arguments.crash_kind()
+    }
+
+    async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output> {
+        let (place, access) = arguments.needs();
+        let project = project::resolve(call, &place.project_id, access)?;
+        arguments.run(call, Book::Project(project)).await
+    }
 }
