@@ -1,9 +1,46 @@
-//! The knowledge part.
+//! The one graph of triples that all beings share.
 
-struct Part;
+mod changes;
+mod graph;
+mod paths;
+mod terms;
 
-impl crate::Extension for Part {}
+use std::sync::Arc;
 
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
+use silica_events::{Claim, Event, KnowledgeEvent, Record, Stream};
+
+pub use self::{
+    changes::{Added, Amendment, Rights},
+    graph::{Graph, Pattern, Stats, Triple, TripleId},
+    paths::Paths,
+};
+use crate::{
+    Core, Extension, Result, entities,
+    search::{Change, Collection},
+};
+
+struct Knowledge;
+
+impl Extension for Knowledge {
+    fn documents(&self, record: &Record) -> Vec<Change> {
+        let Some(Event::Knowledge(event)) = &record.event else { return Vec::new() };
+        let put = |id, Claim { subject, predicate, object, .. }: &Claim| {
+            let text = format!("{subject} {predicate} {object}");
+            vec![Change::Put { collection: Collection::Knowledge, id, text }]
+        };
+        match event {
+            KnowledgeEvent::TripleAdded(added) => put(record.seq(), &added.claim),
+            KnowledgeEvent::TripleUpdated(updated) => put(updated.triple, &updated.claim),
+            KnowledgeEvent::TripleDeleted(deleted) => vec![Change::Remove { id: deleted.triple }],
+            KnowledgeEvent::TripleEndorsed(_) => Vec::new(),
+        }
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        (stream == Stream::Knowledge).then(|| entities::replay::<Graph>(core, stream))
+    }
+}
+
+pub(crate) fn extension() -> Arc<dyn Extension> {
+    Arc::new(Knowledge)
 }
