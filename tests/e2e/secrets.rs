@@ -148,7 +148,6 @@ fn a_key_in_a_message_in_arguments_or_in_a_reply_is_masked() {
 }
 
 #[test]
-#[ignore = "fails: arguments are masked only before they are parsed"]
 fn a_key_spelled_with_json_escapes_is_masked() {
     let escaped = format!(r#"{{"action": "read", "path": "{}"}}"#, KEY.replace('-', r"\u002d"));
     setup(steps([call("disk", escaped.into())])).run(async |rig| {

@@ -97,10 +97,11 @@ impl<'a> Walk<'a> {
             Err(error) => return Err(root.explain(error)),
             Ok(stat) => match Kind::of(&stat) {
                 Kind::Folder => ahead.push_back((root.clone(), 1)),
-                kind => drop(visit(
-                    Entry { place: root.clone(), stat, kind, standing: Standing::Covered, depth: 0 },
-                    &mut self,
-                )?),
+                kind => {
+                    let entry =
+                        Entry { place: root.clone(), stat, kind, standing: Standing::Covered, depth: 0 };
+                    visit(entry, &mut self)?;
+                }
             },
         }
         'walk: while let Some((folder, depth)) = ahead.pop_front() {
