@@ -114,7 +114,7 @@ pub(crate) async fn attempt(
     let slots = core.models.slots(settings.limits.model_calls_at_once);
     let _slot = slots.acquire().await;
     let prompt::Draft { parameters, lists, prompt, bytes, can_shrink } = draft;
-    let assumed_window = parameters.context_tokens;
+    let window = parameters.context_tokens;
     let body = bytes::Bytes::from(silica_models::encode(&parameters, &prompt));
     let reserved = profile.most_cost(&parameters, body.len());
 
@@ -163,11 +163,11 @@ pub(crate) async fn attempt(
     };
     let overflow = (error.fault == ModelFault::Overflow)
         .then_some(Overflow { prompt_bytes: bytes as u32, context_tokens: error.context_tokens });
-    if overflow.is_some() {
+    if let Some(overflow) = overflow {
+        profile.learn_from(overflow);
         // Worth another attempt only if that would differ: in its prompt, or in its room for the reply.
-        let smaller = error.context_tokens.filter(|&told| told < assumed_window);
-        smaller.into_iter().for_each(|tokens| profile.learn_window(tokens));
-        (error.retryable, error.retry_after) = (can_shrink || smaller.is_some(), Some(Duration::ZERO));
+        let is_narrowed = profile.parameters(None).context_tokens < window;
+        (error.retryable, error.retry_after) = (can_shrink || is_narrowed, Some(Duration::ZERO));
     } else if error.fault == ModelFault::Unreachable {
         core.models.forget(&profile.name);
     }

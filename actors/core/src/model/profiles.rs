@@ -9,18 +9,20 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use silica_events::{Cost, ModelFault, Parameters, Seq};
+use silica_events::{Cost, ModelFault, Overflow, Parameters, Seq};
 use silica_models::{Endpoint, Model, ModelError, Provider, Usage};
 use tokio::sync::{Semaphore, broadcast};
 
 use crate::{
     Core,
+    prompt::BYTES_PER_TOKEN,
     settings::{ANY_MODEL, Limit, Profile, Settings},
     text,
 };
 
 /// The window of a model that nobody has said anything about.
 const ASSUMED_CONTEXT_TOKENS: u32 = 32_768;
+const SMALLEST_GUESSED_TOKENS: u32 = 4096;
 const USUAL_MAX_OUTPUT_TOKENS: u32 = 8192;
 
 /// The models of one engine.
@@ -64,8 +66,9 @@ pub struct Resolved {
     pub local: bool,
     pub(super) model: Arc<dyn Model>,
     parameters: Parameters,
-    /// The window as the last overflow gave it, so that later turns don't run into it again.
-    told_window: AtomicU32,
+    window_is_assumed: bool,
+    /// The window as overflows have shown it, so that later turns don't run into it again.
+    learned_window: AtomicU32,
 }
 
 impl Models {
@@ -196,14 +199,14 @@ impl Resolved {
         model_name: String,
     ) -> Result<Self, ModelError> {
         let described = model.describe().await?;
+        let stated = profile
+            .context_tokens
+            .or(described.context_tokens)
+            .or(silica_models::usual_context_tokens(described.dialect));
         let parameters = Parameters {
             dialect: described.dialect,
             model: model_name,
-            context_tokens: profile
-                .context_tokens
-                .or(described.context_tokens)
-                .or(silica_models::usual_context_tokens(described.dialect))
-                .unwrap_or(ASSUMED_CONTEXT_TOKENS),
+            context_tokens: stated.unwrap_or(ASSUMED_CONTEXT_TOKENS),
             max_output_tokens: 0,
             token_limit_field: profile
                 .token_limit_field
@@ -215,13 +218,22 @@ impl Resolved {
         // A gateway to a paid provider is on this machine too. A key or a price gives it away.
         let has_price = profile.prices().next().is_some();
         let local = described.local && key.is_none() && !has_price;
-        let told_window = AtomicU32::new(u32::MAX);
-        Ok(Self { name, sees_images, local, profile: profile.clone(), model, parameters, told_window })
+        let learned_window = AtomicU32::new(u32::MAX);
+        Ok(Self {
+            name,
+            sees_images,
+            local,
+            profile: profile.clone(),
+            model,
+            parameters,
+            window_is_assumed: stated.is_none(),
+            learned_window,
+        })
     }
 
     /// The parameters of a request. `told` is the window as an overflow gave it.
     pub fn parameters(&self, told: Option<u32>) -> Parameters {
-        let told = told.unwrap_or_else(|| self.told_window.load(Ordering::Relaxed));
+        let told = told.unwrap_or_else(|| self.learned_window.load(Ordering::Relaxed));
         let context_tokens = told.min(self.parameters.context_tokens).max(4);
         let usual = USUAL_MAX_OUTPUT_TOKENS.min(context_tokens / 4);
         let max_output_tokens =
@@ -229,8 +241,13 @@ impl Resolved {
         Parameters { context_tokens, max_output_tokens, ..self.parameters.clone() }
     }
 
-    pub(super) fn learn_window(&self, tokens: u32) {
-        self.told_window.store(tokens, Ordering::Relaxed);
+    /// Narrows the window after a prompt of this size overflowed. If the provider didn't say to what,
+    /// a window that was stated stays: the prompt's text may just have been dense.
+    pub(super) fn learn_from(&self, overflow: Overflow) {
+        let guess = (overflow.prompt_bytes / BYTES_PER_TOKEN as u32).max(SMALLEST_GUESSED_TOKENS);
+        if let Some(tokens) = overflow.context_tokens.or(self.window_is_assumed.then_some(guess)) {
+            self.learned_window.fetch_min(tokens, Ordering::Relaxed);
+        }
     }
 
     /// Whether what it costs in money is known.

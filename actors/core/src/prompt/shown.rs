@@ -11,8 +11,8 @@ use crate::{text, tool::Offer};
 
 /// All tools are shown if they take no more than this share of the spare room.
 const ALL_WITHIN: usize = 5;
-/// Otherwise one message may bring in tools for this share of it,
-const NEW_WITHIN: usize = 8;
+/// Otherwise the loader and the tools that one message brings in may take this share of it,
+const NEW_WITHIN: usize = 7;
 /// as long as the set stays within this one.
 const GROWN_WITHIN: usize = 3;
 
@@ -55,6 +55,7 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
         let names = text::list(tools.iter().map(|offer| &offer.tool.spec.name));
         shown.add(&loader.with_note(&format!("Tools: {names}.")));
     }
+    let for_new = (spare / NEW_WITHIN).saturating_sub(shown.bytes);
     let earlier: Vec<&Offer> = wants.before.iter().filter_map(|name| named(name)).collect();
     // Only an overflow, or another model or soul, makes the earlier set too large.
     if total_bytes(&earlier) <= most {
@@ -64,8 +65,7 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
     for offer in best_first(tools, wants.message.unwrap_or_default()) {
         new_bytes += bytes(offer);
         let is_best = new_bytes == bytes(offer);
-        if (is_best || new_bytes <= spare / NEW_WITHIN) && shown.bytes + bytes(offer) <= spare / GROWN_WITHIN
-        {
+        if (is_best || new_bytes <= for_new) && shown.bytes + bytes(offer) <= spare / GROWN_WITHIN {
             shown.add(offer);
         }
     }
