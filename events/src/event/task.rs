@@ -1,10 +1,24 @@
-//! Events of the task family.
+//! Events of tasks. They are the same for a being's own and a project's; only the stream differs.
 
-use crate::{Seq, WorkChange};
+use serde::{Deserialize, Serialize};
+
+use crate::{BeingId, Chain, Sender, Seq, TaskId, WorkChange};
 
 family! {
-    /// A task event.
+    /// A step in the life of a task.
     TaskEvent in Task = 9 {
+        1 TaskCreated "task_created" erasable,
+        2 TaskUpdated "task_updated" erasable,
+        3 TaskAssigned "task_assigned" permanent,
+        4 TaskReleased "task_released" permanent,
+        5 TaskQueued "task_queued" permanent,
+        6 TaskStarted "task_started" permanent,
+        7 TaskBriefed "task_briefed" erasable,
+        8 TaskCompleted "task_completed" erasable,
+        9 TaskFailed "task_failed" erasable,
+        10 TaskCancelled "task_cancelled" permanent,
+        11 TaskDeleted "task_deleted" permanent,
+        12 TaskReset "task_reset" permanent,
     }
 }
 
@@ -14,6 +28,139 @@ impl TaskEvent {
     }
 
     pub(super) fn text(&self) -> Option<&str> {
-        None
+        match self {
+            Self::TaskCreated(created) => Some(&created.description),
+            Self::TaskUpdated(updated) => updated.description.as_deref(),
+            Self::TaskBriefed(briefed) => Some(&briefed.text),
+            Self::TaskCompleted(completed) => Some(&completed.result),
+            Self::TaskFailed(failed) => Some(&failed.reason),
+            _ => None,
+        }
     }
+}
+
+/// There is a new task. Its id is this event's position.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskCreated {
+    /// One line.
+    pub title: String,
+    /// What is to be done.
+    pub description: String,
+    /// Lower is more urgent.
+    pub priority: i32,
+    /// The tasks that must be completed first.
+    pub dependencies: Vec<TaskId>,
+    /// Who does it.
+    pub assignee: Option<BeingId>,
+    /// The stage of the workflow that it was made for, counted from 0.
+    pub stage: Option<u32>,
+    /// Who made it.
+    pub by: Sender,
+    /// The place in a chain of causes that its turn follows.
+    pub chain: Chain,
+}
+
+/// A task was changed. What is `None` stays.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskUpdated {
+    /// Which.
+    pub task: TaskId,
+    /// Its title.
+    pub title: Option<String>,
+    /// Its description.
+    pub description: Option<String>,
+    /// Its priority.
+    pub priority: Option<i32>,
+    /// All its dependencies.
+    pub dependencies: Option<Vec<TaskId>>,
+}
+
+/// A task is pending for this being.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskAssigned {
+    /// Which.
+    pub task: TaskId,
+    /// Who does it.
+    pub assignee: BeingId,
+    /// The place in a chain of causes that its turn follows.
+    pub chain: Chain,
+}
+
+/// A task has no assignee any more.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskReleased {
+    /// Which.
+    pub task: TaskId,
+    /// Whether that is because its assignee left, so that it needs another.
+    pub stranded: bool,
+}
+
+/// A task's assignee was given a turn for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskQueued {
+    /// Which.
+    pub task: TaskId,
+    /// The turn.
+    pub turn: Seq,
+}
+
+/// A task is running.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskStarted {
+    /// Which.
+    pub task: TaskId,
+    /// The place in a chain of causes that its turn follows, if it has none yet.
+    pub chain: Chain,
+}
+
+/// A task's turn is told what it needs to know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskBriefed {
+    /// Which.
+    pub task: TaskId,
+    /// The briefing.
+    pub text: String,
+}
+
+/// A task is done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskCompleted {
+    /// Which.
+    pub task: TaskId,
+    /// What came of it.
+    pub result: String,
+    /// Whether it was a review that sends the work back.
+    pub rework: bool,
+}
+
+/// A task could not be done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskFailed {
+    /// Which.
+    pub task: TaskId,
+    /// Why.
+    pub reason: String,
+    /// Whether only a dependency is at fault, so that it is pending again once that is mended.
+    pub blocked: bool,
+}
+
+/// A task is no longer wanted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskCancelled {
+    /// Which.
+    pub task: TaskId,
+}
+
+/// A task left its list.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskDeleted {
+    /// Which.
+    pub task: TaskId,
+}
+
+/// A task is pending again, and has no turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskReset {
+    /// Which.
+    pub task: TaskId,
 }

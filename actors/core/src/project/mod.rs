@@ -1,28 +1,97 @@
-//! The project part.
+//! Projects: members, tasks and a workflow, and a curator that thinks when one of them needs it.
+//!
+//! The [`Roster`] answers lookups without waking a project. A [`Project`] changes only through a
+//! [`Change`], which adds everything that follows to the same batch.
 
-struct Part;
+mod brief;
+mod change;
+mod lifecycle;
+mod needs;
+mod people;
+mod roster;
+mod stages;
+mod state;
+pub mod template;
+mod turns;
+pub mod view;
 
-impl crate::Extension for Part {}
+use std::path::PathBuf;
 
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
-}
+pub use change::{Change, commit, commit_task};
+pub use lifecycle::{broadcast, create, destroy, update};
+pub use roster::{Listing, Roster};
+use silica_events::{Access, BeingId, Draft, ProjectId, ProjectSelected, ProjectStatus, Scenario, Stream};
+pub use state::Project;
+pub(crate) use turns::extension;
 
-use crate::{Core, Error, Result, tool::Call};
-use silica_events::{Access, BeingId, ProjectId};
+use crate::{Core, Error, Result, being::Being, tool::Call};
 
 /// The project with this id or name, if the caller may use it so: the user, the curator and members
-/// may, and an archived project can only be read.
-pub fn resolve(_call: &Call, name: &str, _access: Access) -> Result<ProjectId> {
-    Err(Error::not_found(format!("there is no project `{name}`")))
+/// may, and an archived project can only be read. Naming a project selects it for the conversation.
+pub fn resolve(call: &Call, name: &str, access: Access) -> Result<ProjectId> {
+    let being = call.being();
+    let listing =
+        call.core().entity::<Roster>(()).read(|roster| roster.find(name, Some(being.id)).cloned())??;
+    if !listing.members.contains(&being.id) {
+        return Err(Error::denied(format!(
+            "{} is not a member of {}; the curator can add it with `project` `assign`",
+            being.name, listing.id
+        )));
+    }
+    if access == Access::Write {
+        check_writable(listing.id, listing.status)?;
+    }
+    if call.surroundings().scenario == Scenario::Chat && selected(call)? != Some(listing.id) {
+        let selection = Draft::new(Stream::Being(being.id), ProjectSelected { project: Some(listing.id) });
+        call.core().log.append_one(selection.caused_by(call.id()))?;
+    }
+    Ok(listing.id)
+}
+
+/// The same for the project that is named, or else the one that the call is made in.
+pub fn resolve_or_current(call: &Call, name: Option<&str>, access: Access) -> Result<ProjectId> {
+    match (name, call.surroundings().project) {
+        (Some(name), _) => resolve(call, name, access),
+        (None, Some(project)) => resolve(call, &project.to_string(), access),
+        (None, None) => Err(Error::invalid("`project_id` is missing; give the project's id or name")),
+    }
 }
 
 /// A project's members, the curator among them; none once it is destroyed.
-pub fn members(_core: &Core, _project: ProjectId) -> Result<Vec<BeingId>> {
-    Ok(Vec::new())
+pub fn members(core: &Core, project: ProjectId) -> Result<Vec<BeingId>> {
+    core.entity::<Roster>(())
+        .read(|roster| roster.get(project).map(|listing| listing.members.clone()).unwrap_or_default())
 }
 
 /// The projects that a being is a member of.
-pub fn joined_by(_core: &Core, _being: BeingId) -> Result<Vec<ProjectId>> {
-    Ok(Vec::new())
+pub fn joined_by(core: &Core, being: BeingId) -> Result<Vec<ProjectId>> {
+    core.entity::<Roster>(()).read(|roster| roster.joined_by(being).map(|listing| listing.id).collect())
+}
+
+/// A project's name, status and members, unless it was destroyed.
+pub fn listing(core: &Core, project: ProjectId) -> Result<Option<Listing>> {
+    core.entity::<Roster>(()).read(|roster| roster.get(project).cloned())
+}
+
+/// The folder that a project's members share. It may not exist yet.
+pub fn workspace(core: &Core, project: ProjectId) -> PathBuf {
+    core.home.workspace(&project.to_string())
+}
+
+fn selected(call: &Call) -> Result<Option<ProjectId>> {
+    call.core().entity::<Being>(call.being().id).read(|being| being.project)
+}
+
+fn check_writable(project: ProjectId, status: ProjectStatus) -> Result<()> {
+    match status {
+        ProjectStatus::Active | ProjectStatus::Completed => Ok(()),
+        ProjectStatus::Archived => Err(Error::conflict(format!(
+            "{project} is archived and can only be read; `restore` it with the `project` tool first"
+        ))),
+        ProjectStatus::Destroyed => Err(destroyed(project)),
+    }
+}
+
+fn destroyed(project: ProjectId) -> Error {
+    Error::not_found(format!("{project} was destroyed"))
 }

@@ -1,9 +1,21 @@
-//! The task part.
+//! Tasks: one model for a being's own and for a project's.
+//!
+//! [`Tasks`] is the state. Every change goes through a [`Desk`], which afterwards gives each ready task
+//! its turn and fails those that could only wait for ever, all in the same batch.
 
-struct Part;
+mod actions;
+mod brief;
+mod desk;
+mod list;
+mod own;
+mod view;
 
-impl crate::Extension for Part {}
-
-pub(crate) fn extension() -> std::sync::Arc<dyn crate::Extension> {
-    std::sync::Arc::new(Part)
-}
+pub(crate) use actions::opens_with;
+pub use actions::{Changes, NewTask};
+pub(crate) use brief::{Briefing, excerpt, hand_over, text_at};
+pub use desk::Desk;
+pub(crate) use desk::Hand;
+pub use list::{Status, Task, Tasks};
+pub use own::commit;
+pub(crate) use own::extension;
+pub use view::{Detail, dependencies, show};

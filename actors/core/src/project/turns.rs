@@ -1,0 +1,163 @@
+//! Where projects join in turns, permissions and the engine's life.
+
+use std::{path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use silica_events::{
+    BeingId, BroadcastsSeen, Chain, Draft, Part, ProjectId, ProjectStatus, Seq, Stream, Subject, TurnOutcome,
+};
+
+use super::{Project, Roster, brief, change, lifecycle};
+use crate::{
+    Core, Extension, Result,
+    being::{Being, Ending, Opening},
+    entities,
+    task::{Hand, hand_over},
+};
+
+/// How many broadcasts one turn is shown; the rest wait for the next.
+const BROADCASTS_PER_TURN: usize = 8;
+
+pub(crate) fn extension() -> Arc<dyn Extension> {
+    Arc::new(Projects)
+}
+
+struct Projects;
+
+#[async_trait]
+impl Extension for Projects {
+    async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        let (being, turn, subject) = (opening.being.id, opening.turn, opening.message.subject);
+        if matches!(subject, Subject::Summary { .. }) {
+            return Ok(());
+        }
+        opening.recalled.extend(unseen(core, being)?);
+        match (subject, opening.project) {
+            (Subject::Task { project: Some(project), .. }, _) => {
+                hand_over(core, opening, brief::member(core, project, being, turn).await?)?;
+            }
+            (Subject::Project(project), _) => {
+                hand_over(core, opening, brief::curator(core, project, turn).await?)?
+            }
+            (Subject::User, Some(project)) if super::members(core, project)?.contains(&being) => {
+                let workspace = super::workspace(core, project);
+                opening
+                    .preface
+                    .push(format!("[Selected: {project}, with its files in {}/]", workspace.display()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
+        mark_seen(core, ending).await?;
+        let Some(message) = &ending.message else { return Ok(false) };
+        let (Subject::Task { project: Some(project), .. } | Subject::Project(project)) = message.subject
+        else {
+            return Ok(false);
+        };
+        let is_thought = message.subject == Subject::Project(project);
+        let (hand, ending) = (Hand::engine(core, ending.being.id, message.chain)?, ending.clone());
+        change::apply(core, project, hand, move |change| {
+            change.needs_user = matches!(ending.outcome, TurnOutcome::Failed { needs_user: true, .. });
+            if is_thought {
+                change.close_thought(&ending);
+            } else if let Some((task, reply)) = change.desk.close(&ending) {
+                change.conclude(&task, reply);
+            }
+            Ok(())
+        })
+        .await?;
+        Ok(true)
+    }
+
+    fn folders(&self, core: &Core, being: BeingId) -> Result<Vec<PathBuf>> {
+        let open: Vec<ProjectId> = core.entity::<Roster>(()).read(|roster| {
+            let open = roster.joined_by(being).filter(|listing| listing.status != ProjectStatus::Archived);
+            open.map(|listing| listing.id).collect()
+        })?;
+        Ok(open.into_iter().map(|project| super::workspace(core, project)).collect())
+    }
+
+    fn find_project(&self, core: &Core, name: &str) -> Option<Result<ProjectId>> {
+        let found =
+            core.entity::<Roster>(()).read(|roster| roster.find(name, None).map(|listing| listing.id));
+        Some(found.and_then(|found| found))
+    }
+
+    async fn retire(&self, core: &Core, being: BeingId, cause: Seq) -> Result<()> {
+        for project in super::joined_by(core, being)? {
+            let hand = Hand::engine(core, being, chain_of(core, cause)?)?;
+            change::apply(core, project, hand, move |change| {
+                change.desk.batch.set_cause(cause);
+                change.dismiss(being);
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        match stream {
+            Stream::Projects => Some(entities::replay::<Roster>(core, stream)),
+            Stream::Project(_) => Some(entities::replay::<Project>(core, stream)),
+            _ => None,
+        }
+    }
+
+    /// A crash, or a cancelled turn, may have come between an erasure and the removal of its files.
+    fn resume(&self, core: &Core) {
+        if core.log.erasures() == 0 {
+            return;
+        }
+        let core = core.clone();
+        tokio::spawn(async move {
+            let swept = async {
+                let destroyed =
+                    core.entity::<Roster>(()).read(|roster| roster.destroyed.keys().copied().collect())?;
+                core.log.sync_patiently().await?;
+                lifecycle::remove_files(&core, destroyed).await
+            };
+            if let Err(error) = swept.await {
+                tracing::warn!(%error, "the files of a destroyed project remain");
+            }
+        });
+    }
+}
+
+fn unseen(core: &Core, being: BeingId) -> Result<Vec<Seq>> {
+    core.entity::<Roster>(()).read(|roster| roster.unseen(being).take(BROADCASTS_PER_TURN).collect())
+}
+
+/// A broadcast counts as seen only once a model has answered a prompt that held it.
+async fn mark_seen(core: &Core, ending: &Ending) -> Result<()> {
+    let being = ending.being.id;
+    let mut broadcasts = unseen(core, being)?;
+    if broadcasts.is_empty() {
+        return Ok(());
+    }
+    core.entity::<Being>(being).read(|state| {
+        let turn = state.turns.get(&ending.turn).filter(|turn| turn.progress.rounds > 0);
+        let opening = turn.and_then(|turn| turn.opening.as_ref());
+        broadcasts
+            .retain(|&broadcast| opening.is_some_and(|step| step.parts.contains(&Part::User(broadcast))));
+    })?;
+    if !broadcasts.is_empty() {
+        let seen = Draft::new(Stream::Projects, BroadcastsSeen { being, broadcasts }).caused_by(ending.turn);
+        core.append_patiently(|batch| batch.add(seen.clone())).await?;
+    }
+    Ok(())
+}
+
+/// Where an open call stands in its chain of causes.
+fn chain_of(core: &Core, call: Seq) -> Result<Chain> {
+    let Stream::Being(caller) = core.log.envelope(call)?.stream else {
+        return Ok(Chain { root: call, hops: 0 });
+    };
+    let turn = core.entity::<Being>(caller).read(|being| being.turn_of(call).map(|turn| turn.id))?;
+    let message = turn.map(|turn| core.log.record(turn)).transpose()?;
+    let chain = message.and_then(|message| Some(message.get::<silica_events::MessageReceived>()?.chain));
+    Ok(chain.unwrap_or(Chain { root: call, hops: 0 }))
+}

@@ -1,0 +1,99 @@
+//! What a task's turn is told. It is an event of its own, so that a project's is erased with it.
+
+use silica_events::{Batch, Draft, Event, Seq, Stream, TaskBriefed, TaskId, TaskStarted};
+
+use super::{Status, Task, Tasks};
+use crate::{Core, Result, being::Opening, text};
+
+/// How much of the description a briefing holds, and how much of all earlier results together.
+const DESCRIPTION_BYTES: usize = 8 << 10;
+const RESULTS_BYTES: usize = 8 << 10;
+const MOST_RESULTS: usize = 32;
+
+/// What a briefing is written from, copied out so that the log is read without the list's lock.
+pub(crate) struct Briefing {
+    pub task: Task,
+    inputs: Vec<Task>,
+}
+
+impl Briefing {
+    /// `None` if no task wants this turn any more.
+    pub fn gather(tasks: &Tasks, turn: Seq) -> Option<Self> {
+        let task = tasks.of_turn(turn)?.clone();
+        let inputs = task.dependencies.iter().filter_map(|&id| tasks.get(id)).cloned().collect();
+        Some(Self { task, inputs })
+    }
+
+    pub fn write(&self, core: &Core) -> Result<String> {
+        let Self { task, inputs } = self;
+        let description = text_at(core, task.description)?;
+        let mut paragraphs = vec![format!("Your task is {}.", task.label())];
+        if description.trim() != task.title {
+            paragraphs.push(cut(&description, DESCRIPTION_BYTES, task.id));
+        }
+        let (older, shown) = inputs.split_at(inputs.len().saturating_sub(MOST_RESULTS));
+        if !older.is_empty() {
+            paragraphs.push(format!(
+                "`get` shows the results of {}.",
+                text::list(older.iter().map(|task| task.id.to_string()))
+            ));
+        }
+        let mut room = RESULTS_BYTES;
+        for (index, input) in shown.iter().enumerate() {
+            let result = input.outcome.map(|at| text_at(core, at)).transpose()?.unwrap_or_default();
+            let share = room / (shown.len() - index);
+            room -= share.min(result.len());
+            let heading = if input.rework { "Sent back for rework by" } else { "Result of" };
+            paragraphs.push(format!("{heading} {}:\n{}", input.label(), cut(&result, share, input.id)));
+        }
+        Ok(paragraphs.join("\n\n"))
+    }
+
+    /// Marks the turn's task as running and briefed, unless it already is, and returns the briefing's
+    /// position. `None` if no task wants the turn any more.
+    pub fn record(
+        tasks: &Tasks,
+        batch: &mut Batch<'_>,
+        stream: Stream,
+        turn: Seq,
+        text: String,
+    ) -> Option<Seq> {
+        let task = tasks.of_turn(turn)?;
+        batch.set_cause(turn);
+        if task.status == Status::Pending {
+            batch.add(Draft::new(stream, TaskStarted { task: task.id, chain: task.chain }));
+        }
+        Some(
+            task.briefing
+                .unwrap_or_else(|| batch.add(Draft::new(stream, TaskBriefed { task: task.id, text }))),
+        )
+    }
+}
+
+/// Opens a turn with a briefing, or withdraws it if there is none.
+pub(crate) fn hand_over(core: &Core, opening: &mut Opening, briefing: Option<Seq>) -> Result<()> {
+    match briefing {
+        Some(briefing) => {
+            opening.recalled.push(briefing);
+            // Later extensions look for what is relevant to the message, which itself says next to nothing.
+            opening.message.text = text_at(core, briefing)?;
+        }
+        None => opening.withdrawn = true,
+    }
+    Ok(())
+}
+
+/// The text of an event; empty if it was erased.
+pub(crate) fn text_at(core: &Core, event: Seq) -> Result<String> {
+    Ok(core.log.record(event)?.event.as_ref().and_then(Event::text).unwrap_or_default().to_owned())
+}
+
+/// `text`, cut with an ellipsis if it has more than `max_bytes`.
+pub(crate) fn excerpt(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes { text.to_owned() } else { format!("{}…", text::head(text, max_bytes)) }
+}
+
+fn cut(text: &str, max_bytes: usize, task: TaskId) -> String {
+    let start = excerpt(text, max_bytes);
+    if text.len() > max_bytes { format!("{start} (`get` {task} shows the rest)") } else { start }
+}
