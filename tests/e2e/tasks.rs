@@ -247,3 +247,15 @@ fn a_task_is_done_and_reported_once_wherever_the_engine_crashes() {
     });
     assert!(crashes > 10, "{crashes}");
 }
+
+#[test]
+fn long_texts_are_cut_so_that_the_briefing_fits_a_small_window() {
+    Setup::new(|_| say(&"résultat ".repeat(5000))).env("SILICA_CONTEXT_TOKENS", 4096).run(async |rig| {
+        create(rig, "first", json!({})).await;
+        create(rig, &"Prüfe das. ".repeat(5000), json!({"title": "second", "dependencies": ["first"]})).await;
+        rig.idle().await;
+        let seen = rig.model.last();
+        assert_eq!((title(&seen), seen.opening().matches("shows the rest").count()), ("second", 2));
+        assert_eq!(get(rig, "second").await["description"].as_str().unwrap().len(), 60_000);
+    });
+}

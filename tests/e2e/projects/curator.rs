@@ -101,3 +101,18 @@ fn what_only_the_user_can_mend_does_not_wake_the_curator() {
         assert_eq!((thoughts(rig).len(), notices(rig).await.len()), (1, 1));
     });
 }
+
+#[test]
+fn a_task_that_a_member_made_for_nobody_is_not_left_lying() {
+    Setup::default().run(async |rig| {
+        open(rig, &["Ada"]).await;
+        rig.call_as("Ada", "project_task", json!({"action": "create", "project_id": "P", "title": "Fuel"}))
+            .await
+            .unwrap();
+        rig.idle().await;
+        assert_eq!(
+            notices(rig).await,
+            ["Project \"P\": tasks are open that nobody works on. The curator says: done"]
+        );
+    });
+}

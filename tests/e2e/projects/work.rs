@@ -38,6 +38,32 @@ fn a_task_without_an_assignee_is_taken_through_its_states_by_hand() {
 }
 
 #[test]
+fn assigning_wakes_a_member_with_a_small_briefing() {
+    Setup::default().env("SILICA_CONTEXT_TOKENS", 8192).run(async |rig| {
+        let id = open(rig, &["Ada"]).await;
+        rig.being("Bob").await;
+        add_task(rig, "Build", "").await;
+        let assign = |to: &str| json!({"task_id": "Build", "assignee_id": to});
+        refused(
+            on_p(rig, "project_work", "assign-task", assign("Bob")).await,
+            ErrorCode::Conflict,
+            "not a member",
+        );
+        on_p(rig, "project_task", "assign", assign("Ada")).await.unwrap();
+        rig.idle().await;
+        let seen = rig.model.seen().into_iter().find(|seen| title(seen) == "Build").unwrap();
+        assert!(
+            seen.system().starts_with("You are Ada.") && seen.tools().contains(&"project_task"),
+            "{seen:?}"
+        );
+        assert!(seen.mentions("Reach the moon.") && seen.mentions(rig.workspace(&id).to_str().unwrap()));
+        assert!(seen.bytes < 4800, "{}", seen.bytes);
+        assert!(rig.model.last().tools().contains(&"project_work"));
+        assert_eq!(task(rig, "get", "Build").await.unwrap()["result"], "done");
+    });
+}
+
+#[test]
 fn reassigning_a_running_task_cancels_its_turn_and_only_the_assignee_ends_it() {
     Setup::default().run(async |rig| {
         open(rig, &["Ada", "Bob"]).await;
@@ -54,6 +80,29 @@ fn reassigning_a_running_task_cancels_its_turn_and_only_the_assignee_ends_it() {
 }
 
 #[test]
+fn a_retired_being_loses_its_tasks_roles_and_memberships() {
+    Setup::default().run(async |rig| {
+        open(rig, &["Ada"]).await;
+        project(rig, "assign_role", json!({"being_id": "Ada", "role_name": "Pilot"})).await;
+        add_hanging_task(rig, "Build", "Ada").await;
+        rig.call_as("Ada", "task", json!({"action": "create", "description": "Her own"})).await.unwrap();
+        rig.call("silicon_manager", json!({"action": "retire", "being_id": "Ada"})).await;
+        rig.idle().await;
+        let (build, whole) = (task(rig, "get", "Build").await.unwrap(), project(rig, "get", json!({})).await);
+        assert_eq!([&build["status"], &build["assignee_id"]], [&json!("pending"), &Value::Null]);
+        assert_eq!((whole["members"].as_array().unwrap().len(), &whole["roles"]), (1, &json!([])));
+        assert_eq!(rig.events("task_cancelled").await.len(), 1);
+        assert!(thoughts(rig)[1].contains("lost its assignee"));
+        assert!(notices(rig).await[0].contains("lost its assignee"));
+        refused(
+            on_p(rig, "project", "assign", json!({"being_id": "Ada"})).await,
+            ErrorCode::Conflict,
+            "retired",
+        );
+    });
+}
+
+#[test]
 fn a_broadcast_wakes_nobody_and_is_seen_once_by_members_alone() {
     Setup::default().run(async |rig| {
         open(rig, &["Ada"]).await;
@@ -65,5 +114,18 @@ fn a_broadcast_wakes_nobody_and_is_seen_once_by_members_alone() {
             rig.ask(being, "Hello").await;
             assert_eq!(rig.model.last().opening().contains("Broadcast in project \"P\": Use metres."), sees);
         }
+    });
+}
+
+#[test]
+fn the_group_chat_wakes_whom_it_names() {
+    Setup::default().run(async |rig| {
+        open(rig, &["Ada", "Bob"]).await;
+        on_p(rig, "project_work", "chat", json!({"message": "@Ada how far?"})).await.unwrap();
+        rig.idle().await;
+        let woken = |name: &str| {
+            rig.model.seen().iter().any(|seen| seen.system().starts_with(&format!("You are {name}.")))
+        };
+        assert!(woken("Ada") && !woken("Bob"));
     });
 }

@@ -10,17 +10,17 @@ use super::{
 };
 use crate::{
     Core, Result,
-    task::{Briefing, Task, excerpt, text_at},
+    being::Opening,
+    task::{Briefing, Status, Task, excerpt, share, text_at},
     text,
 };
 
-const GOAL_BYTES: usize = 4 << 10;
-/// How many tasks the curator is shown, and how much of all their outcomes together.
+/// How many tasks the curator is shown.
 const MOST_TASKS: usize = 20;
-const OUTCOMES_BYTES: usize = 6 << 10;
 
 /// Briefs a task's turn. `None` if it is no longer wanted.
-pub(super) async fn member(core: &Core, id: ProjectId, being: BeingId, turn: Seq) -> Result<Option<Seq>> {
+pub(super) async fn member(core: &Core, id: ProjectId, opening: &Opening) -> Result<Option<Seq>> {
+    let (being, turn, share) = (opening.being.id, opening.turn, share(core, opening).await?);
     let project = core.entity::<Project>(id);
     let gathered =
         project.read(|project| Some((Briefing::gather(&project.tasks, turn)?, project.standing.clone())))?;
@@ -29,7 +29,7 @@ pub(super) async fn member(core: &Core, id: ProjectId, being: BeingId, turn: Seq
     if let Err(error) = std::fs::create_dir_all(&workspace) {
         tracing::warn!(project = %id, %error, "the workspace can't be created");
     }
-    let mut paragraphs = vec![heading(core, &facts, &standing)?];
+    let mut paragraphs = vec![heading(core, &facts, &standing, share / 2)?];
     let stage = facts.stage_of(&briefing.task);
     let held = standing
         .roles
@@ -42,7 +42,7 @@ pub(super) async fn member(core: &Core, id: ProjectId, being: BeingId, turn: Seq
         paragraphs.push(format!("Your role is {}. {duty}", role.name).trim_end().to_owned());
     }
     paragraphs.push(format!("Files for the project go in {}/", workspace.display()));
-    paragraphs.push(briefing.write(core)?);
+    paragraphs.push(briefing.write(core, share)?);
     if facts.is_review(&briefing.task) {
         paragraphs.push(
             "This is a review. `complete` approves the work. To send it back, use `rework` with the reason, \
@@ -59,13 +59,14 @@ pub(super) async fn member(core: &Core, id: ProjectId, being: BeingId, turn: Seq
 }
 
 /// Briefs the curator's turn. `None` if what it was called for has been dealt with meanwhile.
-pub(super) async fn curator(core: &Core, id: ProjectId, turn: Seq) -> Result<Option<Seq>> {
+pub(super) async fn curator(core: &Core, id: ProjectId, opening: &Opening) -> Result<Option<Seq>> {
+    let (turn, share) = (opening.turn, share(core, opening).await?);
     // Taken first: whatever happens from here on may be missed by the briefing, and so stays news.
     let through = core.log.head();
     let project = core.entity::<Project>(id);
     let (standing, needs, tasks, count) = project.read(|project| {
         let mut tasks = project.tasks.ranked();
-        tasks.sort_by_key(|task| task.status != crate::task::Status::Failed);
+        tasks.sort_by_key(|task| task.status != Status::Failed);
         let shown: Vec<Task> = tasks.iter().take(MOST_TASKS).map(|&task| task.clone()).collect();
         (project.standing.clone(), needs::of(&project.standing, &project.tasks), shown, tasks.len())
     })?;
@@ -73,9 +74,10 @@ pub(super) async fn curator(core: &Core, id: ProjectId, turn: Seq) -> Result<Opt
     if thought.briefing.is_some() || needs.iter().all(|need| need.since <= standing.informed) {
         return Ok(thought.briefing);
     }
-    let mut paragraphs = vec![heading(core, &Facts::gather(core, id)?, &standing)?, team(core, &standing)?];
+    let mut paragraphs =
+        vec![heading(core, &Facts::gather(core, id)?, &standing, share)?, team(core, &standing)?];
     if count > 0 {
-        paragraphs.push(overview(core, &tasks, count)?);
+        paragraphs.push(overview(core, &tasks, count, share)?);
     }
     paragraphs.push(format!("It needs you, because {}. {}", needs::in_words(&needs), advice(&needs)));
     let briefed = CuratorBriefed { through, text: paragraphs.join("\n\n") };
@@ -87,9 +89,9 @@ pub(super) async fn curator(core: &Core, id: ProjectId, turn: Seq) -> Result<Opt
         .await
 }
 
-fn heading(core: &Core, facts: &Facts, standing: &Standing) -> Result<String> {
+fn heading(core: &Core, facts: &Facts, standing: &Standing, goal_bytes: usize) -> Result<String> {
     let goal = standing.description.map(|at| text_at(core, at)).transpose()?.unwrap_or_default();
-    Ok(format!("Project \"{}\" ({}). {}", facts.name, facts.id, excerpt(&goal, GOAL_BYTES))
+    Ok(format!("Project \"{}\" ({}). {}", facts.name, facts.id, excerpt(&goal, goal_bytes))
         .trim_end()
         .to_owned())
 }
@@ -107,7 +109,7 @@ fn team(core: &Core, standing: &Standing) -> Result<String> {
     ))
 }
 
-fn overview(core: &Core, tasks: &[Task], count: usize) -> Result<String> {
+fn overview(core: &Core, tasks: &[Task], count: usize, outcome_bytes: usize) -> Result<String> {
     let mut lines = vec!["Tasks:".to_owned()];
     for task in tasks {
         let assignee = task.assignee.map(|being| core.being_entry(being)).transpose()?;
@@ -118,7 +120,7 @@ fn overview(core: &Core, tasks: &[Task], count: usize) -> Result<String> {
             task.status
         );
         if let Some(outcome) = task.outcome {
-            line = format!("{line}: {}", excerpt(&text_at(core, outcome)?, OUTCOMES_BYTES / tasks.len()));
+            line = format!("{line}: {}", excerpt(&text_at(core, outcome)?, outcome_bytes / tasks.len()));
         }
         lines.push(line);
     }

@@ -18,7 +18,7 @@ use crate::{
     Core, Error, Result, chat,
     directory::CURATOR,
     settings::Limits,
-    task::{Hand, Task},
+    task::{Hand, Status, Task},
     text,
     tool::{Call, Output},
 };
@@ -138,6 +138,11 @@ pub async fn destroy(call: &Call, name: &str) -> Result<Output> {
     };
     call.sync().await?;
     remove_files(core, vec![project]).await?;
+    // It holds the name. After a crash, loading the roster removes it.
+    let removed = core.entities.snapshots().remove(Stream::Projects);
+    removed.map_err(|error| {
+        Error::failed(format!("{project} is erased, but a snapshot with its name remains ({error})"))
+    })?;
     Ok(json!({"id": project, "status": ProjectStatus::Destroyed}).into())
 }
 
@@ -240,7 +245,7 @@ impl Change<'_, '_> {
             self.emit(WorkflowEnded { finished: false });
             caveats.push_str(" Its workflow had not finished.");
         }
-        let failed = self.desk.tasks.iter().filter(|task| task.status == crate::task::Status::Failed);
+        let failed = self.desk.tasks.iter().filter(|task| task.status == Status::Failed);
         let failed: Vec<String> = failed.map(Task::label).collect();
         if !failed.is_empty() {
             caveats.push_str(&format!(" These tasks failed: {}.", text::list(failed)));

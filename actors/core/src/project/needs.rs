@@ -78,14 +78,19 @@ fn of_the_whole(standing: &Standing, tasks: &Tasks) -> Option<Need> {
     if tasks.iter().len() == 0 && standing.flow.is_none() {
         return Some(Need { since: standing.opened, what: Want::Plan });
     }
-    let (since, was_assigned) = tasks.last_end?;
     if tasks.iter().any(|task| task.turn.is_some()) {
         return None;
     }
-    // Tasks that are worked through by hand are nobody else's business until they are all done.
     if tasks.iter().any(|task| task.status.is_open()) {
-        return was_assigned.then_some(Need { since, what: Want::Assignees });
+        // Tasks that the user makes and works through by hand are nobody else's business.
+        let is_proposed = |task: &&Task| {
+            task.status == Status::Pending && task.assignee.is_none() && task.by != Sender::User
+        };
+        let proposed = tasks.iter().rfind(is_proposed).map(|task| task.id.0);
+        let halted = tasks.last_end.and_then(|(end, was_assigned)| was_assigned.then_some(end));
+        return proposed.max(halted).map(|since| Need { since, what: Want::Assignees });
     }
+    let (since, _) = tasks.last_end?;
     let is_done =
         tasks.count(Status::Failed) == 0 && tasks.count(Status::Completed) > 0 && !standing.is_driven();
     is_done.then_some(Need { since, what: Want::Completion })

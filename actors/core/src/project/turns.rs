@@ -4,7 +4,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use silica_events::{
-    BeingId, BroadcastsSeen, Chain, Draft, Part, ProjectId, ProjectStatus, Seq, Stream, Subject, TurnOutcome,
+    BeingId, BroadcastsSeen, Chain, Draft, MessageReceived, Part, ProjectId, ProjectStatus, Seq, Stream,
+    Subject, TurnOutcome,
 };
 
 use super::{Project, Roster, brief, change, lifecycle};
@@ -27,17 +28,17 @@ struct Projects;
 #[async_trait]
 impl Extension for Projects {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
-        let (being, turn, subject) = (opening.being.id, opening.turn, opening.message.subject);
+        let (being, subject) = (opening.being.id, opening.message.subject);
         if matches!(subject, Subject::Summary { .. }) {
             return Ok(());
         }
         opening.recalled.extend(unseen(core, being)?);
         match (subject, opening.project) {
             (Subject::Task { project: Some(project), .. }, _) => {
-                hand_over(core, opening, brief::member(core, project, being, turn).await?)?;
+                hand_over(core, opening, brief::member(core, project, opening).await?)?;
             }
             (Subject::Project(project), _) => {
-                hand_over(core, opening, brief::curator(core, project, turn).await?)?
+                hand_over(core, opening, brief::curator(core, project, opening).await?)?
             }
             (Subject::User, Some(project)) if super::members(core, project)?.contains(&being) => {
                 let workspace = super::workspace(core, project);
@@ -158,6 +159,6 @@ fn chain_of(core: &Core, call: Seq) -> Result<Chain> {
     };
     let turn = core.entity::<Being>(caller).read(|being| being.turn_of(call).map(|turn| turn.id))?;
     let message = turn.map(|turn| core.log.record(turn)).transpose()?;
-    let chain = message.and_then(|message| Some(message.get::<silica_events::MessageReceived>()?.chain));
+    let chain = message.and_then(|message| Some(message.get::<MessageReceived>()?.chain));
     Ok(chain.unwrap_or(Chain { root: call, hops: 0 }))
 }

@@ -3,11 +3,9 @@
 use silica_events::{Batch, Draft, Event, Seq, Stream, TaskBriefed, TaskId, TaskStarted};
 
 use super::{Status, Task, Tasks};
-use crate::{Core, Result, being::Opening, text};
+use crate::{Core, Result, being::Opening, prompt::BYTES_PER_TOKEN, text};
 
-/// How much of the description a briefing holds, and how much of all earlier results together.
-const DESCRIPTION_BYTES: usize = 8 << 10;
-const RESULTS_BYTES: usize = 8 << 10;
+const LARGEST_SHARE_BYTES: usize = 32 << 10;
 const MOST_RESULTS: usize = 32;
 
 /// What a briefing is written from, copied out so that the log is read without the list's lock.
@@ -24,12 +22,13 @@ impl Briefing {
         Some(Self { task, inputs })
     }
 
-    pub fn write(&self, core: &Core) -> Result<String> {
+    /// The description takes at most `share` bytes, and so do all earlier results together.
+    pub fn write(&self, core: &Core, share: usize) -> Result<String> {
         let Self { task, inputs } = self;
         let description = text_at(core, task.description)?;
         let mut paragraphs = vec![format!("Your task is {}.", task.label())];
         if description.trim() != task.title {
-            paragraphs.push(cut(&description, DESCRIPTION_BYTES, task.id));
+            paragraphs.push(cut(&description, share, task.id));
         }
         let (older, shown) = inputs.split_at(inputs.len().saturating_sub(MOST_RESULTS));
         if !older.is_empty() {
@@ -38,13 +37,13 @@ impl Briefing {
                 text::list(older.iter().map(|task| task.id.to_string()))
             ));
         }
-        let mut room = RESULTS_BYTES;
+        let mut room = share;
         for (index, input) in shown.iter().enumerate() {
             let result = input.outcome.map(|at| text_at(core, at)).transpose()?.unwrap_or_default();
-            let share = room / (shown.len() - index);
-            room -= share.min(result.len());
+            let part = room / (shown.len() - index);
+            room -= part.min(result.len());
             let heading = if input.rework { "Sent back for rework by" } else { "Result of" };
-            paragraphs.push(format!("{heading} {}:\n{}", input.label(), cut(&result, share, input.id)));
+            paragraphs.push(format!("{heading} {}:\n{}", input.label(), cut(&result, part, input.id)));
         }
         Ok(paragraphs.join("\n\n"))
     }
@@ -68,6 +67,17 @@ impl Briefing {
                 .unwrap_or_else(|| batch.add(Draft::new(stream, TaskBriefed { task: task.id, text }))),
         )
     }
+}
+
+/// The bytes that one part of a briefing may take: about a sixth of the window of the turn's model.
+pub(crate) async fn share(core: &Core, opening: &Opening) -> Result<usize> {
+    let settings = core.settings()?;
+    let profile =
+        opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
+    // A model that can't be reached is for the turn to report.
+    let model = core.models.resolve(core, &settings, &profile).await;
+    let tokens = model.map_or(usize::MAX, |model| model.parameters(None).context_tokens as usize);
+    Ok((tokens / 6 * BYTES_PER_TOKEN).min(LARGEST_SHARE_BYTES))
 }
 
 /// Opens a turn with a briefing, or withdraws it if there is none.

@@ -209,8 +209,7 @@ impl<'a, 'b> Desk<'a, 'b> {
         let delivery = Delivery {
             from: Sender::Engine,
             text: format!(
-                "Do {} now. End it with `{tool}`: `complete` and the result, or `fail` and the reason.",
-                task.id
+                "Do this now. End it with `{tool}`: `complete` and the result, or `fail` and the reason."
             ),
             subject: Subject::Task { task: task.id, project },
             surroundings: Surroundings { scenario: Scenario::Task, project, ..Surroundings::default() },

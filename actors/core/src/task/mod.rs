@@ -12,7 +12,7 @@ mod view;
 
 pub(crate) use actions::opens_with;
 pub use actions::{Changes, NewTask};
-pub(crate) use brief::{Briefing, excerpt, hand_over, text_at};
+pub(crate) use brief::{Briefing, excerpt, hand_over, share, text_at};
 pub use desk::Desk;
 pub(crate) use desk::Hand;
 pub use list::{Status, Task, Tasks};

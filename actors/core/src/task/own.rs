@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use silica_events::{Batch, BeingId, Chain, Seq, Stream, Subject, TaskId};
 
-use super::{Briefing, Desk, Hand, Tasks, hand_over};
+use super::{Briefing, Desk, Hand, Tasks, hand_over, share};
 use crate::{
     Core, Extension, Result,
     being::{Ending, Opening},
@@ -65,7 +65,7 @@ impl Extension for OwnTasks {
         let Some(briefing) = tasks.read(|tasks| Briefing::gather(tasks, turn))? else {
             return hand_over(core, opening, None);
         };
-        let (text, stream) = (briefing.write(core)?, Stream::Tasks(being));
+        let (text, stream) = (briefing.write(core, share(core, opening).await?)?, Stream::Tasks(being));
         let recorded =
             tasks.decide(move |tasks, batch| Ok(Briefing::record(tasks, batch, stream, turn, text)));
         hand_over(core, opening, recorded.await?)
