@@ -2,9 +2,10 @@
 
 use std::{fs, path::PathBuf};
 
+use silica::{Seq, commands::CallTool};
 use silica_events::{
     ErrorCode::{Conflict, Denied, InvalidArguments, Limit, NotFound, Timeout},
-    RowsInserted,
+    OwnerErased, RowsInserted,
 };
 use silica_tests::*;
 
@@ -351,4 +352,60 @@ fn an_idle_database_has_no_open_file() {
             fs::read_dir("/proc/self/fd").unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
         assert_eq!(open.filter(|path| path.starts_with(rig.home.join("cache/databases"))).count(), 0);
     });
+}
+
+#[test]
+fn a_database_is_its_beings_own_or_its_projects_members() {
+    Setup::default().run(async |rig| {
+        rig.call("project", json!({"action": "create", "name": "Shop"})).await;
+        rig.being("Ada").await;
+        rig.being("Eve").await;
+        rig.call("project", json!({"action": "assign", "project_id": "Shop", "being_id": "Ada"})).await;
+        let table = json!({"action": "create_table", "project_id": "Shop", "table": "t", "columns": ["a"]});
+        let insert = json!({"action": "insert", "project_id": "Shop", "table": "t", "data": {"a": "b"}});
+        let query = json!({"action": "query", "project_id": "Shop", "table": "t"});
+        for arguments in [&table, &insert, &query, &json!({"action": "list_tables", "project_id": "Shop"})] {
+            assert_eq!(rig.call_as("Eve", TOOL, arguments.clone()).await.unwrap_err().code, Denied);
+            rig.call_as("Ada", TOOL, arguments.clone()).await.unwrap();
+        }
+        people(rig).await;
+        assert_eq!(
+            rig.call_as("Ada", TOOL, json!({"action": "list_tables"})).await,
+            Ok(json!({"items": []}))
+        );
+        rig.call("project", json!({"action": "archive", "project_id": "Shop"})).await;
+        assert!(rig.call_as("Ada", TOOL, insert).await.unwrap_err().message.contains("archived"));
+        assert_eq!(rig.call_as("curator", TOOL, query).await, Ok(json!({"items": [{"a": "b"}]})));
+    });
+}
+
+#[test]
+fn a_destroyed_projects_file_is_removed_also_after_a_crash() {
+    for crashes in [false, true] {
+        Setup::default().run(async |rig| {
+            people(rig).await;
+            let own = files(rig);
+            rig.call("project", json!({"action": "create", "name": "Shop"})).await;
+            rig.call(
+                TOOL,
+                json!({"action": "create_table", "project_id": "Shop", "table": "t", "columns": ["a"]}),
+            )
+            .await;
+            let shops = files(rig).into_iter().find(|file| !own.contains(file)).unwrap();
+            let bytes = fs::read(&shops).unwrap();
+            if crashes {
+                rig.crash_after(|record| record.is::<OwnerErased>());
+            }
+            let destroy = CallTool::new("project", json!({"action": "destroy", "project_id": "Shop"}));
+            assert_eq!(rig.engine().run(destroy).await.is_err(), crashes);
+            rig.stop().await;
+            if crashes {
+                fs::write(&shops, bytes).unwrap();
+                rig.start_quietly().await;
+                assert!(rig.core().log.scan(Seq::START).flatten().any(|record| record.is::<OwnerErased>()));
+                rig.stop().await;
+            }
+            assert_eq!(files(rig), own);
+        });
+    }
 }

@@ -1,7 +1,7 @@
 //! `work_note` and `project_work_note`.
 
 use silica::Error;
-use silica_events::ErrorCode::{self, Ambiguous, Conflict, InvalidArguments, Limit, NotFound};
+use silica_events::ErrorCode::{self, Ambiguous, Conflict, Denied, InvalidArguments, Limit, NotFound};
 use silica_tests::*;
 
 const OWN: &str = "work_note";
@@ -17,6 +17,24 @@ async fn read(rig: &Rig, page: u32) -> Value {
 async fn pages(rig: &Rig, arguments: Value) -> Vec<u64> {
     let found = rig.call(OWN, arguments).await;
     found["items"].as_array().unwrap().iter().map(|item| item["page_number"].as_u64().unwrap()).collect()
+}
+
+async fn shared(rig: &Rig, being: &str, mut arguments: Value) -> Result<Value, Error> {
+    arguments["project_id"] = "My Project".into();
+    rig.call_as(being, "project_work_note", arguments).await
+}
+
+/// A project of Ada and Bob, with one page that Ada wrote.
+async fn project(rig: &Rig) {
+    rig.call("project", json!({"action": "create", "name": "My Project"})).await;
+    for name in ["Ada", "Bob"] {
+        rig.being(name).await;
+        rig.call("project", json!({"action": "assign", "project_id": "My Project", "being_id": name})).await;
+    }
+    let note = json!({
+        "action": "create", "summary": "Anmeldung fertig", "content": "## Stand\n\n- Token", "keywords": "Anmeldung,JWT",
+    });
+    shared(rig, "Ada", note).await.unwrap();
 }
 
 fn code(result: Result<Value, Error>) -> ErrorCode {
@@ -175,6 +193,84 @@ fn a_turn_cannot_write_over_what_changed_since_it_read() {
         assert_eq!(results[1]["error"]["code"], "conflict");
         assert_eq!(results[2]["result"]["content"], "the user's");
         assert_eq!(results[3]["result"]["version"], 3);
+    });
+}
+
+#[test]
+fn a_beings_chat_cannot_write_over_what_its_own_task_wrote() {
+    let edit = |content| (OWN, json!({"action": "update", "page_number": 1, "content": content}));
+    let script = move |seen: &Seen| match seen.round() {
+        0 if seen.opening().contains("Look") => call(OWN, json!({"action": "read", "page_number": 1})),
+        0 if seen.opening().contains("Revise") => {
+            calls([edit("task"), ("task", json!({"action": "complete"}))])
+        }
+        0 if seen.opening().contains("Edit") => calls([edit("chat")]),
+        _ => say("done"),
+    };
+    Setup::new(script).run(async |rig| {
+        create(rig, "plan", "first").await;
+        rig.ask("curator", "Look at the plan.").await;
+        rig.call("task", json!({"action": "create", "description": "Revise the plan."})).await;
+        rig.wait_for("note_updated", 1).await;
+        rig.idle().await;
+        rig.ask("curator", "Edit the plan.").await;
+        assert_eq!(rig.model.last().results()[0]["error"]["code"], "conflict");
+        assert_eq!(read(rig, 1).await["content"], "task");
+    });
+}
+
+#[test]
+fn of_two_members_who_edit_one_version_the_second_gets_a_conflict() {
+    Setup::default().run(async |rig| {
+        project(rig).await;
+        let look = json!({"action": "read", "page_number": 1});
+        let edit = |content| json!({"action": "update", "page_number": 1, "content": content});
+        shared(rig, "Bob", look.clone()).await.unwrap();
+        let (ada, bob) = tokio::join!(shared(rig, "Ada", edit("Ada")), shared(rig, "Bob", edit("Bob")));
+        let (winner, loser, lost) = if ada.is_ok() { ("Ada", "Bob", bob) } else { ("Bob", "Ada", ada) };
+        assert_eq!(code(lost), Conflict);
+
+        rig.restart().await;
+        assert_eq!(code(shared(rig, loser, edit(loser)).await), Conflict);
+        assert_eq!(code(shared(rig, "curator", edit("never looked")).await), Conflict);
+        assert_eq!(shared(rig, loser, look).await.unwrap()["content"], winner);
+        assert_eq!(shared(rig, loser, edit(loser)).await.unwrap()["version"], 3);
+
+        let from =
+            |version| json!({"action": "update", "page_number": 1, "summary": "a", "version": version});
+        assert_eq!(code(shared(rig, loser, from(2)).await), Conflict);
+        assert_eq!(shared(rig, winner, from(3)).await.unwrap()["version"], 4);
+    });
+}
+
+#[test]
+fn only_members_use_a_projects_notes_and_an_archived_one_is_only_read() {
+    Setup::default().run(async |rig| {
+        project(rig).await;
+        rig.being("Eve").await;
+        let reads = [
+            json!({"action": "read", "page_number": 1}),
+            json!({"action": "list"}),
+            json!({"action": "directory"}),
+            json!({"action": "search", "keyword": "jwt"}),
+        ];
+        let writes = [
+            json!({"action": "create", "summary": "a", "content": "b"}),
+            json!({"action": "update", "page_number": 1, "content": "b"}),
+            json!({"action": "delete", "page_number": 1}),
+        ];
+        for arguments in reads.iter().chain(&writes) {
+            assert_eq!(code(shared(rig, "Eve", arguments.clone()).await), Denied, "{arguments}");
+        }
+        rig.call("project", json!({"action": "archive", "project_id": "My Project"})).await;
+        for arguments in writes {
+            assert!(shared(rig, "Bob", arguments).await.unwrap_err().message.contains("archived"));
+        }
+        for arguments in reads {
+            assert!(shared(rig, "Bob", arguments).await.unwrap().to_string().contains("Anmeldung fertig"));
+        }
+        rig.call("project", json!({"action": "destroy", "project_id": "My Project"})).await;
+        assert_eq!(rig.events("note_created").await[0].data, Value::Null);
     });
 }
 
