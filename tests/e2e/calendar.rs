@@ -61,6 +61,7 @@ fn a_bad_date_is_an_error_and_never_today() {
         for (date, calendar, code, words) in [
             ("04/05/2026", "hebrew", ErrorCode::Ambiguous, "2026-05-04"),
             ("2026-02-30", "hebrew", ErrorCode::InvalidArguments, "28"),
+            ("February 30, 2026", "coptic", ErrorCode::InvalidArguments, "28"),
             ("1500-01-01", "lunar", ErrorCode::InvalidArguments, "1900"),
             ("2026-04-26", "klingon", ErrorCode::InvalidArguments, "gregorian"),
         ] {

@@ -347,3 +347,43 @@ fn mistakes_are_named_with_what_would_be_right() {
         }
     });
 }
+
+#[test]
+fn a_projects_chat_is_its_members_and_is_erased_with_it() {
+    Setup::new(|seen| say(&format!("{} here", who(seen)))).run(async |rig| {
+        beings(rig, "ann eve").await;
+        let project = |action| json!({"action": action, "project_id": "Apollo"});
+        rig.call("project", json!({"action": "create", "name": "Apollo"})).await;
+        rig.call("project", json!({"action": "assign", "project_id": "Apollo", "being_id": "ann"})).await;
+        assert_eq!(rig.call("chat", send("apollo", "@ann @eve status?")).await["woken"], json!(["ann"]));
+        rig.idle().await;
+        assert_eq!(transcript(rig, "ann", "Apollo").await, ["user-0: @ann @eve status?", "ann: ann here"]);
+        assert_eq!(rig.call_as("eve", "chat", read("Apollo")).await.unwrap_err().code, ErrorCode::Denied);
+
+        set_status(rig, "ann", BeingStatus::Paused);
+        rig.call("chat", send("Apollo", "@ann still there?")).await;
+        rig.call("project", project("archive")).await;
+        assert!(rig.call_as("ann", "chat", send("Apollo", "too late")).await.is_err());
+        rig.call("project", project("destroy")).await;
+        set_status(rig, "ann", BeingStatus::Active);
+        rig.idle().await;
+        assert_eq!(rig.model.seen().iter().filter(|seen| who(seen) == "ann").count(), 1);
+        let posted = rig.events("chat_posted").await;
+        assert!(posted.len() == 3 && posted.iter().all(|event| event.data.is_null()), "{posted:?}");
+        let notices = rig.events("notice_posted").await;
+        assert!(notices.iter().all(|notice| !notice.data.to_string().contains("ann here")));
+    });
+}
+
+#[test]
+fn a_retired_being_leaves_its_groups() {
+    Setup::default().run(async |rig| {
+        beings(rig, "ann bob").await;
+        rig.call("chat", json!({"action": "create_group", "name": "team", "members": ["ann", "bob"]})).await;
+        rig.call("silicon_manager", json!({"action": "retire", "being_id": "bob"})).await;
+        let info = rig.call("chat", json!({"action": "get_chat_info", "group_id": "team"})).await;
+        let names: Vec<_> =
+            info["members"].as_array().unwrap().iter().map(|member| &member["name"]).collect();
+        assert_eq!(names, ["curator", "ann"]);
+    });
+}

@@ -13,6 +13,9 @@ use crate::{Calendar, Error, Moment, Result, Zone};
 
 /// How far ahead a search looks: 400 years, after which the Gregorian calendar repeats.
 const HORIZON_DAYS: i64 = 146_097;
+/// A calendar's own fields are slow to work out, and none has a cycle of over sixty years. So conditions on
+/// them are given up after 61, unless they name a year.
+const FIELD_HORIZON_DAYS: i64 = 22_280;
 const EXAMPLE: &str = r#"{"month": 1, "day": 1, "hour": 9}"#;
 
 /// Conditions such as `{"month": 1, "day": 1, "hour": 9}` on a calendar. An empty list allows anything.
@@ -103,15 +106,17 @@ impl Recurrence {
     /// The first occurrence strictly after `after`, on the clocks of `zone`.
     ///
     /// A time that a clock change skips or repeats occurs once, as [`Zone::instant`] places it. Conditions
-    /// not met within 400 years, or before the calendar's range ends, give [`Error::Never`].
+    /// not met within 400 years (61 for a calendar's own fields), or before its range ends, give [`Error::Never`].
     pub fn next_after(&self, after: DateTime<Utc>, zone: Zone) -> Result<DateTime<Utc>> {
         let today = Moment::at(after, zone)?.day();
         let (first, last) = self.calendar.entry().range;
         if today > last {
             return Err(Error::out_of_range(today, self.calendar));
         }
+        let is_cyclic = !self.fields.is_empty() && self.years.is_empty();
+        let horizon = if is_cyclic { FIELD_HORIZON_DAYS } else { HORIZON_DAYS };
         // A clock change can push yesterday's time into today.
-        let (first, last) = (first.max(today + -1), last.min(first.max(today) + HORIZON_DAYS));
+        let (first, last) = (first.max(today + -1), last.min(first.max(today) + horizon));
         let places = first.through(last).filter_map(|day| self.calendar.place(day));
         let mut due = places.filter(|place| self.is_due(place));
         due.find_map(|place| self.first_time_on(place.day, after, zone)).ok_or_else(|| Error::Never {

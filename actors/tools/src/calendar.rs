@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use silica_calendars::{Calendar, Context, Moment};
+use silica_calendars::{Calendar, Context, Error as DateError, Moment};
 use silica_core::{
     Result,
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
@@ -134,14 +134,18 @@ impl View {
         let (context, calendar) = (self.context(user)?, self.calendar()?);
         let text = date.as_str().filter(|text| !text.trim_start().starts_with('{'));
         let Some(text) = text else { return Ok(context.read(date, calendar)?) };
-        let is_numbers = !text.contains(char::is_alphabetic);
+        let has_own_words = calendar == Calendar::Mayan
+            || (calendar != Calendar::Gregorian && text.contains(char::is_alphabetic));
         match context.read_text(text, Calendar::Gregorian) {
-            Err(error) if is_numbers && calendar != Calendar::Mayan => Err(error.into()),
-            Err(error) => Ok(context.read_text(text, calendar).map_err(|own| match error {
-                silica_calendars::Error::Invalid(_) => own,
-                _ => error,
-            })?),
-            Ok(moment) => Ok(moment),
+            Err(DateError::Invalid(first)) if has_own_words => {
+                Ok(context.read_text(text, calendar).map_err(|own| match own {
+                    DateError::Invalid(own) if own != first => {
+                        DateError::Invalid(format!("as a Gregorian date: {first}. Otherwise: {own}"))
+                    }
+                    own => own,
+                })?)
+            }
+            read => Ok(read?),
         }
     }
 

@@ -1,13 +1,13 @@
 //! A chat with its members at hand: how a call names one, and how a message gets into it.
 
 use silica_events::{
-    Access, Batch, BeingId, BeingStatus, Chain, ChatId, ChatKind, ChatPosted, Draft, Owner, Party, ProjectId,
-    Sender, Seq, Stream, Subject, Surroundings, Topic,
+    Access, Batch, BeingId, BeingStatus, Chain, ChatId, ChatKind, ChatPosted, Draft, NoticePosted, Owner,
+    Party, ProjectId, Sender, Seq, Stream, Subject, Surroundings, Topic,
 };
 
 use super::Chats;
 use crate::{
-    Core, Error, Result, USER, being::Delivery, directory::Directory, inbox, project, settings::Limits, text,
+    Core, Error, Result, USER, being::Delivery, directory::Directory, project, settings::Limits, text,
     tool::Call,
 };
 
@@ -148,6 +148,10 @@ impl Room {
         if let ChatKind::Project(project) = self.kind { Some(project) } else { None }
     }
 
+    fn owner(&self) -> Owner {
+        self.project().map_or(Owner::Engine, Owner::Project)
+    }
+
     /// What it is called in a sentence.
     pub fn title(&self) -> String {
         match &self.kind {
@@ -163,8 +167,7 @@ impl Room {
             (ChatKind::Direct(one, other), _) => chats.open_between(batch, *one, *other),
             (_, id) => id.ok_or_else(|| Error::failed(format!("{} has no id", self.title())))?,
         };
-        let owner = self.project().map_or(Owner::Engine, Owner::Project);
-        let message = batch.add(Draft::new(Stream::Chat(id), posted).owned_by(owner));
+        let message = batch.add(Draft::new(Stream::Chat(id), posted).owned_by(self.owner()));
         batch.set_cause(message);
         Ok((id, message))
     }
@@ -189,7 +192,8 @@ impl Room {
             true => sent.text.to_owned(),
             false => format!("In {}: {}", self.title(), sent.text),
         };
-        inbox::post(batch, sent.message, being, Topic::Message, text);
+        let notice = Draft::new(Stream::Inbox, NoticePosted { being, topic: Topic::Message, text });
+        batch.add(notice.caused_by(sent.message).owned_by(self.owner()));
     }
 }
 

@@ -37,13 +37,12 @@ pub(super) fn open(core: &Core, id: TimerId, opening: &mut Opening) -> Result<()
             format!("The user doesn't see your reply; to tell them something, send a chat message to {USER}.")
         }
     };
-    opening.preface.push(format!("{occasion} {reader}"));
     if let Some(reply) = timer.last_reply {
         let reply = core.log.record(reply)?;
         let result = reply.event.as_ref().and_then(Event::text).map(|whole| cut(whole, LAST_RESULT_BYTES));
         opening.preface.extend(result.map(|result| format!("The last run's result:\n{result}")));
     }
-    opening.preface.push("The timer's message:".to_owned());
+    opening.preface.push(format!("{occasion} {reader}"));
     Ok(())
 }
 
