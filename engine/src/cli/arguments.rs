@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use silica_events::{Scenario, Seq};
 
-use super::{approvals, ask, audit, call, events, serve};
+use super::{
+    approvals, ask, audit, being, call, config, doctor, events, inbox, init, secret, serve, usage, work,
+};
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
 #[derive(Parser)]
@@ -26,6 +28,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Job {
+    /// Talk to a being; this is the default
+    Chat(ask::Addressee),
     /// Send a being one message, and print its reply
     Ask(ask::Arguments),
     /// Run the engine until it is stopped
@@ -43,6 +47,28 @@ pub enum Job {
         #[command(subcommand)]
         action: Option<approvals::Action>,
     },
+    /// Read what beings have told you outside a conversation
+    Inbox(inbox::Arguments),
+    /// List, create and change beings
+    Being {
+        #[command(subcommand)]
+        action: Option<being::Action>,
+    },
+    /// List the projects
+    Project {
+        #[command(subcommand)]
+        action: Option<work::Projects>,
+    },
+    /// List the tasks of a being or a project
+    Task {
+        #[command(subcommand)]
+        action: Option<work::Tasks>,
+    },
+    /// List and rehearse timers
+    Timer {
+        #[command(subcommand)]
+        action: Option<work::Timers>,
+    },
     /// Call a tool, and print its result as JSON
     Call(call::Arguments),
     /// List the tools
@@ -54,12 +80,44 @@ pub enum Job {
         #[command(subcommand)]
         action: audit::Action,
     },
+    /// Choose a model
+    Init(init::Arguments),
+    /// Read and change settings
+    Config {
+        #[command(subcommand)]
+        action: Option<config::Action>,
+    },
+    /// Show the tokens and money that model calls have used
+    Usage(usage::Arguments),
+    /// Store keys, which no model or log will see
+    Secret {
+        #[command(subcommand)]
+        action: Option<secret::Action>,
+    },
+    /// Check the home, the log, the settings, the models and the budgets
+    Doctor(doctor::Arguments),
 }
 
 impl Job {
+    /// Whether it takes up open work and fires timers.
+    pub fn resumes(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Chat(_))
+    }
+
+    /// Whether it can set off turns that it doesn't wait for.
+    pub fn starts_work(&self) -> bool {
+        matches!(
+            self,
+            Self::Ask(_)
+                | Self::Call(_)
+                | Self::Chat(_)
+                | Self::Timer { action: Some(work::Timers::Run { .. }) }
+        )
+    }
+
     /// Whether a signal is its ordinary end.
     pub fn runs_until_stopped(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Events(events::Arguments { follow: true, .. }))
+        matches!(self, Self::Serve(_) | Self::Chat(_) | Self::Events(events::Arguments { follow: true, .. }))
     }
 }
 

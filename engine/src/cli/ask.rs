@@ -6,14 +6,13 @@ use super::{
     Session, arguments,
     failure::Outcome,
     input,
-    output::{self, Style, To},
-    progress::{Detail, Progress},
-    status,
+    output::{self, Style},
+    progress, status,
 };
-use crate::commands::{Ask, Status};
+use crate::commands::{Ask, DefaultModel, Status};
 
 /// Who is spoken to, and about what.
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Addressee {
     /// The being to talk to [default: curator]
     #[arg(long, value_name = "B")]
@@ -59,30 +58,13 @@ impl Arguments {
             words => words,
         };
         let ask = Ask { card: self.card, wait: Some(!self.no_wait), ..self.to.ask(message) };
-        let model = link.run(Status {}).await?.model;
-        if model.picked_because.is_some() {
-            output::note(
-                Style::Dim,
-                &format!("Using {}; `silica init` chooses a model.", status::model(&model)),
-            );
+        if link.run(Status {}).await?.model.picked_because.is_some() {
+            let model = status::model(&link.run(DefaultModel {}).await?);
+            output::note(Style::Dim, &format!("Using {model}; `silica init` chooses a model."));
         }
         if self.no_wait {
-            out.value(&link.run(ask).await?, |asked| asked.turn.to_string())?;
-        } else {
-            let mut progress = Progress::new(session, detail(session));
-            let asked = progress.follow(ask).await??;
-            progress.reply(&asked)?;
+            return out.value(&link.run(ask).await?, |asked| asked.turn.to_string());
         }
-        link.mention_open_turns().await;
-        Ok(())
-    }
-}
-
-/// A pipe gets only the reply, since streamed words may be taken back.
-pub fn detail(session: &Session) -> Detail {
-    match (To::Stdout.is_terminal() && !session.out.json, To::Stderr.is_terminal()) {
-        (true, true) => Detail::Words,
-        (false, true) => Detail::Steps,
-        (_, false) => Detail::Questions,
+        progress::attend(session, Some(self.to.name()), ask).await
     }
 }

@@ -8,7 +8,9 @@ use silica_events::Scenario;
 use super::{
     Session, arguments,
     failure::{Failure, Outcome},
-    input, output,
+    input,
+    news::Desk,
+    output,
     progress::{Detail, Progress},
     table,
 };
@@ -45,13 +47,8 @@ impl Tools {
     pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
         let Self { as_being, scenario, project } = self;
         let tools = link.run(ListTools { as_being, scenario, project }).await?.items;
-        let row = |tool: &Value| {
-            ["name", "description"]
-                .map(|field| tool["function"][field].as_str().unwrap_or_default().to_owned())
-        };
-        out.list(&tools, "There is no tool.", |tools| {
-            table::print(["TOOL", "WHAT IT DOES"], tools.iter().map(row))
-        })
+        let columns = [("TOOL", "/function/name"), ("WHAT IT DOES", "/function/description")];
+        out.list(&tools, "There is no tool.", |tools| table::of_items(columns, tools))
     }
 }
 
@@ -71,6 +68,6 @@ impl Arguments {
         // What is not JSON goes as text, so that it is refused and recorded like a model's.
         let arguments = serde_json::from_str(&text).unwrap_or(Value::String(text));
         let call = CallTool { tool: self.tool, arguments, as_being, scenario, project, dir: self.dir };
-        Ok(Progress::new(session, Detail::Questions).follow(call).await??)
+        Ok(Progress::new(session, Detail::Questions).follow(call, &mut Desk::default()).await??)
     }
 }

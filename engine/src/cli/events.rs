@@ -10,7 +10,7 @@ use super::{
     Session, arguments,
     failure::Outcome,
     output::{self, Style, To},
-    plain, progress,
+    plain, summary,
 };
 use crate::commands::{EventFilter, EventView, ListEvents, Subscribe};
 
@@ -102,14 +102,14 @@ fn show(session: &Session, event: &EventView) -> Outcome {
     }
     let (who, to) = (plain::line(event.being.as_ref().unwrap_or(&event.stream), 40), To::Stdout);
     let place = to.styled(Style::Dim, &format!("{:>6}  {}", event.seq.0, output::local_time(event.time)));
-    let what = format!("{who:<10}  {:<20}  {}", event.kind, plain::line(&summary(event), SUMMARY_COLUMNS));
+    let what = format!("{who:<10}  {:<20}  {}", event.kind, plain::line(&gist(event), SUMMARY_COLUMNS));
     to.write_verbatim(&format!("{place}  {}\n", to.styled(Style::Plain, what.trim_end())))
 }
 
 /// What matters most in an event's body.
-fn summary(EventView { kind, data, .. }: &EventView) -> String {
+fn gist(EventView { kind, data, .. }: &EventView) -> String {
     let at = |path: &str| {
-        data.pointer(path).filter(|value| !value.is_null()).map(progress::fields).unwrap_or_default()
+        data.pointer(path).filter(|value| !value.is_null()).map(summary::fields).unwrap_or_default()
     };
     let request = |path: &str| {
         ["permission_type", "access", "resource"].map(|field| at(&format!("{path}/{field}"))).join(" ")
@@ -121,7 +121,7 @@ fn summary(EventView { kind, data, .. }: &EventView) -> String {
         "model_responded" if at("/text").is_empty() => at("/finish"),
         "model_responded" => at("/text"),
         "model_failed" => at("/message"),
-        "tool_called" => progress::call(&at("/tool"), &data["arguments"]),
+        "tool_called" => summary::call(&at("/tool"), &data["arguments"]),
         "permission_decided" => {
             format!(
                 "{} {} (by {})",
@@ -141,6 +141,6 @@ fn summary(EventView { kind, data, .. }: &EventView) -> String {
             Value::Object(_) => format!("turn {} failed: {}", at("/turn"), at("/outcome/failed/message")),
             _ => format!("turn {} {}", at("/turn"), at("/outcome")),
         },
-        _ => progress::fields(data),
+        _ => summary::fields(data),
     }
 }

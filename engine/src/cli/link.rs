@@ -20,6 +20,7 @@ use crate::{
 };
 
 const CHANNEL: &str = "terminal";
+const PAGE_ITEMS: usize = 1000;
 const RETRY_EVERY: Duration = Duration::from_millis(20);
 const SAY_WAITING_AFTER: Duration = Duration::from_secs(3);
 /// How long one process may hold the home without serving this command.
@@ -95,6 +96,20 @@ impl Link {
         self.run(CallTool::new(tool, arguments)).await?.into_result()
     }
 
+    /// All items of a call that lists, page after page.
+    pub async fn list(&self, mut call: CallTool) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        call.arguments["limit"] = PAGE_ITEMS.into();
+        loop {
+            let mut page = self.run(call.clone()).await?.into_result()?;
+            items.append(page["items"].as_array_mut().unwrap_or(&mut Vec::new()));
+            match page["next"].take() {
+                Value::Null => return Ok(items),
+                next => call.arguments["offset"] = next,
+            }
+        }
+    }
+
     /// Embeds the engine, waiting for commands that hold the home for one job.
     pub async fn hold(&self) -> Result<Engine> {
         match self.way(true).await? {
@@ -140,8 +155,9 @@ impl Link {
     }
 
     /// Stops the embedded engine, if there is one, once its clients are served or `hurry` returns.
-    pub async fn close(&self, hurry: impl Future<Output = ()>) -> Result<()> {
-        let Some(engine) = self.embedded.lock().await.take() else { return Ok(()) };
+    /// Returns how many turns that leaves open.
+    pub async fn close(&self, hurry: impl Future<Output = ()>) -> Result<usize> {
+        let Some(engine) = self.embedded.lock().await.take() else { return Ok(0) };
         if let Some(server) = engine.server() {
             let say_so = async {
                 tokio::time::sleep(SAY_WAITING_AFTER).await;
@@ -154,21 +170,8 @@ impl Link {
                 () = say_so => {}
             }
         }
-        engine.shut_down().await
-    }
-
-    /// Tells the user if turns are left that no engine will run.
-    pub async fn mention_open_turns(&self) {
-        if let Ok(status) = self.run(Status {}).await
-            && !status.resuming
-            && status.open_turns > 0
-        {
-            let turns = output::count(status.open_turns, "open turn");
-            output::note(
-                Style::Dim,
-                &format!("{turns} will go on when `silica serve` or `silica chat` runs."),
-            );
-        }
+        let open_turns = engine.run(Status {}).await.map_or(0, |status| status.open_turns);
+        engine.shut_down().await.map(|()| open_turns)
     }
 }
 

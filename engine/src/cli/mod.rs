@@ -5,20 +5,32 @@ mod approvals;
 mod arguments;
 mod ask;
 mod audit;
+mod being;
 mod call;
+mod chat;
+mod config;
 mod diagnostics;
+mod doctor;
 mod events;
 mod failure;
+mod inbox;
+mod init;
 mod input;
 mod link;
+mod news;
 mod output;
 mod plain;
 mod progress;
+mod prompt;
 mod question;
+mod secret;
 mod serve;
 mod signals;
 mod status;
+mod summary;
 mod table;
+mod usage;
+mod work;
 
 use std::process::ExitCode;
 
@@ -28,7 +40,7 @@ use self::{
     arguments::{Arguments, Job},
     failure::{Failure, Outcome},
     link::Link,
-    output::Output,
+    output::{Output, Style},
     signals::Signals,
 };
 use crate::commands::Cancel;
@@ -54,24 +66,41 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> Outcome {
-    let job = arguments.job.unwrap_or(Job::Status);
+    let job = arguments.job.unwrap_or_else(|| Job::Chat(ask::Addressee::default()));
     let session = Session {
-        link: Link::new(arguments.home, arguments.set, matches!(job, Job::Serve(_)))?,
+        link: Link::new(arguments.home, arguments.set, job.resumes())?,
         out: Output { json: arguments.json },
         signals: Signals::listen()?,
     };
-    let runs_until_stopped = job.runs_until_stopped();
+    let (runs_until_stopped, starts_work) = (job.runs_until_stopped(), job.starts_work());
     let outcome = tokio::select! {
         outcome = dispatch(&session, job) => outcome,
         () = session.signals.stop() => if runs_until_stopped { Ok(()) } else { Err(Failure::Stopped) },
     };
     input::restore_terminal();
     let closed = session.link.close(session.signals.stop()).await;
-    outcome.and(closed.map_err(Failure::from))
+    if let Ok(open_turns @ 1..) = closed
+        && starts_work
+    {
+        let turns = output::count(open_turns, "open turn");
+        output::note(Style::Dim, &format!("{turns} will go on when `silica serve` or `silica chat` runs."));
+    }
+    outcome.and(closed.map(drop).map_err(Failure::from))
 }
 
 async fn dispatch(session: &Session, job: Job) -> Outcome {
     match job {
+        Job::Chat(to) => chat::run(session, to).await,
+        Job::Init(init) => init.run(session).await,
+        Job::Doctor(doctor) => doctor.run(session).await,
+        Job::Secret { action } => action.unwrap_or_default().run(session).await,
+        Job::Inbox(inbox) => inbox.run(session).await,
+        Job::Being { action } => action.unwrap_or_default().run(session).await,
+        Job::Project { action } => action.unwrap_or_default().run(session).await,
+        Job::Task { action } => action.unwrap_or_default().run(session).await,
+        Job::Timer { action } => action.unwrap_or_default().run(session).await,
+        Job::Config { action } => action.unwrap_or_default().run(session).await,
+        Job::Usage(usage) => usage.run(session).await,
         Job::Ask(ask) => ask.run(session).await,
         Job::Serve(serve) => serve.run(session).await,
         Job::Call(call) => call.run(session).await,

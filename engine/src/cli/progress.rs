@@ -1,27 +1,29 @@
 //! Showing a turn as it happens, and dealing with its questions and with Ctrl-C.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use futures_util::{
     FutureExt,
     future::{LocalBoxFuture, OptionFuture},
 };
-use serde_json::Value;
 use silica_core::Result;
 use silica_events::{Answer, Seq};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use super::{
     Session,
     failure::Outcome,
-    input,
+    inbox, input,
+    news::{Beat, Desk},
     output::{Style, To},
     plain, question,
+    summary::{self, CALL_COLUMNS},
 };
-use crate::commands::{Approval, Asked, Cancel, Command, Update};
+use crate::commands::{Asked, Cancel, Command, Update};
 
 const BUFFERED_UPDATES: usize = 256;
-const CALL_COLUMNS: usize = 100;
+/// A turn that has not ended by then may be waiting behind another's question.
+const LOOK_AROUND_AFTER: Duration = Duration::from_secs(1);
 
 /// How much of a turn is shown while it runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,81 +36,184 @@ pub enum Detail {
     Words,
 }
 
+impl Detail {
+    /// A pipe gets only the reply, since streamed words may be taken back.
+    pub fn fitting(session: &Session) -> Self {
+        match (To::Stdout.is_terminal() && !session.out.json, To::Stderr.is_terminal()) {
+            (true, true) => Self::Words,
+            (false, true) => Self::Steps,
+            (_, false) => Self::Questions,
+        }
+    }
+}
+
+/// Runs a command that is one turn, and shows it to its end, with the other questions of `being`.
+pub async fn attend(
+    session: &Session,
+    being: Option<&str>,
+    command: impl Command<Item = Update, Output = Asked>,
+) -> Outcome {
+    let (news, feed) = watch::channel(Default::default());
+    let (mut progress, mut desk) = (Progress::new(session, Detail::fitting(session)), Desk::fed_by(feed));
+    let look_around = async {
+        let Some(being) = being else { return std::future::pending().await };
+        tokio::time::sleep(LOOK_AROUND_AFTER).await;
+        Beat::QuestionsOf(being).watch(&session.link, news).await
+    };
+    let asked = tokio::select! {
+        asked = progress.follow(command, &mut desk) => asked??,
+        never = look_around => match never {},
+    };
+    progress.reply(&asked)
+}
+
 /// One turn, or one call, on the screen.
 pub struct Progress<'a> {
     session: &'a Session,
     detail: Detail,
     turn: Option<Seq>,
+    cancelled: bool,
     /// Where a line was left unfinished, and in what style.
     open_line: Option<(To, Style)>,
     /// The pieces shown of the response that is being written.
     streamed: String,
     /// The last response that was shown whole.
     said: String,
-    waiting: VecDeque<Approval>,
-    /// The question that is on the screen.
-    asking: Option<Seq>,
+    /// Updates that are not shown yet, because a question is on the screen.
+    held: VecDeque<Update>,
+    /// That question, and the dialogue about it.
+    asking: Option<(Seq, LocalBoxFuture<'a, ()>)>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(session: &'a Session, detail: Detail) -> Self {
-        let (streamed, said, waiting) = Default::default();
-        Self { session, detail, turn: None, open_line: None, streamed, said, waiting, asking: None }
+        let (turn, cancelled, open_line, streamed, said, held, asking) = Default::default();
+        Self { session, detail, turn, cancelled, open_line, streamed, said, held, asking }
     }
 
     /// Runs a command that yields updates. The first Ctrl-C cancels its turn; a second stops the program.
-    pub async fn follow<C: Command<Item = Update>>(&mut self, command: C) -> Outcome<Result<C::Output>> {
+    pub async fn follow<C: Command<Item = Update>>(
+        &mut self,
+        command: C,
+        desk: &mut Desk,
+    ) -> Outcome<Result<C::Output>> {
         let Session { link, signals, .. } = self.session;
         let (sender, mut updates) = mpsc::channel(BUFFERED_UPDATES);
         let mut running = std::pin::pin!(link.run_with(command, Some(sender)));
-        let (mut interrupt, mut dialogue) = (None, None::<LocalBoxFuture<'_, ()>>);
-        let mut cancelling = None;
+        let (mut interrupt, mut cancelling) = (None, None);
         let output = loop {
-            if self.asking.is_none() {
-                dialogue = self.next_question()?.map(|approval| question::put(link, approval).boxed_local());
+            // All that has come is taken first, so that a question is not put if it is closed already.
+            if updates.is_empty() {
+                self.catch_up(desk)?;
             }
             tokio::select! {
                 biased;
-                Some(()) = OptionFuture::from(dialogue.as_mut()) => self.asking = None,
-                Some(update) = updates.recv() => {
-                    if let Update::Accepted { .. } = update {
-                        interrupt = Some(signals.catch_interrupt());
-                    }
-                    self.show(update)?;
-                }
-                output = &mut running => break output,
+                Some(()) = OptionFuture::from(self.asking.as_mut().map(|(_, dialogue)| dialogue)) => self.asking = None,
                 Some(_) = OptionFuture::from(interrupt.as_mut()) => {
-                    (interrupt, self.asking, self.open_line) = (None, None, Some((To::Stderr, Style::Plain)));
-                    self.waiting.clear();
+                    (interrupt, self.asking, self.cancelled) = (None, None, true);
+                    self.open_line = To::Stderr.is_terminal().then_some((To::Stderr, Style::Plain));
                     cancelling = self.turn.map(|turn| link.run(Cancel { turn }).boxed_local());
                 }
+                Some(update) = updates.recv() => {
+                    if let Update::Accepted { turn } = update {
+                        (self.turn, interrupt) = (Some(turn), Some(signals.catch_interrupt()));
+                    }
+                    self.take(update, desk)?;
+                }
+                output = &mut running => break output,
+                () = desk.refresh() => {}
                 Some(_) = OptionFuture::from(cancelling.as_mut()) => cancelling = None,
             }
         };
         while let Ok(update) = updates.try_recv() {
-            self.show(update)?;
+            self.take(update, desk)?;
         }
-        self.end_line()?;
-        Ok(output)
+        desk.disown();
+        self.stop_asking("stays open")?;
+        self.show_held()?;
+        self.end_line().map(|()| output)
     }
 
-    fn next_question(&mut self) -> Outcome<Option<Approval>> {
-        while let Some(approval) = self.waiting.pop_front() {
+    /// Outside a turn, shows the notices and puts the questions that wait. Ctrl-C passes one over.
+    pub async fn clear_desk(&mut self, desk: &mut Desk) -> Outcome {
+        loop {
+            self.catch_up(desk)?;
+            let Some((_, dialogue)) = &mut self.asking else { return Ok(()) };
+            tokio::select! {
+                biased;
+                () = dialogue => self.asking = None,
+                _ = self.session.signals.catch_interrupt() => self.stop_asking("stays open")?,
+                () = desk.refresh() => {}
+            }
+        }
+    }
+
+    /// Whether the user stopped the turn.
+    pub fn was_cancelled(&self) -> bool {
+        self.cancelled
+    }
+
+    fn take(&mut self, update: Update, desk: &mut Desk) -> Outcome {
+        match update {
+            Update::Question { approval } => desk.open(approval),
+            Update::Answered { id, answer } => {
+                desk.close(id);
+                if self.asking.as_ref().is_some_and(|(asking, _)| *asking == id) {
+                    self.stop_asking(match answer {
+                        Answer::Allowed => "was allowed",
+                        Answer::Denied => "was denied",
+                        Answer::TimedOut => "timed out",
+                        Answer::Withdrawn => "was withdrawn",
+                    })?;
+                }
+            }
+            update => self.held.push_back(update),
+        }
+        self.show_held()
+    }
+
+    /// Shows all that can be shown, up to the next question.
+    fn catch_up(&mut self, desk: &mut Desk) -> Outcome {
+        if self.asking.as_ref().is_some_and(|(id, _)| !desk.is_open(*id)) {
+            self.stop_asking("is closed")?;
+        }
+        self.show_held()?;
+        if self.asking.is_none() && self.open_line.is_none() {
+            for notice in desk.take_notices() {
+                To::Stderr.write_verbatim(&inbox::styled(To::Stderr, &notice))?;
+            }
+        }
+        let link = &self.session.link;
+        while self.asking.is_none() && !self.cancelled {
+            let next = if input::is_interactive() { desk.next_to_put() } else { desk.next_to_mention() };
+            let Some(approval) = next else { break };
             self.end_line()?;
             if input::is_interactive() {
-                self.asking = Some(approval.id);
-                return Ok(Some(approval));
+                self.asking = Some((approval.id, question::put(link, approval).boxed_local()));
+            } else {
+                question::explain(link, &approval);
             }
-            question::explain(&self.session.link, &approval);
         }
-        Ok(None)
+        Ok(())
+    }
+
+    fn stop_asking(&mut self, because_it: &str) -> Outcome {
+        let Some((id, _)) = self.asking.take() else { return Ok(()) };
+        input::discard_typed();
+        // The prompt is overwritten; after the user's own answer, the line is empty anyway.
+        To::Stderr.write_verbatim("\r")?;
+        self.line(Style::Dim, &format!("Question {id} {because_it}."))
+    }
+
+    fn show_held(&mut self) -> Outcome {
+        while let Some(update) = self.held.pop_front_if(|_| self.asking.is_none()) {
+            self.show(update)?;
+        }
+        Ok(())
     }
 
     fn show(&mut self, update: Update) -> Outcome {
         match update {
-            Update::Accepted { turn } => self.turn = Some(turn),
-            Update::Question { approval } => self.waiting.push_back(approval),
-            Update::Answered { id, answer } => self.closed(id, answer)?,
             Update::Text { text } if self.detail == Detail::Words => {
                 let text = if self.streamed.is_empty() { text.trim_start() } else { &text };
                 self.streamed.push_str(text);
@@ -127,31 +232,18 @@ impl<'a> Progress<'a> {
             _ if self.detail == Detail::Questions => {}
             Update::Summarising => self.line(Style::Dim, "· summarising older turns to make room")?,
             Update::ToolCalled { tool, arguments, .. } => {
-                self.line(Style::Dim, &format!("→ {}", call(&tool, &arguments)))?;
+                self.line(Style::Dim, &format!("→ {}", summary::call(&tool, &arguments)))?;
             }
             Update::ToolFinished { tool, result, .. } => match result.into_result() {
-                Ok(result) => {
-                    self.line(Style::Dim, &format!("  ✓ {}", plain::line(&fields(&result), CALL_COLUMNS)))?
-                }
+                Ok(result) => self.line(
+                    Style::Dim,
+                    &format!("  ✓ {}", plain::line(&summary::fields(&result), CALL_COLUMNS)),
+                )?,
                 Err(error) => {
                     self.line(Style::Bad, &format!("  ✗ {}", plain::line(&format!("{tool}: {error}"), 300)))?
                 }
             },
             _ => {}
-        }
-        Ok(())
-    }
-
-    fn closed(&mut self, id: Seq, answer: Answer) -> Outcome {
-        self.waiting.retain(|approval| approval.id != id);
-        if self.asking.take_if(|asking| *asking == id).is_some() || !input::is_interactive() {
-            let how = match answer {
-                Answer::Allowed => "was allowed",
-                Answer::Denied => "was denied",
-                Answer::TimedOut => "timed out",
-                Answer::Withdrawn => "was withdrawn",
-            };
-            self.line(Style::Dim, &format!("Question {id} {how}."))?;
         }
         Ok(())
     }
@@ -209,26 +301,4 @@ impl<'a> Progress<'a> {
             self.line(Style::Warning, &plain::line(&what, 600))
         })
     }
-}
-
-/// A call in one line.
-pub fn call(tool: &str, arguments: &Value) -> String {
-    plain::line(&format!("{tool} {}", fields(arguments)), CALL_COLUMNS)
-}
-
-/// An object as `name=value` words, with its `action` bare and its empty fields left out.
-pub fn fields(value: &Value) -> String {
-    let Value::Object(fields) = value else {
-        return value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    };
-    let word = |(name, value): (&String, &Value)| match value {
-        Value::Null => None,
-        Value::Array(items) if items.is_empty() => None,
-        Value::String(action) if name == "action" => Some(action.clone()),
-        Value::String(word) if !word.is_empty() && !word.contains(char::is_whitespace) => {
-            Some(format!("{name}={word}"))
-        }
-        other => Some(format!("{name}={other}")),
-    };
-    fields.iter().filter_map(word).collect::<Vec<_>>().join(" ")
 }

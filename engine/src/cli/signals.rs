@@ -27,7 +27,11 @@ impl Signals {
                     _ = terminate.recv() => false,
                     _ = interrupt.recv() => catcher.lock().take().is_some_and(|catcher| catcher.send(()).is_ok()),
                 };
-                stop.send_modify(|stopping| *stopping |= !caught);
+                // Asked twice, it leaves at once: the command may be stuck on a full pipe, and the log needs no goodbye.
+                if !caught && stop.send_replace(true) {
+                    super::input::restore_terminal();
+                    std::process::exit(1);
+                }
             }
         });
         Ok(signals)

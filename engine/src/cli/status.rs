@@ -11,8 +11,8 @@ pub async fn run(session: &Session) -> Outcome {
 
 fn describe(status: &EngineStatus, embedded: bool) -> String {
     let engine = match (embedded, status.resuming) {
-        (true, _) => "not running; `silica serve` starts it".to_owned(),
-        (false, true) => format!("running as process {}", status.process),
+        (true, false) => "not running; `silica serve` starts it".to_owned(),
+        (_, true) => format!("running as process {}", status.process),
         (false, false) => format!("held for one command by process {}; timers don't fire", status.process),
     };
     let with_hint = |number: usize, noun: &str, command: &str| match number {

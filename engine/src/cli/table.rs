@@ -1,5 +1,6 @@
 //! Columns for people.
 
+use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
@@ -15,6 +16,22 @@ pub fn print<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     let mut lines = lay_out(headings, rows).into_iter();
     To::Stdout.line(Style::Strong, &lines.next().unwrap_or_default())?;
     lines.try_for_each(|line| To::Stdout.line(Style::Plain, &line))
+}
+
+/// Prints a tool's items, with a column for each heading and JSON pointer.
+pub fn of_items<const N: usize>(columns: [(&str, &str); N], items: &[Value]) -> Outcome {
+    let row = |item: &Value| columns.map(|(_, pointer)| cell(item.pointer(pointer).unwrap_or(&Value::Null)));
+    print(columns.map(|(heading, _)| heading), items.iter().map(row))
+}
+
+/// A value without JSON's punctuation.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
 }
 
 fn lay_out<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {

@@ -11,8 +11,8 @@ use silica_core::{
     model,
 };
 use silica_events::{
-    Access, BeingId, BeingStatus, ConversationCleared, Draft, Event, Finish, ModelResponded, ProjectSelected,
-    Scenario, Sender, Seq, Stream, Subject, Surroundings, ToolCalled, TurnOutcome, WorkKind,
+    Access, BeingId, BeingStatus, ConversationCleared, Draft, Event, Finish, MessageReceived, ModelResponded,
+    ProjectSelected, Scenario, Sender, Seq, Stream, Subject, Surroundings, ToolCalled, TurnOutcome, WorkKind,
 };
 
 use super::{Command, Context, Done, ToolResult, Update, updates};
@@ -207,6 +207,35 @@ async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
         cut,
         failed_calls,
     })
+}
+
+/// Waits for a turn that something else began, and yields its [`Update`]s from its start.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Follow {
+    /// Its id.
+    pub turn: Seq,
+}
+
+impl Command for Follow {
+    const METHOD: &'static str = "follow";
+    type Output = Asked;
+    type Item = Update;
+
+    async fn run(self, context: &Context<Update>) -> Result<Asked> {
+        let (core, turn) = (&context.core, self.turn);
+        let message = core.log.record(turn).ok().filter(|record| record.is::<MessageReceived>());
+        let Some(Stream::Being(being)) = message.map(|record| record.envelope.stream) else {
+            return Err(Error::not_found(format!("{turn} is no turn")));
+        };
+        if core.log.work(turn).is_some() && core.is_inherited(turn) && !core.is_resuming() {
+            return Err(Error::conflict(format!("turn {turn} waits for `silica serve` or `silica chat`")));
+        }
+        if context.items.is_some() {
+            updates::follow(context, being, turn, core.models.streamed()).await?;
+        }
+        report(core, being, turn).await
+    }
 }
 
 /// Stops a turn, whether it runs or waits. Returns once it has ended.

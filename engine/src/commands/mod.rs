@@ -6,8 +6,11 @@
 mod approvals;
 mod audit;
 mod conversation;
+mod doctor;
 mod events;
 mod inbox;
+mod init;
+mod secrets;
 mod status;
 mod tools;
 mod updates;
@@ -21,7 +24,8 @@ use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
 pub use self::{
-    approvals::*, audit::*, conversation::*, events::*, inbox::*, status::*, tools::*, updates::Update,
+    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, secrets::*, status::*,
+    tools::*, updates::Update,
 };
 
 /// Something that the engine can be told.
@@ -97,8 +101,10 @@ type Started = BoxFuture<'static, Result<Value>>;
 /// Every command.
 pub const METHODS: &[Method] = &[
     method::<Status>(),
+    method::<DefaultModel>(),
     method::<Resume>(),
     method::<Ask>(),
+    method::<Follow>(),
     method::<Cancel>(),
     method::<NewConversation>(),
     method::<Request>(),
@@ -118,6 +124,11 @@ pub const METHODS: &[Method] = &[
     method::<Verify>(),
     method::<Replay>(),
     method::<ShowPrompt>(),
+    method::<SetSecret>(),
+    method::<ListSecrets>(),
+    method::<RemoveSecret>(),
+    method::<Init>(),
+    method::<Doctor>(),
 ];
 
 const fn method<C: Command>() -> Method {

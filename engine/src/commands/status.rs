@@ -1,12 +1,16 @@
 //! How the engine is, and telling it to take up open work.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Result, directory::Directory, gate::question, inbox::Inbox, supervisor::Standing};
+use silica_core::{
+    Result, directory::Directory, gate::question, inbox::Inbox, settings::ANY_MODEL, supervisor::Standing,
+};
 use silica_events::{BeingStatus, Seq, WorkKind, log::Health};
 
 use super::{Command, Context, Done};
+
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Asks how the engine is. It calls no model.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -92,6 +96,29 @@ impl Command for Status {
             awake: core.entities.awake().len(),
             crashed: core.tree.crashes.all(),
         })
+    }
+}
+
+/// Asks which model is the default. Unlike [`Status`], it asks the endpoint what `auto` stands for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct DefaultModel {}
+
+impl Command for DefaultModel {
+    const METHOD: &'static str = "model";
+    type Output = ModelStatus;
+    type Item = ();
+
+    async fn run(self, context: &Context<()>) -> Result<ModelStatus> {
+        let (core, mut status) = (&context.core, Status {}.run(context).await?.model);
+        if status.model.as_deref().is_none_or(|name| name == ANY_MODEL) {
+            let settings = core.settings()?;
+            let resolving = core.models.resolve(core, &settings, &status.profile);
+            // If the endpoint can't be reached, the turn that needs it will say so.
+            if let Ok(Ok(resolved)) = tokio::time::timeout(ENDPOINT_TIMEOUT, resolving).await {
+                status.model = Some(resolved.parameters(None).model);
+            }
+        }
+        Ok(status)
     }
 }
 

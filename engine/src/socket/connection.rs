@@ -106,7 +106,7 @@ impl Connection {
     }
 
     async fn take(&mut self, line: Vec<u8>, room: &Arc<Semaphore>) {
-        let (requests, is_batch) = match parse(&line) {
+        let (requests, is_batch) = match message::parse(&line, MOST_REQUESTS) {
             Ok(Some(Value::Array(batch))) => (batch, true),
             Ok(Some(request)) => (vec![request], false),
             Ok(None) => return,
@@ -255,22 +255,4 @@ impl Connection {
 
 fn typed<T: DeserializeOwned>(method: &str, params: Value) -> Result<T, Fault> {
     serde_json::from_value(params).map_err(|error| Fault::of_params(method, &error))
-}
-
-/// `None` for a blank line.
-fn parse(line: &[u8]) -> Result<Option<Value>, Fault> {
-    let unreadable = |why: String| Fault::invalid(message::PARSE_ERROR, why);
-    let text = str::from_utf8(line).map_err(|error| unreadable(format!("the line is not UTF-8: {error}")))?;
-    let text = text.trim_start_matches('\u{feff}');
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    match serde_json::from_str(text) {
-        Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > MOST_REQUESTS => Err(Fault::invalid(
-            message::INVALID_REQUEST,
-            format!("a batch has 1 to {MOST_REQUESTS} requests"),
-        )),
-        Ok(message) => Ok(Some(message)),
-        Err(error) => Err(unreadable(format!("the line is not one JSON message: {error}"))),
-    }
 }

@@ -15,6 +15,9 @@ pub const COMMAND_FAILED: i32 = -32000;
 /// The engine is stopping and did not start the command, so it can be sent to the next one.
 pub const STOPPING: i32 = -32001;
 
+/// A value takes up to forty times as many bytes in memory as in its line.
+const MOST_VALUES: usize = 1_000_000;
+
 /// The method by which a client introduces itself.
 pub const HELLO: &str = "hello";
 /// The method that ends a subscription.
@@ -85,6 +88,41 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         Self { code: fault.data.code, message: fault.message }
     }
+}
+
+/// A line's message, or `None` if it is blank.
+pub fn parse(line: &[u8], longest_batch: usize) -> Result<Option<Value>, Fault> {
+    let unreadable = |why: String| Fault::invalid(PARSE_ERROR, why);
+    let text = str::from_utf8(line).map_err(|error| unreadable(format!("the line is not UTF-8: {error}")))?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    if line.len() > MOST_VALUES && count_values(line) > MOST_VALUES {
+        let error = Error::limit(format!("a message has at most {MOST_VALUES} values"));
+        return Err(Fault::new(INVALID_REQUEST, error));
+    }
+    match serde_json::from_str(text) {
+        Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > longest_batch => {
+            Err(Fault::invalid(INVALID_REQUEST, format!("a batch has 1 to {longest_batch} requests")))
+        }
+        Ok(message) => Ok(Some(message)),
+        Err(error) => Err(unreadable(format!("the line is not one JSON message: {error}"))),
+    }
+}
+
+/// About how many values some JSON has, without building them.
+fn count_values(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 /// A well-formed request.

@@ -20,7 +20,7 @@ use tokio::{
 pub(crate) struct Binary {
     pub home: PathBuf,
     pub environment: BTreeMap<String, String>,
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 impl Binary {
@@ -106,7 +106,7 @@ impl Binary {
 /// A command that is running. It is killed if this is dropped.
 pub(crate) struct Process {
     pub child: Child,
-    pub stdout: BufReader<ChildStdout>,
+    stdout: BufReader<ChildStdout>,
     stderr: BufReader<ChildStderr>,
 }
 
@@ -126,18 +126,27 @@ impl Process {
 
     /// Reads stdout up to the line that holds `words`, and returns that line.
     pub async fn says(&mut self, words: &str) -> String {
-        line_with(&mut self.stdout, words).await
+        last_line(&read_until(&mut self.stdout, words).await)
     }
 
     /// The same for stderr.
     pub async fn notes(&mut self, words: &str) -> String {
-        line_with(&mut self.stderr, words).await
+        last_line(&self.notes_until(words).await)
+    }
+
+    /// Reads stderr up to the line that holds `words`, and returns all that it read.
+    pub async fn notes_until(&mut self, words: &str) -> String {
+        read_until(&mut self.stderr, words).await
+    }
+
+    /// Writes to its stdin.
+    pub async fn types(&mut self, text: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).await.unwrap();
     }
 
     /// Sends a signal, such as `INT`.
     pub async fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.id());
-        assert!(Command::new("/bin/sh").args(["-c", &kill]).status().await.unwrap().success());
+        signal(self.id(), name).await;
     }
 
     /// SIGTERM, and the wait for its end.
@@ -160,7 +169,16 @@ impl Process {
     }
 }
 
-async fn line_with(reader: &mut (impl AsyncBufReadExt + Unpin), words: &str) -> String {
+pub(crate) async fn signal(process: u32, name: &str) {
+    let kill = format!("kill -{name} {process}");
+    assert!(Command::new("/bin/sh").args(["-c", &kill]).status().await.unwrap().success());
+}
+
+fn last_line(text: &str) -> String {
+    text.lines().last().unwrap().to_owned()
+}
+
+async fn read_until(reader: &mut (impl AsyncBufReadExt + Unpin), words: &str) -> String {
     let mut read = String::new();
     loop {
         let mut line = String::new();
@@ -169,10 +187,10 @@ async fn line_with(reader: &mut (impl AsyncBufReadExt + Unpin), words: &str) -> 
             0,
             "it ended without `{words}`, after:\n{read}"
         );
-        if line.contains(words) {
-            return line;
-        }
         read += &line;
+        if line.contains(words) {
+            return read;
+        }
     }
 }
 

@@ -1,0 +1,57 @@
+//! `silica doctor`.
+
+use tokio::sync::mpsc;
+
+use super::{
+    Session,
+    failure::{Failure, Outcome},
+    output::{self, Style, To},
+};
+use crate::commands::{Condition, Doctor, Finding};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Check only this profile's model
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+}
+
+impl Arguments {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let (sender, mut findings) = mpsc::channel(1);
+        let shown = async {
+            let mut shown = Ok(());
+            while let Some(finding) = findings.recv().await {
+                shown = show(session, &finding);
+            }
+            shown
+        };
+        match tokio::join!(session.link.run_with(Doctor { profile: self.profile }, Some(sender)), shown) {
+            (Ok(all), _) if all.items.iter().any(|found| found.condition == Condition::Problem) => {
+                Err(Failure::Shown)
+            }
+            (Ok(_), shown) => shown,
+            (Err(error), _) => {
+                let advice = format!(
+                    "Mend that first; nothing else in {} was checked.",
+                    session.link.home().display()
+                );
+                show(session, &Finding::problem("engine", error.message, advice)).and(Err(Failure::Shown))
+            }
+        }
+    }
+}
+
+fn show(session: &Session, finding: &Finding) -> Outcome {
+    if session.out.json { output::json(finding) } else { print(To::Stdout, finding) }
+}
+
+pub fn print(to: To, Finding { check, condition, message, advice }: &Finding) -> Outcome {
+    match condition {
+        Condition::Ok => to.write(Style::Good, "ok       ")?,
+        Condition::Warning => to.write(Style::Warning, "warning  ")?,
+        Condition::Problem => to.write(Style::Bad, "PROBLEM  ")?,
+    }
+    to.line(Style::Plain, &format!("{check:<10}{message}"))?;
+    advice.iter().try_for_each(|advice| to.line(Style::Strong, &format!("{:19}{advice}", "")))
+}

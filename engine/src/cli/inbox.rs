@@ -1,0 +1,57 @@
+//! `silica inbox`.
+
+use silica_events::Topic;
+
+use super::{
+    Session,
+    failure::Outcome,
+    output::{self, Style, To},
+};
+use crate::commands::{ListNotices, MarkRead, Notice};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Show the latest 1,000 notices, read or not
+    #[arg(long)]
+    all: bool,
+    /// Leave them unread
+    #[arg(long)]
+    peek: bool,
+}
+
+impl Arguments {
+    pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
+        let mut notices = link.run(ListNotices { all: self.all }).await?.items;
+        let show = |notices: &[Notice]| {
+            notices.iter().try_for_each(|notice| To::Stdout.write_verbatim(&styled(To::Stdout, notice)))
+        };
+        loop {
+            out.list(&notices, if self.all { "The inbox is empty." } else { "Nothing is unread." }, show)?;
+            let ids: Vec<_> = notices.iter().filter(|notice| !notice.read).map(|notice| notice.id).collect();
+            if self.peek || ids.is_empty() {
+                return Ok(());
+            }
+            link.run(MarkRead { ids }).await?;
+            notices = link.run(ListNotices::default()).await?.items;
+            if self.all || notices.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// A notice, ready to be written. Its text is indented, so that it can't pass for another notice.
+pub fn styled(to: To, notice: &Notice) -> String {
+    let (style, about) = match notice.topic {
+        Topic::Message => (Style::Strong, ""),
+        Topic::Failure => (Style::Bad, ", a failure"),
+        Topic::Limit => (Style::Warning, ", a limit"),
+    };
+    let heading = format!(
+        "● {}{about}, {}",
+        notice.being.as_deref().unwrap_or("Silica"),
+        output::local_time(notice.time)
+    );
+    let text: String = notice.text.trim().lines().map(|line| format!("  {line}\n")).collect();
+    format!("{}\n{}", to.styled(style, &heading), to.styled(Style::Plain, &text))
+}

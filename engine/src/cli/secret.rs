@@ -1,0 +1,83 @@
+//! `silica secret`.
+
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use silica_core::secrets::{SHORTEST_MASKED_CHARS, check_name};
+
+use super::{
+    Session,
+    failure::{Failure, Outcome},
+    input,
+    output::{self, Style},
+    table,
+};
+use crate::commands::{ListSecrets, RemoveSecret, Secret, SecretValue, SetSecret};
+
+#[derive(Default, clap::Subcommand)]
+pub enum Action {
+    /// Store a secret; its value is read from a hidden prompt, or from stdin
+    Set {
+        /// Such as OPENAI_API_KEY
+        name: String,
+        /// Taken only to be refused without being repeated.
+        #[arg(hide = true)]
+        value: Vec<String>,
+    },
+    /// List the names of the stored secrets
+    #[default]
+    List,
+    /// Remove a stored secret
+    Remove {
+        /// Its name
+        name: String,
+    },
+}
+
+impl Action {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let Session { link, out, .. } = session;
+        match self {
+            Self::Set { name, value } if name.contains('=') || !value.is_empty() => Err(Failure::Usage(
+                "a value on the command line can be seen by other processes; \
+                 give only the name, and type the value or pipe it in"
+                    .to_owned(),
+            )),
+            Self::Set { name, .. } => set(session, name).await,
+            Self::List => {
+                out.list(&link.run(ListSecrets {}).await?.items, "No secret is stored.", |secrets| {
+                    let row = |secret: &Secret| [secret.name.clone(), secret.profiles.join(", ")];
+                    table::print(["NAME", "KEY OF"], secrets.iter().map(row))
+                })
+            }
+            Self::Remove { name } => out
+                .value(&link.run(RemoveSecret { name: name.clone() }).await?, |_| format!("Removed {name}.")),
+        }
+    }
+}
+
+async fn set(Session { link, out, .. }: &Session, name: String) -> Outcome {
+    check_name(&name)?;
+    let value = read(&format!("Value of {name} (not shown): ")).await?;
+    let set = link.run(SetSecret { name, value }).await?;
+    if !set.masked {
+        let warning =
+            format!("It has fewer than {SHORTEST_MASKED_CHARS} characters, so it is not masked in text.");
+        output::note(Style::Warning, &warning);
+    }
+    if set.outranked {
+        output::note(Style::Warning, &format!("The variable {} is set too, and is used instead.", set.name));
+    }
+    out.value(&set, |set| format!("Stored {}.", set.name))
+}
+
+/// A value from a hidden prompt, or all of stdin if that is no terminal.
+pub async fn read(prompt: &str) -> Outcome<SecretValue> {
+    Ok(SecretValue(if io::stdin().is_terminal() {
+        input::hidden_answer(prompt).await.unwrap_or_default()
+    } else {
+        input::text(Path::new("-")).await?
+    }))
+}

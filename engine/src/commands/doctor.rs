@@ -1,0 +1,297 @@
+//! Checking that an engine can do its work, and saying what to do where it can't.
+
+use std::{collections::BTreeSet, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+
+use chrono::Datelike;
+use serde::{Deserialize, Serialize};
+use silica_core::{
+    Core, Result,
+    directory::Directory,
+    model::{self, Ledger},
+    settings::{API_KEY_VARIABLE, Settings, Source},
+    text,
+};
+use silica_events::{BeingStatus, ModelFailed, ModelFault, Seq, Stream, TextStored, Timestamp};
+
+use super::{Command, Context, Items, Status, Verify};
+
+const TEST_MESSAGE: &str = "This is a test of the connection. Reply with the word OK.";
+/// A local model may first have to be loaded.
+const MODEL_TIMEOUT: Duration = Duration::from_secs(120);
+/// From this share of a budget on, the user is warned.
+const NEARLY_SPENT: f64 = 0.9;
+const DAY_MS: i64 = 86_400_000;
+
+/// Checks the home, the log, the settings, the models and the budgets. Each profile in use is sent one
+/// short request, which is recorded and counted. It yields each finding as it is made.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Doctor {
+    /// Check only this profile, and nothing else.
+    pub profile: Option<String>,
+}
+
+/// How a check came out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    /// All is well.
+    Ok,
+    /// It works, but maybe not as the user expects.
+    Warning,
+    /// It doesn't work.
+    Problem,
+}
+
+/// What a check found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was checked: `home`, `log`, `engine`, `settings`, `model` or `budgets`.
+    pub check: String,
+    /// How it came out.
+    pub condition: Condition,
+    /// What was seen.
+    pub message: String,
+    /// What to do about it.
+    pub advice: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &str, message: impl Into<String>) -> Self {
+        Self { check: check.to_owned(), condition: Condition::Ok, message: message.into(), advice: None }
+    }
+
+    fn warning(check: &str, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { condition: Condition::Warning, advice: Some(advice.into()), ..Self::ok(check, message) }
+    }
+
+    pub(crate) fn problem(check: &str, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { condition: Condition::Problem, ..Self::warning(check, message, advice) }
+    }
+}
+
+impl Command for Doctor {
+    const METHOD: &'static str = "doctor";
+    const WHILE_STALLED: bool = true;
+    type Output = Items<Finding>;
+    type Item = Finding;
+
+    async fn run(self, context: &Context<Finding>) -> Result<Items<Finding>> {
+        let (core, settings, mut items) = (&context.core, context.core.settings()?, Vec::new());
+        let profiles = match self.profile {
+            Some(profile) => vec![profile],
+            None => {
+                items.push(home(core));
+                items.extend(
+                    log_and_engine(&Context::new(core.clone(), context.channel.clone(), None)).await?,
+                );
+                items.extend([sources(core, &settings)?, budgets(core, &settings)?]);
+                profiles_in_use(core, &settings)?
+            }
+        };
+        for finding in items.clone() {
+            context.send(finding).await;
+        }
+        for profile in profiles {
+            let finding = reach(core, &settings, &profile).await;
+            items.push(finding.clone());
+            context.send(finding).await;
+        }
+        Ok(Items { items })
+    }
+}
+
+fn home(core: &Core) -> Finding {
+    let is_open = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
+    let (root, secrets, socket) = (core.home.root(), core.home.secrets(), core.home.socket());
+    if is_open(&secrets) {
+        Finding::problem(
+            "home",
+            format!("others can read {}", secrets.display()),
+            "Give it mode 600 with chmod.",
+        )
+    } else if is_open(root) {
+        Finding::warning(
+            "home",
+            format!("others can look into {}", root.display()),
+            "Give it mode 700 with chmod.",
+        )
+    } else if !socket.exists() {
+        let advice = "Other commands can't reach this engine; keep the home on a local disk.";
+        Finding::warning("home", format!("there is no socket at {}", socket.display()), advice)
+    } else {
+        Finding::ok("home", format!("{} is private", root.display()))
+    }
+}
+
+async fn log_and_engine(context: &Context<()>) -> Result<[Finding; 2]> {
+    let status = Status {}.run(context).await?;
+    let log = match status.stalled {
+        Some(why) => {
+            let advice = "Make room on the disk; the engine then goes on by itself.";
+            Finding::problem("log", format!("it can't be written: {why}"), advice)
+        }
+        None => match Verify::default().run(context).await {
+            Ok(verified) => Finding::ok("log", format!("all {} events verify", verified.checked)),
+            Err(error) => {
+                Finding::problem("log", error.message, "Stop the engine, and restore the home from a copy.")
+            }
+        },
+    };
+    let engine = if !status.crashed.is_empty() {
+        let message = format!("these have crashed since it started: {}", text::list(status.crashed.keys()));
+        Finding::warning("engine", message, "`silica status --json` says how they stand.")
+    } else if status.open_questions > 0 {
+        Finding::warning("engine", "a being waits for an answer", "`silica approvals` lists the questions.")
+    } else if status.resuming {
+        Finding::ok("engine", format!("it runs as process {}", status.process))
+    } else if status.open_turns > 0 {
+        Finding::warning("engine", "it isn't running, and turns are open", "`silica serve` takes them up.")
+    } else {
+        Finding::ok("engine", "it isn't running; timers fire only under `silica serve` or `silica chat`")
+    };
+    Ok([log, engine])
+}
+
+fn sources(core: &Core, settings: &Settings) -> Result<Finding> {
+    let (name, picked_because) = core.models.default_profile(core, settings);
+    if let Some(why) = picked_because {
+        let message = format!("the profile {name} was picked because {why}");
+        return Ok(Finding::warning("settings", message, "`silica init` makes the choice last."));
+    }
+    let mut passing = Vec::new();
+    for (key, _) in settings.entries() {
+        if core.sources.source(core, &key)? == Source::Environment {
+            passing.push(key);
+        }
+    }
+    let secret = core.models.find(settings, &name).ok().and_then(|(_, profile)| profile.api_key);
+    let secrets: BTreeSet<_> = secret.into_iter().chain([API_KEY_VARIABLE.to_owned()]).collect();
+    let stored = core.secrets.stored();
+    passing.extend(
+        secrets.into_iter().filter(|secret| core.secrets.has(secret) && !stored.contains_key(secret)),
+    );
+    Ok(if passing.is_empty() {
+        Finding::ok("settings", format!("the default profile is {name}"))
+    } else {
+        let message =
+            format!("these come from the environment, which a service won't have: {}", text::list(passing));
+        Finding::warning("settings", message, "`silica init` stores the model and its key in the home.")
+    })
+}
+
+fn budgets(core: &Core, settings: &Settings) -> Result<Finding> {
+    let (now, caps) = (core.clock().now(), &settings.budgets);
+    let day = Timestamp(now.0 - now.0.rem_euclid(DAY_MS));
+    let month = Timestamp(day.0 - i64::from(now.to_utc().day0()) * DAY_MS);
+    let spending = core.entity::<Ledger>(()).read(|ledger| ledger.spending(None))?;
+    let (day, month) = (spending.since(day), spending.since(month));
+    let money = |nanos: u64| (nanos as f64 / 1e5).round() / 1e4;
+    let uses = [
+        ("day_tokens", day.total_tokens() as f64, Some(caps.day_tokens as f64)),
+        ("month_tokens", month.total_tokens() as f64, Some(caps.month_tokens as f64)),
+        ("day_money", money(day.money_nanos), caps.day_money),
+        ("month_money", money(month.money_nanos), caps.month_money),
+    ];
+    let uses: Vec<_> = uses.into_iter().filter_map(|(key, used, cap)| Some((key, used, cap?))).collect();
+    let message = text::list(uses.iter().map(|(key, used, cap)| format!("{key} {used} of {cap}")));
+    let past = |share: f64| {
+        let found = uses.iter().find(|(_, used, cap)| *used >= cap * share);
+        found.map(|(key, ..)| {
+            format!("Wait for the next day or month in UTC, or `silica config set budgets.{key} N`.")
+        })
+    };
+    Ok(match (past(1.0), past(NEARLY_SPENT)) {
+        (Some(advice), _) => Finding::problem("budgets", message, advice),
+        (None, Some(advice)) => Finding::warning("budgets", message, advice),
+        (None, None) => Finding::ok("budgets", message),
+    })
+}
+
+/// The default profile, those of beings, and their fallbacks.
+fn profiles_in_use(core: &Core, settings: &Settings) -> Result<Vec<String>> {
+    let own: BTreeSet<String> = core.entity::<Directory>(()).read(|directory| {
+        let living = directory.beings().filter(|being| being.status != BeingStatus::Retired);
+        living.filter_map(|being| being.profile.clone()).collect()
+    })?;
+    let mut in_use: Vec<String> = Vec::new();
+    for first in [core.models.default_profile(core, settings).0].into_iter().chain(own) {
+        let mut next = Some(first);
+        while let Some(name) =
+            next.take().filter(|name| !in_use.iter().any(|seen| text::same_name(seen, name)))
+        {
+            next = core.models.find(settings, &name).ok().and_then(|(_, profile)| profile.fallback);
+            in_use.push(name);
+        }
+    }
+    Ok(in_use)
+}
+
+async fn reach(core: &Core, settings: &Settings, name: &str) -> Finding {
+    let problem = |message: &str, advice: String| {
+        Finding::problem("model", format!("profile {name}: {}", core.secrets.mask(message)), advice)
+    };
+    let profile = match core.models.find(settings, name) {
+        Ok((_, profile)) => profile,
+        Err(error) => return problem(&error.message, "`silica init` sets a profile up.".to_owned()),
+    };
+    let advice = |fault| match (fault, &profile.api_key) {
+        (ModelFault::Unreachable, _) => {
+            format!("Start its server, or `silica config set AIClients.{name}.Url URL`.")
+        }
+        (ModelFault::Account, Some(secret)) => {
+            format!("Check the key (`silica secret set {secret}`), the credit, and AIClients.{name}.Model.")
+        }
+        (ModelFault::Busy, _) => "The provider is in trouble or limits the rate; try again later.".to_owned(),
+        _ => format!("Check `silica config get AIClients.{name}`, or run `silica init`."),
+    };
+    let test = async {
+        let resolved = core.models.resolve(core, settings, name).await;
+        let resolved = resolved.map_err(|error| problem(&error.message, advice(error.fault)))?;
+        if settings.budgets.money_caps().next().is_some() && !resolved.is_priced() {
+            let advice = format!("Set AIClients.{name}.InputPrice and OutputPrice with `silica config set`.");
+            return Err(problem("a money cap is set, and it has no prices", advice));
+        }
+        // A retry or a fallback would hide what is wrong, so the first failure is the finding.
+        tokio::select! {
+            biased;
+            Some(failed) = first_failure(core, core.log.head()) => Err(problem(&failed.message, advice(failed.fault))),
+            reply = model::request(core, Some(name), "", TEST_MESSAGE) => match reply {
+                Ok(_) => Ok(resolved.parameters(None)),
+                Err(error) => Err(problem(&error.message, "See the other findings, and `silica usage`.".to_owned())),
+            },
+        }
+    };
+    match tokio::time::timeout(MODEL_TIMEOUT, test).await {
+        Ok(Ok(used)) => {
+            let (model, window) = (used.model, used.context_tokens);
+            Finding::ok("model", format!("profile {name}: {model} answers, with a window of {window} tokens"))
+        }
+        Ok(Err(finding)) => finding,
+        Err(_) => {
+            problem(&format!("no answer in {} s", MODEL_TIMEOUT.as_secs()), advice(ModelFault::Unreachable))
+        }
+    }
+}
+
+/// The first failure of the test message that is sent after `seen`.
+async fn first_failure(core: &Core, mut seen: Seq) -> Option<ModelFailed> {
+    let (mut progress, mut ours) = (core.log.progress(), Vec::new());
+    loop {
+        for record in core.log.stream(Stream::Engine, seen).map_while(Result::ok) {
+            seen = record.seq();
+            let is_test = record.get::<TextStored>().is_some_and(|stored| stored.text == TEST_MESSAGE);
+            if (is_test && ours.is_empty())
+                || record.envelope.cause.is_some_and(|cause| ours.contains(&cause))
+            {
+                if let Some(failed) = record.get::<ModelFailed>() {
+                    return Some(failed.clone());
+                }
+                ours.push(seen);
+            }
+        }
+        progress.changed().await.ok()?;
+    }
+}

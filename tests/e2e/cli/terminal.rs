@@ -1,0 +1,196 @@
+//! `chat`, questions and prompts on a real terminal.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::fd::OwnedFd,
+};
+
+use nix::{
+    pty::{Winsize, openpty},
+    sys::termios::{LocalFlags, tcgetattr},
+};
+use silica::commands::{ListRemembered, Ruling};
+use silica_tests::{Say, Setup, call, json, say};
+use tokio::{process::Child, sync::mpsc};
+
+use super::{assert_has, binary::Binary, script_a_write};
+
+/// What the line editor writes when it begins to read.
+const EDITOR_READY: &str = "\x1b[?2004h";
+
+/// A command on a pseudo-terminal of its own.
+struct Terminal {
+    child: Child,
+    keys: File,
+    device: OwnedFd,
+    output: mpsc::UnboundedReceiver<Vec<u8>>,
+    unread: Vec<u8>,
+}
+
+impl Terminal {
+    fn start(silica: &Binary, words: &[&str]) -> Self {
+        let pty = openpty(&Winsize { ws_row: 40, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let side = || pty.slave.try_clone().unwrap();
+        let child =
+            silica.command(words).env("TERM", "xterm").stdin(side()).stdout(side()).stderr(side()).spawn();
+        let (keys, (sender, output)) = (File::from(pty.master), mpsc::unbounded_channel());
+        let mut screen = keys.try_clone().unwrap();
+        std::thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while screen
+                .read(&mut bytes)
+                .is_ok_and(|read| read > 0 && sender.send(bytes[..read].to_vec()).is_ok())
+            {}
+        });
+        Self { child: child.unwrap(), keys, device: pty.slave, output, unread: Vec::new() }
+    }
+
+    /// Waits for `words`, and returns all that was shown up to them.
+    async fn shows(&mut self, words: &str) -> String {
+        loop {
+            if let Some(start) =
+                self.unread.windows(words.len()).position(|window| window == words.as_bytes())
+            {
+                return String::from_utf8(self.unread.drain(..start + words.len()).collect()).unwrap();
+            }
+            let more = self.output.recv().await.unwrap();
+            print!("{}", String::from_utf8_lossy(&more).replace('\x1b', "^["));
+            self.unread.extend(more);
+        }
+    }
+
+    /// Waits for `prompt`, and types.
+    async fn at(&mut self, prompt: &str, keys: &str) -> String {
+        let shown = self.shows(prompt).await;
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        shown
+    }
+
+    async fn signal(&self, name: &str) {
+        super::binary::signal(self.child.id().unwrap(), name).await;
+    }
+
+    /// Waits for a good end that leaves the terminal as it was.
+    async fn ends(mut self) {
+        assert!(self.child.wait().await.unwrap().success());
+        assert!(tcgetattr(&self.device).unwrap().local_flags.contains(LocalFlags::ECHO | LocalFlags::ICANON));
+    }
+}
+
+#[test]
+fn chat_streams_edits_remembers_and_takes_a_paste_as_one_message() {
+    let piece = |delta| json!({"choices": [{"index": 0, "delta": delta}]});
+    let stalled =
+        Say::Stall(vec![piece(json!({"reasoning_content": "Hmm."})), piece(json!({"content": "Half a"}))]);
+    Setup::new(move |_| stalled.clone()).run(async |rig| {
+        let mut chat = Terminal::start(&Binary::instead_of(rig).await, &[]);
+        chat.at(EDITOR_READY, "\x1b[200~one\rtwo\x1b[201~\r").await;
+        assert_has(&chat.shows("Half a").await, &["\x1b[2mHmm.\x1b[0m"]);
+        assert!(rig.model.last().opening().ends_with("one\ntwo"));
+        rig.model.script(|_| say("Whole."));
+        chat.signal("INT").await;
+        chat.shows("Stopped.").await;
+
+        chat.at(EDITOR_READY, "\x1b[A\x7f\x7fhree\r").await;
+        assert_eq!(chat.shows(EDITOR_READY).await.matches("Whole.").count(), 1);
+        assert!(rig.model.last().opening().ends_with("one\nthree"));
+        chat.signal("TERM").await;
+        chat.ends().await;
+    });
+}
+
+#[test]
+fn questions_are_answered_in_place_and_never_by_what_was_typed_before() {
+    Setup::default().run(async |rig| {
+        let gate = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+        let file = rig.files.join("a.txt");
+        std::fs::write(&file, "old\n").unwrap();
+        let write = call("disk", json!({"action": "write", "path": file, "content": "new\n"})).after(&gate);
+        rig.model.script(silica_tests::steps([write]));
+        let mut chat = Terminal::start(&Binary::beside(rig), &["chat"]);
+        chat.at(EDITOR_READY, "Write.\r").await;
+        rig.model.asked(1).await;
+        chat.at("\x1b[?2004l", "always\r").await;
+        chat.shows("always\r\n").await;
+        gate.add_permits(10);
+        assert_has(
+            &chat.at("Allow? ", "yes, but not there\r").await,
+            &["→ disk write", "┆new", "-old", "+new"],
+        );
+        chat.at("Allow? ", "n use b.txt\r").await;
+        chat.at(EDITOR_READY, "Again.\r").await;
+        assert!(rig.model.seen()[1].mentions("use b.txt"));
+
+        chat.shows("Allow? ").await;
+        rig.answer(Ruling::deny()).await;
+        chat.at(EDITOR_READY, "Once more.\r").await;
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), "old\n");
+        chat.at("Allow? ", "f\r").await;
+        chat.at(EDITOR_READY, "\x04").await;
+        chat.ends().await;
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), "new\n");
+        let remembered = rig.engine().run(ListRemembered {}).await.unwrap().items;
+        assert_eq!((remembered.len(), json!(remembered[0].scope.resource)), (1, json!(rig.files)));
+    });
+}
+
+#[test]
+fn chat_puts_questions_from_before_and_from_other_beings() {
+    Setup::default().run(async |rig| {
+        rig.being("ada").await;
+        rig.rule("filesystem", rig.files.display(), "ask").await;
+        script_a_write(rig, "hello");
+        rig.tell("ada", "Write.").await;
+        rig.question().await;
+        let mut chat = Terminal::start(&Binary::beside(rig), &["chat"]);
+        assert_has(&chat.at("Allow? ", "l\r").await, &["ada wants to change"]);
+        chat.at(EDITOR_READY, "/approvals\r").await;
+        chat.at("Allow? ", "n\r").await;
+        chat.shows(EDITOR_READY).await;
+
+        rig.tell("ada", "Again.").await;
+        chat.at("Press Enter to see it.", "\r").await;
+        chat.at("Allow? ", "t 2h\r").await;
+        chat.at(EDITOR_READY, "/quit\r").await;
+        chat.ends().await;
+        rig.idle().await;
+        assert!(rig.files.join("a.txt").exists());
+        assert!(rig.engine().run(ListRemembered {}).await.unwrap().items[0].expires.is_some());
+    });
+}
+
+#[test]
+fn chat_offers_the_repository_that_it_is_started_in() {
+    Setup::default().run(async |rig| {
+        let silica = Binary { folder: rig.files.join("src"), ..Binary::beside(rig) };
+        [".git", "src"].iter().for_each(|name| std::fs::create_dir(rig.files.join(name)).unwrap());
+        for answer in ["\r", "y\r"] {
+            let mut chat = Terminal::start(&silica, &["chat"]);
+            chat.at("[y/N] ", answer).await;
+            chat.at(EDITOR_READY, "Hi\r").await;
+            chat.at(EDITOR_READY, "\x04").await;
+            chat.ends().await;
+        }
+        let messages = rig.events("message_received").await;
+        let dirs: Vec<_> =
+            messages.iter().map(|message| message.data["surroundings"]["dir"].clone()).collect();
+        assert_eq!(dirs, [json!(null), json!(rig.files)]);
+    });
+}
+
+#[test]
+fn guided_init_hides_the_key() {
+    Setup::default().run(async |rig| {
+        let mut silica = Binary::instead_of(rig).await;
+        silica.environment.clear();
+        let mut init = Terminal::start(&silica, &["init"]);
+        init.at("Number or name", "other\r").await;
+        init.at("/v1: ", &format!("{}\r", rig.model.url)).await;
+        init.at("Model [auto]: ", "mine\r").await;
+        init.at("Key (not shown", "sk-0123456789abcdef\r").await;
+        assert!(!init.shows("mine answers").await.contains("sk-0123"));
+        init.ends().await;
+        assert!(rig.model.last().headers.iter().any(|(_, value)| value == "Bearer sk-0123456789abcdef"));
+    });
+}
