@@ -1,6 +1,6 @@
 //! Events of the permission chain: policy, decisions, questions and answers.
 
-use std::fmt;
+use std::{fmt, net::IpAddr};
 
 use serde::{Deserialize, Serialize};
 
@@ -190,6 +190,8 @@ pub enum Demand {
 pub struct Inputs {
     /// What is wanted.
     pub request: Permission,
+    /// For a URL, the address that its host stands for, once that is known.
+    pub address: Option<IpAddr>,
     /// Who wants it.
     pub requester: Requester,
     /// What the guard has against it.

@@ -4,13 +4,14 @@ use silica_events::{
     Answer, Decision, Demand, Inputs, Permission, PermissionType, Requester, Rule, Step, Verdict,
 };
 
-use super::resource::covers;
+use super::{
+    address::{Destination, names_a_host},
+    resource::covers,
+};
 
 /// What the permission chain makes of a request. Pure, and frozen: audits decide recorded inputs
 /// again and compare. Rules that don't cover the request are ignored, so a whole ACL may be given.
 pub fn decide(inputs: &Inputs) -> Decision {
-    let decision =
-        |verdict, step, rule: Option<&Rule>| Decision { verdict, step, rule: rule.map(|rule| rule.id) };
     if inputs.bar.is_some() {
         return decision(Verdict::Deny, Step::Guard, None);
     }
@@ -21,16 +22,49 @@ pub fn decide(inputs: &Inputs) -> Decision {
     if rule.is_some_and(|rule| rule.verdict == Verdict::Deny) {
         return decision(Verdict::Deny, Step::Guard, rule);
     }
+    let Some(destination) = Destination::of(inputs) else {
+        return past_the_guard(inputs, covering(&inputs.remembered, &inputs.request), inputs.callback, rule);
+    };
+    decide_for_address(inputs, &destination, rule)
+}
 
+/// An address can be denied whatever name leads to it. A private one is opened only by a rule or an
+/// answer that names the host or the address: not by a wildcard, and not by a callback.
+fn decide_for_address(inputs: &Inputs, destination: &Destination, rule: Option<&Rule>) -> Decision {
+    let by_address = most_specific(naming(&inputs.rules), &destination.request);
+    if by_address.is_some_and(|rule| rule.verdict == Verdict::Deny) {
+        return decision(Verdict::Deny, Step::Guard, by_address);
+    }
+    let for_name = covering(&inputs.remembered, &inputs.request);
+    let for_address = covering(naming(&inputs.remembered), &destination.request);
+    let denies = |answer: &&Rule| answer.verdict == Verdict::Deny;
+    if !destination.is_private {
+        return past_the_guard(inputs, for_name.chain(for_address.filter(denies)), inputs.callback, rule);
+    }
+    let rule = most_specific(naming(&inputs.rules), &inputs.request).or(by_address);
+    let for_name = for_name.filter(|answer| denies(answer) || names_a_host(&answer.scope));
+    let mut remembered = for_name.chain(for_address).peekable();
+    // A question shows the URL, so a yes counts only if the URL says where it leads.
+    if rule.is_none() && remembered.peek().is_none() && !destination.is_evident {
+        return decision(Verdict::Deny, Step::Guard, None);
+    }
+    past_the_guard(inputs, remembered, inputs.callback.max(Verdict::Ask), rule)
+}
+
+/// The steps after the guard, given the remembered answers and the rule that count.
+fn past_the_guard<'a>(
+    inputs: &Inputs,
+    remembered: impl Iterator<Item = &'a Rule>,
+    callback: Verdict,
+    rule: Option<&Rule>,
+) -> Decision {
     let is_admin = inputs.request.permission_type == PermissionType::Admin;
     let may_always_ask = inputs.requester == Requester::Curator
         || is_admin
         || matches!(inputs.demand, Some(Demand::Repeats(_)));
-    let remembered =
-        inputs.remembered.iter().filter(|answer| covers(&answer.scope, &inputs.request).is_some());
-    let unasked = match (remembered.max_by_key(|answer| answer.verdict), inputs.callback, rule) {
+    let unasked = match (remembered.max_by_key(|answer| answer.verdict), callback, rule) {
         (Some(answer), _, _) => decision(answer.verdict, Step::Remembered, Some(answer)),
-        (None, Verdict::Allow | Verdict::Deny, _) => decision(inputs.callback, Step::Callback, None),
+        (None, Verdict::Allow | Verdict::Deny, _) => decision(callback, Step::Callback, None),
         (None, Verdict::Ask, _) if may_always_ask => decision(Verdict::Ask, Step::User, None),
         (None, Verdict::Ask, Some(rule)) => decision(rule.verdict, Step::Acl, Some(rule)),
         (None, Verdict::Ask, None) => decision(Verdict::Deny, Step::Acl, None),
@@ -48,9 +82,24 @@ pub fn decide(inputs: &Inputs) -> Decision {
     }
 }
 
+fn decision(verdict: Verdict, step: Step, rule: Option<&Rule>) -> Decision {
+    Decision { verdict, step, rule: rule.map(|rule| rule.id) }
+}
+
+fn covering<'a>(
+    rules: impl IntoIterator<Item = &'a Rule>,
+    request: &Permission,
+) -> impl Iterator<Item = &'a Rule> {
+    rules.into_iter().filter(move |rule| covers(&rule.scope, request).is_some())
+}
+
+fn naming(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
+    rules.iter().filter(|rule| names_a_host(&rule.scope))
+}
+
 /// Among equally specific rules, the strictest.
-fn most_specific<'a>(rules: &'a [Rule], request: &Permission) -> Option<&'a Rule> {
-    let fits = rules.iter().filter_map(|rule| Some((covers(&rule.scope, request)?, rule)));
+fn most_specific<'a>(rules: impl IntoIterator<Item = &'a Rule>, request: &Permission) -> Option<&'a Rule> {
+    let fits = rules.into_iter().filter_map(|rule| Some((covers(&rule.scope, request)?, rule)));
     fits.max_by_key(|(specificity, rule)| (*specificity, rule.verdict)).map(|(_, rule)| rule)
 }
 
@@ -80,6 +129,7 @@ mod tests {
         let request = path("/a/b/f", Some(Access::Write));
         let mut inputs = Inputs {
             request,
+            address: None,
             requester,
             bar: None,
             rules: vec![],
@@ -168,5 +218,72 @@ mod tests {
             Step::User,
             None,
         );
+    }
+
+    fn site(id: u64, scope: &str, verdict: Verdict) -> Rule {
+        let scope =
+            Permission { permission_type: PermissionType::Network, resource: scope.into(), access: None };
+        Rule { id: Seq(id), scope, verdict }
+    }
+
+    fn reach(inputs: &mut Inputs, url: &str, address: Option<&str>) {
+        inputs.request = site(0, url, Allow).scope;
+        inputs.address = address.map(|address| address.parse().unwrap());
+    }
+
+    #[test]
+    fn only_a_rule_that_names_the_host_or_the_address_opens_a_private_one() {
+        let (nas, private) = ("http://nas.home.test/x", Some("192.168.1.5"));
+        for (url, address, scope, verdict, step, rule) in [
+            (nas, Some("93.184.215.14"), "*.home.test", Allow, Step::Acl, Some(2)),
+            (nas, private, "*.home.test", Deny, Step::Guard, None),
+            (nas, Some("::ffff:192.168.1.5"), "other.test", Deny, Step::Guard, None),
+            (nas, private, "192.168.1.6", Deny, Step::Guard, None),
+            (nas, private, "192.168.1.5:8080", Deny, Step::Guard, None),
+            (nas, private, "nas.home.test", Allow, Step::Acl, Some(2)),
+            (nas, private, "192.168.1.5", Allow, Step::Acl, Some(2)),
+            ("http://127.0.0.1/", None, "other.test", Deny, Step::Acl, None),
+            ("http://0x7f.1/", None, "other.test", Deny, Step::Acl, None),
+            ("http://localhost./", None, "other.test", Deny, Step::Acl, None),
+            ("http://[::ffff:7f00:1]/", None, "other.test", Deny, Step::Acl, None),
+            ("http://127.0.0.1/", None, "127.0.0.1", Allow, Step::Acl, Some(2)),
+        ] {
+            println!("{url} at {address:?} under {scope}");
+            let change = |i: &mut Inputs| {
+                reach(i, url, address);
+                i.rules = vec![site(1, "*", Allow), site(2, scope, Allow)];
+            };
+            check(Requester::Being, change, verdict, step, rule);
+        }
+    }
+
+    #[test]
+    fn a_denied_address_is_denied_under_every_name_and_spelling() {
+        for (url, address) in
+            [("http://a.test/", Some("93.184.215.14")), ("http://[::ffff:5db8:d70e]/", None)]
+        {
+            let change = |i: &mut Inputs| {
+                reach(i, url, address);
+                i.rules = vec![site(1, "*", Allow), site(2, "a.test", Allow), site(3, "93.184.215.14", Deny)];
+            };
+            check(Requester::Being, change, Deny, Step::Guard, Some(3));
+        }
+    }
+
+    #[test]
+    fn a_yes_opens_a_private_address_only_if_the_question_showed_it() {
+        let everything = |i: &mut Inputs, url, answer| {
+            reach(i, url, Some("10.0.0.7"));
+            (i.remembered, i.callback, i.answer) = (vec![site(1, "*", Allow)], Allow, answer);
+        };
+        let yes = Some((Seq(5), Answer::Allowed));
+        check(Requester::Curator, |i| everything(i, "http://a.test/", yes), Deny, Step::Guard, None);
+        check(Requester::Curator, |i| everything(i, "http://10.0.0.7/", None), Ask, Step::User, None);
+        check(Requester::Curator, |i| everything(i, "http://10.0.0.7/", yes), Allow, Step::User, Some(5));
+        let named = |i: &mut Inputs| {
+            everything(i, "http://a.test/", None);
+            i.remembered.push(site(2, "a.test", Allow));
+        };
+        check(Requester::Curator, named, Allow, Step::Remembered, Some(2));
     }
 }

@@ -1,11 +1,12 @@
 //! The gate: it gathers what a decision depends on, records the decision, and asks the user.
 
+pub mod address;
 mod decide;
 mod policy;
 pub mod question;
 pub mod resource;
 
-use std::path::Path;
+use std::{net::IpAddr, path::Path};
 
 use silica_events::{
     Access, Answer, Bar, Decision, Demand, Draft, Inputs, Permission, PermissionDecided, PermissionType,
@@ -61,7 +62,17 @@ pub async fn gather(
         }
     }
     let bar = is_engine_own.then_some(Bar::EngineOwn);
-    Ok(Inputs { request, requester, bar, rules, remembered, callback, demand: None, answer: None })
+    Ok(Inputs {
+        request,
+        address: None,
+        requester,
+        bar,
+        rules,
+        remembered,
+        callback,
+        demand: None,
+        answer: None,
+    })
 }
 
 /// The folders that the default callback allows.
@@ -75,7 +86,12 @@ pub fn usual_folders(core: &Core, being: &Entry, dir: Option<&str>) -> Result<Ve
 }
 
 /// Lets a call pass, asking the user if need be, or fails with why not.
-pub(crate) async fn pass(call: &Call, mut petition: Petition) -> Result<()> {
+pub(crate) async fn pass(call: &Call, petition: Petition) -> Result<()> {
+    pass_to(call, petition, None).await
+}
+
+/// The same as [`Call::permit`], for a URL whose host stands for `address`.
+pub async fn pass_to(call: &Call, mut petition: Petition, address: Option<IpAddr>) -> Result<()> {
     let core = call.core();
     // The decision is made on what is recorded, so that an audit makes the same one.
     core.secrets.mask_string(&mut petition.request.resource);
@@ -89,6 +105,7 @@ pub(crate) async fn pass(call: &Call, mut petition: Petition) -> Result<()> {
         // Gathered after the wait: a rule that was added meanwhile counts.
         let inputs =
             Inputs { demand: petition.demand, answer, ..call.inputs(petition.request.clone()).await? };
+        let inputs = address::add(core, call.being().id, inputs, address)?;
         let decision = decide(&inputs);
         let decided = Draft::new(
             call.stream(),
@@ -144,6 +161,11 @@ pub fn explain(inputs: &Inputs, decision: Decision) -> String {
             format!("{} is not available: {why}", inputs.request.resource)
         }
         (Step::Guard, Some(Bar::EngineOwn), _) => format!("{what} {is}: it belongs to the engine itself"),
+        (Step::Guard, None, _) if decision.rule.is_none() => format!(
+            "{what} {is}: its host leads to {}, a private address, which only a rule or a remembered answer \
+             that names this host or that address opens",
+            inputs.address.map(|address| address.to_string()).unwrap_or_default()
+        ),
         (Step::OwnAct, ..) => format!("{what} {is}: it is the user's own act"),
         (Step::Remembered, ..) => format!("{what} {is} by the user's remembered answer {rule}"),
         (Step::Callback, ..) => format!("{what} {is} by the being's callback"),
