@@ -15,7 +15,7 @@ macro_rules! limits {
 
         impl Default for Limits {
             fn default() -> Self {
-                Self { $($name: const { Limit(NonZeroU32::new($default).expect("a limit is not zero")) },)* }
+                Self { $($name: const { Limit::of($default) },)* }
             }
         }
     };
@@ -92,6 +92,11 @@ limits! {
 pub struct Limit(NonZeroU32);
 
 impl Limit {
+    /// A default.
+    pub(super) const fn of(bound: u32) -> Self {
+        Self(NonZeroU32::new(bound).expect("a limit is not zero"))
+    }
+
     /// As a count.
     pub const fn get(self) -> u32 {
         self.0.get()

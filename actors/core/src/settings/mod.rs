@@ -7,6 +7,7 @@ mod limits;
 mod profile;
 mod reference;
 mod sources;
+mod web;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,7 @@ pub use limits::{Budgets, Limit, Limits};
 pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, Profile};
 pub use reference::{Documented, describe, reference};
 pub use sources::{Change, Source, Sources, Written};
+pub use web::{NotifyFormat, Web};
 
 use crate::{
     Error, Result,
@@ -44,6 +46,13 @@ pub struct Settings {
     pub limits: Limits,
     /// Caps on cost.
     pub budgets: Budgets,
+    /// Requests and the browser.
+    pub web: Web,
+    /// Where unread messages, questions and failures are sent: an ntfy topic's or a webhook's URL, or
+    /// the name of a secret that holds one.
+    pub notify: Option<String>,
+    /// How they are sent: `ntfy` or `json`. Unset, `ntfy` if the host has that in its name.
+    pub notify_format: Option<NotifyFormat>,
 }
 
 impl Default for Settings {
@@ -54,6 +63,9 @@ impl Default for Settings {
             profiles: Profile::defaults(),
             limits: Limits::default(),
             budgets: Budgets::default(),
+            web: Web::default(),
+            notify: None,
+            notify_format: None,
         }
     }
 }
@@ -140,6 +152,7 @@ impl Settings {
         if self.profiles.len() > MOST_PROFILES {
             return Err(Error::limit(format!("there can be at most {MOST_PROFILES} profiles")));
         }
+        self.notify.as_deref().map_or(Ok(()), web::check_notify)?;
         self.profiles.values().try_for_each(Profile::check)
     }
 

@@ -200,6 +200,7 @@ impl Sources {
         // Also the usual ones, which stay secret when their profile is given another.
         let usual = silica_models::USUAL_PROVIDERS.iter().map(|usual| usual.key_variable);
         core.secrets.know_variables(keys.chain(usual.chain([API_KEY_VARIABLE]).map(str::to_owned)))?;
+        core.secrets.know_variables(merged.settings.notify_secret().map(str::to_owned))?;
         *self.merged.lock() = Some(Arc::clone(&merged));
         Ok(merged)
     }

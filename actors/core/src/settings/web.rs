@@ -1,0 +1,91 @@
+//! Settings for requests, the browser and notifications.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Limit, Profile, Settings};
+use crate::{Error, Result, secrets};
+
+/// Requests and the browser, under `web.`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Web {
+    /// Seconds that a request may take, and that a download may be silent.
+    pub request_seconds: Limit,
+    /// Bytes in a response, decompressed.
+    pub response_bytes: Limit,
+    /// Seconds that a download or an upload may take.
+    pub transfer_seconds: Limit,
+    /// Bytes in a download, decompressed, or in an upload.
+    pub transfer_bytes: Limit,
+    /// Redirects that one request follows.
+    pub redirects: Limit,
+    /// The Chromium or Chrome program. Unset, it is looked for on the PATH.
+    pub chromium: Option<String>,
+    /// The chromedriver program. Unset, it is looked for on the PATH.
+    pub chromedriver: Option<String>,
+    /// Seconds that an action in the browser may take, until a being sets its own time.
+    pub browser_seconds: Limit,
+    /// Seconds after which a browser that isn't used is closed.
+    pub browser_idle_seconds: Limit,
+    /// Browsers open at once. One more closes the one that has been idle longest.
+    pub browsers: Limit,
+}
+
+impl Default for Web {
+    fn default() -> Self {
+        Self {
+            request_seconds: Limit::of(30),
+            response_bytes: Limit::of(8 << 20),
+            transfer_seconds: Limit::of(900),
+            transfer_bytes: Limit::of(1 << 30),
+            redirects: Limit::of(10),
+            chromium: None,
+            chromedriver: None,
+            browser_seconds: Limit::of(30),
+            browser_idle_seconds: Limit::of(300),
+            browsers: Limit::of(4),
+        }
+    }
+}
+
+/// How a notification is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NotifyFormat {
+    /// Plain text, with ntfy's headers.
+    Ntfy,
+    /// A JSON object.
+    Json,
+}
+
+impl Settings {
+    /// The name of the secret that holds the notify URL, if `notify` is such a name.
+    pub fn notify_secret(&self) -> Option<&str> {
+        secret_name(self.notify.as_deref()?)
+    }
+}
+
+fn secret_name(text: &str) -> Option<&str> {
+    // Writing a stored secret's value here writes its placeholder.
+    let masked = text.strip_prefix(secrets::PLACEHOLDER_START).and_then(|rest| rest.strip_suffix("}}"));
+    Some(masked.unwrap_or(text)).filter(|name| secrets::check_name(name).is_ok())
+}
+
+/// Settings are shown and recorded, so they hold no password. No message repeats the value.
+pub(super) fn check_notify(text: &str) -> Result<()> {
+    if secret_name(text).is_some() {
+        return Ok(());
+    }
+    let Some(url) = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
+        return Err(Error::invalid("give an http or https URL, or the name of a secret that holds one"));
+    };
+    let has_token = url.query_pairs().any(|(name, _)| name == "auth");
+    if has_token || Profile::url_holds_secret(text) || !url.username().is_empty() {
+        return Err(Error::invalid(
+            "the URL holds a password or a token; store it with `silica secret set NOTIFY_URL`, and set \
+             notify to NOTIFY_URL",
+        ));
+    }
+    Ok(())
+}
