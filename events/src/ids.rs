@@ -144,6 +144,8 @@ pub enum Stream {
     Timer(TimerId),
     /// The messages of a chat.
     Chat(ChatId),
+    /// What was sent to the user's phone.
+    Notifications,
 }
 
 impl Stream {
@@ -171,6 +173,7 @@ impl fmt::Display for Stream {
             Self::Inbox => f.write_str("inbox"),
             Self::Knowledge => f.write_str("knowledge"),
             Self::Projects => f.write_str("projects"),
+            Self::Notifications => f.write_str("notifications"),
             Self::Chats => f.write_str("chats"),
             Self::Being(id) => write!(f, "{id}"),
             Self::Memory(id) => write!(f, "{id}.memory"),

@@ -80,6 +80,7 @@ families! {
     memory::MemoryEvent as Memory,
     knowledge::KnowledgeEvent as Knowledge,
     database::DatabaseEvent as Database,
+    notification::NotificationEvent as Notification,
 }
 
 mod request;
