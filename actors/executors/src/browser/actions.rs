@@ -1,0 +1,293 @@
+//! What a being can do on a page.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    time::Duration,
+};
+
+use fantoccini::{Locator, elements::Element, key::Key, wd::TimeoutConfiguration};
+use serde_json::{Map, Value, json};
+use silica_core::{Error, Result, text, tool::Call};
+use silica_events::Seq;
+
+use super::{fault::Fault, session::Session};
+use crate::network::{headers::refuse_secrets, route, transfer};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// How long an element that is not there yet is waited for, outside `wait_for_element`.
+const LOOKS_FOR_AN_ELEMENT: usize = 10;
+/// Longer text is put into a field at once, since typing takes milliseconds a key.
+const LONGEST_TYPED_BYTES: usize = 500;
+const PAGE_TEXT: &str = include_str!("scripts/page_text.js");
+const ELEMENT_INFO: &str = include_str!("scripts/element_info.js");
+const CHOOSE_OPTION: &str = include_str!("scripts/choose_option.js");
+const INSERT_TEXT: &str = include_str!("scripts/insert_text.js");
+const SCROLL: &str = include_str!("scripts/scroll.js");
+
+/// Something that needs a running browser. A selector is CSS, or XPath if it starts with `/` or `(`.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs, reason = "the fields are the tool's arguments")]
+pub enum Action {
+    /// Only starts it.
+    Open,
+    /// Loads a page.
+    Navigate { url: String },
+    /// Clicks an element.
+    Click { selector: String },
+    /// Replaces a field's text or chooses an option, and with `submit` presses Enter.
+    Input { selector: String, text: String, submit: bool },
+    /// Moves the view.
+    Scroll(Scroll),
+    /// Runs a function's body in the page.
+    Script { script: String },
+    /// Reads the page, or one element of it.
+    PageText { selector: Option<String> },
+    /// Takes a picture of the view.
+    Screenshot,
+    /// Waits until an element is shown.
+    WaitFor { selector: String, timeout: Option<Duration> },
+    /// Describes an element.
+    ElementInfo { selector: String },
+    /// Chooses a file in a file field.
+    Upload { selector: String, path: String },
+}
+
+/// Where to scroll.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Scroll {
+    /// Until the element with this selector is in view.
+    To(String),
+    /// By pixels, to the right and down.
+    Pixels(f64, f64),
+    /// By screens, to the right and down.
+    Screens(f64, f64),
+}
+
+/// What an action is performed with.
+pub(super) struct Stage<'a> {
+    pub call: &'a Call,
+    pub session: &'a mut Session,
+    pub timeout: Duration,
+    pub is_late: &'a AtomicBool,
+}
+
+/// An action's own part of the result.
+#[derive(Default)]
+pub(super) struct Done {
+    pub fields: Map<String, Value>,
+    pub image: Option<Seq>,
+}
+
+impl From<Value> for Done {
+    fn from(value: Value) -> Self {
+        Self { fields: if let Value::Object(fields) = value { fields } else { Map::new() }, image: None }
+    }
+}
+
+impl Action {
+    /// Whether it may change the world, and so must not run twice.
+    pub fn changes_things(&self) -> bool {
+        matches!(self, Self::Click { .. } | Self::Input { .. } | Self::Script { .. } | Self::Upload { .. })
+    }
+
+    /// Refuses what can be refused before a browser is started.
+    pub(super) fn checked(self, call: &Call) -> Result<Self> {
+        match &self {
+            Self::Navigate { url } => {
+                refuse_secrets(call.core(), url, "a URL").and(route::parse_url(url).map(drop))?
+            }
+            // A script could read it back out of the page.
+            Self::Input { text, .. } | Self::Script { script: text } => {
+                refuse_secrets(call.core(), text, "a page")?
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        if let Self::WaitFor { timeout, .. } = self { *timeout } else { None }
+    }
+
+    pub(super) async fn perform(&self, mut stage: Stage<'_>) -> Result<Done, Fault> {
+        let value = match self {
+            Self::Open => json!({"open": true}),
+            Self::Navigate { url } => stage.navigate(url).await?,
+            Self::Click { selector } => {
+                let element = stage.find(selector).await?;
+                stage.begin_effect().await?;
+                element.click().await?;
+                json!({"clicked": selector})
+            }
+            Self::Input { selector, text, submit } => stage.input(selector, text, *submit).await?,
+            Self::Scroll(Scroll::To(selector)) => stage.run_on(SCROLL, selector).await?,
+            Self::Scroll(Scroll::Pixels(x, y)) => {
+                stage.run(SCROLL, [Value::Null, json!([x, y]), false.into()]).await?
+            }
+            Self::Scroll(Scroll::Screens(x, y)) => {
+                stage.run(SCROLL, [Value::Null, json!([x, y]), true.into()]).await?
+            }
+            Self::Script { script } => json!({"value": stage.script(script).await?}),
+            Self::PageText { selector: Some(selector) } => stage.run_on(PAGE_TEXT, selector).await?,
+            Self::PageText { selector: None } => stage.run(PAGE_TEXT, []).await?,
+            Self::Screenshot => return stage.screenshot().await,
+            Self::WaitFor { selector, .. } => stage.wait_for(selector).await?,
+            Self::ElementInfo { selector } => stage.run_on(ELEMENT_INFO, selector).await?,
+            Self::Upload { selector, path } => stage.upload(selector, path).await?,
+        };
+        Ok(value.into())
+    }
+}
+
+impl Stage<'_> {
+    async fn navigate(&mut self, url: &str) -> Result<Value, Fault> {
+        self.session.close_older_tabs().await?;
+        self.session.is_blank = false;
+        self.session.client.goto(route::parse_url(url)?.as_str()).await?;
+        Ok(Value::Null)
+    }
+
+    async fn input(&mut self, selector: &str, text: &str, submit: bool) -> Result<Value, Fault> {
+        let element = self.find(selector).await?;
+        let kind = element.prop("type").await?.unwrap_or_default();
+        match kind.as_str() {
+            // Typing into a file field would name a path that the gate has not seen.
+            "file" => return Err(Error::invalid("that is a file field; use upload_file").into()),
+            "checkbox" | "radio" | "submit" | "button" | "image" | "reset" => {
+                return Err(Error::invalid(format!("that is a {kind} and takes no text; use click")).into());
+            }
+            _ => self.begin_effect().await?,
+        }
+        let arguments = [reference(&element), text.into()];
+        let unfit = if kind.starts_with("select") {
+            self.run(CHOOSE_OPTION, arguments).await?
+        } else if is_typable(text)
+            && !["date", "time", "datetime-local", "month", "week", "color", "range"].contains(&&*kind)
+        {
+            element.clear().await?;
+            element.send_keys(text).await?;
+            Value::Null
+        } else {
+            self.run(INSERT_TEXT, arguments).await?
+        };
+        if let Some(why) = unfit.as_str() {
+            return Err(Error::invalid(why).into());
+        }
+        if submit {
+            element.send_keys(&char::from(Key::Enter).to_string()).await?;
+        }
+        Ok(json!({"entered": selector}))
+    }
+
+    async fn script(&mut self, script: &str) -> Result<Value, Fault> {
+        self.session
+            .client
+            .update_timeouts(TimeoutConfiguration::new(Some(self.timeout), None, None))
+            .await?;
+        self.begin_effect().await?;
+        // Callers write a bare expression as often as a body. Wrapped like this, either may await.
+        let is_expression = "try { new (async () => {}).constructor(`(${arguments[0]}\n)`); return true } catch { return false }";
+        let bare = script.trim().trim_end_matches(';');
+        let body = match self.run(is_expression, [bare.into()]).await? {
+            Value::Bool(true) => format!("return ({bare}\n)"),
+            _ => script.to_owned(),
+        };
+        self.run(&format!("return (async () => {{{body}\n}})()"), []).await
+    }
+
+    async fn screenshot(&self) -> Result<Done, Fault> {
+        let png = self.session.client.screenshot().await?;
+        let bytes = png.len();
+        let image = self.call.store_bytes("image/png", png).await?;
+        Ok(Done {
+            image: Some(image),
+            ..json!({"image": image, "media_type": "image/png", "bytes": bytes}).into()
+        })
+    }
+
+    async fn wait_for(&self, selector: &str) -> Result<Value, Fault> {
+        loop {
+            let found = self.look(selector).await?;
+            if let Some((element, true)) = &found {
+                return Ok(json!({"found": true, "text": element.text().await?}));
+            }
+            if self.is_late.load(SeqCst) {
+                let state = if found.is_some() { "was still hidden" } else { "had not appeared" };
+                return Err(Error::timeout(format!(
+                    "`{}` {state} after {:?}",
+                    text::brief(selector),
+                    self.timeout
+                ))
+                .into());
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn upload(&mut self, selector: &str, path: &str) -> Result<Value, Fault> {
+        let element = self.find(selector).await?;
+        if element.prop("type").await?.as_deref() != Some("file") {
+            return Err(Error::invalid(format!("`{}` is no file field", text::brief(selector))).into());
+        }
+        let (file, bytes) = transfer::open_to_send(self.call, path).await?;
+        // To the driver, a line break parts two paths.
+        let name = transfer::file_name(path).replace(char::is_control, "_");
+        let copy = self.session.profile.copy_for_upload(self.call, file, &name).await?;
+        self.begin_effect().await?;
+        element.send_keys(&copy.to_string_lossy()).await?;
+        Ok(json!({"chosen": name, "bytes": bytes}))
+    }
+
+    async fn begin_effect(&mut self) -> Result<()> {
+        self.call.begin_effect().await?;
+        self.session.is_acting = true;
+        Ok(())
+    }
+
+    async fn run<const N: usize>(&self, script: &str, arguments: [Value; N]) -> Result<Value, Fault> {
+        Ok(self.session.client.execute(script, arguments.into()).await?)
+    }
+
+    async fn run_on(&self, script: &str, selector: &str) -> Result<Value, Fault> {
+        self.run(script, [reference(&self.find(selector).await?)]).await
+    }
+
+    async fn find(&self, selector: &str) -> Result<Element, Fault> {
+        for _ in 0..LOOKS_FOR_AN_ELEMENT {
+            match self.look(selector).await? {
+                Some((element, _)) => return Ok(element),
+                None if self.is_late.load(SeqCst) => break,
+                None => tokio::time::sleep(LOOK_EVERY).await,
+            }
+        }
+        Err(Error::not_found(format!(
+            "nothing on the page matches `{}`; get_page_text lists selectors, and wait_for_element waits for late content",
+            text::brief(selector)
+        ))
+        .into())
+    }
+
+    /// The first match that is shown, or else the first; and whether it is shown.
+    async fn look(&self, selector: &str) -> Result<Option<(Element, bool)>, Fault> {
+        let selector = selector.trim();
+        let locator =
+            if selector.starts_with(['/', '(']) { Locator::XPath(selector) } else { Locator::Css(selector) };
+        let matches = self.session.client.find_all(locator).await?;
+        for element in matches.iter().take(20) {
+            if element.is_displayed().await.unwrap_or(false) {
+                return Ok(Some((element.clone(), true)));
+            }
+        }
+        Ok(matches.into_iter().next().map(|element| (element, false)))
+    }
+}
+
+fn reference(element: &Element) -> Value {
+    serde_json::to_value(element).unwrap_or_default()
+}
+
+/// Whether typing it gives just this text: a line break would press Enter, a tab leave the field, and
+/// the driver takes private-use characters for keys and has none beyond them.
+fn is_typable(text: &str) -> bool {
+    text.len() <= LONGEST_TYPED_BYTES && text.chars().all(|c| !c.is_control() && c < '\u{e000}')
+}

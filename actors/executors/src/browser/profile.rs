@@ -1,0 +1,144 @@
+//! What a being's browser keeps between runs, in `browsers/<id>/` in the home.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use silica_core::{Error, Result, settings::Web, tool::Call};
+
+use crate::files::blocking;
+
+const KEPT: &str = "kept.json";
+const UPLOADS: &str = "uploads";
+
+#[derive(Clone)]
+pub(super) struct Profile(PathBuf);
+
+/// What the engine saves itself after each action. Chromium writes cookies late, and drops those
+/// without an expiry when it ends.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Kept {
+    pub cookies: Option<Vec<Value>>,
+    pub url: Option<String>,
+    pub timeout: Option<Duration>,
+}
+
+impl Kept {
+    pub fn timeout(&self, web: &Web) -> Duration {
+        self.timeout.unwrap_or(web.browser_seconds.seconds()).min(super::LONGEST_TIMEOUT)
+    }
+}
+
+impl Profile {
+    pub fn of(call: &Call) -> Self {
+        Self(call.core().home.root().join("browsers").join(call.being().id.to_string()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Chromium's own data.
+    pub fn data(&self) -> PathBuf {
+        self.0.join("chromium")
+    }
+
+    /// Makes the folder ready for a browser to start in.
+    pub async fn prepare(&self) -> Result<Kept> {
+        self.drop_uploads().await?;
+        self.with(|folder| create(folder).and_then(|()| read(folder))).await
+    }
+
+    pub async fn read(&self) -> Result<Kept> {
+        self.with(read).await
+    }
+
+    pub async fn change(&self, change: impl FnOnce(&mut Kept) + Send + 'static) -> Result<()> {
+        self.with(|folder| {
+            let before = read(folder)?;
+            let mut after = before.clone();
+            change(&mut after);
+            if after == before { Ok(()) } else { write(folder, &after) }
+        })
+        .await
+    }
+
+    /// Copies a file for a page to upload. The browser reads it later and by its path, which by then
+    /// might lead to another file than the one that the gate saw.
+    pub async fn copy_for_upload(&self, call: &Call, mut file: File, name: &str) -> Result<PathBuf> {
+        let copy = self.0.join(UPLOADS).join(call.id().to_string()).join(name);
+        self.with(move |_| {
+            copy.parent().map_or(Ok(()), create)?;
+            io::copy(&mut file, &mut File::create(&copy)?).map(|_| copy)
+        })
+        .await
+    }
+
+    pub async fn drop_uploads(&self) -> Result<()> {
+        self.with(|folder| remove(&folder.join(UPLOADS))).await
+    }
+
+    /// Removes the lock that a browser on a machine of another name left, as happens in containers.
+    pub async fn unlock(&self) -> Result<()> {
+        let lock = self.data().join("SingletonLock");
+        self.with(move |_| absent_is_fine(fs::remove_file(lock))).await
+    }
+
+    /// Deletes all but the being's timeout.
+    pub async fn delete(&self) -> Result<()> {
+        self.with(|folder| {
+            let timeout = read(folder)?.timeout;
+            // A process that was just killed may still finish making a file.
+            remove(folder).or_else(|_| remove(folder))?;
+            timeout.map_or(Ok(()), |_| write(folder, &Kept { timeout, ..Kept::default() }))
+        })
+        .await
+    }
+
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let folder = self.0.clone();
+        blocking(move || {
+            work(&folder).map_err(|error| {
+                Error::failed(format!("the browser's profile in {}: {error}", folder.display()))
+            })
+        })
+        .await
+    }
+}
+
+fn create(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn remove(folder: &Path) -> io::Result<()> {
+    absent_is_fine(fs::remove_dir_all(folder))
+}
+
+fn absent_is_fine<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    result
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
+}
+
+/// Without the file, or with a damaged one, Chromium's own cookies stand.
+fn read(folder: &Path) -> io::Result<Kept> {
+    Ok(serde_json::from_slice(&absent_is_fine(fs::read(folder.join(KEPT)))?).unwrap_or_default())
+}
+
+fn write(folder: &Path, kept: &Kept) -> io::Result<()> {
+    create(folder)?;
+    let draft = folder.join(KEPT).with_extension("new");
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    file.write_all(&serde_json::to_vec(kept)?)?;
+    file.sync_data()?;
+    fs::rename(draft, folder.join(KEPT))
+}

@@ -1,0 +1,266 @@
+//! One running browser: how it starts, what it saves, and how it ends.
+
+use std::{sync::Arc, time::Duration};
+
+use fantoccini::{
+    Client, ClientBuilder,
+    wd::{WebDriverCompatibleCommand, WindowHandle},
+};
+use hyper_util::client::legacy::connect::HttpConnector;
+use reqwest::Method;
+use serde_json::{Value, json};
+use silica_core::{Error, Result, text, tool::Call};
+use silica_events::{Seq, Timestamp};
+use tokio::time::timeout;
+use url::Url;
+
+use super::{
+    door::{Door, NOWHERE},
+    driver::Driver,
+    fault::Fault,
+    profile::{Kept, Profile},
+    programs::{HOW_TO_INSTALL, Programs},
+    proxy::Proxy,
+    seats::Room,
+};
+use crate::network::route::Rights;
+
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(120);
+/// For a command that asks nothing of a page.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A browser that an earlier engine left is gone after this.
+const WATCHDOG_GRACE: Duration = Duration::from_millis(1500);
+
+const FLAGS: [&str; 20] = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--window-size=1280,900",
+    "--disk-cache-size=67108864",
+    // The driver talks to the browser over a pipe, so there is no debugging port.
+    "--remote-debugging-pipe",
+    // Nothing goes round the proxy: not loopback, not a look-up, not UDP.
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    // The browser makes no requests of its own.
+    "--no-first-run",
+    "--no-pings",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-extensions",
+    "--disable-breakpad",
+    "--disable-domain-reliability",
+    "--disable-features=AutofillServerCommunication,OptimizationHints,OptimizationGuideModelDownloading,Translate,\
+     MediaRouter,NetworkTimeServiceQuerying,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PreconnectToSearch,\
+     SearchEnginePreconnect,AimServerEligibilityEnabled,AimEnabled",
+];
+/// Services that can't be switched off, but can be pointed elsewhere.
+const REDIRECTED: [&str; 5] = [
+    "--gaia-url=",
+    "--google-base-url=",
+    "--gcm-checkin-url=",
+    "--gcm-registration-url=",
+    "--component-updater=url-source=",
+];
+
+pub(super) struct Session {
+    pub client: Client,
+    pub door: Arc<Door>,
+    pub profile: Profile,
+    pub kept: Kept,
+    /// Chromium's process id.
+    pub process: Option<u64>,
+    pub launched_by: Seq,
+    /// When it is closed unless it is used; `None` during its first call.
+    pub idle_at: Option<Timestamp>,
+    /// Whether it has yet to load a page.
+    pub is_blank: bool,
+    /// Whether an action that changes things is under way.
+    pub is_acting: bool,
+    /// Oldest first. The last is the one that commands go to.
+    tabs: Vec<WindowHandle>,
+    driver: Driver,
+    _proxy: Proxy,
+    _room: Room,
+}
+
+impl Session {
+    pub async fn launch(call: &Call, programs: &Programs, room: Room) -> Result<Self> {
+        let (profile, door) = (Profile::of(call), Arc::new(Door::new(Rights::of(call))));
+        let (kept, proxy) = (profile.prepare().await?, Proxy::start(Arc::clone(&door)).await?);
+        let capabilities = capabilities(programs, &profile, proxy.port());
+        let (driver, client) = match connect(programs, &profile, &capabilities).await {
+            Ok(connected) => connected,
+            Err(_) => {
+                tokio::time::sleep(WATCHDOG_GRACE).await;
+                profile.unlock().await?;
+                connect(programs, &profile, &capabilities).await?
+            }
+        };
+        let mut session = Self {
+            process: client.capabilities().and_then(|granted| granted.get("goog:processID")?.as_u64()),
+            client,
+            door,
+            profile,
+            kept,
+            launched_by: call.id(),
+            idle_at: None,
+            is_blank: true,
+            is_acting: false,
+            tabs: Vec::new(),
+            driver,
+            _proxy: proxy,
+            _room: room,
+        };
+        let ready =
+            timeout(LAUNCH_TIMEOUT, session.set_up()).await.unwrap_or(Err(Fault::Hangs(LAUNCH_TIMEOUT)));
+        ready.map_err(|fault| fault.into_error(false))?;
+        Ok(session)
+    }
+
+    async fn set_up(&mut self) -> Result<(), Fault> {
+        self.tabs = vec![self.client.window().await?];
+        self.devtools("Browser.setDownloadBehavior", json!({"behavior": "deny"})).await?;
+        let Some(cookies) = &self.kept.cookies else { return Ok(()) };
+        self.devtools("Storage.clearCookies", json!({})).await?;
+        if self.devtools("Storage.setCookies", json!({"cookies": cookies})).await.is_err() {
+            // One that is no longer taken must not cost the others.
+            for cookie in cookies {
+                let _ = self.devtools("Storage.setCookies", json!({"cookies": [cookie]})).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the browser no longer answers.
+    pub async fn check(&mut self) -> Result<(), Fault> {
+        match timeout(ANSWER_TIMEOUT, self.follow_tabs()).await {
+            Ok(Ok(_) | Err(Fault::Refused(_))) => Ok(()),
+            Ok(Err(fault)) => Err(fault),
+            Err(_) => Err(Fault::Hangs(ANSWER_TIMEOUT)),
+        }
+    }
+
+    /// Goes to the newest tab, as a person's eyes would when one opens or closes.
+    pub async fn follow_tabs(&mut self) -> Result<(), Fault> {
+        let (mut open, current) = (self.client.windows().await?, self.tabs.last().cloned());
+        self.tabs.retain(|tab| open.contains(tab));
+        open.retain(|tab| !self.tabs.contains(tab));
+        self.tabs.append(&mut open);
+        match self.tabs.last() {
+            Some(newest) if Some(newest) != current.as_ref() => {
+                Ok(self.client.switch_to_window(newest.clone()).await?)
+            }
+            Some(_) => Ok(()),
+            None => Err(Fault::Died("its last tab was closed".to_owned())),
+        }
+    }
+
+    /// Closes all tabs but the newest.
+    pub async fn close_older_tabs(&mut self) -> Result<(), Fault> {
+        while let [oldest, .., newest] = self.tabs.clone().as_slice() {
+            self.client.switch_to_window(oldest.clone()).await?;
+            self.client.close_window().await?;
+            self.client.switch_to_window(newest.clone()).await?;
+            self.tabs.remove(0);
+        }
+        Ok(())
+    }
+
+    /// Saves the cookies, and the page if it is one to come back to.
+    pub async fn save(&mut self, url: Option<String>) -> Result<(), Fault> {
+        let Value::Array(mut cookies) =
+            self.devtools("Storage.getCookies", json!({})).await?["cookies"].take()
+        else {
+            return Ok(());
+        };
+        for cookie in
+            cookies.iter_mut().filter(|cookie| cookie["session"] == true).filter_map(Value::as_object_mut)
+        {
+            cookie.remove("expires");
+        }
+        let kept = Kept { cookies: Some(cookies), url: url.or(self.kept.url.clone()), ..self.kept };
+        if kept != self.kept {
+            self.kept = kept.clone();
+            self.profile.change(|on_disk| *on_disk = kept).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets the browser write its profile, and ends it.
+    pub async fn close(mut self) {
+        let in_good_order = async {
+            let _ = self.save(None).await;
+            self.client.clone().close().await
+        };
+        let _ = timeout(CLOSE_TIMEOUT, in_good_order).await;
+        self.kill().await;
+    }
+
+    pub async fn kill(self) {
+        self.driver.kill().await;
+        let _ = self.profile.drop_uploads().await;
+    }
+
+    async fn devtools(&self, command: &str, parameters: Value) -> Result<Value, Fault> {
+        Ok(self.client.issue_cmd(DevTools(json!({"cmd": command, "params": parameters}))).await?)
+    }
+}
+
+async fn connect(programs: &Programs, profile: &Profile, capabilities: &Value) -> Result<(Driver, Client)> {
+    let driver = Driver::start(&programs.chromedriver, profile.folder()).await?;
+    let mut builder = ClientBuilder::new(HttpConnector::new());
+    builder.capabilities(capabilities.as_object().cloned().unwrap_or_default());
+    let cause = match timeout(LAUNCH_TIMEOUT, builder.connect(&driver.url)).await {
+        Ok(Ok(client)) => return Ok((driver, client)),
+        Ok(Err(error)) => text::head(&error.to_string(), 500).to_owned(),
+        Err(_) => format!("it took more than {LAUNCH_TIMEOUT:?}"),
+    };
+    driver.kill().await;
+    Err(Error::failed(format!("{} did not start: {cause}. {HOW_TO_INSTALL}", programs.chromium.display())))
+}
+
+fn capabilities(programs: &Programs, profile: &Profile, proxy_port: u16) -> Value {
+    let mut flags: Vec<String> = FLAGS.map(str::to_owned).into();
+    flags.extend(REDIRECTED.map(|flag| format!("{flag}http://{NOWHERE}/")));
+    flags.push(format!("--proxy-server=http://127.0.0.1:{proxy_port}"));
+    flags.push(format!("--user-data-dir={}", profile.data().display()));
+    // Chromium can't sandbox itself as root, and won't start without being told so.
+    flags.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".to_owned()));
+    let preferences = json!({
+        "session.restore_on_startup": 4, "session.startup_urls": ["about:blank"],
+        "net.network_prediction_options": 2, "download_restrictions": 3,
+        "credentials_enable_service": false, "profile.password_manager_leak_detection": false,
+        "autofill.profile_enabled": false, "autofill.credit_card_enabled": false,
+        "safebrowsing.enabled": false, "search.suggest_enabled": false, "signin.allowed": false,
+        "browser.enable_spellchecking": false, "spellcheck.dictionaries": [], "spellcheck.dictionary": "",
+    });
+    json!({
+        // The engine keeps the time itself, since it must not run while the user is asked.
+        "timeouts": {"pageLoad": i32::MAX},
+        "unhandledPromptBehavior": "accept",
+        "goog:chromeOptions": {
+            "binary": programs.chromium, "args": flags, "prefs": preferences,
+            "excludeSwitches": ["disable-popup-blocking"],
+        },
+    })
+}
+
+/// A command of Chromium's own protocol, which chromedriver passes on.
+#[derive(Debug)]
+struct DevTools(Value);
+
+impl WebDriverCompatibleCommand for DevTools {
+    fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, url::ParseError> {
+        base.join(&format!("session/{}/goog/cdp/execute", session.unwrap_or_default()))
+    }
+
+    fn method_and_body(&self, _url: &Url) -> (Method, Option<String>) {
+        (Method::POST, Some(self.0.to_string()))
+    }
+}

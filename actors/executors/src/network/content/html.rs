@@ -1,0 +1,170 @@
+//! A page as Markdown: what a reader sees of it, with links that work from anywhere.
+
+use htmd::{
+    Element, HtmlToMarkdown,
+    element_handler::{HandlerResult, Handlers},
+    node::Node,
+    options::{BulletListMarker, Options},
+};
+use url::Url;
+
+use super::Page;
+
+/// The conversion recurses, and the parser's time grows with the square of the depth.
+const DEEPEST: usize = 256;
+const STACK_BYTES: usize = 64 << 20;
+const UNSEEN: [&str; 11] = [
+    "head", "title", "script", "style", "noscript", "template", "svg", "iframe", "object", "canvas", "select",
+];
+const MAY_BE_HIDDEN: [&str; 8] = ["div", "span", "p", "section", "aside", "nav", "ul", "form"];
+/// Elements that need no end tag, and so say nothing of depth.
+const OPEN_ENDED: [&str; 24] = [
+    "area", "base", "br", "col", "dd", "dt", "embed", "hr", "img", "input", "li", "link", "meta", "option",
+    "p", "param", "path", "source", "td", "th", "tr", "track", "use", "wbr",
+];
+
+/// A page that is nested too deeply comes back as its bare words.
+pub(super) fn read(html: &str, url: &Url) -> Page {
+    let converted = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn_scoped(scope, || convert(html, url)).ok()?.join().ok()?
+    });
+    converted.unwrap_or_else(|| Page { title: None, markdown: bare_words(html) })
+}
+
+fn convert(html: &str, url: &Url) -> Option<Page> {
+    if depth_as_written(html) > 8 * DEEPEST {
+        return None;
+    }
+    let tree = HtmlToMarkdown::new().html_to_tree(html).ok()?;
+    let root = tree.root();
+    if is_deeper(&root, DEEPEST) {
+        return None;
+    }
+    let named = |tag: &str| root.find(|node| node.tag_name() == Some(tag));
+    let title = named("title").and_then(|title| Some(one_line(&title.first_child()?.text()?)));
+    let base = named("base").and_then(|base| url.join(&base.attr("href")?).ok());
+    let markdown = converter(base.unwrap_or_else(|| url.clone())).convert(&tree).ok()?;
+    Some(Page { title: title.filter(|title| !title.is_empty()), markdown })
+}
+
+fn converter(base: Url) -> HtmlToMarkdown {
+    let options = Options {
+        bullet_list_marker: BulletListMarker::Dash,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        ..Options::default()
+    };
+    let image_base = base.clone();
+    HtmlToMarkdown::builder()
+        .options(options)
+        .skip_tags(UNSEEN.to_vec())
+        .add_handler(MAY_BE_HIDDEN.to_vec(), |handlers: &dyn Handlers, element: &Element<'_>| {
+            if is_hidden(element.node) { None } else { handlers.fallback(element) }
+        })
+        .add_handler(vec!["a"], move |handlers: &dyn Handlers, element: &Element<'_>| {
+            link(handlers, element, &base)
+        })
+        .add_handler(vec!["img"], move |_: &dyn Handlers, element: &Element<'_>| image(element, &image_base))
+        .build()
+}
+
+fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<HandlerResult> {
+    let content = handlers.walk_children(element.node, element.context).content;
+    let href = element.node.attr("href").filter(|href| !href.starts_with('#') && !element.context.literal);
+    let (Some(target), words) = (href.and_then(|href| absolute(base, &href)), one_line(&content)) else {
+        return Some(content.into());
+    };
+    let space = |has: bool| if has { " " } else { "" };
+    let (before, after) =
+        (space(content.starts_with(char::is_whitespace)), space(content.ends_with(char::is_whitespace)));
+    (!words.is_empty()).then(|| format!("{before}[{words}]({target}){after}").into())
+}
+
+/// A picture without a description tells a reader nothing.
+fn image(element: &Element<'_>, base: &Url) -> Option<HandlerResult> {
+    let words = Some(one_line(&element.node.attr("alt")?).replace(['[', ']'], ""))
+        .filter(|words| !words.is_empty())?;
+    Some(match element.node.attr("src").and_then(|source| absolute(base, &source)) {
+        Some(source) => format!("![{words}]({source})").into(),
+        None => words.into(),
+    })
+}
+
+/// A link's target as Markdown can hold it, if it leads somewhere.
+pub(super) fn absolute(base: &Url, target: &str) -> Option<String> {
+    let url =
+        base.join(target).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel"))?;
+    Some(url.as_str().replace('(', "%28").replace(')', "%29"))
+}
+
+fn is_hidden(node: &Node<'_>) -> bool {
+    let style =
+        node.attr("style").map(|style| style.replace(' ', "").to_ascii_lowercase()).unwrap_or_default();
+    node.attr("hidden").is_some_and(|how| &*how != "until-found") || style.contains("display:none")
+}
+
+fn is_deeper(node: &Node<'_>, levels: usize) -> bool {
+    std::iter::successors(node.first_child(), Node::next_sibling)
+        .any(|child| levels == 0 || is_deeper(&child, levels - 1))
+}
+
+/// How many elements the tags leave open at once, counted without parsing.
+fn depth_as_written(html: &str) -> usize {
+    let (mut open, mut most) = (std::collections::HashMap::<String, usize>::new(), 0);
+    let mut depth = 0;
+    for tag in html.split('<').skip(1) {
+        let (is_end, tag) = tag.strip_prefix('/').map_or((false, tag), |rest| (true, rest));
+        let mut name = tag.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default().to_owned();
+        name.make_ascii_lowercase();
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || OPEN_ENDED.contains(&name.as_str()) {
+            continue;
+        }
+        // An end tag counts only if it ends something, and a name only if some tag is complete.
+        match (open.entry(name).or_default(), is_end) {
+            (0, true) => {}
+            (count, true) => (*count, depth) = (*count - 1, depth - 1),
+            (count, false) if tag.contains('>') => (*count, depth) = (*count + 1, depth + 1),
+            _ => {}
+        }
+        most = most.max(depth);
+    }
+    most
+}
+
+fn bare_words(html: &str) -> String {
+    let is_code =
+        |tag: &str| ["script", "style"].iter().any(|name| tag.to_ascii_lowercase().starts_with(name));
+    let pieces = html.split('<').map(|piece| piece.split_once('>').unwrap_or(("", piece)));
+    one_line(&pieces.filter(|(tag, _)| !is_code(tag)).map(|(_, words)| words).collect::<Vec<_>>().join(" "))
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn page(html: &str) -> Page {
+        read(html, &"https://site.test/docs/a.html".parse().unwrap())
+    }
+
+    #[test]
+    fn a_page_keeps_what_a_reader_sees() {
+        let html = "<title> A &amp; B </title><style>p{}</style><h1>Tea</h1><script>x()</script>\
+            <p>See <a href='../b (1)'>this</a>, <a href='javascript:x()'>that</a>.<img src=t.gif>\
+            <div hidden>no</div><p style='display: none'>no<ul><li>one<li><img alt=Pot src=p.png></ul>";
+        let markdown = "# Tea\n\nSee [this](https://site.test/b%20%281%29), that.\n\n\
+            - one\n- ![Pot](https://site.test/docs/p.png)";
+        assert_eq!(page(html), Page { title: Some("A & B".into()), markdown: markdown.into() });
+    }
+
+    #[test]
+    fn any_depth_of_nesting_keeps_its_words() {
+        for depth in [DEEPEST - 10, DEEPEST + 10, 50_000] {
+            assert_eq!(page(&format!("{}deep", "<div></x>".repeat(depth))).markdown, "deep");
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A response's bytes as something that a model can read.
+
+mod charset;
+mod feed;
+mod html;
+
+use silica_core::Result;
+use url::Url;
+
+/// Something to read.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Page {
+    pub title: Option<String>,
+    pub markdown: String,
+}
+
+/// It blocks. `mask` takes secrets out of text.
+pub(super) fn read(
+    bytes: Vec<u8>,
+    content_type: &str,
+    url: &Url,
+    raw: bool,
+    mask: &dyn Fn(String) -> String,
+) -> Result<Page> {
+    let plain = |markdown| Page { title: None, markdown };
+    let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let is_media = ["image/", "audio/", "video/", "font/"].iter().any(|kind| media_type.starts_with(kind));
+    let text = charset::decode(&bytes, content_type).filter(|_| !is_media || media_type.ends_with("+xml"));
+    let Some(text) = text.map(mask) else {
+        return Ok(plain(format!(
+            "({} bytes that are not text; `download` saves them to a file)",
+            bytes.len()
+        )));
+    };
+    if raw {
+        return Ok(plain(text));
+    }
+    let start = silica_core::text::head(text.trim_start(), 16).to_ascii_lowercase();
+    let looks_like_html = start.starts_with("<!doctype html") || start.starts_with("<html");
+    let is_html = media_type.contains("html") || (media_type.is_empty() && looks_like_html);
+    // Feeds are served under every type.
+    let feed = start.starts_with('<').then(|| feed::read(&text, url)).flatten();
+    Ok(match feed.or_else(|| is_html.then(|| html::read(&text, url))) {
+        Some(Page { title, markdown }) => Page { title: title.map(mask), markdown: mask(markdown) },
+        None => plain(text),
+    })
+}

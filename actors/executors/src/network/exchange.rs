@@ -1,0 +1,173 @@
+//! One request and the redirects that follow it, each through the gate.
+
+use std::{net::SocketAddr, time::Duration};
+
+use reqwest::{
+    Method, Response, StatusCode,
+    header::{self, HeaderMap, HeaderValue},
+};
+use silica_core::{Error, Result, text, tool::Call};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use super::{
+    body::{Allowance, Body},
+    client,
+    headers::{Headers, refuse_secrets},
+    payload::Payload,
+    route,
+};
+
+/// A request on its way. Redirects change it.
+pub(super) struct Exchange<'a> {
+    call: &'a Call,
+    method: Method,
+    pub url: Url,
+    pub headers: Headers,
+    pub payload: Option<Payload>,
+    pub allowance: Allowance,
+    /// What to offer as `accept-encoding`.
+    pub encodings: &'static str,
+    /// Time spent on the network; waiting for the user doesn't count.
+    spent: Duration,
+}
+
+/// The last response of an exchange.
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Body,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(call: &'a Call, method: Method, url: &str, headers: Vec<(String, String)>) -> Result<Self> {
+        let core = call.core();
+        refuse_secrets(core, url, "a URL")?;
+        let (url, headers) = (route::parse_url(url)?, Headers::read(core, headers)?);
+        headers.check_bound(&url)?;
+        let allowance = Allowance::for_request(&core.settings()?.web);
+        Ok(Self {
+            call,
+            method,
+            url,
+            headers,
+            payload: None,
+            allowance,
+            encodings: "gzip",
+            spent: Duration::ZERO,
+        })
+    }
+
+    /// Sends it, and follows its redirects.
+    pub async fn run(&mut self) -> Result<Reply> {
+        let is_write = self.method != Method::GET;
+        let addresses = route::clear(self.call, &self.url, None).await?;
+        let response = self.send(&addresses).await?;
+        let (method, status) = (self.method.clone(), response.status());
+        self.follow(response).await.map_err(|error| match is_write {
+            true => after_answer(&method, status, error),
+            false => error,
+        })
+    }
+
+    async fn follow(&mut self, mut response: Response) -> Result<Reply> {
+        let most = self.call.core().settings()?.web.redirects.get();
+        for followed in 0.. {
+            let Some(target) = self.redirect_target(&response)? else { break };
+            if followed == most {
+                return Err(Error::limit(format!("there were more than {most} redirects (web.redirects)")));
+            }
+            self.turn_to(target, response.status());
+            let redirected = |error: Error| Error { message: format!("after a redirect, {error}"), ..error };
+            let addresses = route::clear(self.call, &self.url, None).await.map_err(redirected)?;
+            response = self.send(&addresses).await?;
+        }
+        let (status, headers) = (response.status(), response.headers().clone());
+        Ok(Reply { status, headers, body: Body::of(response, self.allowance, self.deadline())? })
+    }
+
+    fn redirect_target(&self, response: &Response) -> Result<Option<Url>> {
+        let is_redirect = matches!(response.status().as_u16(), 301 | 302 | 303 | 307 | 308);
+        let Some(location) = response.headers().get(header::LOCATION).filter(|_| is_redirect) else {
+            return Ok(None);
+        };
+        let location = String::from_utf8_lossy(location.as_bytes()).into_owned();
+        let masked = self.headers.mask(location.clone());
+        let target = self.url.join(&location).ok().and_then(|target| route::parse_url(target.as_str()).ok());
+        match target {
+            _ if masked != location => {
+                Err(Error::denied("the server redirects to an address that holds the secret"))
+            }
+            Some(target) => Ok(Some(target)),
+            None => Err(Error::denied(format!(
+                "the server redirects to `{}`, which is no http or https address",
+                text::brief(&location)
+            ))),
+        }
+    }
+
+    fn turn_to(&mut self, target: Url, status: StatusCode) {
+        if target.origin() != self.url.origin() {
+            self.headers.leave_origin();
+        }
+        let is_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND);
+        if status == StatusCode::SEE_OTHER || (is_moved && self.method == Method::POST) {
+            (self.method, self.payload) = (Method::GET, None);
+            self.headers.drop_body();
+        }
+        self.url = target;
+    }
+
+    async fn send(&mut self, addresses: &[SocketAddr]) -> Result<Response> {
+        let mut headers = self.headers.to_send(&self.url, addresses)?;
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(self.encodings));
+        let body = self.payload.as_ref().map(|payload| payload.to_body(&mut headers)).transpose()?;
+        if body.is_none() && matches!(self.method, Method::POST | Method::PUT) {
+            headers.insert(header::CONTENT_LENGTH, 0.into());
+        }
+        let client = client::for_url(&self.url, Some(addresses)).await?;
+        let request = client.request(self.method.clone(), self.url.clone()).headers(headers);
+        let request = body.into_iter().fold(request, reqwest::RequestBuilder::body);
+        if self.method != Method::GET {
+            self.call.begin_effect().await?;
+        }
+        let (began, deadline) = (Instant::now(), self.deadline());
+        let answer = match &self.payload {
+            // A server has nothing to say while a file is on its way to it.
+            Some(Payload::File(_)) => timeout_at(deadline, request.send())
+                .await
+                .map_err(|_| Error::timeout("the upload did not finish in time (web.transfer_seconds)")),
+            _ => self.allowance.wait(deadline, request.send()).await,
+        };
+        self.spent += began.elapsed();
+        match answer {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(error)) if error.is_connect() => {
+                let origin = self.url.origin().ascii_serialization();
+                Err(Error::failed(format!("{origin} can't be reached: {}", client::cause(error))))
+            }
+            Ok(Err(error)) => Err(self
+                .unanswered(Error::failed(format!("the server gave no answer: {}", client::cause(error))))),
+            Err(late) => Err(self.unanswered(late)),
+        }
+    }
+
+    fn unanswered(&self, error: Error) -> Error {
+        if self.method == Method::GET {
+            return error;
+        }
+        Error::outcome_unknown(format!(
+            "{error}. The {} was sent, so it may or may not have taken effect; check before sending it again",
+            self.method
+        ))
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.allowance.time.0.saturating_sub(self.spent)
+    }
+}
+
+/// An error that came after a write was answered, which must not read as if nothing had happened.
+pub(super) fn after_answer(method: &Method, status: StatusCode, error: Error) -> Error {
+    Error { message: format!("the {method} was sent and answered with {status}, but then: {error}"), ..error }
+}

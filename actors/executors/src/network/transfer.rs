@@ -1,0 +1,146 @@
+//! Files to and from the network, streamed, with the permission for each side.
+
+use std::{
+    fs::File,
+    io::{Read, Seek},
+    path::Path,
+};
+
+use bytes::Bytes;
+use reqwest::Method;
+use serde::Serialize;
+use silica_core::{Core, Error, Result, tool::Call};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{
+    Answer, Request,
+    body::{Allowance, Body},
+    exchange::Exchange,
+    payload::{Payload, Upload},
+};
+use crate::files::{self, Target};
+
+/// No secret is longer, in any spelling that is masked.
+const LONGEST_SECRET_BYTES: usize = 96 << 10;
+const SCANNED_AT_ONCE_BYTES: u64 = 4 << 20;
+
+/// A download that is on disk.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Downloaded {
+    /// The HTTP status.
+    pub status: u16,
+    /// Where it came from, after redirects.
+    pub url: String,
+    /// As the server gave it.
+    pub content_type: String,
+    /// The file, relative if it is in the working folder.
+    pub path: String,
+    /// Its size.
+    pub bytes: usize,
+}
+
+/// How a file is sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Packing {
+    /// By POST, as the form field with this name.
+    Form(String),
+    /// By PUT, as the whole body.
+    Bare,
+}
+
+/// Saves a response as a file. If anything goes wrong, what was at the path stays.
+pub async fn download(call: &Call, request: Request, path: &str) -> Result<Downloaded> {
+    let mut exchange = Exchange::new(call, Method::GET, &request.url, request.headers)?;
+    (exchange.allowance, exchange.encodings) =
+        (Allowance::for_transfer(&call.core().settings()?.web), "identity");
+    let target = Target::permitted(call, path).await?;
+    let reply = exchange.run().await?;
+    let (status, content_type) = (reply.status, exchange.headers.mask(super::content_type(&reply.headers)));
+    if !status.is_success() {
+        super::answer(call, &Method::GET, exchange, reply, false).await?;
+        return Err(Error::failed(format!("the server answered {status}, so nothing was saved")));
+    }
+    let ((into, pieces), (complete, is_complete)) = (mpsc::channel(8), oneshot::channel());
+    let forward = forward(reply.body, exchange.headers.secret_values(), into, complete);
+    let (forwarded, written) = tokio::join!(forward, target.receive(pieces, is_complete));
+    let written = forwarded.and(written)?;
+    Ok(Downloaded {
+        status: status.as_u16(),
+        url: exchange.url.into(),
+        content_type,
+        path: written.path,
+        bytes: written.bytes,
+    })
+}
+
+async fn forward(
+    mut body: Body,
+    secrets: Vec<String>,
+    into: mpsc::Sender<Bytes>,
+    complete: oneshot::Sender<()>,
+) -> Result<()> {
+    let (longest, mut recent) = (secrets.iter().map(String::len).max(), Vec::new());
+    while let Some(piece) = body.next().await? {
+        if let Some(longest) = longest {
+            recent.drain(..recent.len().saturating_sub(longest));
+            recent.extend_from_slice(&piece);
+            if secrets.iter().any(|secret| memchr::memmem::find(&recent, secret.as_bytes()).is_some()) {
+                return Err(Error::denied(
+                    "the response repeats the secret that was sent, so it was not saved",
+                ));
+            }
+        }
+        if into.send(piece).await.is_err() {
+            // The writer has failed, and says why.
+            return Ok(());
+        }
+    }
+    let _ = complete.send(());
+    Ok(())
+}
+
+/// Sends a file.
+pub async fn upload(call: &Call, request: Request, path: &str, packing: Packing) -> Result<Answer> {
+    let method = if packing == Packing::Bare { Method::PUT } else { Method::POST };
+    let mut exchange = Exchange::new(call, method.clone(), &request.url, request.headers)?;
+    let (file, bytes) = open_to_send(call, path).await?;
+    exchange.payload = Some(Payload::File(match packing {
+        Packing::Form(field) => Upload::in_form(file, bytes, file_name(path), &field),
+        Packing::Bare => Upload::bare(file, bytes, file_name(path)),
+    }));
+    exchange.allowance.time = Allowance::for_transfer(&call.core().settings()?.web).time;
+    let reply = exchange.run().await?;
+    super::answer(call, &method, exchange, reply, false).await
+}
+
+/// Opens a file that may leave the machine, and returns it with its size.
+pub(crate) async fn open_to_send(call: &Call, path: &str) -> Result<(File, u64)> {
+    let mut file = files::open(call, path).await?;
+    let (core, path) = (call.core().clone(), path.to_owned());
+    files::blocking(move || {
+        let unreadable = |error| Error::failed(format!("{path}: {error}"));
+        let bytes = file.metadata().map_err(unreadable)?.len();
+        Allowance::for_transfer(&core.settings()?.web).check_size(&path, bytes)?;
+        if holds_secret(&core, &mut file).map_err(unreadable)? {
+            return Err(Error::denied(format!("{path} holds a known secret, so it is not sent anywhere")));
+        }
+        Ok((file, bytes))
+    })
+    .await
+}
+
+/// The last step of a path.
+pub(crate) fn file_name(path: &str) -> &str {
+    Path::new(path.trim()).file_name().and_then(|name| name.to_str()).unwrap_or("file")
+}
+
+fn holds_secret(core: &Core, file: &mut File) -> std::io::Result<bool> {
+    let mut recent = Vec::new();
+    while Read::by_ref(file).take(SCANNED_AT_ONCE_BYTES).read_to_end(&mut recent)? > 0 {
+        if core.secrets.mask_bytes(recent.clone()) != recent {
+            return Ok(true);
+        }
+        recent.drain(..recent.len().saturating_sub(LONGEST_SECRET_BYTES));
+    }
+    file.rewind().map(|()| false)
+}

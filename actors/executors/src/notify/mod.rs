@@ -1,0 +1,132 @@
+//! Reaching the user's phone: unread notices and open questions go to the `notify` URL.
+//!
+//! What is owed follows from the log alone, so nothing is lost in a crash. A notification that was
+//! sent just before one may be sent again.
+
+mod message;
+mod outbox;
+mod receiver;
+
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
+
+use silica_core::{Core, Error, Extension, Result, entities, inbox};
+use silica_events::{
+    ApprovalRequested, Draft, NoticePosted, NotificationFailed, NotificationSent, Record, Seq,
+    SettingChanged, Stream, Topic, log::Appended,
+};
+use tokio::sync::Notify;
+
+use self::{
+    message::Message,
+    outbox::Outbox,
+    receiver::{Failure, Receiver},
+};
+
+const MOST_ATTEMPTS: u32 = 10;
+const FIRST_WAIT: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+/// The part of an engine that sends notifications while it resumes its work.
+pub fn extension() -> Arc<dyn Extension> {
+    Arc::new(Notifier { bell: Arc::default(), started: Once::new() })
+}
+
+/// Sends a notification that only says that it works, and returns the host that took it.
+pub async fn send_test(core: &Core) -> Result<String> {
+    let receiver = Receiver::of(core)?.ok_or_else(|| {
+        Error::not_found(
+            "nowhere to notify is set; put a line like notify = \"https://ntfy.sh/YOUR-TOPIC\" in config.toml",
+        )
+    })?;
+    receiver.send(core, &Message::test()).await.map_err(|failure| Error::failed(failure.reason))?;
+    Ok(receiver.host().to_owned())
+}
+
+struct Notifier {
+    bell: Arc<Notify>,
+    started: Once,
+}
+
+impl Notifier {
+    fn ring(&self, core: &Core) {
+        self.started.call_once(|| core.tree.spawn(serve(core.clone(), Arc::clone(&self.bell))));
+        self.bell.notify_one();
+    }
+}
+
+impl Extension for Notifier {
+    fn appended(&self, core: &Core, appended: &Appended<'_>) {
+        let matters = |record: &Arc<Record>| {
+            record.is::<NoticePosted>() || record.is::<ApprovalRequested>() || record.is::<SettingChanged>()
+        };
+        if core.is_resuming() && appended.records.iter().any(matters) {
+            self.ring(core);
+        }
+    }
+
+    fn resume(&self, core: &Core) {
+        if core.settings().is_ok_and(|settings| settings.notify.is_some()) {
+            self.ring(core);
+        }
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        (stream == Stream::Notifications).then(|| entities::replay::<Outbox>(core, stream))
+    }
+}
+
+async fn serve(core: Core, bell: Arc<Notify>) {
+    loop {
+        bell.notified().await;
+        if let Err(error) = send_all(&core).await {
+            tracing::warn!(%error, "notifications wait for the next one");
+        }
+    }
+}
+
+async fn send_all(core: &Core) -> Result<()> {
+    while core.settings()?.notify.is_some() {
+        let outbox = core.entity::<Outbox>(()).read(Outbox::clone)?;
+        core.clock().sleep_until(outbox.retry_at).await;
+        let subjects = outbox.next_subjects(core)?;
+        if subjects.is_empty() {
+            break;
+        }
+        core.log.sync_patiently().await?;
+        let sent = match Receiver::of(core) {
+            Ok(Some(receiver)) => receiver.send(core, &Message::about(core, &subjects)?).await,
+            Ok(None) => break,
+            Err(error) => Err(Failure { reason: error.message, is_lasting: false }),
+        };
+        let subjects = subjects.iter().map(|subject| subject.seq()).collect();
+        record(core, subjects, outbox.failures + 1, sent).await?;
+    }
+    Ok(())
+}
+
+async fn record(core: &Core, subjects: Vec<Seq>, attempt: u32, sent: Result<(), Failure>) -> Result<()> {
+    let cause = subjects.last().copied();
+    core.append_patiently(|batch| {
+        let subjects = subjects.clone();
+        let Err(Failure { reason, is_lasting }) = &sent else {
+            batch.add(Draft::new(Stream::Notifications, NotificationSent { subjects }).caused_by(cause));
+            return;
+        };
+        let retry_at = (!is_lasting && attempt < MOST_ATTEMPTS).then(|| batch.now() + wait_after(attempt));
+        let failed = NotificationFailed { subjects, attempt, reason: reason.clone(), retry_at };
+        let failed = batch.add(Draft::new(Stream::Notifications, failed).caused_by(cause));
+        if retry_at.is_none() {
+            let text = format!("A notification was given up: {reason}. Try `silica notify test`.");
+            inbox::post(batch, failed, None, Topic::Failure, text);
+        }
+    })
+    .await?;
+    Ok(core.log.sync_patiently().await?)
+}
+
+fn wait_after(attempt: u32) -> Duration {
+    FIRST_WAIT.saturating_mul(3_u32.saturating_pow(attempt - 1)).min(LONGEST_WAIT)
+}

@@ -1,0 +1,85 @@
+//! How far notifications have got, and what is still owed.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Result, entities::Addressed, gate::question, inbox::Inbox};
+use silica_events::{NotificationFailed, NotificationSent, Record, Seq, Stream, Timestamp};
+use silica_snapshots::Entity;
+
+/// What is older stays in the inbox, so that a newly set URL isn't sent all of the past.
+const STALE_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+/// When more than this wait, they go as one notification.
+const MOST_SENT_SINGLY: usize = 5;
+const MOST_IN_A_DIGEST: usize = 200;
+
+/// Subjects go out in the order of the log, so one position says which are settled.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Outbox {
+    settled_through: Seq,
+    /// Attempts that have failed in a row.
+    pub failures: u32,
+    pub retry_at: Timestamp,
+}
+
+impl Entity for Outbox {
+    const VERSION: u32 = 1;
+
+    fn apply(&mut self, record: &Record) {
+        let subjects = match (record.get(), record.get()) {
+            (Some(&NotificationFailed { attempt, retry_at: Some(retry_at), .. }), _) => {
+                (self.failures, self.retry_at) = (attempt, retry_at);
+                return;
+            }
+            (Some(NotificationFailed { subjects, .. }), _) | (_, Some(NotificationSent { subjects })) => {
+                subjects
+            }
+            (None, None) => return,
+        };
+        let settled_through = subjects.last().copied().unwrap_or(self.settled_through);
+        *self = Self { settled_through, ..Self::default() };
+    }
+}
+
+impl Addressed for Outbox {
+    type Id = ();
+
+    fn stream((): ()) -> Stream {
+        Stream::Notifications
+    }
+}
+
+impl Outbox {
+    /// The unread notices and open questions that the next notification tells of.
+    pub fn next_subjects(&self, core: &Core) -> Result<Vec<Arc<Record>>> {
+        // Nothing past this counts, so that no subject slips in between the two lists and is passed over.
+        let head = core.log.head();
+        let mut waiting: Vec<Seq> = core
+            .entity::<Inbox>(())
+            .read(|inbox| inbox.unread().range(self.settled_through.next()..).copied().collect())?;
+        waiting.extend(question::open(core)?.iter().map(|question| question.seq()));
+        waiting.retain(|&subject| self.settled_through < subject && subject <= head);
+        waiting.sort_unstable();
+        let mut subjects = Vec::new();
+        for subject in waiting {
+            let record = core.log.record(subject)?;
+            if subjects.len() == MOST_IN_A_DIGEST {
+                break;
+            } else if is_worth_sending(core, &record)? {
+                subjects.push(record);
+            }
+        }
+        if subjects.len() <= MOST_SENT_SINGLY {
+            subjects.truncate(1);
+        }
+        Ok(subjects)
+    }
+}
+
+fn is_worth_sending(core: &Core, subject: &Record) -> Result<bool> {
+    let cause = subject.envelope.cause.filter(|&cause| cause != Seq::START);
+    let cause = cause.map(|cause| core.log.envelope(cause)).transpose()?;
+    let is_about_notifying = cause.is_some_and(|cause| cause.stream == Stream::Notifications);
+    let is_fresh = core.clock().now().since(subject.time()) < STALE_AFTER;
+    Ok(subject.event.is_some() && is_fresh && !is_about_notifying)
+}

@@ -1,0 +1,127 @@
+//! The `network` tool: web pages, APIs and files over HTTP.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use silica_core::{
+    Result,
+    tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
+};
+use silica_executors::network::{self, Method, Packing, Request};
+
+/// The settings under `web.` end a request long before this does.
+const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(Network)
+}
+
+struct Network;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Arguments {
+    Get {
+        #[serde(flatten)]
+        to: To,
+        /// HTML source instead of Markdown.
+        raw: Option<bool>,
+    },
+    Post(Write),
+    Put(Write),
+    Delete(Write),
+    Download {
+        #[serde(flatten)]
+        to: To,
+        path: String,
+    },
+    Upload {
+        #[serde(flatten)]
+        to: To,
+        path: String,
+        /// Form field; default file.
+        field: Option<String>,
+        /// put sends the bare file.
+        method: Option<UploadMethod>,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct To {
+    url: String,
+    /// A value may hold {{secret:NAME}}.
+    headers: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Write {
+    #[serde(flatten)]
+    to: To,
+    /// Text or JSON.
+    body: Option<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum UploadMethod {
+    Post,
+    Put,
+}
+
+#[async_trait]
+impl Tool for Network {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        Spec::new("network", "HTTP requests. Pages and feeds come back as Markdown, PDFs as text.")
+            .keywords("http url web www site fetch api download upload rss feed news online internet herunterlad 网 下载 链接")
+            .timeout(LONGEST_CALL)
+    }
+
+    fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
+        match arguments {
+            Arguments::Get { .. } | Arguments::Download { .. } => CrashKind::Read,
+            _ => CrashKind::ExternalWrite,
+        }
+    }
+
+    async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
+        let write =
+            |method, Write { to, body }| network::send(call, method, to.into(), body.map(text_of), false);
+        let answer = match arguments {
+            Arguments::Get { to, raw } => {
+                network::send(call, Method::GET, to.into(), None, raw == Some(true)).await?
+            }
+            Arguments::Post(request) => write(Method::POST, request).await?,
+            Arguments::Put(request) => write(Method::PUT, request).await?,
+            Arguments::Delete(request) => write(Method::DELETE, request).await?,
+            Arguments::Download { to, path } => {
+                return Ok(json!(network::download(call, to.into(), &path).await?).into());
+            }
+            Arguments::Upload { to, path, field, method } => {
+                let packing = match method {
+                    Some(UploadMethod::Put) => Packing::Bare,
+                    Some(UploadMethod::Post) | None => {
+                        Packing::Form(field.unwrap_or_else(|| "file".to_owned()))
+                    }
+                };
+                network::upload(call, to.into(), &path, packing).await?
+            }
+        };
+        Ok(json!(answer).into())
+    }
+}
+
+impl From<To> for Request {
+    fn from(To { url, headers }: To) -> Self {
+        let given = headers.into_iter().flatten().filter(|(_, value)| !value.is_null());
+        Self { url, headers: given.map(|(name, value)| (name, text_of(value))).collect() }
+    }
+}
+
+fn text_of(value: Value) -> String {
+    if let Value::String(text) = value { text } else { value.to_string() }
+}

@@ -1,0 +1,158 @@
+//! The `webview_browser` tool: a real browser, for pages that need scripts, forms or a login.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use silica_core::{
+    Error, Result,
+    tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
+};
+use silica_executors::browser::{self, Action, Scroll};
+
+/// An action keeps its own time. This is for waiting behind the being's other calls as well.
+const LONGEST_CALL: Duration = Duration::from_secs(2 * 3600);
+const TO_THE_END_PIXELS: f64 = 1e7;
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(WebviewBrowser)
+}
+
+struct WebviewBrowser;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Arguments {
+    Open {
+        url: Option<String>,
+    },
+    Close {},
+    Navigate {
+        url: String,
+    },
+    Click {
+        /// CSS or XPath.
+        selector: String,
+    },
+    Input {
+        selector: String,
+        text: String,
+        /// Press Enter.
+        submit: Option<bool>,
+    },
+    Scroll {
+        selector: Option<String>,
+        direction: Option<Direction>,
+        x: Option<f64>,
+        /// Pixels.
+        y: Option<f64>,
+    },
+    ExecuteScript {
+        script: String,
+    },
+    /// With links and fields.
+    GetPageText {
+        selector: Option<String>,
+    },
+    GetScreenshot {},
+    WaitForElement {
+        selector: String,
+        /// Seconds.
+        timeout: Option<f64>,
+    },
+    GetElementInfo {
+        selector: String,
+    },
+    UploadFile {
+        selector: String,
+        file_path: String,
+    },
+    GetBrowserStatus {},
+    SetTimeout {
+        timeout: f64,
+    },
+    ClearSession {},
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Direction {
+    Down,
+    Up,
+    Left,
+    Right,
+    Top,
+    Bottom,
+}
+
+#[async_trait]
+impl Tool for WebviewBrowser {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        Spec::new("webview_browser", "A real browser, for pages that need scripts, forms or a login.")
+            .keywords("brows click login website webpage screenshot javascript submit klick anmeld formular 浏览 点击 登录 截图")
+            .timeout(LONGEST_CALL)
+    }
+
+    fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
+        match arguments {
+            Arguments::Click { .. }
+            | Arguments::Input { .. }
+            | Arguments::ExecuteScript { .. }
+            | Arguments::UploadFile { .. }
+            | Arguments::ClearSession {} => CrashKind::ExternalWrite,
+            _ => CrashKind::Read,
+        }
+    }
+
+    async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
+        let action = match arguments {
+            Arguments::Close {} => return Ok(browser::close(call).await?.into()),
+            Arguments::GetBrowserStatus {} => return Ok(browser::status(call).await?.into()),
+            Arguments::SetTimeout { timeout } => {
+                return Ok(browser::set_timeout(call, timeout).await?.into());
+            }
+            Arguments::ClearSession {} => return Ok(browser::clear_session(call).await?.into()),
+            Arguments::Open { url: None } => Action::Open,
+            Arguments::Open { url: Some(url) } | Arguments::Navigate { url } => Action::Navigate { url },
+            Arguments::Click { selector } => Action::Click { selector },
+            Arguments::Input { selector, text, submit } => {
+                Action::Input { selector, text, submit: submit == Some(true) }
+            }
+            Arguments::Scroll { selector: Some(selector), .. } => Action::Scroll(Scroll::To(selector)),
+            Arguments::Scroll { selector: None, direction, x, y } => Action::Scroll(scroll(direction, x, y)),
+            Arguments::ExecuteScript { script } if script.trim().is_empty() => {
+                return Err(Error::invalid(
+                    "`script` is empty; give JavaScript such as `return document.title`",
+                ));
+            }
+            Arguments::ExecuteScript { script } => Action::Script { script },
+            Arguments::GetPageText { selector } => Action::PageText { selector },
+            Arguments::GetScreenshot {} => Action::Screenshot,
+            Arguments::WaitForElement { selector, timeout } => {
+                Action::WaitFor { selector, timeout: timeout.map(browser::timeout_of).transpose()? }
+            }
+            Arguments::GetElementInfo { selector } => Action::ElementInfo { selector },
+            Arguments::UploadFile { selector, file_path } => Action::Upload { selector, path: file_path },
+        };
+        browser::act(call, action).await
+    }
+}
+
+/// With nothing given, a screen down. With a direction, pixels only say how far.
+fn scroll(direction: Option<Direction>, x: Option<f64>, y: Option<f64>) -> Scroll {
+    let (x, y) = (x.unwrap_or(0.0), y.unwrap_or(0.0));
+    let far = x.abs().max(y.abs());
+    let (right, down) = match direction {
+        None if far > 0.0 => return Scroll::Pixels(x, y),
+        Some(Direction::Top) => return Scroll::Pixels(0.0, -TO_THE_END_PIXELS),
+        Some(Direction::Bottom) => return Scroll::Pixels(0.0, TO_THE_END_PIXELS),
+        Some(Direction::Down) | None => (0.0, 1.0),
+        Some(Direction::Up) => (0.0, -1.0),
+        Some(Direction::Left) => (-1.0, 0.0),
+        Some(Direction::Right) => (1.0, 0.0),
+    };
+    if far > 0.0 { Scroll::Pixels(right * far, down * far) } else { Scroll::Screens(right, down) }
+}
