@@ -53,7 +53,7 @@ impl Builder {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         let options = Options {
             environment: variables.collect(),
-            extensions: silica_core::extensions(),
+            extensions: [silica_core::extensions(), silica_executors::extensions()].concat(),
             ..Options::default()
         };
         Self { home, options, tools: Vec::new(), resume: true, socket: true }

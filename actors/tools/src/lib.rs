@@ -11,6 +11,7 @@ mod listing;
 mod load_tools;
 mod log;
 mod memory;
+mod network;
 mod permission;
 mod project;
 mod project_task;
@@ -22,6 +23,8 @@ mod system;
 mod task;
 mod timer;
 mod token_audit;
+#[cfg(feature = "browser")]
+mod webview_browser;
 mod work_note;
 
 use silica_core::{Result, tool::Toolbox};
@@ -37,6 +40,9 @@ pub fn register(tools: &Toolbox) -> Result<()> {
     work_note::register(tools)?;
     knowledge::register(tools)?;
     database::register(tools)?;
+    network::register(tools)?;
+    #[cfg(feature = "browser")]
+    webview_browser::register(tools)?;
     silicon_manager::register(tools)?;
     project::register(tools)?;
     project_task::register(tools)?;

@@ -10,6 +10,7 @@ mod doctor;
 mod events;
 mod inbox;
 mod init;
+mod notify;
 mod secrets;
 mod status;
 mod tools;
@@ -24,7 +25,7 @@ use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
 pub use self::{
-    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, secrets::*, status::*,
+    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, notify::*, secrets::*, status::*,
     tools::*, updates::Update,
 };
 
@@ -121,6 +122,7 @@ pub const METHODS: &[Method] = &[
     method::<Subscribe>(),
     method::<ListNotices>(),
     method::<MarkRead>(),
+    method::<TestNotification>(),
     method::<Verify>(),
     method::<Replay>(),
     method::<ShowPrompt>(),

@@ -14,6 +14,7 @@ mod nofollow;
 mod pdf;
 mod place;
 mod read;
+mod receive;
 mod search;
 mod walk;
 mod write;
@@ -30,11 +31,14 @@ use silica_core::{Error, Result};
 pub use delete::delete;
 pub use nofollow::Kind;
 pub use read::{Excerpt, Position, count_lines, open, read};
+pub(crate) use receive::Target;
 pub use search::{Findings, Hit, Listed, list, search_content, search_files};
 pub use write::{Written, create_directory, replace_text, write};
 
 /// Runs work that may block, off the async threads. A panic in it is the caller's.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|ended| match ended.try_into_panic() {
         Ok(panic) => std::panic::resume_unwind(panic),
         Err(_) => Err(Error::failed("the engine is stopping")),
