@@ -2,6 +2,7 @@
 
 mod admin;
 mod audit;
+mod browser;
 mod calendar;
 mod chat;
 mod cli;
@@ -18,7 +19,9 @@ mod knowledge;
 mod log_tool;
 mod memory;
 mod models;
+mod network;
 mod notes;
+mod notify;
 mod projects;
 mod replay_property;
 mod search;

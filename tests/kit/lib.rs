@@ -5,6 +5,7 @@ mod model;
 mod probe;
 mod rig;
 mod script;
+pub mod site;
 
 pub use model::ScriptedModel;
 pub use probe::Probe;

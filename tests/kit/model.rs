@@ -9,7 +9,7 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{Say, Seen, http};
+use crate::{Say, Seen, http, site::Hit};
 
 pub(crate) type Script = Arc<dyn Fn(&Seen) -> Say + Send + Sync>;
 
@@ -60,7 +60,7 @@ impl ScriptedModel {
         connection.set_nodelay(true)?;
         let mut connection = BufReader::new(connection);
         loop {
-            let (path, headers, body) = read_request(&mut connection).await?;
+            let Hit { path, headers, body, .. } = read_request(&mut connection).await?;
             let mut answer = http(404, "no such route");
             if path.ends_with("/chat/completions") {
                 let seen = Seen { body: serde_json::from_slice(&body)?, bytes: body.len(), headers };
@@ -77,9 +77,7 @@ impl ScriptedModel {
     }
 }
 
-async fn read_request(
-    connection: &mut BufReader<TcpStream>,
-) -> io::Result<(String, Vec<(String, String)>, Vec<u8>)> {
+pub(crate) async fn read_request(connection: &mut BufReader<TcpStream>) -> io::Result<Hit> {
     let mut lines = Vec::new();
     loop {
         let mut line = String::new();
@@ -99,7 +97,7 @@ async fn read_request(
         .map_or(0, |(_, value)| value.parse().unwrap());
     let mut body = vec![0; length];
     connection.read_exact(&mut body).await?;
-    Ok((path, headers, body))
+    Ok(Hit { method: lines[0].split(' ').next().unwrap_or_default().to_owned(), path, headers, body })
 }
 
 async fn write_answer(connection: &mut TcpStream, mut answer: Say) -> io::Result<()> {

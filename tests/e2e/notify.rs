@@ -1,0 +1,150 @@
+//! Notifications, to a receiver on loopback.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use silica::commands::{ListNotices, Ruling, TestNotification};
+use silica_core::{inbox, secrets::Stored};
+use silica_events::{ErrorCode, LogError, NotificationSent, Seq, Topic};
+use silica_tests::{
+    site::{Hit, Reply, Site},
+    *,
+};
+
+use crate::network::is_in_log;
+
+/// A receiver that answers with a status that the test can change. The engine has its URL, with a
+/// password, as a secret.
+async fn receiver(rig: &Rig, status: u16) -> (Site, Arc<AtomicU16>) {
+    let status = Arc::new(AtomicU16::new(status));
+    let answer = Arc::clone(&status);
+    let site = Site::start(move |_| Reply::new(answer.load(SeqCst), "text/plain", "")).await;
+    let value = site.at("/hidden-topic").replace("//", "//me:hidden-word@");
+    rig.core().secrets.set("NOTIFY_URL", Some(Stored { value, hosts: Vec::new() })).unwrap();
+    (site, status)
+}
+
+fn setup() -> Setup {
+    Setup::default().setting("notify", "NOTIFY_URL")
+}
+
+fn post(rig: &Rig, topic: Topic, texts: &[&str]) {
+    let cause = rig.core().log.head();
+    let posted = rig.core().log.append(|batch| {
+        Ok::<Vec<Seq>, LogError>(
+            texts.iter().map(|&text| inbox::post(batch, cause, None, topic, text.into())).collect(),
+        )
+    });
+    posted.unwrap();
+}
+
+fn body(hit: &Hit) -> Value {
+    serde_json::from_slice(&hit.body).unwrap()
+}
+
+#[test]
+fn messages_questions_and_limits_reach_a_webhook_once_each_and_a_flood_as_a_digest() {
+    setup().run(async |rig| {
+        let (site, _) = receiver(rig, 200).await;
+        post(rig, Topic::Message, &["Tea <!channel>"]);
+        let message = site.hit("/hidden-topic", 1).await;
+        assert_eq!(message.header("authorization"), Some("Basic bWU6aGlkZGVuLXdvcmQ="));
+        assert_eq!(body(&message)["message"], "Tea <!channel>");
+        assert_eq!(body(&message)["text"], "Silica has a message\nTea &lt;!channel&gt;");
+        assert!(rig.model.seen().is_empty());
+
+        rig.model.script(steps([call("network", json!({"action": "get", "url": site.at("/page")}))]));
+        rig.tell("curator", "Look.").await;
+        let (id, question) = (rig.question().await.id, body(&site.hit("/", 2).await));
+        assert_eq!((&question["kind"], &question["being"]), (&json!("question"), &json!("curator")));
+        assert!(question["message"].as_str().unwrap().contains(&format!("silica approvals allow {id}")));
+        rig.answer(Ruling::deny()).await;
+        rig.idle().await;
+
+        rig.wait_for("notification_sent", 2).await;
+        rig.restart().await;
+        post(rig, Topic::Limit, &["a", "b", "c", "d", "e", "f"]);
+        assert_eq!(body(&site.hit("/", 3).await)["title"], "Silica has 6 things for you");
+        assert!(!is_in_log(rig, "hidden"));
+    });
+}
+
+#[test]
+fn ntfy_gets_plain_text_and_the_test_says_what_went_wrong() {
+    setup().setting("notify_format", "ntfy").run(async |rig| {
+        let unset = rig.engine().run(TestNotification {}).await.unwrap_err();
+        assert!(unset.message.contains("silica secret set NOTIFY_URL"), "{unset}");
+        let (site, status) = receiver(rig, 403).await;
+        let refused = rig.engine().run(TestNotification {}).await.unwrap_err();
+        assert_eq!(
+            (refused.code, refused.message.as_str()),
+            (ErrorCode::Failed, "127.0.0.1 answered 403 Forbidden")
+        );
+        status.store(200, SeqCst);
+        assert_eq!(rig.engine().run(TestNotification {}).await.unwrap().host, "127.0.0.1");
+
+        post(rig, Topic::Failure, &[&"日".repeat(5000)]);
+        let sent = site.hit("/", 3).await;
+        assert_eq!(
+            (sent.header("title"), sent.header("priority")),
+            (Some("Silica reports a failure"), Some("high"))
+        );
+        assert_eq!(sent.text(), "日".repeat(600) + "… (the rest: silica inbox)");
+    });
+}
+
+#[test]
+fn retries_back_off_outlive_a_restart_and_end() {
+    setup().run(async |rig| {
+        let (site, status) = receiver(rig, 503).await;
+        post(rig, Topic::Message, &["first"]);
+        for attempt in 1..10 {
+            rig.wait_for("notification_failed", attempt).await;
+            if attempt == 4 {
+                rig.restart().await;
+            }
+            rig.clock.advance(Duration::from_secs(3600));
+        }
+        let failures = rig.wait_for("notification_failed", 10).await;
+        let wait = |n: usize| {
+            serde_json::from_value::<Option<silica_events::Timestamp>>(failures[n].data["retry_at"].clone())
+                .unwrap()
+                .map(|at| at.since(failures[n].time).as_secs())
+        };
+        assert_eq!([0, 1, 2, 8, 9].map(wait), [Some(2), Some(6), Some(18), Some(3600), None]);
+        let notices = rig.engine().run(ListNotices::default()).await.unwrap().items;
+        assert!(notices[1].text.contains("given up: 127.0.0.1 answered 503"), "{notices:?}");
+
+        status.store(200, SeqCst);
+        post(rig, Topic::Message, &["second"]);
+        assert_eq!(rig.wait_for("notification_sent", 1).await.len(), 1);
+        assert_eq!(body(site.hits("/").last().unwrap())["message"], "second");
+        assert!(!is_in_log(rig, "hidden"));
+    });
+}
+
+#[test]
+fn what_a_crash_cuts_off_is_sent_again_with_the_same_key() {
+    setup().run(async |rig| {
+        let (site, _) = receiver(rig, 200).await;
+        rig.crash_before(|record| record.is::<NotificationSent>());
+        post(rig, Topic::Message, &["once"]);
+        rig.wait_for("notification_sent", 1).await;
+        let keys: Vec<_> =
+            site.hits("/").iter().map(|hit| hit.header("idempotency-key").unwrap().to_owned()).collect();
+        assert!(keys.len() == 2 && keys[0] == keys[1], "{keys:?}");
+    });
+}
+
+#[test]
+fn a_password_in_the_setting_is_refused_without_being_repeated() {
+    let refused =
+        silica_core::settings::Settings::default().set("notify", &json!("http://me:hidden@localhost/t"));
+    let message = refused.unwrap_err().message;
+    assert!(message.contains("silica secret set") && !message.contains("hidden"), "{message}");
+}
