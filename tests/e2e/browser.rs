@@ -15,7 +15,7 @@ use silica_tests::{
 
 use crate::network::fails;
 
-const LOGIN: &str = "<title>Log in</title><form method=post action=/login>\
+const LOGIN: &str = "<meta charset=utf-8><title>Log in</title><form method=post action=/login>\
     <label>Name <input name=user value=old></label><input type=password id=word placeholder=Password>\
     <select name=role><option value=1>Guest<option value=2>Owner</select><textarea name=note></textarea>\
     <button>Enter</button></form><p><a href=/tall target=_blank>Help</a>";

@@ -58,6 +58,7 @@ fn pages_feeds_and_data_come_back_readable() {
                 Reply::new(200, "text/xml", "<rss><channel><item><title>One</title></item></channel></rss>")
             }
             "/packed" => gzip(b"{\"a_b\": 1}").header("etag", "v1"),
+            "/paper" => Reply::text(crate::disk::pdf::pdf(&["BT /F 10 Tf (On paper)Tj ET"], "")),
             "/picture" => Reply::new(200, "image/png", *b"\x89PNG"),
             _ => Reply::new(404, "text/html", "<p>No <b>such</b> page"),
         })
@@ -70,6 +71,7 @@ fn pages_feeds_and_data_come_back_readable() {
         let raw = net(rig, json!({"action": "get", "url": site.at("/page"), "raw": true})).await.unwrap();
         assert!(raw["body"].as_str().unwrap().contains("<h1>Käse</h1>"));
         assert_eq!(net(rig, get(site.at("/feed"))).await.unwrap()["body"], "## One");
+        assert_eq!(net(rig, get(site.at("/paper"))).await.unwrap()["body"], "On paper\n");
         let packed = net(rig, get(site.at("/packed"))).await.unwrap();
         assert_eq!((&packed["body"], &packed["headers"]), (&json!("{\"a_b\": 1}"), &json!({"etag": "v1"})));
         assert!(

@@ -2,7 +2,7 @@
 
 mod boundaries;
 mod finding;
-mod pdf;
+pub mod pdf;
 mod questions;
 mod reading;
 mod writing;

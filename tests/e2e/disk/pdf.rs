@@ -3,7 +3,7 @@
 use super::*;
 
 /// A PDF with these pages, each of which can use the font `F` and the form `X`.
-fn pdf(pages: &[&str], form: &str) -> String {
+pub fn pdf(pages: &[&str], form: &str) -> String {
     let stream = |about: &str, content: &str| {
         format!("<<{about}/Length {}>>\nstream\n{content}\nendstream", content.len())
     };

@@ -7,6 +7,9 @@ use url::Url;
 use super::{Limit, Profile, Settings};
 use crate::{Error, Result, secrets};
 
+/// What the `config` tool puts in place of a URL with a password.
+const NOT_KEPT: &str = "NOT_KEPT";
+
 /// Requests and the browser, under `web.`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Web {
@@ -69,7 +72,7 @@ impl Settings {
 fn secret_name(text: &str) -> Option<&str> {
     // Writing a stored secret's value here writes its placeholder.
     let masked = text.strip_prefix(secrets::PLACEHOLDER_START).and_then(|rest| rest.strip_suffix("}}"));
-    Some(masked.unwrap_or(text)).filter(|name| secrets::check_name(name).is_ok())
+    Some(masked.unwrap_or(text)).filter(|name| secrets::check_name(name).is_ok() && *name != NOT_KEPT)
 }
 
 /// Settings are shown and recorded, so they hold no password. No message repeats the value.
@@ -78,7 +81,9 @@ pub(super) fn check_notify(text: &str) -> Result<()> {
         return Ok(());
     }
     let Some(url) = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
-        return Err(Error::invalid("give an http or https URL, or the name of a secret that holds one"));
+        return Err(Error::invalid(
+            "give an http or https URL without a password, or the name of a secret that holds one",
+        ));
     };
     let has_token = url.query_pairs().any(|(name, _)| name == "auth");
     if has_token || Profile::url_holds_secret(text) || !url.username().is_empty() {

@@ -110,6 +110,11 @@ impl Action {
     }
 
     pub(super) async fn perform(&self, mut stage: Stage<'_>) -> Result<Done, Fault> {
+        stage
+            .session
+            .client
+            .update_timeouts(TimeoutConfiguration::new(Some(stage.timeout), None, None))
+            .await?;
         let value = match self {
             Self::Open => json!({"open": true}),
             Self::Navigate { url } => stage.navigate(url).await?,
@@ -180,10 +185,6 @@ impl Stage<'_> {
     }
 
     async fn script(&mut self, script: &str) -> Result<Value, Fault> {
-        self.session
-            .client
-            .update_timeouts(TimeoutConfiguration::new(Some(self.timeout), None, None))
-            .await?;
         self.begin_effect().await?;
         // Callers write a bare expression as often as a body. Wrapped like this, either may await.
         let is_expression = "try { new (async () => {}).constructor(`(${arguments[0]}\n)`); return true } catch { return false }";

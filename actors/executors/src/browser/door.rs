@@ -198,14 +198,19 @@ impl Attendant<'_> {
         }
         (self.decisions, self.questions) = (self.decisions + 1, self.questions + usize::from(asks));
         let cleared = route::clear(self.call, scope, Some(WHAT_A_YES_MEANS.to_owned())).await;
+        // A name that is allowed may still have needed a question, if it leads to a private address.
+        let mut was_asked = asks;
+        for address in cleared.iter().flatten() {
+            was_asked |= rights.foresee(scope, Some(address.ip())).await? == Verdict::Ask;
+        }
         let mut state = self.door.state.lock();
         if state.passed.len() + state.declined.len() >= MOST_SITES {
             (state.passed, state.declined) = Default::default();
         }
         match &cleared {
-            Ok(addresses) => drop(
-                state.passed.insert(scope.clone(), Pass { addresses: addresses.clone(), was_asked: asks }),
-            ),
+            Ok(addresses) => {
+                drop(state.passed.insert(scope.clone(), Pass { addresses: addresses.clone(), was_asked }))
+            }
             Err(refusal) if asks => drop(state.declined.insert(scope.clone(), refusal.clone())),
             Err(refusal) => drop(self.refused.insert(scope.clone(), refusal.clone())),
         }

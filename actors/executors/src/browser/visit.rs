@@ -90,7 +90,12 @@ impl Visit<'_> {
             session.save(seen.to_return_to()).await?;
             Ok((done, seen))
         };
-        let (done, seen) = self.attend(whole, timeout, &is_late).await?;
+        let (done, seen) = match self.attend(whole, timeout, &is_late).await {
+            Err(Fault::Refused(error)) if session.is_acting => {
+                return Err(Error { message: format!("the action was made, but {error}"), ..error }.into());
+            }
+            attended => attended?,
+        };
         match seen
             .failure
             .as_deref()

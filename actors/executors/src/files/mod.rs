@@ -11,7 +11,7 @@ mod encoding;
 mod lines;
 mod nofollow;
 #[cfg(feature = "pdf")]
-mod pdf;
+pub(crate) mod pdf;
 mod place;
 mod read;
 mod receive;
@@ -20,7 +20,7 @@ mod walk;
 mod write;
 
 #[cfg(not(feature = "pdf"))]
-mod pdf {
+pub(crate) mod pdf {
     pub fn text(_bytes: &[u8], _most_bytes: usize, _deadline: std::time::Instant) -> super::Result<String> {
         Err(super::Error::failed("is a PDF, and this engine was built without the `pdf` feature"))
     }

@@ -10,7 +10,7 @@ use lopdf::{Document, LoadOptions};
 use silica_core::{Error, Result, text};
 
 /// The text of all pages. An error's message goes after the file's name.
-pub(super) fn text(bytes: &[u8], most_bytes: usize, deadline: Instant) -> Result<String> {
+pub(crate) fn text(bytes: &[u8], most_bytes: usize, deadline: Instant) -> Result<String> {
     // A file that trips the parser is bad input, not a crash of the tool.
     catch_unwind(|| extract(bytes, most_bytes, deadline))
         .unwrap_or_else(|_| Err(damaged("it can't be parsed")))

@@ -4,8 +4,15 @@ mod charset;
 mod feed;
 mod html;
 
-use silica_core::Result;
+use std::time::{Duration, Instant};
+
+use silica_core::{Error, Result};
 use url::Url;
+
+use crate::files::pdf;
+
+const LONGEST_PDF_TEXT_BYTES: usize = 32 << 20;
+const LONGEST_PDF_TIME: Duration = Duration::from_secs(60);
 
 /// Something to read.
 #[derive(Debug, Default, PartialEq)]
@@ -23,6 +30,11 @@ pub(super) fn read(
     mask: &dyn Fn(String) -> String,
 ) -> Result<Page> {
     let plain = |markdown| Page { title: None, markdown };
+    if bytes.trim_ascii_start().starts_with(b"%PDF-") {
+        let text = pdf::text(&bytes, LONGEST_PDF_TEXT_BYTES, Instant::now() + LONGEST_PDF_TIME);
+        let unreadable = |error: Error| Error { message: format!("the response {error}"), ..error };
+        return text.map(mask).map(plain).map_err(unreadable);
+    }
     let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     let is_media = ["image/", "audio/", "video/", "font/"].iter().any(|kind| media_type.starts_with(kind));
     let text = charset::decode(&bytes, content_type).filter(|_| !is_media || media_type.ends_with("+xml"));
