@@ -36,6 +36,7 @@ fn club(hit: &Hit) -> Reply {
         (_, "/tall") => {
             Reply::html("<title>Tall</title><div style='height: 5000px'></div><p id=end class=x>End")
         }
+        (_, "/archive") => Reply::new(200, "application/zip", "PK"),
         (_, "/silent") => Reply::Stall(""),
         _ => Reply::text("plain"),
     }
@@ -155,6 +156,7 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         let sent = site.hit("/files", 1).await.text();
         assert!(sent.contains("filename=\"cv.txt\"") && sent.contains("my life"), "{sent}");
 
+        fails(ada.attempt("navigate", json!({"url": site.at("/archive")})).await, Failed, "not a page");
         ada.go(site.at("/late")).await;
         assert_eq!(ada.run("wait_for_element", json!({"selector": ".late"})).await["text"], "plain");
         fails(ada.attempt("wait_for_element", json!({"selector": "#never", "timeout": 0.3})).await, Timeout, "");

@@ -2,7 +2,7 @@
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::SeqCst},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fantoccini::{Locator, elements::Element, key::Key, wd::TimeoutConfiguration};
@@ -148,7 +148,14 @@ impl Stage<'_> {
     async fn navigate(&mut self, url: &str) -> Result<Value, Fault> {
         self.session.close_older_tabs().await?;
         self.session.is_blank = false;
-        self.session.client.goto(route::parse_url(url)?.as_str()).await?;
+        let (url, began) = (route::parse_url(url)?, Instant::now());
+        self.session.client.goto(url.as_str()).await?;
+        let age_ms = self.run("return performance.now()", []).await?.as_f64().unwrap_or(0.0);
+        let is_old_page = age_ms > began.elapsed().as_secs_f64() * 1000.0;
+        if is_old_page && self.session.client.current_url().await? != url {
+            let why = "is a file or an empty answer, not a page; the network tool's download saves files";
+            return Err(Error::failed(format!("{url} {why}")).into());
+        }
         Ok(Value::Null)
     }
 

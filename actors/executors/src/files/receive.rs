@@ -51,7 +51,7 @@ impl Target {
                 let mut staged = Staged::begin(&folder, &key, old.as_ref()).map_err(explain)?;
                 let (bytes, hash) = pour(pieces, &mut staged).map_err(explain)?;
                 is_complete.blocking_recv().map_err(|_| Error::failed("the content broke off"))?;
-                staged.seal(old.as_ref()).map_err(explain)?;
+                staged.seal().map_err(explain)?;
 
                 let _lock = runtime.block_on(change::lock(place));
                 let (earlier, was) = earlier(place)?;

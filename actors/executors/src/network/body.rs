@@ -7,7 +7,10 @@ use std::{
 
 use bytes::Bytes;
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
-use reqwest::{Response, header::CONTENT_ENCODING};
+use reqwest::{
+    Response, Version,
+    header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING},
+};
 use silica_core::{Error, Result, settings::Web, text};
 use tokio::time::{Instant, timeout_at};
 
@@ -112,8 +115,7 @@ impl Body {
     /// The next piece, which may be empty, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         if self.undecoded.is_empty() {
-            let broken = |error| Error::failed(format!("the response broke off: {}", client::cause(error)));
-            match self.allowance.wait(self.deadline, self.response.chunk()).await?.map_err(broken)? {
+            match self.receive().await? {
                 Some(piece) => self.undecoded = piece,
                 None => {
                     let decoder = self.decoder.take().filter(|_| self.received_bytes > 0);
@@ -135,6 +137,21 @@ impl Body {
             whole.extend_from_slice(&piece);
         }
         Ok(whole)
+    }
+
+    async fn receive(&mut self) -> Result<Option<Bytes>> {
+        let received = self.allowance.wait(self.deadline, self.response.chunk()).await?;
+        match received.map_err(client::cause) {
+            // Many servers end a body of no stated length by hanging up, without TLS's own farewell.
+            Err(cause) if self.ends_with_connection() && cause.contains("close_notify") => Ok(None),
+            received => received.map_err(|cause| Error::failed(format!("the response broke off: {cause}"))),
+        }
+    }
+
+    fn ends_with_connection(&self) -> bool {
+        let states_end =
+            [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| self.response.headers().contains_key(name));
+        self.response.version() < Version::HTTP_2 && !states_end
     }
 
     fn count(&mut self, decoded: io::Result<Vec<u8>>) -> Result<Bytes> {
