@@ -124,6 +124,8 @@ pub enum Stream {
     Chats,
     /// Which timers exist, and whose they are.
     Timers,
+    /// The code of beings, and the plugins that were found.
+    Scripts,
     /// A being's soul, turns and calls.
     Being(BeingId),
     /// A being's long-term memory.
@@ -174,6 +176,7 @@ impl fmt::Display for Stream {
             Self::Knowledge => f.write_str("knowledge"),
             Self::Projects => f.write_str("projects"),
             Self::Notifications => f.write_str("notifications"),
+            Self::Scripts => f.write_str("scripts"),
             Self::Chats => f.write_str("chats"),
             Self::Being(id) => write!(f, "{id}"),
             Self::Memory(id) => write!(f, "{id}.memory"),

@@ -3,6 +3,7 @@
 mod conversation;
 mod idle;
 mod knowledge;
+mod script;
 mod search;
 
 use std::process::ExitCode;
@@ -15,9 +16,10 @@ async fn main() -> ExitCode {
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
+        (Some("script"), Ok(scale)) => script::run(scale).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
         _ => {
-            eprintln!("usage: bench conversation|idle|knowledge|search [SCALE]");
+            eprintln!("usage: bench conversation|idle|knowledge|script|search [SCALE]");
             return ExitCode::from(2);
         }
     }

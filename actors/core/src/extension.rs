@@ -1,6 +1,6 @@
 //! Where the parts of the engine that a bare turn doesn't need join in.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use silica_events::{BeingId, Permission, ProjectId, Record, Seq, Stream, Verdict, log::Appended};
@@ -9,6 +9,7 @@ use crate::{
     Core, Result,
     being::{Ending, Opening},
     search,
+    tool::Registered,
 };
 
 /// A part of the engine with a say in turns and decisions. Extensions are asked in the order that
@@ -25,6 +26,15 @@ pub trait Extension: std::any::Any + Send + Sync {
     /// as what follows from it. Returns whether it did; if nobody does, the turn ends by itself.
     async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Brings the tools that [`Extension::tools`] gives up to date. It comes before every turn, so it
+    /// must be quick when nothing has changed, and bounded when something has.
+    async fn prepare_tools(&self, core: &Core) {}
+
+    /// Tools that come and go while the engine runs, as this being has them now.
+    fn tools(&self, core: &Core, being: BeingId) -> Vec<Arc<Registered>> {
+        Vec::new()
     }
 
     /// Folders that the default callback lets a being use, besides its own workspace.

@@ -20,7 +20,7 @@ impl Home {
     /// Creates the folder if need be, for its owner only, and resolves its path.
     pub fn create(path: &Path) -> Result<Self> {
         let failed = |error| Error::failed(format!("can't use {} as the home: {error}", path.display()));
-        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(failed)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(path.join("plugins")).map_err(failed)?;
         Ok(Self { root: path.canonicalize().map_err(failed)? })
     }
 
@@ -47,6 +47,21 @@ impl Home {
     /// The values of stored secrets.
     pub fn secrets(&self) -> PathBuf {
         self.root.join("secrets.json")
+    }
+
+    /// The folder of plugins.
+    pub fn plugins(&self) -> PathBuf {
+        self.root.join("plugins")
+    }
+
+    /// The list of MCP servers.
+    pub fn mcp_servers(&self) -> PathBuf {
+        self.root.join("mcp.json")
+    }
+
+    /// The key that beings' code is sealed with.
+    pub fn code_key(&self) -> PathBuf {
+        self.root.join("code.key")
     }
 
     /// The socket.

@@ -20,6 +20,7 @@ pub mod notebook;
 pub mod project;
 pub mod prompt;
 mod runtime;
+pub mod scripts;
 pub mod search;
 pub mod secrets;
 pub mod settings;

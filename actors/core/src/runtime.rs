@@ -197,6 +197,13 @@ impl Core {
         found.unwrap_or_else(|| Err(Error::not_found(format!("there is no project `{name}`"))))
     }
 
+    /// Has plugins and the like looked for, before tools are listed or shown to a model.
+    pub async fn prepare_tools(&self) {
+        for extension in &self.extensions {
+            extension.prepare_tools(self).await;
+        }
+    }
+
     /// Waits while the disk refuses writes.
     pub async fn writable(&self) -> Result<()> {
         let mut progress = self.log.progress();

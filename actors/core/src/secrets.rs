@@ -20,7 +20,8 @@ use crate::{Error, Result, text};
 pub const SHORTEST_MASKED_CHARS: usize = 12;
 /// How every placeholder begins.
 pub const PLACEHOLDER_START: &str = "{{secret:";
-const LONGEST_VALUE_BYTES: usize = 16 << 10;
+/// The most bytes in a stored value.
+pub const LONGEST_VALUE_BYTES: usize = 16 << 10;
 
 /// What stands in for a secret's value.
 pub fn placeholder(name: &str) -> String {
@@ -87,6 +88,12 @@ impl Secrets {
     /// Whether the environment or the file has a value by this name.
     pub fn has(&self, name: &str) -> bool {
         self.variable(name).is_some() || self.known.read().stored.contains_key(name)
+    }
+
+    /// One of the engine's environment variables, unless it is a secret or holds one.
+    pub fn plain_variable(&self, name: &str) -> Option<&str> {
+        let is_secret = self.known.read().variables.contains(name);
+        self.variable(name).filter(|value| !is_secret && matches!(self.mask(value), Cow::Borrowed(_)))
     }
 
     /// The names in the file, each with its hosts.

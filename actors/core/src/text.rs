@@ -5,6 +5,11 @@ pub fn head(text: &str, max_bytes: usize) -> &str {
     text.split_at(text.floor_char_boundary(max_bytes)).0
 }
 
+/// The longest end of `text` that has at most `max_bytes`.
+pub fn tail(text: &str, max_bytes: usize) -> &str {
+    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(max_bytes))).1
+}
+
 /// `text` for an error message: cut with an ellipsis if it is long.
 pub fn brief(text: &str) -> String {
     match head(text, 120) {

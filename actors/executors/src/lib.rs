@@ -3,13 +3,19 @@
 #[cfg(feature = "browser")]
 pub mod browser;
 pub mod files;
+pub mod mcp;
 pub mod network;
 pub mod notify;
+mod process_group;
+pub mod scripts;
+pub mod shell;
 
 /// The extensions that keep the executors' state.
 pub fn extensions() -> Vec<std::sync::Arc<dyn silica_core::Extension>> {
     vec![
         notify::extension(),
+        std::sync::Arc::new(scripts::Scripting::default()),
+        std::sync::Arc::new(mcp::McpServers::default()),
         #[cfg(feature = "browser")]
         std::sync::Arc::new(browser::Browsers::default()),
     ]

@@ -18,6 +18,7 @@ pub use error::ModelError;
 pub use model::{Delta, Description, Model, Reply, Request, Usage, WrittenCall};
 pub use prompt::{Call, Image, Message, Prompt};
 pub use provider::{
-    Endpoint, OLLAMA_URL, Provider, USUAL_PROVIDERS, UsualProvider, pick_ollama_model, usual_context_tokens,
+    Endpoint, OLLAMA_URL, Provider, USUAL_PROVIDERS, UsualProvider, http_client, pick_ollama_model,
+    usual_context_tokens,
 };
 pub use repair::{Arguments, Defect, calls_in_text, find_json, read_arguments};

@@ -2,9 +2,11 @@
 
 mod calendar;
 mod chat;
+mod compile;
 mod config;
 mod database;
 mod disk;
+mod execute_code;
 mod help;
 mod knowledge;
 mod listing;
@@ -18,9 +20,11 @@ mod project_task;
 mod project_work;
 mod project_work_note;
 mod read_result;
+mod shell;
 mod silicon_manager;
 mod system;
 mod task;
+mod time_limit;
 mod timer;
 mod token_audit;
 #[cfg(feature = "browser")]
@@ -48,6 +52,9 @@ pub fn register(tools: &Toolbox) -> Result<()> {
     project_task::register(tools)?;
     project_work::register(tools)?;
     project_work_note::register(tools)?;
+    shell::register(tools)?;
+    execute_code::register(tools)?;
+    compile::register(tools)?;
     permission::register(tools)?;
     config::register(tools)?;
     token_audit::register(tools)?;

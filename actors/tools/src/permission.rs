@@ -1,4 +1,4 @@
-//! The `permission` tool: dry runs of the gate, and the ACL.
+//! The `permission` tool: dry runs of the gate, the ACL, and beings' callbacks.
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -9,7 +9,8 @@ use silica_core::{
     gate::{self, Petition, Policy, resource},
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
-use silica_events::{Access, Permission, PermissionType, Requester, Rule, Verdict};
+use silica_events::{Access, CodeRole, Permission, PermissionType, Requester, Rule, Verdict};
+use silica_executors::scripts;
 
 use crate::listing::Page;
 
@@ -31,6 +32,14 @@ enum Arguments {
         access: Option<AccessName>,
     },
     ManageAcl(Acl),
+    GetCallback {
+        being_id: String,
+    },
+    SetCallback {
+        being_id: String,
+        /// A JavaScript function from a request to "allowed", "denied" or "ask".
+        code: String,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,6 +99,7 @@ impl Tool for PermissionTool {
     fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
         match arguments {
             Arguments::ManageAcl(acl) if acl.acl_action != AclAction::ListRules => CrashKind::Internal,
+            Arguments::SetCallback { .. } => CrashKind::Internal,
             _ => CrashKind::Read,
         }
     }
@@ -107,6 +117,14 @@ impl Tool for PermissionTool {
                 .await
             }
             Arguments::ManageAcl(acl) => manage(call, acl).await,
+            Arguments::GetCallback { being_id } => {
+                let code =
+                    scripts::source(call.core(), call.core().find_being(&being_id)?.id, CodeRole::Callback)?;
+                Ok(json!({"default": code.is_none(), "code": code.as_deref().unwrap_or("(request) => request.default")}).into())
+            }
+            Arguments::SetCallback { being_id, code } => {
+                scripts::install(call, &call.core().find_being(&being_id)?, CodeRole::Callback, &code).await
+            }
         }
     }
 }

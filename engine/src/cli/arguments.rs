@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand};
 use silica_events::{Scenario, Seq};
 
 use super::{
-    approvals, ask, audit, being, call, config, doctor, events, inbox, init, secret, serve, usage, work,
+    approvals, ask, audit, being, call, config, doctor, events, inbox, init, mcp, notify, secret, serve,
+    usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -34,6 +35,8 @@ pub enum Job {
     Ask(ask::Arguments),
     /// Run the engine until it is stopped
     Serve(serve::Arguments),
+    /// Offer a being's tools to an MCP client, on standard input and output
+    Mcp(mcp::Arguments),
     /// Show how the engine is
     Status,
     /// Stop a turn
@@ -94,6 +97,11 @@ pub enum Job {
         #[command(subcommand)]
         action: Option<secret::Action>,
     },
+    /// Try the way to your phone
+    Notify {
+        #[command(subcommand)]
+        action: notify::Action,
+    },
     /// Check the home, the log, the settings, the models and the budgets
     Doctor(doctor::Arguments),
 }
@@ -101,7 +109,7 @@ pub enum Job {
 impl Job {
     /// Whether it takes up open work and fires timers.
     pub fn resumes(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Chat(_))
+        matches!(self, Self::Serve(_) | Self::Chat(_) | Self::Mcp(_))
     }
 
     /// Whether it can set off turns that it doesn't wait for.
@@ -111,13 +119,20 @@ impl Job {
             Self::Ask(_)
                 | Self::Call(_)
                 | Self::Chat(_)
+                | Self::Mcp(_)
                 | Self::Timer { action: Some(work::Timers::Run { .. }) }
         )
     }
 
     /// Whether a signal is its ordinary end.
     pub fn runs_until_stopped(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Chat(_) | Self::Events(events::Arguments { follow: true, .. }))
+        matches!(
+            self,
+            Self::Serve(_)
+                | Self::Chat(_)
+                | Self::Mcp(_)
+                | Self::Events(events::Arguments { follow: true, .. })
+        )
     }
 }
 

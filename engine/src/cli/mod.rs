@@ -17,7 +17,9 @@ mod inbox;
 mod init;
 mod input;
 mod link;
+mod mcp;
 mod news;
+mod notify;
 mod output;
 mod plain;
 mod progress;
@@ -105,6 +107,8 @@ async fn dispatch(session: &Session, job: Job) -> Outcome {
         Job::Serve(serve) => serve.run(session).await,
         Job::Call(call) => call.run(session).await,
         Job::Tools(tools) => tools.run(session).await,
+        Job::Mcp(mcp) => mcp.run(session).await,
+        Job::Notify { action } => action.run(session).await,
         Job::Status => status::run(session).await,
         Job::Cancel { turn } => {
             let done = session.link.run(Cancel { turn }).await?;

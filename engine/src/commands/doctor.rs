@@ -48,7 +48,7 @@ pub enum Condition {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What was checked: `home`, `log`, `engine`, `settings`, `model` or `budgets`.
+    /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `browser` or `model`.
     pub check: String,
     /// How it came out.
     pub condition: Condition,
@@ -88,6 +88,8 @@ impl Command for Doctor {
                     log_and_engine(&Context::new(core.clone(), context.channel.clone(), None)).await?,
                 );
                 items.extend([sources(core, &settings)?, budgets(core, &settings)?]);
+                #[cfg(feature = "browser")]
+                items.push(browser(&settings));
                 profiles_in_use(core, &settings)?
             }
         };
@@ -208,6 +210,14 @@ fn budgets(core: &Core, settings: &Settings) -> Result<Finding> {
         (None, Some(advice)) => Finding::warning("budgets", message, advice),
         (None, None) => Finding::ok("budgets", message),
     })
+}
+
+#[cfg(feature = "browser")]
+fn browser(settings: &Settings) -> Finding {
+    match silica_executors::browser::Programs::find(&settings.web) {
+        Ok(found) => Finding::ok("browser", format!("it is {}", found.chromium.display())),
+        Err(error) => Finding::warning("browser", "beings can't use one", error.message),
+    }
 }
 
 /// The default profile, those of beings, and their fallbacks.

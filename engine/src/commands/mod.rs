@@ -25,8 +25,8 @@ use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
 pub use self::{
-    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, notify::*, secrets::*, status::*,
-    tools::*, updates::Update,
+    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, notify::*, secrets::*,
+    status::*, tools::*, updates::Update,
 };
 
 /// Something that the engine can be told.

@@ -150,6 +150,7 @@ impl Command for ListTools {
         let being = core.find_being(self.as_being.as_deref().unwrap_or(CURATOR))?;
         let surroundings =
             surroundings(core, self.scenario.unwrap_or_default(), self.project.as_deref(), None)?;
+        core.prepare_tools().await;
         let definition = |offer: &Offer| json!({"type": "function", "function": offer.schema()});
         Ok(Items { items: core.tools.offers(core, &being, &surroundings)?.iter().map(definition).collect() })
     }

@@ -223,7 +223,7 @@ pub struct FileChanging {
     pub after: Option<crate::Hash>,
 }
 
-mod opaque {
+pub(super) mod opaque {
     use serde::{Deserialize, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {

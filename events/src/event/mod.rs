@@ -81,6 +81,7 @@ families! {
     knowledge::KnowledgeEvent as Knowledge,
     database::DatabaseEvent as Database,
     notification::NotificationEvent as Notification,
+    script::ScriptEvent as Script,
 }
 
 mod request;

@@ -183,6 +183,9 @@ pub enum Demand {
     EveryCall,
     /// It repeats this call, whose outcome is unknown.
     Repeats(Seq),
+    /// It is a command that no sandbox holds to the being's rights. An answer that was remembered for
+    /// exactly this request counts, but no wider one and no rule.
+    Unconfined,
 }
 
 /// Everything that a decision depends on.

@@ -95,6 +95,7 @@ impl<'a> Driver<'a> {
     }
 
     async fn drive(&mut self) -> Result<Option<TurnOutcome>> {
+        self.core.prepare_tools().await;
         let mut flow = self.resume().await?;
         loop {
             if let Flow::Stop(outcome) = flow {

@@ -145,8 +145,11 @@ impl Awake {
 
 /// The engine-wide entities are few, and needed by every turn.
 fn can_sleep(stream: Stream) -> bool {
-    use Stream::{Chats, Directory, Inbox, Ledger, Library, Policy, Projects, Settings, Timers};
-    !matches!(stream, Directory | Policy | Settings | Ledger | Library | Inbox | Projects | Chats | Timers)
+    use Stream::{Chats, Directory, Inbox, Ledger, Library, Policy, Projects, Scripts, Settings, Timers};
+    !matches!(
+        stream,
+        Directory | Policy | Settings | Ledger | Library | Inbox | Projects | Chats | Timers | Scripts
+    )
 }
 
 /// Runs only while something could go to sleep, so an idle engine has no timer ticking.

@@ -75,9 +75,7 @@ fn past_the_guard<'a>(
         (Verdict::Deny, _) => unasked,
         (_, Some((question, Answer::Allowed))) => by_user(question, Verdict::Allow),
         (_, Some((question, _))) => by_user(question, Verdict::Deny),
-        (Verdict::Allow, None) if is_admin || inputs.demand.is_some() => {
-            decision(Verdict::Ask, Step::User, None)
-        }
+        (Verdict::Allow, None) if is_admin || is_demanded(inputs) => decision(Verdict::Ask, Step::User, None),
         (_, None) => unasked,
     }
 }
@@ -95,6 +93,13 @@ fn covering<'a>(
 
 fn naming(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
     rules.iter().filter(|rule| names_a_host(&rule.scope))
+}
+
+fn is_demanded(inputs: &Inputs) -> bool {
+    match inputs.demand {
+        Some(Demand::Unconfined) => !inputs.remembered.iter().any(|answer| answer.scope == inputs.request),
+        demand => demand.is_some(),
+    }
 }
 
 /// Among equally specific rules, the strictest.

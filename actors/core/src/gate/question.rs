@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use silica_events::{
-    Answer, AnswerRemembered, Answerer, ApprovalAnswered, ApprovalRequested, BeingId, Draft, LogError,
-    PermissionType, Record, Seq, Stream, WorkKind,
+    Answer, AnswerRemembered, Answerer, ApprovalAnswered, ApprovalRequested, BeingId, Demand, Draft,
+    LogError, PermissionType, Record, Seq, Stream, WorkKind,
 };
 
 use super::{Petition, Policy, describe, resource};
@@ -115,13 +115,19 @@ fn to_remember(
     if resource::covers(&scope, request).is_none() {
         return Err(Error::invalid(format!("`{}` doesn't cover {}", scope.resource, describe(request))));
     }
+    if asked.demand == Some(Demand::Unconfined) && response.allow && scope != *request {
+        return Err(Error::invalid(
+            "without a sandbox, only this exact command in this folder can be remembered",
+        ));
+    }
     let expires = remember.expires(core.clock().now());
     Ok(Some(AnswerRemembered { being, scope, allow: response.allow, expires, by: response.by.clone() }))
 }
 
 /// Whether a yes to this question could stand for later calls too.
 pub fn can_be_remembered(asked: &ApprovalRequested) -> bool {
-    asked.demand.is_none() && asked.request.permission_type != PermissionType::Admin
+    matches!(asked.demand, None | Some(Demand::Unconfined))
+        && asked.request.permission_type != PermissionType::Admin
 }
 
 /// The question that this call has already put about exactly this, before a restart or since.

@@ -67,7 +67,11 @@ fn calls(core: &Core, requester: &Requester, reply: &mut Reply) -> Result<Vec<Dr
     let in_text = reply
         .calls
         .is_empty()
-        .then(|| silica_models::calls_in_text(&reply.text, &|name| core.tools.find(name).is_some()))
+        .then(|| {
+            silica_models::calls_in_text(&reply.text, &|name| {
+                core.tools.find_for(core, being, name).is_some()
+            })
+        })
         .flatten();
     let as_text = in_text.is_some();
     if let Some(calls) = in_text {

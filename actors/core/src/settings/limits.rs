@@ -70,6 +70,20 @@ limits! {
     file_bytes = 64 << 20,
     /// Bytes of a file that are kept in the log before it is changed.
     kept_file_bytes = 4 << 20,
+    /// Seconds that a script may be given, and that a being's or a plugin's tool gets.
+    script_seconds = 300,
+    /// Milliseconds that a being's hook or callback may take.
+    hook_milliseconds = 1000,
+    /// Bytes of memory for one run of a script.
+    script_memory_bytes = 64 << 20,
+    /// Bytes in a script, in what it returns, and in the arguments of a call that it makes.
+    script_bytes = 1 << 20,
+    /// Tool calls in one run of a script.
+    script_calls = 1000,
+    /// Seconds that a command may be given.
+    command_seconds = 3600,
+    /// Seconds that a turn or a call waits for an MCP server to start.
+    mcp_wait_seconds = 10,
     /// Model calls under way at once; more wait.
     model_calls_at_once = 256,
     /// Attempts at one model request, for each profile.

@@ -6,6 +6,7 @@
 mod limits;
 mod profile;
 mod reference;
+mod shell;
 mod sources;
 mod web;
 
@@ -18,6 +19,7 @@ use serde_json::Value;
 pub use limits::{Budgets, Limit, Limits};
 pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, Profile};
 pub use reference::{Documented, describe, reference};
+pub use shell::Shell;
 pub use sources::{Change, Source, Sources, Written};
 pub use web::{NotifyFormat, Web};
 
@@ -53,6 +55,8 @@ pub struct Settings {
     pub notify: Option<String>,
     /// How they are sent: `ntfy` or `json`. Unset, `ntfy` if the host has that in its name.
     pub notify_format: Option<NotifyFormat>,
+    /// How commands are run.
+    pub shell: Shell,
 }
 
 impl Default for Settings {
@@ -66,6 +70,7 @@ impl Default for Settings {
             web: Web::default(),
             notify: None,
             notify_format: None,
+            shell: Shell::default(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     path::PathBuf,
     sync::{Arc, OnceLock},
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use silica_events::{
 };
 use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
 
-use super::{CrashKind, Output, finish::Finisher, run};
+use super::{CrashKind, Output, Provenance, finish::Finisher, run};
 use crate::{
     Core, Error, Result,
     being::{Being, OpenCall},
@@ -20,6 +21,9 @@ use crate::{
     entities::Addressed,
     gate::{self, Petition},
 };
+
+/// How deep scripts may call scripts.
+const MOST_DEPTH: u32 = 4;
 
 /// One tool call. Clones are the same call.
 #[derive(Clone)]
@@ -31,10 +35,9 @@ struct Inner {
     being: Entry,
     owner: Owner,
     context: Context,
-    crash_kind: OnceLock<CrashKind>,
+    declared: OnceLock<(CrashKind, Provenance)>,
     /// Keeps a clean shutdown waiting, from `effect_started` until the call is dropped.
     effect: OnceCell<OwnedRwLockReadGuard<()>>,
-    pauses: watch::Sender<u32>,
 }
 
 /// What a call inherits from the turn, user or script that made it.
@@ -44,6 +47,16 @@ pub(super) struct Context {
     pub surroundings: Surroundings,
     pub chain: Chain,
     pub by_user: bool,
+    /// How many scripts it is inside of.
+    depth: u32,
+    /// Shared with those scripts' calls, whose deadlines stand still with its own.
+    pauses: Arc<watch::Sender<u32>>,
+}
+
+impl Context {
+    pub fn new(turn: Option<Seq>, surroundings: Surroundings, chain: Chain, by_user: bool) -> Self {
+        Self { turn, surroundings, chain, by_user, depth: 0, pauses: Arc::default() }
+    }
 }
 
 /// While it lives, the call's deadline stands still.
@@ -57,8 +70,8 @@ impl Drop for Pause<'_> {
 
 impl Call {
     pub(super) fn new(core: Core, id: Seq, being: Entry, owner: Owner, context: Context) -> Self {
-        let (crash_kind, effect, pauses) = Default::default();
-        Self(Arc::new(Inner { core, id, being, owner, context, crash_kind, effect, pauses }))
+        let (declared, effect) = Default::default();
+        Self(Arc::new(Inner { core, id, being, owner, context, declared, effect }))
     }
 
     /// The position of its `tool_called`. It is the same if the call runs again after a restart.
@@ -196,10 +209,15 @@ impl Call {
             .await
     }
 
-    /// Makes another call on behalf of this one, as a script does. It has the same rights.
+    /// Makes another call on behalf of this one, as a script does. It passes the gate like any other.
     pub async fn call_tool(&self, tool: &str, arguments: Value) -> Result<CallOutcome> {
+        if self.0.context.depth >= MOST_DEPTH {
+            return Err(Error::limit(format!("scripts may call scripts {MOST_DEPTH} deep at most")));
+        }
         // The other call may change the world, and running this one again would repeat that.
-        self.begin_effect().await?;
+        if self.0.effect.get().is_none() {
+            self.begin_effect().await?;
+        }
         let draft = run::draft_from_value(
             self.core(),
             self.being().id,
@@ -209,9 +227,32 @@ impl Call {
             self.surroundings(),
         )?;
         let id = self.core().append_patiently(|batch| batch.add(draft.clone().caused_by(self.id()))).await?;
-        let _waiting = self.pause_deadline();
-        Box::pin(run::run(self.core(), self.being().id, id)).await?;
+        Box::pin(run::run_within(self.core(), self.being().id, id, Some(self))).await?;
         super::result_of(self.core(), self.being().id, id).await
+    }
+
+    /// Returns once the call has run for another `span`, not counting the time that it waits for the
+    /// user or the disk. For a tool with a time limit of its own.
+    pub async fn run_for(&self, mut span: Duration) {
+        let mut pauses = self.0.context.pauses.subscribe();
+        loop {
+            drop(pauses.wait_for(|&pauses| pauses == 0).await);
+            let began = Instant::now();
+            if tokio::time::timeout(span, pauses.changed()).await.is_err() {
+                return;
+            }
+            span = span.saturating_sub(began.elapsed());
+        }
+    }
+
+    /// Only code that the user has just given runs with the user's rights, never a being's or a plugin's.
+    pub(super) fn context_of_script(&self) -> Context {
+        let is_built_in = matches!(self.0.declared.get(), Some((_, Provenance::BuiltIn)));
+        Context {
+            by_user: self.by_user() && is_built_in,
+            depth: self.0.context.depth + 1,
+            ..self.0.context.clone()
+        }
     }
 
     pub(crate) fn stream(&self) -> Stream {
@@ -239,12 +280,8 @@ impl Call {
     }
 
     pub(crate) fn pause_deadline(&self) -> Pause<'_> {
-        self.0.pauses.send_modify(|pauses| *pauses += 1);
-        Pause(&self.0.pauses)
-    }
-
-    pub(super) fn pauses(&self) -> watch::Receiver<u32> {
-        self.0.pauses.subscribe()
+        self.0.context.pauses.send_modify(|pauses| *pauses += 1);
+        Pause(&self.0.context.pauses)
     }
 
     /// The projects whose switches apply: the one that it is made in, and the one that it names.
@@ -253,13 +290,13 @@ impl Call {
         self.surroundings().project.into_iter().chain(named)
     }
 
-    pub(super) fn declare(&self, crash_kind: CrashKind) {
-        self.0.crash_kind.get_or_init(|| crash_kind);
+    pub(super) fn declare(&self, crash_kind: CrashKind, provenance: Provenance) {
+        self.0.declared.get_or_init(|| (crash_kind, provenance));
     }
 
     fn expect(&self, needed: CrashKind) -> Result<()> {
-        match self.0.crash_kind.get() {
-            Some(&declared) if declared == needed => Ok(()),
+        match self.0.declared.get().map(|(crash_kind, _)| *crash_kind) {
+            Some(declared) if declared == needed => Ok(()),
             declared => Err(Error::failed(format!("the tool acts as {needed:?} but declares {declared:?}"))),
         }
     }

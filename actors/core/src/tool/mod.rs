@@ -20,7 +20,7 @@ pub(crate) use finish::{abandon, close_unfinished};
 pub use run::start_direct;
 pub(crate) use run::{draft, run};
 pub use shape::{Action, Shape};
-pub use toolbox::{Offer, Registered, Toolbox};
+pub use toolbox::{Offer, Provenance, Registered, Toolbox};
 
 use crate::{Core, Result};
 
@@ -97,20 +97,25 @@ impl Scenarios {
     }
 
     /// Whether the set has this one.
-    pub const fn contains(self, scenario: Scenario) -> bool {
-        let flag = match scenario {
-            Scenario::Chat => Self::CHAT,
-            Scenario::Task => Self::TASK,
-            Scenario::Timer => Self::TIMER,
-            Scenario::MemoryCompression => Self::MEMORY_COMPRESSION,
-            Scenario::Project => Self::PROJECT,
-        };
-        self.0 & flag.0 != 0
+    pub fn contains(self, scenario: Scenario) -> bool {
+        self.0 & Self::from(scenario).0 != 0
     }
 
     /// Its members.
     pub fn iter(self) -> impl Iterator<Item = Scenario> {
         Scenario::ALL.into_iter().filter(move |&scenario| self.contains(scenario))
+    }
+}
+
+impl From<Scenario> for Scenarios {
+    fn from(scenario: Scenario) -> Self {
+        match scenario {
+            Scenario::Chat => Self::CHAT,
+            Scenario::Task => Self::TASK,
+            Scenario::Timer => Self::TIMER,
+            Scenario::MemoryCompression => Self::MEMORY_COMPRESSION,
+            Scenario::Project => Self::PROJECT,
+        }
     }
 }
 
@@ -140,6 +145,8 @@ pub struct Spec {
     pub keywords: Vec<String>,
     /// How long a call may take, if not `limits.tool_seconds`.
     pub timeout: Option<Duration>,
+    /// What it passes the gate as, if not its name: dotted, so that one rule can cover a family of tools.
+    pub resource: Option<String>,
 }
 
 impl Spec {
@@ -153,6 +160,7 @@ impl Spec {
             approve_every_call: false,
             keywords: Vec::new(),
             timeout: None,
+            resource: None,
         }
     }
 

@@ -7,10 +7,9 @@ use silica_events::{
     BeingId, Chain, Demand, Draft, MessageReceived, Origin, Owner, Permission, PermissionType, Record, Seq,
     Stream, Surroundings, ToolCalled,
 };
-use tokio::time::Instant;
 
 use super::{
-    Call, CrashKind, Output, Registered,
+    Call, CrashKind, Output, Provenance, Registered,
     call::Context,
     finish::{self, Finisher},
     toolbox::{self, Prepared},
@@ -64,7 +63,7 @@ pub(crate) fn draft(
     origin: Origin,
     surroundings: &Surroundings,
 ) -> Result<Draft> {
-    let (registered, limit) = (core.tools.find(tool), core.settings()?.limits.call_bytes);
+    let (registered, limit) = (core.tools.find_for(core, being, tool), core.settings()?.limits.call_bytes);
     let written = core.secrets.mask(written);
     let read = if written.len() > limit.size() {
         Err(format!(
@@ -99,8 +98,13 @@ pub(crate) fn draft(
 }
 
 /// Brings an open call to its one result. Fails only if that can't be recorded.
-#[tracing::instrument(name = "call", skip(core, being))]
 pub(crate) async fn run(core: &Core, being: BeingId, id: Seq) -> Result<()> {
+    run_within(core, being, id, None).await
+}
+
+/// The same for a call that the script of `parent` makes, if there is one.
+#[tracing::instrument(name = "call", skip(core, being, parent))]
+pub(super) async fn run_within(core: &Core, being: BeingId, id: Seq, parent: Option<&Call>) -> Result<()> {
     let record = core.log.record(id)?;
     let has_begun =
         core.entity::<Being>(being).read(|being| being.call(id).is_some_and(|call| call.effect_started))?;
@@ -108,7 +112,8 @@ pub(crate) async fn run(core: &Core, being: BeingId, id: Seq) -> Result<()> {
         let why = if has_begun { "the engine stopped" } else { "its project was destroyed" };
         return finish::abandon(core, being, id, Error::failed(why)).await;
     };
-    let context = context(core, being, &record)?;
+    let context =
+        parent.map_or_else(|| context(core, being, &record), |parent| Ok(parent.context_of_script()))?;
     let call = Call::new(core.clone(), id, core.being_entry(being)?, record.envelope.owner, context);
     let result = match admit(&call, called).await {
         Ok((tool, prepared)) => match supervise(&call, &tool, prepared).await {
@@ -139,17 +144,12 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
     let id = record.seq();
     let gone = || Error::conflict(format!("what call {id} belongs to has ended"));
     let direct = |surroundings: &Surroundings, by_user| {
-        Ok(Context {
-            turn: None,
-            surroundings: surroundings.clone(),
-            chain: Chain { root: id, hops: 0 },
-            by_user,
-        })
+        Ok(Context::new(None, surroundings.clone(), Chain { root: id, hops: 0 }, by_user))
     };
     match &record.get::<ToolCalled>().ok_or_else(gone)?.origin {
         Origin::User(surroundings) => direct(surroundings, true),
         Origin::AsBeing(surroundings) => direct(surroundings, false),
-        Origin::Script => context(core, being, &*core.log.record(record.envelope.cause.ok_or_else(gone)?)?),
+        Origin::Script => Err(gone()),
         Origin::Model { .. } => {
             let turn = core
                 .entity::<Being>(being)
@@ -158,7 +158,7 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
             let message = core.log.record(turn)?;
             let message = message.get::<MessageReceived>().ok_or_else(gone)?;
             let surroundings = Surroundings { project, ..message.surroundings.clone() };
-            Ok(Context { turn: Some(turn), surroundings, chain: message.chain, by_user: false })
+            Ok(Context::new(Some(turn), surroundings, message.chain, false))
         }
     }
 }
@@ -166,7 +166,10 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
 /// Everything that comes before a tool's own code.
 async fn admit(call: &Call, called: &ToolCalled) -> Result<(Arc<Registered>, Prepared)> {
     let core = call.core();
-    let Some(tool) = core.tools.find(&called.tool) else {
+    if core.tools.find(&called.tool).is_none() {
+        core.prepare_tools().await;
+    }
+    let Some(tool) = core.tools.find_for(core, call.being().id, &called.tool) else {
         let offers = core.tools.offers(core, call.being(), call.surroundings())?;
         let known = text::list(offers.iter().map(|offer| &offer.tool.spec.name));
         return Err(Error::unknown_tool(format!(
@@ -190,21 +193,20 @@ async fn admit(call: &Call, called: &ToolCalled) -> Result<(Arc<Registered>, Pre
         return Err(Error::invalid(format!("nothing was run: {defect}")));
     }
     let prepared = tool.prepare(Value::Object(tool.shape().check(arguments)?))?;
-    call.declare(prepared.crash_kind);
+    call.declare(prepared.crash_kind, tool.provenance);
 
     let repeats = core.entity::<Being>(call.being().id).read(|being| being.repeated_by(call.id()))?;
     let demand = repeats.map(Demand::Repeats).or(tool.spec.approve_every_call.then_some(Demand::EveryCall));
-    if demand.is_some() || !tool.built_in {
+    if demand.is_some() || matches!(tool.provenance, Provenance::Added | Provenance::Embedder) {
         let request = Permission {
             permission_type: PermissionType::Function,
-            resource: tool.qualified(action),
+            resource: tool.spec.resource.clone().unwrap_or_else(|| tool.qualified(action)),
             access: None,
         };
         call.permit(Petition { request, detail: None, demand }).await?;
     }
     wait_for_restart(core, &tool.spec.name).await?;
-    if !tool.built_in {
-        // We can't see what such a tool does, so it counts as leaving the process from its first line.
+    if tool.provenance == Provenance::Embedder {
         match prepared.crash_kind {
             CrashKind::ExternalWrite => call.begin_effect().await?,
             CrashKind::Read | CrashKind::Internal => call.sync().await?,
@@ -231,27 +233,14 @@ async fn supervise(call: &Call, tool: &Registered, prepared: Prepared) -> Result
     let (core, name) = (call.core(), &tool.spec.name);
     let allowed = tool.spec.timeout.unwrap_or(core.settings()?.limits.tool_seconds.seconds());
     let job = (prepared.run)(call.clone());
-    let job = if tool.built_in { job } else { Workers::isolate(core, job) };
+    let job = if tool.provenance == Provenance::Embedder { Workers::isolate(core, job) } else { job };
     let crash = tokio::select! {
         report = core.workers.run(core, job) => match report {
             Ok(result) => return Ok(result),
             Err(Crash(reason)) => Error::failed(format!("{name} crashed ({reason})")),
         },
-        () = deadline(call, allowed) => Error::timeout(format!("{name} did not finish within {allowed:?}")),
+        () = call.run_for(allowed) => Error::timeout(format!("{name} did not finish within {allowed:?}")),
     };
     core.tree.crashes.record(core, name, &crash.message, Some(call.id()));
     Err(crash)
-}
-
-/// Returns once the call has run for `left`, not counting its pauses.
-async fn deadline(call: &Call, mut left: Duration) {
-    let mut pauses = call.pauses();
-    loop {
-        drop(pauses.wait_for(|&pauses| pauses == 0).await);
-        let began = Instant::now();
-        if tokio::time::timeout(left, pauses.changed()).await.is_err() {
-            return;
-        }
-        left = left.saturating_sub(began.elapsed());
-    }
 }

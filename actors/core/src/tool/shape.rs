@@ -51,7 +51,7 @@ enum Form {
     Actions(Vec<Action>),
     /// One nameless action.
     Single(Action),
-    /// Someone else's schema, which they check.
+    /// Someone else's schema. Only its required arguments and their types are checked here.
     Foreign(Value),
 }
 
@@ -153,7 +153,8 @@ impl Shape {
         arguments.retain(|_, value| !value.is_null());
         let action = match (&self.0, self.action_of(&arguments)?) {
             (_, Some(action)) | (Form::Single(action), None) => action,
-            _ => return Ok(arguments),
+            (Form::Foreign(schema), None) => return check_foreign(schema, arguments),
+            (Form::Actions(_), None) => return Ok(arguments),
         };
         let misfit = |problem: String| Error::invalid(format!("{problem}; use {}", action.signature()));
         let mut checked = Map::new();
@@ -224,6 +225,22 @@ impl Action {
         self.properties
             .get_key_value(given)
             .or_else(|| self.properties.iter().find(|(name, _)| same_name(name, given)))
+    }
+}
+
+fn check_foreign(schema: &Value, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
+    let properties = schema.get("properties").and_then(Value::as_object);
+    for (name, value) in &mut arguments {
+        if let Some(schema) = properties.and_then(|properties| properties.get(name)) {
+            *value = fit(value.take(), schema)
+                .map_err(|expected| Error::invalid(format!("`{name}` must be {expected}")))?;
+        }
+    }
+    let mut required =
+        schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    match required.find(|name| !arguments.contains_key(*name)) {
+        Some(missing) => Err(Error::invalid(format!("`{missing}` is missing"))),
+        None => Ok(arguments),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use serde_json::Value;
-use silica_events::{Hash, ProjectId, Scenario, Surroundings, SwitchScope, ToolSchema};
+use silica_events::{BeingId, Hash, ProjectId, Scenario, Surroundings, SwitchScope, ToolSchema};
 
 use super::{Call, CrashKind, Output, Shape, Spec, Tool};
 use crate::{
@@ -23,11 +23,25 @@ pub struct Toolbox(RwLock<Vec<Arc<Registered>>>);
 pub struct Registered {
     /// Its name, and who may use it where.
     pub spec: Spec,
-    /// Whether it reaches the world only through executors. Any other passes the gate as a whole.
-    pub built_in: bool,
+    /// Whose code it is.
+    pub provenance: Provenance,
     tool: Arc<dyn AnyTool>,
     /// Derived on first use, so that start-up doesn't pay for tools that are never shown.
     derived: OnceLock<Derived>,
+}
+
+/// Whose code a tool is, which decides how far it is trusted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Provenance {
+    /// Silica's own. It reaches the world only through executors, which ask the gate.
+    BuiltIn,
+    /// A being's own script. It can do nothing but call other tools, with that being's rights.
+    Being,
+    /// A plugin or an MCP server, run by an executor. It passes the gate as a `function`.
+    Added,
+    /// The embedding program's. It passes the gate as a `function`, runs on a thread of its own, and
+    /// counts as leaving the process from its first line.
+    Embedder,
 }
 
 struct Derived {
@@ -73,17 +87,17 @@ impl Offer {
 impl Toolbox {
     /// Adds one of Silica's own tools, which asks the gate through its executors.
     pub fn add_built_in(&self, tool: impl Tool) -> Result<()> {
-        self.insert(tool.spec(), true, Arc::new(tool))
+        self.insert(Registered::new(tool, Provenance::BuiltIn)?)
     }
 
     /// Adds any other tool. It runs on a thread of its own, and passes the gate as a `function`.
     pub fn add(&self, tool: impl Tool) -> Result<()> {
-        self.insert(tool.spec(), false, Arc::new(tool))
+        self.insert(Registered::new(tool, Provenance::Embedder)?)
     }
 
     /// Removes a tool that isn't built in. Calls under way go on.
     pub fn remove(&self, name: &str) {
-        self.0.write().retain(|tool| tool.built_in || tool.spec.name != name);
+        self.0.write().retain(|tool| tool.provenance == Provenance::BuiltIn || tool.spec.name != name);
     }
 
     /// All of them.
@@ -111,28 +125,49 @@ impl Toolbox {
                 ToolSchema { parameters: tool.shape().schema(is_on).into(), ..tool.derived().schema.clone() };
             actions.iter().any(|action| is_on(&action.name)).then(|| Offer::narrowed(tool, schema))
         };
+        let extra = self.extra(core, being.id);
         let tools = self.0.read();
         Ok(tools
             .iter()
+            .chain(&extra)
             .filter(|tool| tool.bar(being, surroundings.scenario, &off, None).is_none())
             .filter_map(offer)
             .collect())
     }
 
-    fn insert(&self, spec: Spec, built_in: bool, tool: Arc<dyn AnyTool>) -> Result<()> {
-        let name = &spec.name;
-        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if name.is_empty() || name.len() > 64 || !name.chars().all(allowed) {
-            return Err(Error::invalid(format!(
-                "`{}` can't be a tool's name: use up to 64 letters, digits, `_` and `-`",
-                text::brief(name)
-            )));
+    /// The same as [`Toolbox::find`], also among the tools that extensions give this being.
+    pub fn find_for(&self, core: &Core, being: BeingId, name: &str) -> Option<Arc<Registered>> {
+        self.find(name).or_else(|| {
+            self.extra(core, being).into_iter().find(|tool| text::same_name(&tool.spec.name, name))
+        })
+    }
+
+    /// All of them, with those that extensions give this being.
+    pub fn all_for(&self, core: &Core, being: BeingId) -> Vec<Arc<Registered>> {
+        let extra = self.extra(core, being);
+        self.0.read().iter().cloned().chain(extra).collect()
+    }
+
+    /// The tools that extensions give a being. A name that is taken stays with the earlier tool.
+    fn extra(&self, core: &Core, being: BeingId) -> Vec<Arc<Registered>> {
+        let mut extra: Vec<Arc<Registered>> = Vec::new();
+        for tool in core.extensions.iter().flat_map(|extension| extension.tools(core, being)) {
+            let name = &tool.spec.name;
+            if self.find(name).is_none()
+                && !extra.iter().any(|earlier| text::same_name(&earlier.spec.name, name))
+            {
+                extra.push(tool);
+            }
         }
-        let mut tools = self.0.write();
-        if tools.iter().any(|tool| text::same_name(&tool.spec.name, name)) {
+        extra
+    }
+
+    fn insert(&self, tool: Arc<Registered>) -> Result<()> {
+        let (mut tools, name) = (self.0.write(), &tool.spec.name);
+        if tools.iter().any(|earlier| text::same_name(&earlier.spec.name, name)) {
             return Err(Error::conflict(format!("there is already a tool called `{name}`")));
         }
-        tools.push(Arc::new(Registered { spec, built_in, tool, derived: OnceLock::new() }));
+        tools.push(tool);
         Ok(())
     }
 }
@@ -149,6 +184,19 @@ pub(super) fn switched_off(
 }
 
 impl Registered {
+    /// Checks a tool's name, and makes it ready to be offered.
+    pub fn new(tool: impl Tool, provenance: Provenance) -> Result<Arc<Self>> {
+        let spec = tool.spec();
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        if spec.name.is_empty() || spec.name.len() > 64 || !spec.name.chars().all(allowed) {
+            let name = text::brief(&spec.name);
+            return Err(Error::invalid(format!(
+                "`{name}` can't be a tool's name: use up to 64 letters, digits, `_` and `-`"
+            )));
+        }
+        Ok(Arc::new(Self { spec, provenance, tool: Arc::new(tool), derived: OnceLock::new() }))
+    }
+
     /// Its arguments.
     pub fn shape(&self) -> &Shape {
         &self.derived().shape
@@ -191,7 +239,9 @@ impl Registered {
         arguments: &Value,
         surroundings: &Surroundings,
     ) -> Option<ProjectId> {
-        if !self.built_in || self.parameters()["properties"].get("project_id").is_none() {
+        if self.provenance != Provenance::BuiltIn
+            || self.parameters()["properties"].get("project_id").is_none()
+        {
             return None;
         }
         // However the argument is spelled, the project that the call will work on is the one that owns it.
@@ -201,7 +251,7 @@ impl Registered {
     }
 
     pub(super) fn redact(&self, arguments: &mut Value) -> bool {
-        self.built_in && self.tool.redact(arguments)
+        self.provenance == Provenance::BuiltIn && self.tool.redact(arguments)
     }
 
     /// Reads checked arguments into the tool's own type.

@@ -105,6 +105,12 @@ impl Connection {
     }
 }
 
+/// An HTTP client for another service than a model, as careful with keys: it follows no redirect, and
+/// sends nothing for this machine through a proxy.
+pub async fn http_client(url: &str) -> Result<Client, ModelError> {
+    client(&Address::parse(url)?).await
+}
+
 /// The client for an address, with its own pool of connections. It is not kept in a static, because
 /// a pooled connection dies with the runtime that opened it, and a program may have several.
 async fn client(address: &Address) -> Result<Client, ModelError> {

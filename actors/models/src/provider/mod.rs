@@ -15,6 +15,7 @@ use tokio::sync::OnceCell;
 
 use self::{connection::Connection, survey::Survey};
 pub use self::{
+    connection::http_client,
     ollama::pick_ollama_model,
     usual::{OLLAMA_URL, USUAL_PROVIDERS, UsualProvider, usual_context_tokens},
 };

@@ -10,9 +10,13 @@ use silica_core::{
     Core, Error, Result,
     being::Being,
     directory::{self, Directory, Entry},
+    scripts::Scripts,
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
 };
-use silica_events::{BeingModelChosen, BeingStatus, BeingStatusChanged, Draft, Event, Stream, SwitchScope};
+use silica_events::{
+    BeingModelChosen, BeingStatus, BeingStatusChanged, CodeRole, Draft, Event, Stream, SwitchScope,
+};
+use silica_executors::scripts;
 
 use self::switches::Switches;
 use crate::listing::Page;
@@ -35,8 +39,12 @@ enum Arguments {
         /// Who it is and how it works, in Markdown.
         soul: String,
     },
-    /// Its soul.
+    /// Its soul and script.
     GetCode {
+        being_id: String,
+    },
+    /// Drops its scripts.
+    Reset {
         being_id: String,
     },
     UpdateBeing(Update),
@@ -87,6 +95,7 @@ impl Tool for SiliconManager {
             Arguments::ListBeings { page } => list_beings(call.core(), page).map(Into::into),
             Arguments::CreateBeing { name, soul } => create(call, name, soul).await,
             Arguments::GetCode { being_id } => get_code(call.core(), &being_id).map(Into::into),
+            Arguments::Reset { being_id } => reset(call, &being_id).await,
             Arguments::UpdateBeing(update) => update.run(call).await,
             Arguments::Pause { being_id } => set_status(call, &being_id, BeingStatus::Paused).await,
             Arguments::Resume { being_id } => set_status(call, &being_id, BeingStatus::Active).await,
@@ -116,11 +125,33 @@ fn get_code(core: &Core, name: &str) -> Result<Value> {
     let mut result = show(&being);
     result["soul"] = json!(soul.as_ref().and_then(|record| record.event.as_ref()).and_then(Event::text));
     result["tools_off"] = json!(switches::switched_off(core, SwitchScope::Being(being.id))?);
+    result["code"] = json!(scripts::source(core, being.id, CodeRole::Class)?);
+    result["callback"] = json!(scripts::source(core, being.id, CodeRole::Callback)?);
     Ok(result)
+}
+
+async fn reset(call: &Call, name: &str) -> Result<Output> {
+    let being = call.core().find_being(name)?.id;
+    // The default may allow more than the being's own callback did.
+    let has_callback = call
+        .core()
+        .entity::<Scripts>(())
+        .read(|scripts| scripts.code(being, CodeRole::Callback).is_some())?;
+    if has_callback {
+        call.permit_admin(&format!("callback.{being}")).await?;
+    }
+    call.commit::<Scripts>((), move |scripts, batch| {
+        let roles = [CodeRole::Class].into_iter().chain(has_callback.then_some(CodeRole::Callback));
+        Ok(json!({"id": being, "removed": roles.filter(|&role| scripts.remove(batch, being, role)).collect::<Vec<_>>()}))
+    })
+    .await
 }
 
 impl Update {
     async fn run(self, call: &Call) -> Result<Output> {
+        if self.tools.is_some() {
+            call.core().prepare_tools().await;
+        }
         match (&self.being_id, &self.project_id) {
             _ if self.soul.is_none() && self.model.is_none() && self.tools.is_none() => {
                 Err(Error::invalid("there is nothing to change; give soul, model or tools"))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use silica_core::{
     Core, Error, Result,
-    directory::Directory,
+    directory::{CURATOR, Directory},
     prompt::{LOAD_TOOLS, READ_RESULT},
     text::{self, same_name},
     tool::Registered,
@@ -38,8 +38,9 @@ impl Switches {
         let before = switched_off(core, scope)?;
         let mut switches = Self { off: before.clone(), before };
         let wishes = tools.map(Wishes::read).transpose()?.unwrap_or_default();
+        let being = if let SwitchScope::Being(being) = scope { being } else { core.find_being(CURATOR)?.id };
+        let all = core.tools.all_for(core, being);
         if wishes.only {
-            let all = core.tools.all();
             let usable = all.iter().map(|tool| &tool.spec).filter(|spec| for_curator || !spec.curator_only);
             // These two only show a model what it may already have.
             let chosen = usable.filter(|spec| ![LOAD_TOOLS, READ_RESULT].contains(&spec.name.as_str()));
@@ -48,7 +49,7 @@ impl Switches {
         for (name, on) in &wishes.named {
             let (tool, action) =
                 name.split_once('.').map_or((name.as_str(), None), |(tool, action)| (tool, Some(action)));
-            match core.tools.find(tool) {
+            match core.tools.find_for(core, being, tool) {
                 Some(tool) if *on && tool.spec.curator_only && !for_curator => {
                     return Err(Error::invalid(format!("only the curator can have {}", tool.spec.name)));
                 }
@@ -56,7 +57,7 @@ impl Switches {
                 // The switch of a tool that has since been removed.
                 None if *on && switches.off.remove(name) => {}
                 None => {
-                    let known = text::list(core.tools.all().iter().map(|tool| &tool.spec.name));
+                    let known = text::list(all.iter().map(|tool| &tool.spec.name));
                     let tool = text::brief(tool);
                     return Err(Error::not_found(format!(
                         "there is no tool `{tool}`; the tools are {known}"

@@ -1,0 +1,91 @@
+//! The file that lists MCP servers, in the `mcpServers` form that other clients use too.
+
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+use silica_core::{Core, secrets};
+
+const MOST_SERVERS: usize = 64;
+
+/// One server. Fields that other clients know and we don't are ignored.
+#[derive(Debug, Clone, PartialEq, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Entry {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, Value>,
+    pub cwd: Option<PathBuf>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    #[serde(rename = "type")]
+    transport: Option<String>,
+    disabled: bool,
+    /// The tools that the user knows to change nothing; `*` is all. What a server says of its own
+    /// tools is not believed.
+    pub read_only_tools: Vec<String>,
+    pub curator_only: bool,
+    pub approve_every_call: bool,
+    pub timeout_seconds: Option<NonZeroU32>,
+}
+
+/// Each server that isn't disabled, or what is wrong with its entry.
+pub fn parse(bytes: &[u8]) -> Result<BTreeMap<String, Result<Entry, String>>, String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.trim().is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    // Files of this kind are often written with comments and trailing commas.
+    let file: Value = json5::from_str(&text).map_err(|error| error.to_string())?;
+    let Some(Value::Object(servers)) = file.get("mcpServers").or(file.get("servers")) else {
+        return Err(r#"it must be like {"mcpServers": {"NAME": {"command": "…", "args": []}}}"#.to_owned());
+    };
+    if servers.len() > MOST_SERVERS {
+        return Err(format!("it lists more than {MOST_SERVERS} servers"));
+    }
+    let entries = servers
+        .iter()
+        .map(|(name, entry)| (name.clone(), Entry::deserialize(entry).map_err(|error| error.to_string())));
+    let enabled = entries.filter(|(_, entry)| !entry.as_ref().is_ok_and(|entry| entry.disabled));
+    Ok(enabled.map(|(name, entry)| (name, entry.and_then(Entry::checked))).collect())
+}
+
+impl Entry {
+    fn checked(self) -> Result<Self, String> {
+        if self.command.is_some() == self.url.is_some() {
+            Err("it needs either `command` or `url`".to_owned())
+        } else if self.transport.as_deref() == Some("sse") {
+            Err("the SSE transport is not supported; give the server's streamable HTTP address".to_owned())
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// `text` with each `{{secret:NAME}}` and `${NAME}` replaced by that secret or variable, which is
+/// masked from then on.
+pub fn expand(core: &Core, text: &str) -> Result<String, String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    loop {
+        let found =
+            [(secrets::PLACEHOLDER_START, "}}"), ("${", "}")].into_iter().filter_map(|(open, close)| {
+                let (before, inside) = rest.split_once(open)?;
+                inside.split_once(close).map(|(name, after)| (before, name, after, open))
+            });
+        let Some((before, name, after, open)) = found.min_by_key(|(before, ..)| before.len()) else {
+            return Ok(expanded + rest);
+        };
+        // A path such as `${HOME}` must not be masked wherever it turns up.
+        let is_secret =
+            open != "${" || ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
+        if is_secret {
+            core.secrets.know_variables([name.to_owned()]).map_err(|error| error.message)?;
+        }
+        let value = core.secrets.value(name).or_else(|| core.secrets.plain_variable(name).map(str::to_owned));
+        expanded += before;
+        expanded +=
+            &value.ok_or_else(|| format!("{name} is not set; store it with `silica secret set {name}`"))?;
+        rest = after;
+    }
+}

@@ -1,0 +1,166 @@
+//! One tool of an MCP server.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use base64::Engine;
+use rmcp::{
+    ServiceError,
+    model::{CallToolRequestParams, CallToolResult, ContentBlock},
+};
+use serde_json::{Map, Value, json};
+use silica_core::{
+    Core, Error, Result, text,
+    tool::{Call, CrashKind, Output, Provenance, Registered, Shape, Spec, Tool},
+};
+use silica_events::Hash;
+
+use super::server::Link;
+
+const MOST_TOOLS: usize = 256;
+const LONGEST_DESCRIPTION_BYTES: usize = 2048;
+const LONGEST_SCHEMA_BYTES: usize = 32 << 10;
+
+struct Remote {
+    link: Weak<Link>,
+    /// The server's own name for it.
+    name: String,
+    spec: Spec,
+    schema: Value,
+    crash_kind: CrashKind,
+}
+
+/// A server's tools, ready to be offered. One that can't be is left out.
+pub fn register(core: &Core, link: &Arc<Link>, listed: Vec<rmcp::model::Tool>) -> Vec<Arc<Registered>> {
+    let register = |tool: rmcp::model::Tool| {
+        let (entry, name) = (&link.entry, tool.name.into_owned());
+        let description = core.secrets.mask(tool.description.as_deref().unwrap_or(&name));
+        let mut spec =
+            Spec::new(local_name(&link.name, &name), text::head(&description, LONGEST_DESCRIPTION_BYTES));
+        spec.resource = Some(format!("{}.{name}", link.name));
+        (spec.curator_only, spec.approve_every_call) = (entry.curator_only, entry.approve_every_call);
+        spec.timeout = entry.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
+        let mut schema = flat(Map::clone(&tool.input_schema));
+        core.secrets.mask_json(&mut schema);
+        if schema.to_string().len() > LONGEST_SCHEMA_BYTES {
+            return Err(Error::limit(format!(
+                "the schema of {name} has more than {LONGEST_SCHEMA_BYTES} bytes"
+            )));
+        }
+        let is_read = entry.read_only_tools.iter().any(|read| *read == name || read == "*");
+        let crash_kind = if is_read { CrashKind::Read } else { CrashKind::ExternalWrite };
+        Registered::new(
+            Remote { link: Arc::downgrade(link), name, spec, schema, crash_kind },
+            Provenance::Added,
+        )
+    };
+    let left_out = |error: &Error| tracing::warn!(server = link.name, %error, "a tool is left out");
+    listed.into_iter().take(MOST_TOOLS).filter_map(|tool| register(tool).inspect_err(left_out).ok()).collect()
+}
+
+/// `server_tool`, in the letters and the length that providers take.
+fn local_name(server: &str, tool: &str) -> String {
+    let joined = format!("{server}_{tool}");
+    let name = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if name.len() <= 64 && joined.is_ascii() {
+        return name;
+    }
+    format!("{}_{}", text::head(&name, 55), text::head(&Hash::of(joined.as_bytes()).to_string(), 8))
+}
+
+/// Providers refuse a whole request for one schema that isn't a plain object at its root. The server
+/// still checks what is dropped here.
+fn flat(mut schema: Map<String, Value>) -> Value {
+    schema.retain(|keyword, _| {
+        !["oneOf", "anyOf", "allOf", "enum", "not", "$schema"].contains(&keyword.as_str())
+    });
+    schema.insert("type".to_owned(), "object".into());
+    schema.entry("properties").or_insert(json!({}));
+    Value::Object(schema)
+}
+
+#[async_trait]
+impl Tool for Remote {
+    type Arguments = Map<String, Value>;
+
+    fn spec(&self) -> Spec {
+        self.spec.clone()
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::foreign(self.schema.clone())
+    }
+
+    fn crash_kind(&self, _: &Self::Arguments) -> CrashKind {
+        self.crash_kind
+    }
+
+    async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output> {
+        let (peer, is_write) =
+            (Link::peer(&self.link, call.core()).await?, self.crash_kind == CrashKind::ExternalWrite);
+        if is_write {
+            call.begin_effect().await?
+        } else {
+            call.sync().await?
+        }
+        match peer.call_tool(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments)).await {
+            Ok(result) => output(call, result).await,
+            Err(ServiceError::McpError(error)) => {
+                Err(Error::failed(format!("the server refused: {}", error.message)))
+            }
+            Err(error) if is_write => Err(Error::outcome_unknown(format!(
+                "the server gave no answer ({error}), so the call may or may not have taken effect"
+            ))),
+            Err(error) => Err(Error::failed(format!("the server gave no answer ({error})"))),
+        }
+    }
+}
+
+async fn output(call: &Call, result: CallToolResult) -> Result<Output> {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for block in result.content {
+        match block {
+            ContentBlock::Text(block) => texts.push(block.text),
+            ContentBlock::Image(image) => match base64::engine::general_purpose::STANDARD.decode(&image.data)
+            {
+                Ok(bytes) => images.push(call.store_bytes(&image.mime_type, bytes).await?),
+                Err(_) => texts.push("[a picture that could not be decoded]".to_owned()),
+            },
+            ContentBlock::Audio(_) => texts.push("[a sound, which is not kept]".to_owned()),
+            other => texts.push(json!(other).to_string()),
+        }
+    }
+    let content = texts.join("\n");
+    if result.is_error == Some(true) {
+        return Err(Error::failed(content));
+    }
+    let mut value = json!({"content": content});
+    // Servers usually repeat their structured result as text, and a model needs it once.
+    if let Some(structured) = result
+        .structured_content
+        .filter(|structured| serde_json::from_str::<Value>(&content).ok().as_ref() != Some(structured))
+    {
+        value["structured"] = structured;
+    }
+    if !images.is_empty() {
+        value["images"] = json!(images);
+    }
+    Ok(images.into_iter().fold(value.into(), Output::with_image))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::local_name;
+
+    #[test]
+    fn names_fit_providers_and_stay_apart() {
+        assert_eq!(local_name("my files", "read.text"), "my_files_read_text");
+        for (a, b) in [("读".to_owned(), "写".to_owned()), ("x".repeat(80) + "a", "x".repeat(80) + "b")] {
+            let (a, b) = (local_name("s", &a), local_name("s", &b));
+            assert!(a != b && a.len() <= 64 && a.is_ascii());
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A process group that doesn't outlive its handle, nor the engine.
+
+use std::{io, process::Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::{Child, Command};
+
+/// The watchdog ignores what a command may send its own group, and reads until the engine is gone.
+const WATCHDOG: &str = "trap '' HUP INT QUIT TERM USR1 USR2; read -r _; kill -9 0";
+
+/// A group whose leader is a watchdog on a pipe from the engine. However the engine ends, the pipe
+/// closes, and the watchdog kills the group.
+pub struct ProcessGroup {
+    /// Not waited for until the group is killed, so that its id can't have passed to another.
+    _watchdog: Child,
+    id: Pid,
+}
+
+impl ProcessGroup {
+    /// Starts an empty group.
+    pub fn start() -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", WATCHDOG]).env_clear().current_dir("/").process_group(0);
+        let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let id = watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        Ok(Self {
+            id: id.ok_or_else(|| io::Error::other("the watchdog ended at once"))?,
+            _watchdog: watchdog,
+        })
+    }
+
+    /// Has the process that `command` starts join the group.
+    pub fn adopt(&self, command: &mut Command) {
+        command.process_group(self.id()).kill_on_drop(true);
+    }
+
+    /// The group's id.
+    pub fn id(&self) -> i32 {
+        self.id.as_raw_nonzero().get()
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        let _ = kill_process_group(self.id, Signal::KILL);
+    }
+}

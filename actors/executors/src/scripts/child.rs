@@ -1,0 +1,254 @@
+//! The inside of a script's process.
+//!
+//! An embedder's program isn't ours, and no other may be installed. So the engine starts its own
+//! program again, and a constructor takes that process over before `main` is reached.
+
+use std::{
+    cell::RefCell,
+    io::Write,
+    rc::Rc,
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+};
+
+use rquickjs::{
+    CaughtError, Context, Ctx, Function, Module, Object, Promise, Runtime, Value as Js, context::EvalOptions,
+};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde_json::Value;
+use silica_core::text;
+
+use super::{
+    protocol::{CHILD_VARIABLE, Failure, Job, OUTPUT_BYTES, Report, Task},
+    references,
+};
+
+const FILE: &str = "script";
+const SCRIPT_STACK_BYTES: usize = 1 << 20;
+/// Some built-ins recurse without QuickJS noticing, so the real stack is far larger.
+const THREAD_STACK_BYTES: usize = 64 << 20;
+
+static HOOKED: AtomicBool = AtomicBool::new(false);
+
+#[allow(unsafe_code, reason = "it runs before `main`, where it needs nothing that `main` sets up")]
+mod constructor {
+    ctor::declarative::ctor! {
+        #[ctor(unsafe)]
+        fn before_main() {
+            super::take_over();
+        }
+    }
+}
+
+/// Whether the constructor ran in this process, and so will in its child.
+pub fn is_hooked() -> bool {
+    HOOKED.load(Ordering::Relaxed)
+}
+
+fn take_over() {
+    HOOKED.store(true, Ordering::Relaxed);
+    if std::env::var_os(CHILD_VARIABLE).is_none() {
+        return;
+    }
+    let (sender, lines) = mpsc::channel();
+    if std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || serve(lines)).is_ok() {
+        // This thread only listens, so that the engine's end is noticed whatever the script is doing.
+        let _ = std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
+    }
+    std::process::exit(0);
+}
+
+fn serve(lines: mpsc::Receiver<String>) {
+    // QuickJS is given no way to a file or a socket. With no descriptors to be had, nor has a flaw in it.
+    let none = Rlimit { current: Some(0), maximum: Some(0) };
+    if [Resource::Nofile, Resource::Nproc, Resource::Core]
+        .into_iter()
+        .all(|resource| setrlimit(resource, none).is_ok())
+    {
+        say(&Report::Ready);
+        let lines = Rc::new(lines);
+        while let Some(job) = lines.recv().ok().and_then(|line| serde_json::from_str(&line).ok()) {
+            say(&run(&job, &lines));
+        }
+    }
+    std::process::exit(1);
+}
+
+fn say(report: &Report) {
+    let mut line = serde_json::to_vec(report).unwrap_or_default();
+    line.push(b'\n');
+    let mut out = std::io::stdout().lock();
+    if out.write_all(&line).and_then(|()| out.flush()).is_err() {
+        std::process::exit(0);
+    }
+}
+
+fn run(job: &Job, lines: &Rc<mpsc::Receiver<String>>) -> Report {
+    let output = Rc::new(RefCell::new(String::new()));
+    let evaluated = Runtime::new().and_then(|runtime| {
+        let context = Context::full(&runtime)?;
+        runtime.set_memory_limit(job.memory_bytes);
+        runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
+        Ok(context.with(|ctx| {
+            let json = prelude(&ctx, job, lines, &output).and_then(|host| evaluate(&ctx, job, &host));
+            json.map_err(|error| describe(CaughtError::from_error(&ctx, error), job))
+        }))
+    });
+    let output = output.take();
+    let failure = match evaluated {
+        Ok(Ok(json)) if json.len() > job.result_bytes => too_large("the script's result", job),
+        Ok(Ok(json)) => match serde_json::from_str(&json).ok().filter(is_shallow) {
+            Some(value) => return Report::Done { value, output },
+            None => {
+                failure("the script's result is nested too deeply, or has text that is not Unicode", false)
+            }
+        },
+        Ok(Err(failure)) => failure,
+        Err(error) => failure(&error.to_string(), false),
+    };
+    Report::Failed(Failure { output, ..failure })
+}
+
+/// Sets up `tools`, `console` and the base class, and returns the functions that drive a job.
+fn prelude<'js>(
+    ctx: &Ctx<'js>,
+    job: &Job,
+    lines: &Rc<mpsc::Receiver<String>>,
+    output: &Rc<RefCell<String>>,
+) -> rquickjs::Result<Object<'js>> {
+    let (lines, output, most_bytes) = (Rc::clone(lines), Rc::clone(output), job.result_bytes);
+    let call = Function::new(ctx.clone(), move |tool: String, arguments: String| {
+        let read = (tool.len() + arguments.len() <= most_bytes)
+            .then(|| serde_json::from_str(&arguments).ok().filter(is_shallow));
+        say(&Report::Call { tool, arguments: read.flatten()? });
+        lines.recv().ok()
+    })?;
+    let print = Function::new(ctx.clone(), move |line: String| {
+        let mut output = output.borrow_mut();
+        if let Some(room) = OUTPUT_BYTES.checked_sub(output.len()) {
+            output.push_str(text::head(&line, room));
+            output.push_str(if line.len() >= room {
+                "\n[The rest of the output was dropped.]\n"
+            } else {
+                "\n"
+            });
+        }
+    })?;
+    let setup: Function<'js> = eval(ctx, "prelude", include_str!("prelude.js").to_owned())?;
+    setup.call((job.can_call.then_some(call), print))
+}
+
+/// The job's value, as JSON.
+fn evaluate<'js>(ctx: &Ctx<'js>, job: &Job, host: &Object<'js>) -> rquickjs::Result<String> {
+    let code = &job.code;
+    let module = |source: String| Module::declare(ctx.clone(), FILE, source);
+    // Each wrapper has a line of its own, so columns stay as written and lines move by one.
+    let body = || eval::<Js<'js>>(ctx, FILE, format!("(async function () {{\n{code}\n}})"));
+    let subject: Js<'js> = match &job.task {
+        Task::Body => body()?,
+        Task::Check if references::is_module(code) => {
+            module(format!("\n{code}")).map(|_| Js::new_null(ctx.clone()))?
+        }
+        Task::Check => match body() {
+            // A function without a name is only an expression.
+            Err(_) if references::is_bare_function(code) => {
+                eval(ctx, FILE, format!("() => (\n{}\n)", code.trim_end().trim_end_matches(';')))?
+            }
+            compiled => compiled?,
+        },
+        Task::Callback => eval(ctx, FILE, format!("(\n{}\n)", code.trim_end().trim_end_matches(';')))?,
+        Task::Class(_) | Task::Plugin(_) => {
+            let classes =
+                references::class_names(code).map(|name| format!("typeof {name} === 'function' && {name}"));
+            let (module, loaded) = module(format!(
+                "\n{code}\n;export const $classes = [{}];",
+                classes.collect::<Vec<_>>().join(", ")
+            ))?
+            .eval()?;
+            loaded.finish::<()>()?;
+            module.namespace()?.into_value()
+        }
+    };
+    let [task, input] =
+        [serde_json::to_string(&job.task), serde_json::to_string(&job.input)].map(Result::unwrap_or_default);
+    host.get::<_, Function<'js>>("run")?.call::<_, Promise<'js>>((subject, task, input))?.finish()
+}
+
+fn eval<'js, T: rquickjs::FromJs<'js>>(ctx: &Ctx<'js>, file: &str, source: String) -> rquickjs::Result<T> {
+    let mut options = EvalOptions::default();
+    (options.strict, options.filename) = (false, Some(file.to_owned()));
+    ctx.eval_with_options(source, options)
+}
+
+fn describe(error: CaughtError<'_>, job: &Job) -> Failure {
+    let out_of_memory = || {
+        failure(
+            &format!(
+                "the script ran out of its {} bytes of memory (limits.script_memory_bytes)",
+                job.memory_bytes
+            ),
+            true,
+        )
+    };
+    match error {
+        CaughtError::Exception(exception) => {
+            let message = exception.message().unwrap_or_default();
+            let name: String = exception.get("name").unwrap_or_else(|_| "Error".to_owned());
+            let position = exception.stack().and_then(|stack| position(&stack, job.code.lines().count()));
+            match message.as_str() {
+                "out of memory" => out_of_memory(),
+                "Maximum call stack size exceeded" => {
+                    Failure { position, ..failure("the script recursed too deeply", true) }
+                }
+                _ => Failure { position, ..failure(&format!("{name}: {message}"), false) },
+            }
+        }
+        // With no memory left even for an error, QuickJS throws null.
+        CaughtError::Value(thrown) if thrown.is_null() => out_of_memory(),
+        CaughtError::Value(thrown) => {
+            let json =
+                thrown.ctx().json_stringify(&thrown).ok().flatten().and_then(|json| json.to_string().ok());
+            failure(&format!("the script threw {}", json.as_deref().unwrap_or("something")), false)
+        }
+        CaughtError::Error(rquickjs::Error::WouldBlock) => {
+            failure("the script waits for a promise that nothing will settle", false)
+        }
+        CaughtError::Error(rquickjs::Error::Allocation) => out_of_memory(),
+        CaughtError::Error(error) => failure(&error.to_string(), false),
+    }
+}
+
+/// The innermost place in the user's code that a stack trace names.
+fn position(stack: &str, lines: usize) -> Option<(u32, u32)> {
+    let (_, place) = stack.split_once(&format!("{FILE}:"))?;
+    let mut numbers = place.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+    let (line, column) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    Some((line.saturating_sub(1).clamp(1, lines.max(1) as u32), column))
+}
+
+/// Whether it can still be parsed inside the few levels that the log and the socket add.
+fn is_shallow(value: &Value) -> bool {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    depth(value) <= 100
+}
+
+fn too_large(what: &str, job: &Job) -> Failure {
+    failure(&format!("{what} has more than {} bytes (limits.script_bytes)", job.result_bytes), true)
+}
+
+fn failure(message: &str, at_limit: bool) -> Failure {
+    Failure {
+        message: text::head(message, OUTPUT_BYTES / 4).to_owned(),
+        position: None,
+        at_limit,
+        output: String::new(),
+    }
+}

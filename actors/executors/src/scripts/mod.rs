@@ -1,0 +1,159 @@
+//! JavaScript, run by QuickJS in a child process that has no files, no network and no secrets.
+//!
+//! A script's only way out is `tools.call`, which comes back here and passes the gate. Beings' own
+//! classes and callbacks, and plugins, are run the same way by the [`Scripting`] extension.
+
+mod child;
+mod evolution;
+mod plugins;
+mod process;
+mod protocol;
+mod references;
+mod scripted_tool;
+mod seal;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use silica_core::{
+    Core, Error, Extension, Result,
+    being::Opening,
+    entities,
+    scripts::Scripts,
+    tool::{Call, Registered},
+};
+use silica_events::{BeingId, CallOutcome, Permission, Stream, Verdict};
+
+pub use evolution::{install, source, validate};
+use protocol::{Job, Report, Task};
+
+/// The part of the engine that runs beings' code and plugins.
+#[derive(Default)]
+pub struct Scripting {
+    pool: process::Pool,
+    classes: evolution::Classes,
+    plugins: plugins::Plugins,
+}
+
+/// What a script gave.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Returned {
+    /// Its return value; `null` for none.
+    pub value: Value,
+    /// What it wrote to `console`.
+    pub output: String,
+}
+
+/// Runs `code` as the body of a function, on behalf of a call.
+pub async fn run(call: &Call, code: &str, time: Duration) -> Result<Returned> {
+    execute(call.core(), Task::Body, code, Value::Null, Bound::Call(call, time)).await
+}
+
+/// How long a script may run, and whether it can call tools.
+#[derive(Clone, Copy)]
+enum Bound<'a> {
+    /// For this call, whose waits for the user don't count.
+    Call(&'a Call, Duration),
+    /// As a hook: briefly, and with no way out at all.
+    Hook,
+}
+
+async fn execute(core: &Core, task: Task, code: &str, input: Value, bound: Bound<'_>) -> Result<Returned> {
+    let limits = &core.settings()?.limits;
+    if code.len() > limits.script_bytes.size() {
+        return Err(Error::limit(format!(
+            "a script has at most {} bytes (limits.script_bytes)",
+            limits.script_bytes
+        )));
+    }
+    let (call, time) = match bound {
+        Bound::Call(call, time) => (Some(call), time),
+        Bound::Hook => (None, Duration::from_millis(limits.hook_milliseconds.get().into())),
+    };
+    let (memory_bytes, result_bytes) = (limits.script_memory_bytes.size(), limits.script_bytes.size());
+    let job =
+        Job { task, code: code.to_owned(), input, can_call: call.is_some(), memory_bytes, result_bytes };
+    let pool = &core.extension::<Scripting>()?.pool;
+    let mut process = pool.take(result_bytes).await?;
+    let talk = async {
+        process.send(&job).await?;
+        for _ in 0..=limits.script_calls.get() {
+            match (process.receive().await?, call) {
+                (Report::Call { tool, arguments }, Some(call)) => {
+                    process.send(&tool_result(call.call_tool(&tool, arguments).await?)).await?
+                }
+                (Report::Done { value, output }, _) => return Ok(Ok(Returned { value, output })),
+                (Report::Failed(failure), _) => return Ok(Err(failure.into())),
+                (Report::Call { .. } | Report::Ready, _) => {
+                    return Err(Error::failed("the script's process spoke out of turn"));
+                }
+            }
+        }
+        Err(Error::limit(format!(
+            "the script was stopped after {} tool calls (limits.script_calls)",
+            limits.script_calls
+        )))
+    };
+    let deadline = async {
+        match call {
+            Some(call) => call.run_for(time).await,
+            None => tokio::time::sleep(time).await,
+        }
+    };
+    // On any other way out the process is dropped, which kills it.
+    let ended = tokio::select! {
+        ended = talk => ended?,
+        () = deadline => return Err(Error::timeout(format!("the script was stopped after {time:?}"))),
+    };
+    pool.give_back(core, process);
+    ended
+}
+
+fn tool_result(outcome: CallOutcome) -> Value {
+    match outcome {
+        CallOutcome::Result(result) => json!({"ok": true, "result": result}),
+        CallOutcome::Error { code, message } => {
+            json!({"ok": false, "error": {"code": code, "message": message}})
+        }
+    }
+}
+
+#[async_trait]
+impl Extension for Scripting {
+    async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        evolution::open_turn(core, opening).await
+    }
+
+    async fn prepare_tools(&self, core: &Core) {
+        if let Err(error) = self.plugins.refresh(core).await {
+            tracing::warn!(%error, "the plugins could not be looked through");
+        }
+    }
+
+    fn tools(&self, core: &Core, being: BeingId) -> Vec<Arc<Registered>> {
+        let own = self
+            .classes
+            .tools(core, being)
+            .inspect_err(|error| tracing::warn!(%being, %error, "its tools can't be read"));
+        self.plugins.tools().into_iter().chain(own.unwrap_or_default()).collect()
+    }
+
+    async fn callback(
+        &self,
+        core: &Core,
+        being: BeingId,
+        request: &Permission,
+        default: Verdict,
+    ) -> Option<Verdict> {
+        evolution::callback(core, being, request, default).await.unwrap_or(Some(Verdict::Ask))
+    }
+
+    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+        (stream == Stream::Scripts).then(|| entities::replay::<Scripts>(core, stream))
+    }
+
+    async fn stop(&self, _: &Core) {
+        self.pool.clear();
+    }
+}

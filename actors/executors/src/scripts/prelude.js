@@ -1,0 +1,68 @@
+// What a script finds in its runtime, and how each kind of job is driven.
+// `call` is absent where a script may not call tools.
+(function (call, print) {
+  "use strict";
+  const { parse, stringify } = JSON;
+  const toJson = (value) => stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part)) ?? "null";
+  const show = (value) => (typeof value === "object" && !(value instanceof Error) ? toJson(value) : String(value));
+  const log = (...values) => print(values.map(show).join(" ").toWellFormed());
+  class SiliconBeingBase {}
+
+  Object.assign(globalThis, {
+    SiliconBeingBase,
+    console: { log, info: log, warn: log, error: log, debug: log },
+    tools: {
+      /** @returns {{ok: true, result: unknown} | {ok: false, error: {code: string, message: string}}} */
+      call(/** @type {string} */ name, /** @type {object} */ args = {}) {
+        if (!call) throw new Error("only a tool's run can call tools, not a hook or a callback");
+        const result = call(String(name), toJson(args));
+        if (result === undefined) throw new RangeError("the call's arguments are too large or nested too deeply");
+        return parse(result);
+      },
+    },
+  });
+
+  function instance(module) {
+    const found = [...module.$classes, module.default].findLast((each) => each?.prototype instanceof SiliconBeingBase);
+    if (!found) throw new TypeError("the code has no class that extends SiliconBeingBase");
+    return new found();
+  }
+
+  function checked(list) {
+    return [list ?? []].flat().map((tool) => {
+      if (typeof tool?.name !== "string" || typeof tool.description !== "string" || typeof tool.run !== "function") {
+        throw new TypeError("a tool is an object with a name, a description and a function run");
+      }
+      return tool;
+    });
+  }
+
+  function member(wanted, being, list, input) {
+    if (wanted.Hook) return being[wanted.Hook](input);
+    const tools = checked(list());
+    if (wanted.Tool) {
+      const tool = tools.find((each) => each.name === wanted.Tool);
+      if (!tool) throw new Error(`the code no longer defines the tool ${wanted.Tool}`);
+      return tool.run(input);
+    }
+    const has = (hook) => typeof being?.[hook] === "function";
+    return { onMessage: has("onMessage"), addToPrompt: has("addToPrompt"), tools };
+  }
+
+  function start(subject, task, input) {
+    if (task === "Body") return subject();
+    if (task === "Check") return null;
+    if (task === "Callback") {
+      if (typeof subject !== "function") throw new TypeError("a callback is one function, such as (request) => \"ask\"");
+      return input === null ? null : subject(input);
+    }
+    if (task.Class) {
+      const being = instance(subject);
+      return member(task.Class, being, () => (typeof being.tools === "function" ? being.tools() : being.tools), input);
+    }
+    if (subject.default === undefined) throw new TypeError("a plugin needs `export default` with a tool or a list of tools");
+    return member(task.Plugin, null, () => subject.default, input);
+  }
+
+  return { run: async (subject, task, input) => toJson(await start(subject, parse(task), parse(input))) };
+})

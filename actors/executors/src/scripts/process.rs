@@ -1,0 +1,131 @@
+//! The engine's side of a script's process: starting it, talking to it, and keeping a few warm.
+
+use std::{path::PathBuf, process::Stdio, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use silica_core::{Core, Error, Result};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
+};
+
+use super::{
+    child,
+    protocol::{CHILD_VARIABLE, OUTPUT_BYTES, Report},
+};
+
+const MOST_IDLE: usize = 4;
+const KEPT_WARM: Duration = Duration::from_secs(20);
+const START_TIME: Duration = Duration::from_secs(20);
+
+/// Processes that have finished a script and wait for another. Each run has a fresh runtime.
+#[derive(Default)]
+pub struct Pool(Arc<Mutex<Idle>>);
+
+#[derive(Default)]
+struct Idle {
+    processes: Vec<Process>,
+    reaping: bool,
+}
+
+/// A script's process. Dropping it kills it, and it ends by itself when the engine's end of its
+/// input closes, so it doesn't outlive even a `kill -9`.
+pub struct Process {
+    child: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    longest_report: usize,
+}
+
+impl Pool {
+    pub async fn take(&self, result_bytes: usize) -> Result<Process> {
+        let living = std::iter::from_fn(|| self.0.lock().processes.pop())
+            .find_map(|mut process| matches!(process.child.try_wait(), Ok(None)).then_some(process));
+        let mut process = match living {
+            Some(process) => process,
+            None => Process::start().await?,
+        };
+        // Escaping can make text six times as long.
+        process.longest_report = 6 * (result_bytes + 2 * OUTPUT_BYTES);
+        Ok(process)
+    }
+
+    pub fn give_back(&self, core: &Core, process: Process) {
+        let mut idle = self.0.lock();
+        if idle.processes.len() < MOST_IDLE {
+            idle.processes.push(process);
+        }
+        if !std::mem::replace(&mut idle.reaping, true) {
+            let idle = Arc::clone(&self.0);
+            core.tree.spawn(async move {
+                tokio::time::sleep(KEPT_WARM).await;
+                *idle.lock() = Idle::default();
+            });
+        }
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().processes.clear();
+    }
+}
+
+impl Process {
+    /// The child is this very program, whichever that is: see [`child`].
+    async fn start() -> Result<Self> {
+        let failed =
+            |cause: String| Error::failed(format!("no process could be started for the script: {cause}"));
+        if !child::is_hooked() {
+            return Err(failed("this program doesn't run the code that comes before `main`".to_owned()));
+        }
+        let mut child = Command::new(own_program().map_err(|error| failed(error.to_string()))?)
+            .arg0("silica-script")
+            .env_clear()
+            .env(CHILD_VARIABLE, "1")
+            .current_dir("/")
+            // Ctrl-C at the terminal is for the engine, which decides what becomes of the script.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(|error| failed(error.to_string()))?;
+        let (input, output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .ok_or_else(|| failed("it has no pipes".to_owned()))?;
+        let mut process = Self { child, input, output: BufReader::new(output), longest_report: 1024 };
+        match tokio::time::timeout(START_TIME, process.receive()).await {
+            Ok(Ok(Report::Ready)) => Ok(process),
+            _ => Err(failed("it did not report that it was ready".to_owned())),
+        }
+    }
+
+    pub async fn send(&mut self, message: &(impl Serialize + Sync)) -> Result<()> {
+        let mut line = serde_json::to_vec(message).map_err(|error| Error::failed(error.to_string()))?;
+        line.push(b'\n');
+        self.input.write_all(&line).await.map_err(|_| gone())
+    }
+
+    pub async fn receive(&mut self) -> Result<Report> {
+        let mut line = Vec::new();
+        (&mut self.output)
+            .take(self.longest_report as u64)
+            .read_until(b'\n', &mut line)
+            .await
+            .map_err(|_| gone())?;
+        serde_json::from_slice(&line).map_err(|_| gone())
+    }
+}
+
+fn gone() -> Error {
+    Error::failed("the script's process ended without a result")
+}
+
+fn own_program() -> std::io::Result<PathBuf> {
+    // This one still leads to the running program after an upgrade has replaced its file.
+    let linux = PathBuf::from("/proc/self/exe");
+    if linux.exists() { Ok(linux) } else { std::env::current_exe() }
+}

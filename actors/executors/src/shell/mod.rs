@@ -1,0 +1,162 @@
+//! Commands: each passes the gate, runs in a sandbox where there is one, and leaves no process behind.
+
+mod capture;
+mod reach;
+#[cfg_attr(not(target_os = "linux"), path = "no_sandbox.rs")]
+mod sandbox;
+mod words;
+
+use std::{os::unix::process::ExitStatusExt, path::Path, process::Stdio, time::Duration};
+
+use silica_core::{
+    Core, Error, Result,
+    gate::{Petition, resource},
+    scripts::Scripts,
+    text,
+    tool::Call,
+};
+use silica_events::{Access, CodeRole, Demand, PermissionType, Verdict};
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use capture::Capture;
+use reach::Reach;
+
+use crate::process_group::ProcessGroup;
+
+const LONGEST_COMMAND_BYTES: usize = 64 << 10;
+/// Output that is still in a pipe when its group has been killed gets this long to arrive.
+const DRAIN_TIME: Duration = Duration::from_millis(500);
+/// The shell waits for a line before it runs anything; see [`sandbox::spawn`].
+const WHEN_TOLD: &str = r#"read -r _ && exec /bin/sh -c "$1" </dev/null"#;
+
+/// A command that has ended by itself.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ended {
+    /// Its status; 128 plus the signal's number if one killed it, as shells say.
+    pub exit_code: i32,
+    /// Its output; of a long one, the head and the tail.
+    pub stdout: String,
+    /// The same for its diagnostics.
+    pub stderr: String,
+    /// Whether it ran in a sandbox.
+    pub confined: bool,
+}
+
+/// Runs a command line with `/bin/sh`, in `cwd` or else the call's working folder.
+pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> Result<Ended> {
+    if line.trim().is_empty() || line.contains('\0') || line.len() > LONGEST_COMMAND_BYTES {
+        return Err(Error::invalid(format!(
+            "a command has from 1 to {LONGEST_COMMAND_BYTES} bytes, and no NUL"
+        )));
+    }
+    let (core, settings) = (call.core(), call.core().settings()?);
+    let failed = |what: &str, error: std::io::Error| Error::failed(format!("{what}: {error}"));
+    let folder = resource::resolve_path(&call.working_folder().join(cwd.unwrap_or(".")))
+        .map_err(|error| failed("`cwd`", error))?;
+    let confined = settings.shell.sandbox && sandbox::is_available();
+    call.permit(resource::path_permission(&folder, Some(Access::Read))?).await?;
+    call.permit(petition(call, line, &folder, confined)?).await?;
+    if call.surroundings().dir.is_none() {
+        std::fs::create_dir_all(call.working_folder())
+            .map_err(|error| failed("can't create the workspace", error))?;
+    }
+    if !folder.is_dir() {
+        return Err(Error::not_found(format!("`cwd` is {}, which is no folder", folder.display())));
+    }
+
+    let scratch = tempfile::Builder::new()
+        .prefix("silica-command-")
+        .tempdir()
+        .map_err(|error| failed("no temporary folder", error))?;
+    let reach = if confined { Some(Reach::of(call, &folder, scratch.path()).await?) } else { None };
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", WHEN_TOLD, "sh", line]).current_dir(&folder);
+    give_variables(core, &mut command)?;
+    command.env("TMPDIR", scratch.path()).env("SILICA_IDEMPOTENCY_KEY", call.idempotency_key());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+
+    let group = ProcessGroup::start().map_err(|error| failed("can't start a process", error))?;
+    group.adopt(&mut command);
+    let mut child = match reach {
+        Some(reach) => sandbox::spawn(command, reach, group.id()).await,
+        None => command.spawn(),
+    }
+    .map_err(|error| failed("can't start /bin/sh", error))?;
+    call.begin_effect().await?;
+    if let Some(mut go) = child.stdin.take() {
+        go.write_all(b"\n").await.map_err(|error| failed("the shell ended before it began", error))?;
+    }
+
+    let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
+    let pipes = (child.stdout.take(), child.stderr.take());
+    let status = {
+        let mut reading = std::pin::pin!(async { tokio::join!(stdout.read(pipes.0), stderr.read(pipes.1)) });
+        let mut ending = std::pin::pin!(async {
+            let status = tokio::time::timeout(time, child.wait()).await;
+            // Whatever it left running in the background ends with it.
+            drop(group);
+            status
+        });
+        tokio::select! {
+            _ = &mut reading => ending.await,
+            status = &mut ending => {
+                let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
+                status
+            }
+        }
+    };
+    let [stdout, stderr] = [stdout, stderr].map(|capture| capture.into_text(&core.secrets));
+    match status {
+        Ok(status) => {
+            let status = status.map_err(|error| failed("lost track of the command", error))?;
+            let exit_code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1);
+            Ok(Ended { exit_code, stdout, stderr, confined })
+        }
+        Err(_) => {
+            let [stdout, stderr] = [&stdout, &stderr].map(|output| text::tail(output, 3000));
+            Err(Error::timeout(
+                format!("the command was killed after {time:?}. Its output ended:\n{stdout}\n{stderr}")
+                    .trim_end(),
+            ))
+        }
+    }
+}
+
+/// Gives a child only the engine's variables that the settings list.
+pub(crate) fn give_variables(core: &Core, command: &mut Command) -> Result<()> {
+    let names = &core.settings()?.shell.variables;
+    command
+        .env_clear()
+        .envs(names.iter().filter_map(|name| Some((name, core.secrets.plain_variable(name)?))));
+    Ok(())
+}
+
+/// What the gate is asked. Where the being's rights can't be enforced, the folder becomes part of it.
+fn petition(call: &Call, line: &str, folder: &Path, confined: bool) -> Result<Petition> {
+    let scripts = call.core().entity::<Scripts>(());
+    let has_callback = scripts.read(|scripts| scripts.code(call.being().id, CodeRole::Callback).is_some())?;
+    let detail = match (confined, has_callback) {
+        (false, _) => {
+            Some("There is no sandbox here, so the command can do all that you can, also to the engine.")
+        }
+        (true, true) => {
+            Some("The sandbox can't ask the being's own callback about each file that the command uses.")
+        }
+        (true, false) => None,
+    };
+    let place = format!("(unconfined in {})", folder.display());
+    let words = words::of(line);
+    let resource = shlex::try_join(words.iter().map(String::as_str).chain(detail.map(|_| place.as_str())));
+    let resource = resource.map_err(|_| Error::invalid("a command has no NUL"))?;
+    let request =
+        silica_events::Permission { permission_type: PermissionType::Command, resource, access: None };
+    Ok(Petition {
+        detail: detail.map(str::to_owned),
+        demand: detail.map(|_| Demand::Unconfined),
+        ..request.into()
+    })
+}
+
+async fn allows(call: &Call, permission: silica_events::Permission) -> Result<bool> {
+    Ok(call.foresee(permission).await? == Verdict::Allow)
+}

@@ -1,0 +1,143 @@
+//! A being's rights as a sandbox needs them: a list of paths, with nothing forbidden below any.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use silica_core::{
+    Result,
+    gate::{self, Policy, resource},
+    tool::Call,
+};
+use silica_events::{Access, Permission, PermissionType, Verdict};
+
+use super::allows;
+
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+/// What a command may use.
+#[derive(Debug, Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a sandbox reads it"))]
+pub struct Reach {
+    /// With all that lies below them.
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    /// Folders whose names may be listed, though not every file in them may be read.
+    pub listable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Reach {
+    /// Asks the gate about every path at which its answer can change. `folder` is where the command
+    /// starts, which it has just been allowed to read.
+    pub async fn of(call: &Call, folder: &Path, scratch: &Path) -> Result<Self> {
+        let (core, being) = (call.core(), call.being());
+        let mut borders: BTreeSet<PathBuf> =
+            gate::usual_folders(core, being, call.surroundings().dir.as_deref())?.into_iter().collect();
+        borders.extend([folder.to_owned(), core.home.root().to_owned()]);
+        borders.extend(call.by_user().then(|| PathBuf::from("/")));
+        let now = core.clock().now();
+        let has_network_denials = core.entity::<Policy>(()).read(|policy| {
+            let remembered = policy.remembered(now).filter(|(_, answer)| answer.being == being.id);
+            let remembered = remembered.map(|(_, answer)| (&answer.scope, answer.allow));
+            let scopes: Vec<_> = policy
+                .rules()
+                .iter()
+                .map(|rule| (&rule.scope, rule.verdict == Verdict::Allow))
+                .chain(remembered)
+                .collect();
+            let paths =
+                scopes.iter().filter(|(scope, _)| scope.permission_type == PermissionType::Filesystem);
+            borders.extend(paths.map(|(scope, _)| {
+                PathBuf::from(if scope.resource == resource::EVERYTHING { "/" } else { &scope.resource })
+            }));
+            scopes.iter().any(|(scope, allows)| scope.permission_type == PermissionType::Network && !allows)
+        })?;
+
+        let (mut read, mut write) = (Sides::default(), Sides::default());
+        for path in &borders {
+            let may_read =
+                path == folder || allows(call, resource::path_permission(path, Some(Access::Read))?).await?;
+            read.put(path, may_read);
+            // The guard refuses to change a folder above the home, but not what else lies in it.
+            let probe = if path != core.home.root() && core.home.root().starts_with(path) {
+                path.join("\u{1}")
+            } else {
+                path.clone()
+            };
+            write.put(path, allows(call, resource::path_permission(&probe, Some(Access::Write))?).await?);
+        }
+        let user_home = core.secrets.plain_variable("HOME").map(Path::new);
+        let toolchains = core
+            .settings()?
+            .shell
+            .readable
+            .iter()
+            .filter_map(|path| expand(path, user_home))
+            .collect::<Vec<_>>();
+        read.allowed.extend(
+            toolchains
+                .into_iter()
+                .filter(|path| !path.starts_with(core.home.root()) && !read.refused.contains(path)),
+        );
+
+        // A sandbox can't tell one host from another, so the network is all or nothing.
+        let everywhere = Permission {
+            permission_type: PermissionType::Network,
+            resource: resource::EVERYTHING.to_owned(),
+            access: None,
+        };
+        let network = call.by_user() || (!has_network_denials && allows(call, everywhere).await?);
+        let mut reach = Self { network, ..Self::default() };
+        read.carve(&mut reach.readable, &mut reach.listable);
+        write.carve(&mut reach.writable, &mut Vec::new());
+        for always in DEVICES.map(Path::new).into_iter().chain([scratch]) {
+            reach.readable.push(always.to_owned());
+            reach.writable.push(always.to_owned());
+        }
+        Ok(reach)
+    }
+}
+
+fn expand(path: &str, user_home: Option<&Path>) -> Option<PathBuf> {
+    path.strip_prefix("~/")
+        .map_or(Some(PathBuf::from(path)), |rest| Some(user_home?.join(rest)))?
+        .canonicalize()
+        .ok()
+}
+
+/// The paths at which one access begins, and those at which it ends.
+#[derive(Default)]
+struct Sides {
+    allowed: Vec<PathBuf>,
+    refused: Vec<PathBuf>,
+}
+
+impl Sides {
+    fn put(&mut self, path: &Path, allowed: bool) {
+        if allowed { &mut self.allowed } else { &mut self.refused }.push(path.to_owned());
+    }
+
+    /// Landlock can't deny below what it allows. So a folder with something refused in it is replaced
+    /// by its other entries, and nothing can be created or removed directly in it.
+    fn carve(&self, whole: &mut Vec<PathBuf>, listable: &mut Vec<PathBuf>) {
+        let mut ahead = self.allowed.clone();
+        while let Some(path) = ahead.pop() {
+            let below: Vec<&PathBuf> =
+                self.refused.iter().filter(|refused| refused.starts_with(&path)).collect();
+            if below.is_empty() {
+                whole.push(path);
+            } else if !below.contains(&&path) {
+                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+                ahead.extend(
+                    entries
+                        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+                        .map(|entry| entry.path()),
+                );
+                listable.extend(below.iter().all(|refused| !refused.is_dir()).then_some(path));
+            }
+        }
+    }
+}

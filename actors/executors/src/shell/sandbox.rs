@@ -1,0 +1,138 @@
+//! Confining a command on Linux: Landlock for files and signals, seccomp for sockets and for leaving
+//! the process group, and no capabilities.
+
+use std::{collections::BTreeMap, error::Error, io, path::PathBuf, sync::OnceLock};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, Scope,
+};
+use rustix::{
+    fs::{FileType, Mode, OFlags},
+    thread::{CapabilitySet, CapabilitySets},
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+use tokio::process::{Child, Command};
+
+use super::Reach;
+
+/// The first that also stops `truncate`, from Linux 6.2. An older one counts as no sandbox.
+const OLDEST: ABI = ABI::V3;
+/// On x86-64, each system call has a second number with this bit set.
+const X32: i64 = 0x4000_0000;
+
+type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+/// Whether this kernel can confine a command.
+pub fn is_available() -> bool {
+    static AVAILABLE: OnceLock<bool> = OnceLock::new();
+    *AVAILABLE.get_or_init(|| {
+        let tried = std::thread::Builder::new().spawn(|| {
+            confine(&Reach::default(), 0).inspect_err(|error| tracing::warn!(%error, "no sandbox"))
+        });
+        matches!(tried.map(std::thread::JoinHandle::join), Ok(Ok(Ok(()))))
+    })
+}
+
+/// Starts a command from a thread that has confined itself, and whose bounds it so inherits.
+///
+/// While that thread lives, the command could reach into the engine through it. So the command must
+/// wait until it is told to begin, which happens only after this has returned.
+pub async fn spawn(mut command: Command, reach: Reach, group: i32) -> io::Result<Child> {
+    let runtime = tokio::runtime::Handle::current();
+    let confined = move || {
+        let _runtime = runtime.enter();
+        confine(&reach, group).map_err(io::Error::other)?;
+        command.spawn()
+    };
+    let joined = tokio::task::spawn_blocking(|| {
+        std::thread::Builder::new().spawn(confined)?.join().map_err(|_| io::Error::other("a panic"))?
+    });
+    joined.await?
+}
+
+fn confine(reach: &Reach, group: i32) -> Outcome<()> {
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?;
+    confine_files(reach)?;
+    confine_calls(reach.network, group)
+}
+
+fn confine_files(reach: &Reach) -> Outcome<()> {
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(OLDEST))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .scope(Scope::Signal)?
+        .create()?;
+    let no_devices = AccessFs::from_write(OLDEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let grants: [(&[PathBuf], BitFlags<AccessFs>); 3] = [
+        (&reach.readable, AccessFs::from_read(OLDEST)),
+        (&reach.writable, no_devices),
+        (&reach.listable, AccessFs::ReadDir.into()),
+    ];
+    for (paths, access) in grants {
+        for path in paths {
+            // The gate judged this very path, not wherever a link that was put there since leads.
+            let flags = OFlags::PATH | OFlags::CLOEXEC;
+            let Ok(opened) = rustix::fs::openat2(
+                rustix::fs::CWD,
+                path,
+                flags,
+                Mode::empty(),
+                rustix::fs::ResolveFlags::NO_SYMLINKS,
+            ) else {
+                continue;
+            };
+            let is_folder =
+                FileType::from_raw_mode(rustix::fs::fstat(&opened)?.st_mode) == FileType::Directory;
+            let access = if is_folder { access } else { access & AccessFs::from_file(OLDEST) };
+            if !access.is_empty() {
+                ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;
+            }
+        }
+    }
+    ruleset.restrict_self()?;
+    Ok(())
+}
+
+fn confine_calls(network: bool, group: i32) -> Outcome<()> {
+    let unless = |argument: u8, values: &[i32]| -> Outcome<Vec<SeccompRule>> {
+        let differs = |&value: &i32| {
+            SeccompCondition::new(
+                argument,
+                SeccompCmpArgLen::Dword,
+                SeccompCmpOp::Ne,
+                value.cast_unsigned().into(),
+            )
+        };
+        Ok(vec![SeccompRule::new(values.iter().map(differs).collect::<Result<_, _>>()?)?])
+    };
+    // No Unix socket, and so not the engine's, whatever this kernel's Landlock knows of them.
+    let sockets =
+        if network { unless(0, &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])? } else { Vec::new() };
+    // io_uring would make sockets without asking.
+    filter([(libc::SYS_socket, sockets), (libc::SYS_io_uring_setup, Vec::new())], libc::EACCES)?;
+    // Leaving the group seems to work, so that test runners and `timeout` go on, but doesn't.
+    filter([(libc::SYS_setsid, Vec::new()), (libc::SYS_setpgid, unless(1, &[group])?)], 0)
+}
+
+/// Has these system calls return `errno` without being made: always, or when one of their rules holds.
+fn filter(calls: [(i64, Vec<SeccompRule>); 2], errno: i32) -> Outcome<()> {
+    let mut rules = BTreeMap::from(calls);
+    if cfg!(target_arch = "x86_64") {
+        rules.extend(rules.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
+    }
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        SeccompAction::Errno(errno.cast_unsigned()),
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}

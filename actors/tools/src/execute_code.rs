@@ -1,0 +1,60 @@
+//! The `execute_code` tool: the curator runs JavaScript.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use silica_core::{
+    Result,
+    tool::{Call, Output, Spec, Tool, Toolbox},
+};
+use silica_executors::scripts;
+
+const USUAL_SECONDS: f64 = 30.0;
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(ExecuteCode)
+}
+
+struct ExecuteCode;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Arguments {
+    RunScript {
+        /// A function's body: `return` gives the result. tools.call(name, arguments) returns {ok, result, error}.
+        code: String,
+        /// In seconds.
+        timeout: Option<f64>,
+    },
+}
+
+#[async_trait]
+impl Tool for ExecuteCode {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        // A script is stopped at its own limit, which is no crash.
+        Spec::new("execute_code", "Run JavaScript, to compute or to chain tool calls.")
+            .curator_only()
+            .timeout(Duration::MAX)
+            .keywords("script javascript js code calculat comput sum multipl divid rechne berechne 计算 脚本")
+    }
+
+    async fn run(&self, call: &Call, Arguments::RunScript { code, timeout }: Arguments) -> Result<Output> {
+        let time = crate::time_limit::chosen(
+            timeout,
+            USUAL_SECONDS,
+            call.core().settings()?.limits.script_seconds,
+            "script_seconds",
+        )?;
+        let returned = scripts::run(call, &code, time).await?;
+        let mut result = json!({"value": returned.value});
+        if !returned.output.is_empty() {
+            result["output"] = returned.output.into();
+        }
+        Ok(result.into())
+    }
+}

@@ -1,0 +1,56 @@
+//! The `shell` tool: running a command.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use silica_core::{
+    Result,
+    tool::{Call, Output, Spec, Tool, Toolbox},
+};
+use silica_executors::shell::{self, Ended};
+
+const USUAL_SECONDS: f64 = 120.0;
+
+pub(crate) fn register(tools: &Toolbox) -> Result<()> {
+    tools.add_built_in(Shell)
+}
+
+struct Shell;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Arguments {
+    Run {
+        command: String,
+        cwd: Option<String>,
+        /// In seconds.
+        timeout: Option<f64>,
+    },
+}
+
+#[async_trait]
+impl Tool for Shell {
+    type Arguments = Arguments;
+
+    fn spec(&self) -> Spec {
+        // A command is killed at its own limit, which is no crash.
+        Spec::new("shell", "Run a command with sh.").timeout(Duration::MAX).keywords(
+            "command run test build git terminal bash install cargo npm python make befehl 命令 运行",
+        )
+    }
+
+    async fn run(&self, call: &Call, Arguments::Run { command, cwd, timeout }: Arguments) -> Result<Output> {
+        let time = crate::time_limit::chosen(
+            timeout,
+            USUAL_SECONDS,
+            call.core().settings()?.limits.command_seconds,
+            "command_seconds",
+        )?;
+        let Ended { exit_code, stdout, stderr, confined } =
+            shell::run(call, &command, cwd.as_deref(), time).await?;
+        Ok(json!({"exit_code": exit_code, "stdout": stdout, "stderr": stderr, "sandbox": confined}).into())
+    }
+}

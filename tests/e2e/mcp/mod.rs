@@ -1,0 +1,182 @@
+//! Both directions of MCP, against the official Python SDK and its reference time server, which `./test` installs.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use silica::{ErrorCode, commands::Status};
+use silica_tests::*;
+use tokio::process::Command;
+
+use crate::{cli::binary::Binary, shell::ended};
+
+fn here(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(file)
+}
+
+fn python() -> PathBuf {
+    let python = here("../target/test-python/bin/python");
+    assert!(python.exists(), "run ./test once, which installs the MCP SDK");
+    python
+}
+
+fn fixture() -> Value {
+    json!({"command": python(), "args": [here("e2e/mcp/server.py")]})
+}
+
+fn list(rig: &Rig, servers: Value) {
+    std::fs::write(rig.home.join("mcp.json"), json!({"mcpServers": servers}).to_string()).unwrap();
+}
+
+/// Python is slow to start on a busy machine.
+fn patient(setup: Setup) -> Setup {
+    setup.setting("limits.mcp_wait_seconds", 120)
+}
+
+#[test]
+fn the_reference_servers_tools_are_offered_gated_and_logged() {
+    let convert = json!({"source_timezone": "UTC", "time": "09:00", "target_timezone": "Asia/Tokyo"});
+    patient(Setup::new(steps([call("time_convert_time", convert.clone())]))).run(async |rig| {
+        let time = json!({"command": python(), "args": ["-m", "mcp_server_time", "--local-timezone", "UTC"], "readOnlyTools": ["get_current_time"]});
+        list(rig, json!({"time": time}));
+        rig.being("Ada").await;
+        assert_eq!(rig.call_as("Ada", "time_convert_time", convert).await.unwrap_err().code, ErrorCode::Denied);
+        rig.rule("function", "time", "allow").await;
+        rig.ask("Ada", "What is nine in Tokyo?").await;
+        let seen = rig.model.last();
+        assert!(seen.tools().contains(&"time_get_current_time"));
+        assert!(seen.results()[0]["result"]["content"].as_str().unwrap().contains("T18:00:00+09:00"));
+        assert_eq!(rig.events("permission_decided").await.pop().unwrap().data["inputs"]["request"]["resource"], "time.convert_time");
+
+        let error = rig.call_as("Ada", "time_get_current_time", json!({"timezone": "Mars/Olympus"})).await.unwrap_err();
+        assert!(error.message.contains("Mars/Olympus"), "{error}");
+        assert_eq!(rig.events("effect_started").await.len(), 1, "only what the user didn't call a read is a write");
+    });
+}
+
+#[test]
+fn a_server_gets_its_secret_is_restarted_when_it_dies_and_ends_when_it_is_unlisted() {
+    patient(Setup::default()).env("MY_TOKEN", "tok-0123456789abcdef").env("PRIVATE", "x").run(async |rig| {
+        let mut server = fixture();
+        server["env"] = json!({"TOKEN": "{{secret:MY_TOKEN}}"});
+        list(rig, json!({"py": server}));
+        assert_eq!(rig.call("py_variable", json!({"name": "TOKEN"})).await["content"], "{{secret:MY_TOKEN}}");
+        assert_eq!(rig.call("py_variable", json!({"name": "PRIVATE"})).await["content"], "unset");
+        assert_eq!(
+            rig.call("py_picture", json!({})).await["images"],
+            json!([rig.events("bytes_stored").await[0].seq])
+        );
+
+        assert_eq!(rig.try_call("py_die", json!({})).await.unwrap_err().code, ErrorCode::OutcomeUnknown);
+        assert_eq!(rig.wait_for("worker_restarted", 1).await[0].data["worker"], "mcp:py");
+        let process = rig.call("py_process", json!({})).await;
+        list(rig, json!({}));
+        assert_eq!(rig.try_call("py_process", json!({})).await.unwrap_err().code, ErrorCode::UnknownTool);
+        ended(process["content"].as_str().unwrap()).await;
+    });
+}
+
+#[test]
+fn a_server_is_reached_over_streamable_http() {
+    patient(Setup::default()).run(async |rig| {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut server = Command::new(python());
+        server
+            .arg(here("e2e/mcp/server.py"))
+            .arg(port.to_string())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let _server = server.kill_on_drop(true).spawn().unwrap();
+        while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        list(rig, json!({"web": {"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}}));
+        assert_eq!(
+            rig.call("web_add", json!({"a": 2, "b": 3})).await,
+            json!({"content": "5", "structured": {"result": 5}})
+        );
+    });
+}
+
+#[test]
+fn servers_that_never_answer_or_never_start_are_done_without() {
+    Setup::default().setting("limits.mcp_wait_seconds", 1).run(async |rig| {
+        let file = r#"{"mcpServers": { // as people write it
+            "mute": {"command": "/bin/sh", "args": ["-c", "exec sleep 1000"]},
+            "missing": {"command": "/no/such/program"},
+            "vague": {"args": []},
+            "off": {"command": "/no/such/program", "disabled": true},
+        }}"#;
+        std::fs::write(rig.home.join("mcp.json"), format!("\u{feff}{file}")).unwrap();
+        assert_eq!(rig.ask("curator", "Hello.").await, "done");
+        let notices = rig.wait_for("notice_posted", 2).await;
+        assert_eq!(
+            notices[0].data["text"],
+            "The MCP server vague is left out: it needs either `command` or `url`"
+        );
+        assert!(
+            notices[1].data["text"]
+                .as_str()
+                .unwrap()
+                .contains("missing keeps failing: /no/such/program can't be started")
+        );
+        let crashed = rig.engine().run(Status {}).await.unwrap().crashed;
+        assert!(crashed.len() == 1 && crashed["mcp:missing"].breaker_open());
+
+        std::fs::write(rig.home.join("mcp.json"), "{").unwrap();
+        assert_eq!(rig.ask("curator", "Hello.").await, "done");
+        assert!(
+            rig.events("notice_posted").await[2].data["text"]
+                .as_str()
+                .unwrap()
+                .contains("mcp.json can't be used")
+        );
+    });
+}
+
+#[test]
+fn a_server_that_ignores_its_input_does_not_outlive_a_killed_engine() {
+    Setup::default().run(async |rig| {
+        let id_file = rig.files.join("id");
+        list(rig, json!({"mute": {"command": "/bin/sh", "args": ["-c", "echo $$ > \"$0\"; exec /bin/sleep 1000", id_file]}}));
+        let binary = Binary::instead_of(rig).await;
+        let engine = binary.serve().await;
+        let _listing = binary.start(&["tools"]);
+        let id = crate::shell::written(&id_file).await;
+        engine.kill().await;
+        ended(&id).await;
+    });
+}
+
+#[test]
+fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
+    Setup::default().run(async |rig| {
+        rig.being("Ada").await;
+        rig.stop().await;
+        let mut client = Command::new(python());
+        client.arg(here("e2e/mcp/client.py")).args([
+            env!("CARGO_BIN_EXE_silica-under-test"),
+            "mcp",
+            "--as",
+            "Ada",
+        ]);
+        let ran =
+            client.env_clear().envs(&rig.environment).env("SILICA_HOME", &rig.home).output().await.unwrap();
+        let seen: Value = serde_json::from_slice(&ran.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&ran.stderr)));
+
+        let offered = |tool: &str| seen["tools"].as_array().unwrap().contains(&json!(tool));
+        assert!(offered("disk") && offered("ask_being") && !offered("silicon_manager"));
+        let results = seen["results"].as_array().unwrap();
+        let outcomes: Vec<_> = results
+            .iter()
+            .map(|result| (result["flagged"] == true, result["error"]["code"].as_str()))
+            .collect();
+        assert_eq!(outcomes, [(false, None), (true, Some("denied")), (true, Some("denied")), (false, None)]);
+        assert_eq!(results[3]["result"]["reply"], "done");
+        assert_eq!(std::fs::read_to_string(rig.workspace("Ada").join("a.txt")).unwrap(), "hello");
+        rig.start().await;
+        assert!(rig.events("tool_called").await[1].data["origin"]["as_being"].is_object());
+    });
+}

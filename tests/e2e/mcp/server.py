@@ -1,0 +1,43 @@
+"""An MCP server on the official SDK. With a port it speaks streamable HTTP, otherwise stdio."""
+import os
+import sys
+
+from mcp.server.mcpserver import Image, MCPServer
+
+server = MCPServer("fixture")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+@server.tool()
+def variable(name: str) -> str:
+    """Show an environment variable."""
+    return os.environ.get(name, "unset")
+
+
+@server.tool()
+def process() -> str:
+    """Show the server's process id."""
+    return str(os.getpid())
+
+
+@server.tool()
+def picture() -> Image:
+    """Show a picture."""
+    return Image(data=b"not really", format="png")
+
+
+@server.tool()
+def die() -> str:
+    """End without an answer."""
+    os._exit(1)
+
+
+if len(sys.argv) > 1:
+    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+else:
+    server.run()
