@@ -136,7 +136,7 @@ async fn noting_questions<C: Command<Item = Update>>(session: &Session, command:
             }
         }
     };
-    tokio::join!(session.link.run_with(command, sender), note).0
+    tokio::join!(session.link.run_with(command, Some(sender)), note).0
 }
 
 struct Front(mpsc::Sender<Wish>);

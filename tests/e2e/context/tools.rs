@@ -104,3 +104,12 @@ fn a_tool_that_the_full_set_has_no_room_for_comes_in_the_result() {
         assert!(given > 0 && rig.events("tools_loaded").await.len() + given == names.len());
     });
 }
+
+#[test]
+fn a_task_is_shown_the_tool_that_ends_it_and_those_that_its_description_suggests() {
+    with_window(8192, |_| say("done")).run(async |rig| {
+        rig.call("task", json!({"action": "create", "description": "Read the file notes.txt."})).await;
+        rig.idle().await;
+        assert_eq!(rig.model.last().tools(), ["load_tools", "task", "disk"]);
+    });
+}

@@ -3,8 +3,11 @@
 //! Sizes are bytes of text, since no tokenizer is at hand. The estimate errs on the safe side, and an
 //! overflow from the provider corrects it for the rest of the turn.
 
+use std::sync::Arc;
+
 use silica_events::{
-    Cost, MessageReceived, Parameters, Part, Scenario, SchemaStored, Seq, Subject, Surroundings, TurnStarted,
+    Cost, CuratorBriefed, MessageReceived, Parameters, Part, Payload, Record, Scenario, SchemaStored, Seq,
+    Stream, Subject, Surroundings, TaskBriefed, TurnStarted,
 };
 
 use super::{
@@ -100,16 +103,20 @@ pub(crate) async fn fit(
     let overflow = turn.progress.overflow;
     let parameters = profile.parameters(overflow.and_then(|overflow| overflow.context_tokens));
     let opening = turn.opening.as_ref().ok_or_else(|| Error::failed("the turn has not started"))?;
-    let instructions =
-        records.get(opening.id)?.get::<TurnStarted>().map(|started| started.instructions.clone());
-    let system: Vec<Seq> = view.soul.into_iter().chain(instructions.unwrap_or_default()).collect();
+    let started = records.get(opening.id)?;
+    let started = started.get::<TurnStarted>();
+    let instructions = started.into_iter().flat_map(|started| started.instructions.iter().copied());
+    let system: Vec<Seq> = view.soul.into_iter().chain(instructions).collect();
+    let briefing = briefing(started, records)?;
     let system_bytes =
         system.iter().map(|&text| Ok(text_of(&*records.get(text)?).len())).sum::<Result<usize>>()?;
     let room = Room::new(&parameters, overflow, system_bytes);
     let result_bytes = limits.shown_result_bytes.size();
     let mut sizer = Sizer { records, result_bytes, room, images: profile.sees_images };
 
-    let bare = sizer.parts([Part::User(opening.id), Part::User(turn.id)])?;
+    let briefed = briefing.as_ref().map(|(record, _)| record.seq());
+    let bare =
+        sizer.parts([Some(opening.id), briefed, Some(turn.id)].into_iter().flatten().map(Part::User))?;
     let least_bytes = system_bytes + bare.bytes;
     if least_bytes > room.window {
         // The user may answer this by giving the server a larger window.
@@ -122,10 +129,12 @@ pub(crate) async fn fit(
     let mut past = if turn.is_summary() { Run::default() } else { sizer.thread(&view.past)? };
 
     let surroundings = Surroundings { project: turn.project, ..message.surroundings.clone() };
+    let said = briefing.as_ref().map_or(message.text.as_str(), |(record, _)| text_of(record));
     let wants = shown::Wants {
         room,
+        needed: briefing.as_ref().map(|(_, tool)| *tool),
         // A summary needs no tool, and a small model that is shown one will call it.
-        message: (!turn.is_summary()).then_some(&message.text),
+        message: (!turn.is_summary()).then_some(said),
         before: &names_of(&view.shown, sizer.records)?,
         asked_for: &turn.progress.wanted,
         has_cut: own.has_cut() || past.has_cut(),
@@ -161,6 +170,24 @@ pub(crate) async fn fit(
     let lists = Lists { system, tools: library::schemas(core, &tools).await?, messages };
     let prompt = super::join(&lists, records)?;
     Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink: bytes > least_bytes }))
+}
+
+/// The event that says what a task's or a project's turn is for, and the tool that moves that on.
+fn briefing(
+    started: Option<&TurnStarted>,
+    records: &mut Records,
+) -> Result<Option<(Arc<Record>, &'static str)>> {
+    for &event in started.into_iter().flat_map(|started| &started.recalled) {
+        let record = records.get(event)?;
+        let tool = match (record.envelope.kind, record.envelope.stream) {
+            (TaskBriefed::KIND, Stream::Project(_)) => "project_task",
+            (TaskBriefed::KIND, _) => "task",
+            (CuratorBriefed::KIND, _) => "project_work",
+            _ => continue,
+        };
+        return Ok(Some((record, tool)));
+    }
+    Ok(None)
 }
 
 fn names_of(schemas: &[Seq], records: &mut Records) -> Result<Vec<String>> {

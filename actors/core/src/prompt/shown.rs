@@ -19,6 +19,8 @@ const GROWN_WITHIN: usize = 3;
 /// What the choice depends on.
 pub(super) struct Wants<'a> {
     pub room: Room,
+    /// The tool that the turn's instructions speak of.
+    pub needed: Option<&'a str>,
     /// The turn's message, unless the model is to get only the tools that it asks for.
     pub message: Option<&'a str>,
     /// The tools that were shown last.
@@ -61,6 +63,7 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
     if total_bytes(&earlier) <= most {
         earlier.into_iter().for_each(|offer| shown.add(offer));
     }
+    wants.needed.and_then(named).into_iter().for_each(|offer| shown.add(offer));
     let mut new_bytes = 0;
     for offer in best_first(tools, wants.message.unwrap_or_default()) {
         new_bytes += bytes(offer);

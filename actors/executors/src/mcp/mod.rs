@@ -69,7 +69,7 @@ impl State {
         for (name, entry) in entries {
             match entry {
                 Ok(entry) => {
-                    drop(self.servers.entry(name).or_insert_with_key(|name| Server::new(name, entry)))
+                    self.servers.entry(name).or_insert_with_key(|name| Server::new(name, entry));
                 }
                 Err(defect) => tell_user(core, &format!("The MCP server {name} is left out: {defect}")),
             }
