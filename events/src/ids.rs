@@ -99,7 +99,7 @@ id!(
     TaskId, "task"
 );
 
-/// The events of one entity.
+/// The events of one entity. A variant's place is stored, so a new one goes last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Stream {
     /// The engine's own life: its home, its supervisors, and model calls made outside any turn.
@@ -122,10 +122,6 @@ pub enum Stream {
     Projects,
     /// Which chats exist, and who belongs to them.
     Chats,
-    /// Which timers exist, and whose they are.
-    Timers,
-    /// The code of beings, and the plugins that were found.
-    Scripts,
     /// A being's soul, turns and calls.
     Being(BeingId),
     /// A being's long-term memory.
@@ -148,6 +144,10 @@ pub enum Stream {
     Chat(ChatId),
     /// What was sent to the user's phone.
     Notifications,
+    /// Which timers exist, and whose they are.
+    Timers,
+    /// The code of beings, and the plugins that were found.
+    Scripts,
 }
 
 impl Stream {

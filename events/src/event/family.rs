@@ -24,6 +24,8 @@ macro_rules! family {
                 name: $name,
                 erasable: family!(@erasable $fate),
                 decode: |bytes| $crate::codec::decode::<$body>(bytes).map(Into::into),
+                #[cfg(test)]
+                sample: |sampler| <$body as serde::Deserialize>::deserialize(sampler).map(Into::into),
             },)*];
 
             pub(super) fn kind(&self) -> $crate::Kind {

@@ -2,6 +2,10 @@
 
 #[macro_use]
 mod family;
+#[cfg(test)]
+mod frozen;
+#[cfg(test)]
+mod sampler;
 
 use std::{fmt, str::FromStr};
 
@@ -105,6 +109,8 @@ struct KindRow {
     name: &'static str,
     erasable: bool,
     decode: fn(&[u8]) -> Result<Event, CodecError>,
+    #[cfg(test)]
+    sample: fn(&mut sampler::Sampler) -> Result<Event, serde::de::value::Error>,
 }
 
 fn rows() -> impl Iterator<Item = &'static KindRow> {
