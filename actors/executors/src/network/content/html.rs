@@ -45,7 +45,44 @@ fn convert(html: &str, url: &Url) -> Option<Page> {
     let title = named("title").and_then(|title| Some(one_line(&title.first_child()?.text()?)));
     let base = named("base").and_then(|base| url.join(&base.attr("href")?).ok());
     let markdown = converter(base.unwrap_or_else(|| url.clone())).convert(&tree).ok()?;
-    Some(Page { title: title.filter(|title| !title.is_empty()), markdown })
+    Some(Page {
+        title: title.filter(|title| !title.is_empty()),
+        markdown: without_needless_escapes(&markdown),
+    })
+}
+
+/// The converter escapes whatever could be markup in any dialect, but a model would copy the
+/// backslashes in `AT\&T`, `\$5` and `snake\_case`. Code is not escaped, and stays as it is.
+fn without_needless_escapes(markdown: &str) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(markdown.len()), markdown);
+    while let Some(at) = rest.find(['\\', '`']) {
+        let (before, from) = rest.split_at(at);
+        plain.push_str(before);
+        let kept = if let Some(escaped) = from.strip_prefix('\\') {
+            let mut after = escaped.chars();
+            let (sign, after) = (after.next(), after.as_str());
+            let is_needless = match sign {
+                Some('$') => true,
+                Some('&') => !after
+                    .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#')
+                    .starts_with(';'),
+                Some('_') => {
+                    plain.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
+                }
+                _ => false,
+            };
+            rest = if is_needless { escaped } else { from };
+            rest.len() - after.len()
+        } else {
+            let (fence, code) = from.split_at(from.len() - from.trim_start_matches('`').len());
+            rest = from;
+            code.find(fence).map_or(from.len(), |length| length + 2 * fence.len())
+        };
+        let (kept, later) = rest.split_at(kept);
+        plain.push_str(kept);
+        rest = later;
+    }
+    plain + rest
 }
 
 fn converter(base: Url) -> HtmlToMarkdown {
@@ -159,6 +196,13 @@ mod tests {
         let markdown = "# Tea\n\nSee [this](https://site.test/b%20%281%29), that.\n\n\
             - one\n- ![Pot](https://site.test/docs/p.png)";
         assert_eq!(page(html), Page { title: Some("A & B".into()), markdown: markdown.into() });
+    }
+
+    #[test]
+    fn only_what_would_be_markup_is_escaped() {
+        let html = r"<p>AT&amp;T, $5, snake_case, _not_, &amp;amp; C:\$ <code>\$x\_y</code></p><pre><code>a\&amp;b</code></pre>";
+        let markdown = "AT&T, $5, snake_case, \\_not\\_, \\&amp; C:\\\\$ `\\$x\\_y`\n\n```\na\\&b\n```";
+        assert_eq!(page(html).markdown, markdown);
     }
 
     #[test]
