@@ -64,8 +64,9 @@ impl ScriptedModel {
             let mut answer = http(404, "no such route");
             if path.ends_with("/chat/completions") {
                 let seen = Seen { body: serde_json::from_slice(&body)?, bytes: body.len(), headers };
-                self.seen.send_modify(|all| all.push(seen.clone()));
+                // Taken first, since a test may set the next script as soon as it sees this request.
                 let script = Arc::clone(&self.script.lock());
+                self.seen.send_modify(|all| all.push(seen.clone()));
                 answer = if seen.is_paired() {
                     script(&seen)
                 } else {
