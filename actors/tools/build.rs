@@ -1,5 +1,7 @@
 //! Gathers the manual's pages for the `help` tool. `docs` is a link, which `cargo package` follows.
 
+#![allow(clippy::disallowed_methods, reason = "this runs at build time, not for a being")]
+
 use std::{env, fs, io, path::Path};
 
 fn main() -> io::Result<()> {

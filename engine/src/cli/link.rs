@@ -85,7 +85,7 @@ impl Link {
                 (Way::Embedded(engine), Some(items)) => return engine.run_with(command, items.clone()).await,
                 (Way::Socket(client), _) => match client.run(&command, items.as_ref()).await {
                     Ok(output) => return output,
-                    Err(NotStarted) => {}
+                    Err(NotStarted) => continue,
                 },
             }
         }
