@@ -249,3 +249,16 @@ fn a_switch_takes_one_action_from_one_being() {
         );
     });
 }
+
+#[test]
+fn a_rule_that_was_meant_for_one_being_is_refused_and_not_made_for_all() {
+    Setup::default().run(async |rig| {
+        let rule = json!({
+            "action": "manage_acl", "acl_action": "add_rule", "being_id": rig.being("Ada").await,
+            "permission_type": "filesystem", "resource_prefix": "/data", "acl_result": "allow",
+        });
+        let error = rig.try_call("permission", rule).await.unwrap_err();
+        assert!(error.message.contains("silica approvals grant"), "{error}");
+        assert!(rig.events("rule_added").await.is_empty());
+    });
+}

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use silica_core::{
     Error, Result,
     gate::{self, Petition, Policy, resource},
+    text,
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
 use silica_events::{Access, CodeRole, Permission, PermissionType, Requester, Rule, Verdict};
@@ -164,6 +165,13 @@ async fn manage(call: &Call, acl: Acl) -> Result<Output> {
     let (Some(permission_type), Some(prefix)) = (permission_type, &acl.resource_prefix) else {
         return Err(Error::invalid("a rule needs `permission_type` and `resource_prefix`"));
     };
+    // A rule that was meant for one being must not quietly open the door to all.
+    if call.ignored_arguments().iter().any(|name| text::same_name(name, "being_id")) {
+        return Err(Error::invalid(
+            "a rule of the ACL holds for every being, so leave `being_id` out; to allow one being something, \
+             the user runs `silica approvals grant BEING TYPE RESOURCE`",
+        ));
+    }
     let scope = resource::normalise(permission_type, prefix, acl.access.map(Into::into), None)?;
     let verdict = match (acl.acl_action, acl.acl_result) {
         (AclAction::AddRule, Some(AclResult::Allow)) => Some(Verdict::Allow),

@@ -140,3 +140,12 @@ fn a_mistake_changes_nothing_and_says_what_would_be_right() {
         assert_eq!(rig.events("soul_written,tool_switched,being_status_changed").await.len(), 2);
     });
 }
+
+#[test]
+fn a_result_names_the_arguments_that_only_other_actions_take() {
+    Setup::default().run(async |rig| {
+        let create =
+            json!({"action": "create_being", "name": "Ada", "soul": "x", "model": "Ollama", "being_id": ""});
+        assert_eq!(rig.call("silicon_manager", create).await["ignored_arguments"], json!(["model"]));
+    });
+}

@@ -36,6 +36,7 @@ struct Inner {
     owner: Owner,
     context: Context,
     declared: OnceLock<(CrashKind, Provenance)>,
+    ignored: OnceLock<Vec<String>>,
     /// Keeps a clean shutdown waiting, from `effect_started` until the call is dropped.
     effect: OnceCell<OwnedRwLockReadGuard<()>>,
 }
@@ -70,8 +71,8 @@ impl Drop for Pause<'_> {
 
 impl Call {
     pub(super) fn new(core: Core, id: Seq, being: Entry, owner: Owner, context: Context) -> Self {
-        let (declared, effect) = Default::default();
-        Self(Arc::new(Inner { core, id, being, owner, context, declared, effect }))
+        let (declared, ignored, effect) = Default::default();
+        Self(Arc::new(Inner { core, id, being, owner, context, declared, ignored, effect }))
     }
 
     /// The position of its `tool_called`. It is the same if the call runs again after a restart.
@@ -112,6 +113,11 @@ impl Call {
     /// Where it stands in its chain of causes.
     pub fn chain(&self) -> Chain {
         self.0.context.chain
+    }
+
+    /// The arguments that were given but belong to other actions. Its result names them.
+    pub fn ignored_arguments(&self) -> &[String] {
+        self.0.ignored.get().map_or(&[], Vec::as_slice)
     }
 
     /// The folder that relative paths start in. It may not exist yet.
@@ -290,7 +296,8 @@ impl Call {
         self.surroundings().project.into_iter().chain(named)
     }
 
-    pub(super) fn declare(&self, crash_kind: CrashKind, provenance: Provenance) {
+    pub(super) fn declare(&self, crash_kind: CrashKind, provenance: Provenance, ignored: Vec<String>) {
+        self.0.ignored.get_or_init(|| ignored);
         self.0.declared.get_or_init(|| (crash_kind, provenance));
     }
 

@@ -37,6 +37,11 @@ impl Finisher {
         let secrets = &self.call.core().secrets;
         match result {
             Ok(mut value) => {
+                if let (Value::Object(fields), ignored @ [_, ..]) =
+                    (&mut value, self.call.ignored_arguments())
+                {
+                    fields.insert("ignored_arguments".to_owned(), ignored.into());
+                }
                 secrets.mask_json(&mut value);
                 let json = JsonText::from(value);
                 match json.as_str().len() {

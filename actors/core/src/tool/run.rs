@@ -192,8 +192,9 @@ async fn admit(call: &Call, called: &ToolCalled) -> Result<(Arc<Registered>, Pre
     if let Some(defect) = &called.defect {
         return Err(Error::invalid(format!("nothing was run: {defect}")));
     }
+    let ignored = tool.shape().ignored(&arguments);
     let prepared = tool.prepare(Value::Object(tool.shape().check(arguments)?))?;
-    call.declare(prepared.crash_kind, tool.provenance);
+    call.declare(prepared.crash_kind, tool.provenance, ignored);
 
     let repeats = core.entity::<Being>(call.being().id).read(|being| being.repeated_by(call.id()))?;
     let demand = repeats.map(Demand::Repeats).or(tool.spec.approve_every_call.then_some(Demand::EveryCall));

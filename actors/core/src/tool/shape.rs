@@ -164,7 +164,7 @@ impl Shape {
         }
         let names: Vec<String> = arguments.keys().cloned().collect();
         for (given, value) in arguments {
-            let sibling_has_it = || self.actions().iter().any(|other| other.property(&given).is_some());
+            let sibling_has_it = || self.any_action_has(&given);
             let meant =
                 || action.synonym(&given).filter(|(name, _)| !names.contains(name) && !sibling_has_it());
             match action.property(&given).or_else(meant) {
@@ -182,6 +182,17 @@ impl Shape {
             Some(missing) => Err(misfit(format!("`{missing}` is missing"))),
             None => Ok(checked),
         }
+    }
+
+    /// The arguments with a value that [`Shape::check`] drops, because only other actions take them.
+    pub fn ignored(&self, arguments: &Map<String, Value>) -> Vec<String> {
+        let Ok(Some(action)) = self.action_of(arguments) else { return Vec::new() };
+        let given = arguments.iter().filter(|(_, value)| !is_blank(value)).map(|(name, _)| name);
+        given.filter(|name| action.property(name).is_none() && self.any_action_has(name)).cloned().collect()
+    }
+
+    fn any_action_has(&self, argument: &str) -> bool {
+        self.actions().iter().any(|action| action.property(argument).is_some())
     }
 }
 
