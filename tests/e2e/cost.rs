@@ -298,3 +298,15 @@ fn usage_that_is_not_reported_is_estimated_and_without_prices_there_is_no_cost()
         assert_eq!(rig.events("cost_settled").await[0].data["reported"], false);
     });
 }
+
+#[test]
+fn a_usage_of_zeros_is_no_report_and_is_estimated() {
+    let choices = json!([{"index": 0, "delta": {"content": "Hi"}, "finish_reason": "stop"}]);
+    let chunk = json!({"choices": choices, "usage": {"prompt_tokens": 0, "completion_tokens": 0}});
+    Setup::new(move |_| Say::Chunks(vec![chunk.clone()])).run(async |rig| {
+        rig.ask("curator", "Hello").await;
+        let settled = &rig.events("cost_settled").await[0].data;
+        assert_eq!(settled["reported"], false);
+        assert!(settled["cost"]["prompt_tokens"].as_u64() > Some(100), "{settled}");
+    });
+}

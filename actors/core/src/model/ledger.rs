@@ -122,7 +122,7 @@ impl Ledger {
             let refusal = |unit: &str, used: String, needed: String, cap: String| {
                 Error::limit(format!(
                     "{what} has used {used} of its {cap} (budgets.{key}_{unit}), and the next model call could take {needed}; \
-                     raise that setting to go on now"
+                     raise that setting to go on now, or lower the profile's MaxOutputTokens, all of which a call reserves"
                 ))
             };
             if (used + cost).total_tokens() > tokens {

@@ -161,6 +161,9 @@ pub async fn send(request: RequestBuilder) -> Result<Response, ModelError> {
     let body = body.ok().and_then(Result::ok).unwrap_or_default();
     let mut error = classify(Some(status.as_u16()), &String::from_utf8_lossy(&body));
     error.retry_after = retry_after(&headers).or(error.retry_after);
+    if let Some(minutes @ 2..) = error.retry_after.map(|wait| wait.as_secs().div_ceil(60)) {
+        error.message = format!("{}. It asks for a wait of {minutes} minutes", error.message);
+    }
     error.retryable =
         text(&headers, "x-should-retry").and_then(|say| say.parse().ok()).unwrap_or(error.retryable);
     // A gateway that gave up waiting doesn't stop the model behind it.

@@ -101,10 +101,13 @@ impl<'a> Patience<'a> {
     }
 
     fn exhausted(&self) -> ModelError {
-        let (what, allowed) =
-            (if self.stage == Stage::Waiting { "begin" } else { "go on with" }, self.allowed());
+        let (what, setting) = match self.stage {
+            Stage::Waiting => ("begin", "model_first_output_seconds"),
+            _ => ("go on with", "model_idle_seconds"),
+        };
+        let allowed = self.allowed();
         let message = format!(
-            "timed out: it didn't {what} its reply within {allowed:?}. If the model is just slow, raise the time-out"
+            "timed out: it didn't {what} its reply within {allowed:?}. If the model is just slow, raise limits.{setting}"
         );
         ModelError::new(ModelFault::Broken, message)
     }

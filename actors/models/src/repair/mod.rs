@@ -71,7 +71,7 @@ fn read_object(written: &str, cut: bool, repairs: &mut Repairs) -> Result<JsonTe
         }
         Ok(_) => Err(not_an_object()),
         Err(_) if cut => Err(Defect(
-            "The reply reached the token limit before the arguments were complete, so nothing was run. Call \
+            "The reply reached the token limit before the arguments were complete. Call \
              again with shorter arguments, or do the work in several calls."
                 .into(),
         )),
@@ -96,7 +96,7 @@ fn mend_object(text: &str, error: &serde_json::Error, repairs: &mut Repairs) -> 
     let is_repeated = after.trim() == json;
     if !is_repeated && continues_json(after, before) {
         return Err(Defect(
-            "More JSON follows the arguments' closing brace, so nothing was run. Send one object for each \
+            "More JSON follows the arguments' closing brace. Send one object for each \
              call, with quotes inside strings written as \\\"."
                 .into(),
         ));
@@ -132,7 +132,7 @@ fn note_surroundings(before: &str, after: &str, repairs: &mut Repairs) {
 
 fn invalid(error: impl std::fmt::Display) -> Defect {
     Defect(format!(
-        "The arguments are not valid JSON ({error}), so nothing was run. Call again with one JSON object, \
+        "The arguments are not valid JSON ({error}). Call again with one JSON object, \
          with names and strings in double quotes."
     ))
 }

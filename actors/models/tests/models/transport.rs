@@ -125,6 +125,7 @@ async fn the_server_decides_the_wait() {
         let error =
             outcome(Answer { headers: format!("{headers}\r\n"), ..answer(429, "") }).await.unwrap_err();
         assert_eq!(error.wait(1, 0), milliseconds.map(Duration::from_millis), "{headers}");
+        assert_eq!(error.message.ends_with("a wait of 1440 minutes"), headers.ends_with("86400"), "{error}");
     }
 }
 
