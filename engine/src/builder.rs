@@ -102,6 +102,12 @@ impl Builder {
         self
     }
 
+    /// Whether new turns on tasks and projects wait for the engine to resume, as open work does.
+    pub(crate) fn defer_tasks(mut self, defer: bool) -> Self {
+        self.options.defers_tasks = defer;
+        self
+    }
+
     /// Whether the engine serves the home's socket, as it does by default, so that the `silica` command
     /// can look at it and answer its questions.
     pub fn socket(mut self, socket: bool) -> Self {

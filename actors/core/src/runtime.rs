@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::Value;
 use silica_events::{
-    Batch, Clock, Log, LogError, ProjectId, Seq, Stream,
+    Batch, Clock, Log, LogError, ProjectId, Scenario, Seq, Stream,
     log::{self, Appended, Health},
 };
 use silica_models::Model;
@@ -47,6 +47,8 @@ pub struct Options {
     pub models: Vec<(String, Arc<dyn Model>)>,
     /// In the order that they are asked.
     pub extensions: Vec<Arc<dyn Extension>>,
+    /// Whether new turns on tasks and projects wait for [`Core::resume`] too.
+    pub defers_tasks: bool,
 }
 
 /// A cheap handle to a running core.
@@ -80,6 +82,7 @@ pub struct Parts {
     /// The last event from before this core was opened.
     inherited: Seq,
     resuming: AtomicBool,
+    defers_tasks: bool,
 }
 
 impl Deref for Core {
@@ -106,6 +109,7 @@ impl Core {
             effects: Arc::default(),
             inherited: log.head(),
             resuming: AtomicBool::new(false),
+            defers_tasks: options.defers_tasks,
             home,
             log,
         }));
@@ -140,6 +144,12 @@ impl Core {
     /// Whether an event is from before this core was opened.
     pub fn is_inherited(&self, event: Seq) -> bool {
         event <= self.inherited
+    }
+
+    /// Whether this core takes a turn, or leaves it for one that resumes.
+    pub fn takes(&self, turn: Seq, scenario: Scenario) -> bool {
+        let deferred = self.defers_tasks && matches!(scenario, Scenario::Task | Scenario::Project);
+        self.is_resuming() || !(self.is_inherited(turn) || deferred)
     }
 
     pub(crate) fn last_inherited(&self) -> Seq {

@@ -136,7 +136,9 @@ impl InAdvance {
 /// A resource as the engine needs it: a relative path starts in this command's folder.
 fn from_here(permission_type: Option<PermissionType>, resource: &str) -> Outcome<String> {
     Ok(match permission_type {
-        Some(PermissionType::Filesystem) => arguments::absolute(resource)?.to_string_lossy().into_owned(),
+        Some(PermissionType::Filesystem) if resource.trim() != resource::EVERYTHING => {
+            arguments::absolute(resource)?.to_string_lossy().into_owned()
+        }
         _ => resource.to_owned(),
     })
 }
@@ -147,7 +149,7 @@ fn remembered(answers: &[Remembered]) -> Outcome {
             answer.id.to_string(),
             answer.being.clone(),
             if answer.allow { "allow" } else { "deny" }.to_owned(),
-            answer.expires.map_or_else(|| "revoked".to_owned(), output::local_time),
+            answer.expires.map_or_else(|| "always".to_owned(), output::local_time),
             answer.scope.permission_type.to_string(),
             answer.scope.access.map(|access| access.to_string()).unwrap_or_default(),
             answer.scope.resource.clone(),

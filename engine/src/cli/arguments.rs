@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use silica_events::{Scenario, Seq};
 
 use super::{
-    approvals, ask, audit, being, call, config, doctor, events, inbox, init, mcp, notify, secret, serve,
-    usage, work,
+    approvals, ask, audit, being, call, config, doctor, events, inbox, init, link::Reach, mcp, notify,
+    secret, serve, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Change a setting for the engine that this command starts
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = setting, help_heading = "Global options")]
     pub set: Vec<(String, String)>,
+    /// Whom `silica` alone talks to.
+    #[command(flatten, next_help_heading = "Without a command, as for chat")]
+    pub to: ask::Addressee,
     #[command(subcommand)]
     pub job: Option<Job>,
 }
@@ -106,10 +109,30 @@ pub enum Job {
     Doctor(doctor::Arguments),
 }
 
+impl Arguments {
+    /// Reads the process's own, or exits with what is wrong with them.
+    pub fn read() -> Self {
+        let arguments = Self::parse();
+        if arguments.job.is_some() && arguments.to != ask::Addressee::default() {
+            let message = "--being, --project and --dir go after the command that takes them";
+            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        arguments
+    }
+}
+
 impl Job {
-    /// Whether it takes up open work and fires timers.
-    pub fn resumes(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Chat(_) | Self::Mcp(_))
+    pub fn reach(&self) -> Reach {
+        match self {
+            Self::Serve(_) | Self::Chat(_) | Self::Mcp(_) => Reach::Everything,
+            Self::Ask(_) | Self::Timer { .. } => Reach::NewWork,
+            _ => Reach::Messages,
+        }
+    }
+
+    /// Whether it stays for the turns that it sets off.
+    pub fn sees_work_through(&self) -> bool {
+        self.starts_work() && !matches!(self, Self::Ask(ask::Arguments { no_wait: true, .. }))
     }
 
     /// Whether it can set off turns that it doesn't wait for.

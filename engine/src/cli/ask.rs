@@ -9,10 +9,10 @@ use super::{
     output::{self, Style},
     progress, status,
 };
-use crate::commands::{Ask, DefaultModel, Status};
+use crate::commands::{Ask, DefaultModel, NewConversation, Status};
 
 /// Who is spoken to, and about what.
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Addressee {
     /// The being to talk to [default: curator]
     #[arg(long, value_name = "B")]
@@ -44,7 +44,10 @@ pub struct Arguments {
     card: Option<String>,
     /// Print the turn's id once the message is on disk, instead of waiting for the reply
     #[arg(long)]
-    no_wait: bool,
+    pub no_wait: bool,
+    /// Start the conversation afresh first; the old one stays in the log
+    #[arg(long)]
+    new: bool,
     /// The message, or - to read it from stdin
     #[arg(required = true)]
     message: Vec<String>,
@@ -61,6 +64,9 @@ impl Arguments {
         if link.run(Status {}).await?.model.picked_because.is_some() {
             let model = status::model(&link.run(DefaultModel {}).await?);
             output::note(Style::Dim, &format!("Using {model}; `silica init` chooses a model."));
+        }
+        if self.new {
+            link.run(NewConversation { being: self.to.name().to_owned() }).await?;
         }
         if self.no_wait {
             return out.value(&link.run(ask).await?, |asked| asked.turn.to_string());

@@ -184,6 +184,7 @@ impl Chat<'_> {
 
     async fn send(&mut self, message: String) -> Outcome {
         let mut progress = Progress::new(self.session, Detail::fitting(self.session));
+        self.desk.await_turn_of(self.to.name());
         match progress.follow(self.to.ask(message), &mut self.desk).await? {
             Ok(asked) => progress.reply(&asked)?,
             Err(_) if progress.was_cancelled() => output::note(Style::Dim, "Stopped."),

@@ -1,12 +1,13 @@
 //! The way to the engine: connect to the one that runs, else embed one, else wait and try again.
 
 use std::{
+    convert::Infallible,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde_json::Value;
-use silica_core::{Error, Result};
+use silica_core::{Error, Result, being};
 use tokio::{
     sync::{Mutex, mpsc},
     time::Instant,
@@ -29,9 +30,19 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 pub struct Link {
     home: PathBuf,
     settings: Vec<(String, String)>,
-    /// Whether an engine that this command embeds takes up open work.
-    resumes: bool,
+    reach: Reach,
     embedded: Mutex<Option<Engine>>,
+}
+
+/// Which turns are taken by an engine that a command embeds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// New ones, but not those on tasks and projects: whoever lays those out by hand is not done yet.
+    Messages,
+    /// All new ones.
+    NewWork,
+    /// Open work too, and timers fire.
+    Everything,
 }
 
 enum Way {
@@ -40,14 +51,14 @@ enum Way {
 }
 
 impl Link {
-    pub fn new(home: Option<PathBuf>, settings: Vec<(String, String)>, resumes: bool) -> Result<Self> {
+    pub fn new(home: Option<PathBuf>, settings: Vec<(String, String)>, reach: Reach) -> Result<Self> {
         let home = home.or_else(|| variable("SILICA_HOME")).or_else(usual_home);
         let home =
             home.ok_or_else(|| Error::failed("there is no data folder; give --home, or set SILICA_HOME"))?;
         Ok(Self {
             home: std::path::absolute(&home).unwrap_or(home),
             settings,
-            resumes,
+            reach,
             embedded: Mutex::default(),
         })
     }
@@ -148,10 +159,30 @@ impl Link {
     }
 
     async fn open(&self) -> Result<Engine, OpenError> {
-        let builder = Engine::builder(&self.home).resume(self.resumes);
+        let builder = Engine::builder(&self.home)
+            .resume(self.reach == Reach::Everything)
+            .defer_tasks(self.reach == Reach::Messages);
         let builder =
             self.settings.iter().fold(builder, |builder, (key, value)| builder.setting(key, value.as_str()));
         Ok(builder.open().await?.through(CHANNEL))
+    }
+
+    /// Lets the embedded engine, if there is one, finish the turns that this command set off. A request
+    /// that is cut off is paid for twice. It gives way to whoever wants the home, and to `hurry`.
+    pub async fn see_through(&self, hurry: impl Future<Output = ()>) -> Result<()> {
+        let Some(engine) = self.embedded().await else { return Ok(()) };
+        let home_wanted = async {
+            match engine.server() {
+                Some(server) => server.home_wanted().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            rested = being::at_rest(engine.core()) => rested,
+            () = home_wanted => Ok(()),
+            () = hurry => Ok(()),
+            never = say_later("Staying for the turns that this set off; Ctrl-C leaves them for later.") => match never {},
+        }
     }
 
     /// Stops the embedded engine, if there is one, once its clients are served or `hurry` returns.
@@ -159,20 +190,21 @@ impl Link {
     pub async fn close(&self, hurry: impl Future<Output = ()>) -> Result<usize> {
         let Some(engine) = self.embedded.lock().await.take() else { return Ok(0) };
         if let Some(server) = engine.server() {
-            let say_so = async {
-                tokio::time::sleep(SAY_WAITING_AFTER).await;
-                output::note(Style::Dim, "Staying for other commands that use this engine; Ctrl-C stops it.");
-                std::future::pending().await
-            };
             tokio::select! {
                 () = server.linger() => {}
                 () = hurry => {}
-                () = say_so => {}
+                never = say_later("Staying for other commands that use this engine; Ctrl-C stops it.") => match never {},
             }
         }
         let open_turns = engine.run(Status {}).await.map_or(0, |status| status.open_turns);
         engine.shut_down().await.map(|()| open_turns)
     }
+}
+
+async fn say_later(why_waiting: &str) -> Infallible {
+    tokio::time::sleep(SAY_WAITING_AFTER).await;
+    output::note(Style::Dim, why_waiting);
+    std::future::pending().await
 }
 
 fn already_running(process: u32) -> Error {

@@ -36,8 +36,6 @@ mod work;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::{
     arguments::{Arguments, Job},
     failure::{Failure, Outcome},
@@ -56,7 +54,7 @@ struct Session {
 
 /// Runs the `silica` command.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     diagnostics::start(matches!(arguments.job, Some(Job::Serve(_))));
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(arguments));
@@ -68,18 +66,22 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> Outcome {
-    let job = arguments.job.unwrap_or_else(|| Job::Chat(ask::Addressee::default()));
+    let job = arguments.job.unwrap_or(Job::Chat(arguments.to));
     let session = Session {
-        link: Link::new(arguments.home, arguments.set, job.resumes())?,
+        link: Link::new(arguments.home, arguments.set, job.reach())?,
         out: Output { json: arguments.json },
         signals: Signals::listen()?,
     };
     let (runs_until_stopped, starts_work) = (job.runs_until_stopped(), job.starts_work());
-    let outcome = tokio::select! {
+    let sees_work_through = job.sees_work_through();
+    let mut outcome = tokio::select! {
         outcome = dispatch(&session, job) => outcome,
         () = session.signals.stop() => if runs_until_stopped { Ok(()) } else { Err(Failure::Stopped) },
     };
     input::restore_terminal();
+    if sees_work_through && outcome.is_ok() {
+        outcome = session.link.see_through(session.signals.stop()).await.map_err(Failure::from);
+    }
     let closed = session.link.close(session.signals.stop()).await;
     if let Ok(open_turns @ 1..) = closed
         && starts_work

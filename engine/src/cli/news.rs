@@ -82,6 +82,8 @@ impl Beat<'_> {
 pub struct Desk {
     feed: Option<watch::Receiver<News>>,
     questions: BTreeMap<Seq, Question>,
+    /// The being whose turn is being waited for.
+    awaited: Option<String>,
     notices: Vec<Notice>,
     last_notice: Seq,
     shown_notices: Vec<Seq>,
@@ -140,7 +142,24 @@ impl Desk {
 
     /// The watched turn is out of sight, so from now on only the news tells of its questions.
     pub fn disown(&mut self) {
+        self.awaited = None;
         self.questions.values_mut().for_each(|question| question.own = false);
+    }
+
+    /// Notes that a turn of this being is waited for. Its questions are put again, since they come first.
+    pub fn await_turn_of(&mut self, being: &str) {
+        for question in self.questions.values_mut() {
+            if question.stage == Stage::Put && same_name(&question.approval.being, being) {
+                question.stage = Stage::Mentioned;
+            }
+        }
+        self.awaited = Some(being.to_owned());
+    }
+
+    /// Whether what the user is waiting for waits for this question.
+    pub fn is_held_up_by(&self, approval: &Approval) -> bool {
+        self.questions.get(&approval.id).is_some_and(|question| question.own)
+            || self.awaited.as_ref().is_some_and(|being| same_name(&approval.being, being))
     }
 
     pub fn is_open(&self, id: Seq) -> bool {

@@ -55,6 +55,7 @@ pub async fn attend(
 ) -> Outcome {
     let (news, feed) = watch::channel(Default::default());
     let (mut progress, mut desk) = (Progress::new(session, Detail::fitting(session)), Desk::fed_by(feed));
+    being.into_iter().for_each(|being| desk.await_turn_of(being));
     let look_around = async {
         let Some(being) = being else { return std::future::pending().await };
         tokio::time::sleep(LOOK_AROUND_AFTER).await;
@@ -189,7 +190,8 @@ impl<'a> Progress<'a> {
             let Some(approval) = next else { break };
             self.end_line()?;
             if input::is_interactive() {
-                self.asking = Some((approval.id, question::put(link, approval).boxed_local()));
+                let holds_up = desk.is_held_up_by(&approval);
+                self.asking = Some((approval.id, question::put(link, approval, holds_up).boxed_local()));
             } else {
                 question::explain(link, &approval);
             }

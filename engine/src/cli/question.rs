@@ -75,8 +75,9 @@ pub fn explain(link: &Link, approval: &Approval) {
     output::note(Style::Plain, &format!("Answer it with one of:\n{commands}"));
 }
 
-/// Puts a question on the terminal until it is answered or passed over.
-pub async fn put(link: &Link, approval: Approval) {
+/// Puts a question on the terminal until it is answered or passed over. If it `holds_up` the command,
+/// there is no prompt to come back to it from, so it stays at hand.
+pub async fn put(link: &Link, approval: Approval, holds_up: bool) {
     let _ = show(To::Stderr, &approval);
     input::discard_typed();
     output::note(Style::Dim, &choices(&approval));
@@ -84,7 +85,13 @@ pub async fn put(link: &Link, approval: Approval) {
         let Some(typed) = input::answer("Allow? ").await.filter(|typed| !matches!(&**typed, "l" | "later"))
         else {
             let command = format!("{} approvals allow {}", link.command_line(), approval.id);
-            return output::note(Style::Dim, &format!("It stays open; `{command}` allows it."));
+            output::note(Style::Dim, &format!("It stays open; `{command}` allows it."));
+            if !holds_up || input::answer("Waiting for it. Press Enter to see it again. ").await.is_none() {
+                return;
+            }
+            let _ = show(To::Stderr, &approval);
+            output::note(Style::Dim, &choices(&approval));
+            continue;
         };
         let Some(ruling) = ruling(&approval, &typed) else {
             output::note(Style::Dim, &choices(&approval));

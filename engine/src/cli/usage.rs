@@ -32,8 +32,10 @@ impl Arguments {
             row(if self.trend { time(&item["start"]) } else { table::cell(&item["name"]) }, item)
         });
         let total = row(format!("all since {}", time(&usage["since"])), &usage);
+        let reserved =
+            usage.get("reserved").map(|held| row("reserved for calls without an answer".to_owned(), held));
         let first = if self.trend { "FROM" } else { "BEING" };
-        table::print([first, "PROMPT", "OUTPUT", "TOKENS", "COST"], rows.chain([total]))
+        table::print([first, "PROMPT", "OUTPUT", "TOKENS", "COST"], rows.chain([total]).chain(reserved))
     }
 }
 

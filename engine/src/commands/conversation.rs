@@ -228,7 +228,10 @@ impl Command for Follow {
         let Some(Stream::Being(being)) = message.map(|record| record.envelope.stream) else {
             return Err(Error::not_found(format!("{turn} is no turn")));
         };
-        if core.log.work(turn).is_some() && core.is_inherited(turn) && !core.is_resuming() {
+        let is_left = |state: &being::Being| {
+            state.turns.get(&turn).is_some_and(|open| !core.takes(turn, open.scenario))
+        };
+        if core.entity(being).read(is_left)? {
             return Err(Error::conflict(format!("turn {turn} waits for `silica serve` or `silica chat`")));
         }
         if context.items.is_some() {

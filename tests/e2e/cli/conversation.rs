@@ -133,3 +133,23 @@ fn chat_takes_the_home_over_when_its_engine_stops() {
         assert_eq!(chat.finish().await.code, Some(0));
     });
 }
+
+#[test]
+fn a_grant_of_everything_is_not_taken_for_a_path() {
+    Setup::default().run(async |rig| {
+        let granted = Binary::beside(rig).json(&["approvals", "grant", "curator", "filesystem", "*"]).await;
+        assert_eq!(granted[0]["resource"], "*");
+    });
+}
+
+#[test]
+fn ask_can_start_afresh_and_silica_alone_takes_the_flags_of_chat() {
+    Setup::new(|seen| say(&format!("{} messages", seen.messages().len() - 1))).run(async |rig| {
+        rig.being("ada").await;
+        let silica = Binary::beside(rig);
+        assert_eq!(silica.run_with(&["--being", "ada"], "one").await.stdout, "1 messages\n");
+        assert_eq!(silica.stdout(&["ask", "--being", "ada", "two"]).await, "3 messages\n");
+        assert_eq!(silica.stdout(&["ask", "--being", "ada", "--new", "three"]).await, "1 messages\n");
+        assert_eq!(silica.run(&["--being", "ada", "ask", "four"]).await.code, Some(2));
+    });
+}

@@ -4,6 +4,7 @@ pub(crate) mod binary;
 mod collective;
 mod conversation;
 mod output;
+mod setting_off;
 mod setting_up;
 mod sharing;
 mod terminal;

@@ -194,3 +194,24 @@ fn guided_init_hides_the_key() {
         assert!(rig.model.last().headers.iter().any(|(_, value)| value == "Bearer sk-0123456789abcdef"));
     });
 }
+
+#[test]
+fn a_question_that_holds_the_turn_up_can_be_come_back_to() {
+    Setup::default().run(async |rig| {
+        script_a_write(rig, "hello");
+        rig.tell("curator", "Write.").await;
+        rig.question().await;
+        let mut chat = Terminal::start(&Binary::beside(rig), &["chat"]);
+        chat.at("Allow? ", "l\r").await;
+        chat.at(EDITOR_READY, "Again.\r").await;
+        // First the question of the turn before, and then that of this one.
+        for answer in ["n\r", "y\r"] {
+            chat.at("Allow? ", "l\r").await;
+            chat.at("Press Enter to see it again. ", "\r").await;
+            chat.at("Allow? ", answer).await;
+        }
+        chat.at(EDITOR_READY, "\x04").await;
+        chat.ends().await;
+        assert!(rig.files.join("a.txt").exists());
+    });
+}

@@ -76,7 +76,7 @@ impl Conduct for BeingConduct {
             (
                 calls.collect::<Vec<_>>(),
                 unwanted.map(|turn| turn.id).collect::<Vec<_>>(),
-                being.next_turn(may_run),
+                being.next_turn(|turn| core.takes(turn.id, turn.scenario)),
             )
         })?;
         for call in calls {
@@ -138,7 +138,7 @@ pub(crate) fn wake(core: &Core, being: BeingId) {
 /// Notes that a being's running turns were stopped on purpose, so that it isn't held against them.
 pub(crate) fn suspend(core: &Core, being: BeingId) -> Result<()> {
     core.entity::<Being>(being).decide_now(|state, batch| {
-        let taken_up = |turn: &&super::Turn| core.is_resuming() || !core.is_inherited(turn.id);
+        let taken_up = |turn: &&super::Turn| core.takes(turn.id, turn.scenario);
         for turn in state
             .turns
             .values()

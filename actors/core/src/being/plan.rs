@@ -25,13 +25,13 @@ pub(super) enum Next {
 impl Being {
     /// Among the turns that may run, the one to take: a summary, then one that was interrupted, then
     /// the user's, then the most urgent, then the oldest.
-    pub(super) fn next_turn(&self, may_run: impl Fn(Seq) -> bool) -> Option<Seq> {
+    pub(super) fn next_turn(&self, may_run: impl Fn(&Turn) -> bool) -> Option<Seq> {
         let rank = |turn: &&Turn| {
             (!turn.is_summary(), turn.opening.is_none(), turn.from != Sender::User, turn.priority, turn.id)
         };
         self.turns
             .values()
-            .filter(|turn| !turn.progress.cancelled && may_run(turn.id))
+            .filter(|turn| !turn.progress.cancelled && may_run(turn))
             .min_by_key(rank)
             .map(|turn| turn.id)
     }
