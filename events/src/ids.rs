@@ -148,6 +148,8 @@ pub enum Stream {
     Timers,
     /// The code of beings, and the plugins that were found.
     Scripts,
+    /// Which boards are published, and what each relay has of them.
+    Relays,
 }
 
 impl Stream {
@@ -176,6 +178,7 @@ impl fmt::Display for Stream {
             Self::Knowledge => f.write_str("knowledge"),
             Self::Projects => f.write_str("projects"),
             Self::Notifications => f.write_str("notifications"),
+            Self::Relays => f.write_str("relays"),
             Self::Scripts => f.write_str("scripts"),
             Self::Chats => f.write_str("chats"),
             Self::Being(id) => write!(f, "{id}"),

@@ -2,6 +2,7 @@
 
 mod admin;
 mod audit;
+mod boards;
 mod browser;
 mod calendar;
 mod chat;

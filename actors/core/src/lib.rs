@@ -4,6 +4,7 @@
 //! see a [`tool::Call`]; parts that a turn doesn't need in order to run plug in as an [`Extension`].
 
 pub mod being;
+pub mod board;
 pub mod chat;
 pub mod database;
 pub mod directory;
@@ -41,6 +42,7 @@ pub fn extensions() -> Vec<std::sync::Arc<dyn Extension>> {
     vec![
         project::extension(),
         task::extension(),
+        board::extension(),
         chat::extension(),
         timer::extension(),
         memory::extension(),

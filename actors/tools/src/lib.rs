@@ -1,5 +1,6 @@
 //! Silica's built-in tools, one module each.
 
+mod board;
 mod calendar;
 mod chat;
 mod compile;
@@ -52,6 +53,7 @@ pub fn register(tools: &Toolbox) -> Result<()> {
     project_task::register(tools)?;
     project_work::register(tools)?;
     project_work_note::register(tools)?;
+    board::register(tools)?;
     shell::register(tools)?;
     execute_code::register(tools)?;
     compile::register(tools)?;

@@ -48,6 +48,11 @@ enum Arguments {
         task_id: Option<String>,
         reason: Option<String>,
     },
+    /// Answer its question.
+    Answer {
+        task_id: String,
+        answer: String,
+    },
     /// Retry a failed task.
     Start {
         task_id: String,
@@ -146,6 +151,9 @@ impl Tool for OwnTasks {
             }
             Arguments::Complete { task_id, result } => {
                 change(call, task_id, |desk, id| desk.complete(id, result.unwrap_or_default())).await
+            }
+            Arguments::Answer { task_id, answer } => {
+                change(call, Some(task_id), |desk, id| desk.answer(id, answer)).await
             }
             Arguments::Fail { task_id, reason } => {
                 change(call, task_id, |desk, id| desk.fail(id, reason)).await

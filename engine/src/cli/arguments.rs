@@ -65,6 +65,11 @@ pub enum Job {
         #[command(subcommand)]
         action: Option<work::Projects>,
     },
+    /// Create, draw, import, export and publish kanban boards
+    Board {
+        #[command(subcommand)]
+        action: Option<super::board::Action>,
+    },
     /// List the tasks of a being or a project
     Task {
         #[command(subcommand)]
@@ -143,6 +148,7 @@ impl Job {
                 | Self::Call(_)
                 | Self::Chat(_)
                 | Self::Mcp(_)
+                | Self::Board { action: Some(super::board::Action::Comment { .. }) }
                 | Self::Timer { action: Some(work::Timers::Run { .. }) }
         )
     }

@@ -6,6 +6,7 @@ mod arguments;
 mod ask;
 mod audit;
 mod being;
+mod board;
 mod call;
 mod chat;
 mod config;
@@ -101,6 +102,7 @@ async fn dispatch(session: &Session, job: Job) -> Outcome {
         Job::Inbox(inbox) => inbox.run(session).await,
         Job::Being { action } => action.unwrap_or_default().run(session).await,
         Job::Project { action } => action.unwrap_or_default().run(session).await,
+        Job::Board { action } => action.unwrap_or_default().run(session).await,
         Job::Task { action } => action.unwrap_or_default().run(session).await,
         Job::Timer { action } => action.unwrap_or_default().run(session).await,
         Job::Config { action } => action.unwrap_or_default().run(session).await,

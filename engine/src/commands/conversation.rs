@@ -139,7 +139,10 @@ impl Ask {
             return Err(Error::invalid("the message is empty"));
         }
         let mut surroundings = surroundings(core, Scenario::Chat, self.project.as_deref(), self.dir)?;
-        surroundings.card = self.card.map(|card| core.secrets.mask(&card).into_owned());
+        let selected = core.entity::<being::Being>(being.id).read(|being| being.project)?;
+        let find_card =
+            |card: String| super::boards::selected_card(core, surroundings.project.or(selected), &card);
+        surroundings.card = self.card.map(find_card).transpose()?;
         let (project, text) = (surroundings.project, core.secrets.mask(&self.message).into_owned());
         let priority = Delivery::USUAL_PRIORITY;
         let delivery = Delivery {
@@ -151,7 +154,6 @@ impl Ask {
             priority,
         };
         let settings = core.settings()?;
-        let selected = core.entity::<being::Being>(being.id).read(|being| being.project)?;
         core.log.append(|batch| {
             let turn = delivery.record(batch, &settings.limits, being.id)?;
             if project.is_some() && project != selected {
@@ -181,7 +183,7 @@ pub(super) fn surroundings(
             folder => Ok(resource::path_permission(&folder, None)?.resource),
         }
     };
-    let project = project.map(|name| core.find_project(name)).transpose()?;
+    let project = project.map(|name| silica_core::board::find_project(core, name)).transpose()?;
     Ok(Surroundings { scenario, project, card: None, dir: dir.map(open).transpose()? })
 }
 

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod audit;
+mod boards;
 mod conversation;
 mod doctor;
 mod events;
@@ -24,6 +25,7 @@ use serde_json::Value;
 use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
+pub use self::boards::*;
 pub use self::{
     approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, notify::*, secrets::*,
     status::*, tools::*, updates::Update,
@@ -111,6 +113,12 @@ pub const METHODS: &[Method] = &[
     method::<Request>(),
     method::<CallTool>(),
     method::<ListTools>(),
+    method::<ListBoards>(),
+    method::<ShowBoard>(),
+    method::<BoardHistory>(),
+    method::<ExportBoard>(),
+    method::<CreateBoard>(),
+    method::<ImportBoard>(),
     method::<ListApprovals>(),
     method::<AnswerApproval>(),
     method::<Allow>(),

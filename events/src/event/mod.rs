@@ -80,6 +80,7 @@ families! {
     timer::TimerEvent as Timer,
     task::TaskEvent as Task,
     project::ProjectEvent as Project,
+    board::BoardEvent as Board,
     note::NoteEvent as Note,
     memory::MemoryEvent as Memory,
     knowledge::KnowledgeEvent as Knowledge,

@@ -19,6 +19,8 @@ family! {
         10 TaskCancelled "task_cancelled" permanent,
         11 TaskDeleted "task_deleted" permanent,
         12 TaskReset "task_reset" permanent,
+        13 TaskAsked "task_asked" erasable,
+        14 TaskAnswered "task_answered" erasable,
     }
 }
 
@@ -34,6 +36,8 @@ impl TaskEvent {
             Self::TaskBriefed(briefed) => Some(&briefed.text),
             Self::TaskCompleted(completed) => Some(&completed.result),
             Self::TaskFailed(failed) => Some(&failed.reason),
+            Self::TaskAsked(asked) => Some(&asked.question),
+            Self::TaskAnswered(answered) => Some(&answered.answer),
             _ => None,
         }
     }
@@ -163,4 +167,24 @@ pub struct TaskDeleted {
 pub struct TaskReset {
     /// Which.
     pub task: TaskId,
+}
+
+/// A task's turn ended with a question, and the task waits for the answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskAsked {
+    /// Which.
+    pub task: TaskId,
+    /// The question.
+    pub question: String,
+}
+
+/// A task's question has its answer, and the task goes on in a new turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskAnswered {
+    /// Which.
+    pub task: TaskId,
+    /// The answer.
+    pub answer: String,
+    /// The place in a chain of causes that the new turn follows.
+    pub chain: Chain,
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use silica_events::{
-    AfterFailure, ApprovalRequested, BeingEvent, CallEvent, CallOutcome, ErrorCode, Event, Hash,
+    AfterFailure, ApprovalRequested, BeingEvent, BoardShown, CallEvent, CallOutcome, ErrorCode, Event, Hash,
     MessageReceived, ModelEvent, ModelFault, ModelRequested, Part, PermissionEvent, ProjectId, Record,
-    Scenario, Seq, Subject, ToolCalled, ToolFinished, TurnEvent, TurnFinished, TurnOutcome, TurnStarted,
+    ResourcesFound, Scenario, Seq, Subject, ToolCalled, ToolFinished, TurnEvent, TurnFinished, TurnOutcome,
+    TurnStarted,
 };
 use silica_snapshots::Entity;
 
@@ -19,7 +20,7 @@ use super::{
 const MOST_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         // A project may own a call's bodies, so these must also work from the envelope alone.
@@ -29,11 +30,16 @@ impl Entity for Being {
             return self.call_finished(record);
         } else if record.is::<ApprovalRequested>() {
             return self.asked(record);
+        } else if record.is::<BoardShown>() {
+            let turn = record.envelope.cause.and_then(|turn| self.turns.get_mut(&turn));
+            return turn.into_iter().for_each(|turn| turn.board = Some(record.seq()));
+        } else if record.is::<ResourcesFound>() {
+            return self.resources_found(record);
         }
         match &record.event {
             Some(Event::Being(BeingEvent::SoulWritten(_))) => self.soul = Some(record.seq()),
             Some(Event::Being(BeingEvent::ConversationCleared(_))) => {
-                (self.conversation, self.project) = Default::default()
+                (self.conversation, self.project, self.found) = Default::default()
             }
             Some(Event::Being(BeingEvent::ProjectSelected(selected))) => self.select(selected.project),
             Some(Event::Turn(event)) => self.turn_event(record, event),
@@ -55,6 +61,14 @@ impl Being {
         let running =
             self.turns.values_mut().filter(|turn| turn.scenario == Scenario::Chat && turn.opening.is_some());
         running.for_each(|turn| turn.project = project);
+    }
+
+    fn resources_found(&mut self, record: &Record) {
+        let turn = record.envelope.cause.and_then(|call| self.call(call)?.turn);
+        match turn.and_then(|turn| self.turns.get_mut(&turn)).filter(|turn| turn.scenario != Scenario::Chat) {
+            Some(turn) => turn.found = Some(record.seq()),
+            None => self.found = Some(record.seq()),
+        }
     }
 
     fn progress(&mut self, turn: impl Into<Option<Seq>>, change: impl FnOnce(&mut Progress)) {
@@ -109,6 +123,8 @@ impl Being {
             priority: message.priority,
             parent: record.envelope.cause.filter(|cause| is_summary && self.turns.contains_key(cause)),
             opening: None,
+            board: None,
+            found: None,
             thread: Thread::default(),
             progress: Progress::default(),
         };
@@ -148,6 +164,8 @@ impl Being {
         let Some(mut opening) = turn.opening.filter(|_| turn.scenario == Scenario::Chat && !refused) else {
             return;
         };
+        // Each turn gets the board as it then is, and older copies would only contradict it.
+        opening.parts.retain(|&part| turn.board.map(Part::User) != Some(part));
         opening.parts.extend(turn.thread.summary.map(Part::Summary));
         // Every turn ends in the being's own words, so that the next message never follows a result.
         let last_word = reply.unwrap_or(seq);

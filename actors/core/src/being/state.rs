@@ -21,6 +21,8 @@ pub struct Being {
     pub soul: Option<Seq>,
     /// The project that its conversation is about.
     pub project: Option<ProjectId>,
+    /// The conversation's last `resources_found`.
+    pub found: Option<Seq>,
     /// Its finished chat turns.
     pub conversation: Thread,
     /// The turns that wait or run.
@@ -53,6 +55,10 @@ pub struct Turn {
     pub parent: Option<Seq>,
     /// Its first message, once it has started. The step's id is that of the `turn_started`.
     pub opening: Option<Step>,
+    /// The `board_shown` in that message, which the conversation does not keep.
+    pub board: Option<Seq>,
+    /// Its last `resources_found`, if it is no part of the conversation.
+    pub found: Option<Seq>,
     /// Its rounds.
     pub thread: Thread,
     /// What it has done so far.

@@ -10,7 +10,7 @@ use super::{Project, state::Standing};
 use crate::{
     Core, Error, Result,
     directory::Entry,
-    task::{Desk, Hand, NewTask},
+    task::{Desk, Hand, NewTask, Tasks},
     tool::{Call, Output},
 };
 
@@ -123,6 +123,10 @@ impl<'a, 'b> Change<'a, 'b> {
     /// Its tasks, for the actions that are the same as for a being's own.
     pub fn tasks(&mut self) -> &mut Desk<'a, 'b> {
         &mut self.desk
+    }
+
+    pub(crate) fn task_list(&self) -> &Tasks {
+        &self.desk.tasks
     }
 
     /// Creates a task, for a member if one is given.

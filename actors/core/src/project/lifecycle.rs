@@ -4,9 +4,9 @@ use std::{fs, io};
 
 use serde_json::json;
 use silica_events::{
-    Access, BroadcastSent, Draft, Owner, OwnerErased, ProjectCompleted, ProjectCreated, ProjectDescribed,
-    ProjectId, ProjectJoined, ProjectOpened, ProjectRenamed, ProjectSelected, ProjectStatus,
-    ProjectStatusChanged, Scenario, Sender, Stream, Topic, WorkflowEnded,
+    Access, Batch, BroadcastSent, Draft, Owner, OwnerErased, ProjectCompleted, ProjectCreated,
+    ProjectDescribed, ProjectId, ProjectJoined, ProjectOpened, ProjectRenamed, ProjectSelected,
+    ProjectStatus, ProjectStatusChanged, Scenario, Sender, Stream, Topic, WorkflowEnded,
 };
 
 use super::{
@@ -38,20 +38,7 @@ pub async fn create(
     let (curator, name) = (core.find_being(CURATOR)?.id, name.trim().to_owned());
     check_description(&hand.settings.limits, description.as_deref())?;
     call.commit::<Roster>((), move |roster, batch| {
-        roster.check_name(&name, None)?;
-        let most = hand.settings.limits.projects;
-        if roster.projects().len() >= most.size() {
-            return Err(Error::limit(format!(
-                "there are already {most} projects (limits.projects); destroy one"
-            )));
-        }
-        let id = ProjectId(batch.next_seq());
-        batch.add(
-            Draft::new(Stream::Projects, ProjectCreated { name: name.clone() }).owned_by(Owner::Project(id)),
-        );
-        if hand.scenario == Scenario::Chat {
-            batch.add(Draft::new(Stream::Being(hand.being), ProjectSelected { project: Some(id) }));
-        }
+        let id = enlist(roster, batch, &hand, &name)?;
         let opened = ProjectOpened {
             by: hand.by,
             chat: chat::create_for_project(batch, id),
@@ -67,6 +54,25 @@ pub async fn create(
         Ok(change.show())
     })
     .await
+}
+
+/// Adds a new project to the roster, and selects it for the conversation.
+pub(super) fn enlist(roster: &Roster, batch: &mut Batch<'_>, hand: &Hand, name: &str) -> Result<ProjectId> {
+    roster.check_name(name, None)?;
+    let most = hand.settings.limits.projects;
+    if roster.projects().len() >= most.size() {
+        return Err(Error::limit(format!(
+            "there are already {most} projects (limits.projects); destroy one"
+        )));
+    }
+    let id = ProjectId(batch.next_seq());
+    batch.add(
+        Draft::new(Stream::Projects, ProjectCreated { name: name.to_owned() }).owned_by(Owner::Project(id)),
+    );
+    if hand.scenario == Scenario::Chat {
+        batch.add(Draft::new(Stream::Being(hand.being), ProjectSelected { project: Some(id) }));
+    }
+    Ok(id)
 }
 
 /// Renames a project or describes it anew, and commits the call.

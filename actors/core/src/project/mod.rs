@@ -3,6 +3,7 @@
 //! The [`Roster`] answers lookups without waking a project. A [`Project`] changes only through a
 //! [`Change`], which adds everything that follows to the same batch.
 
+mod boards;
 mod brief;
 mod change;
 mod lifecycle;
@@ -17,6 +18,7 @@ pub mod view;
 
 use std::path::PathBuf;
 
+pub(crate) use boards::{edit_board, open_board};
 pub use change::{Change, commit, commit_task};
 pub use lifecycle::{broadcast, create, destroy, update};
 pub use roster::{Listing, Roster};
@@ -78,7 +80,7 @@ pub fn workspace(core: &Core, project: ProjectId) -> PathBuf {
     core.home.workspace(&project.to_string())
 }
 
-fn selected(call: &Call) -> Result<Option<ProjectId>> {
+pub(crate) fn selected(call: &Call) -> Result<Option<ProjectId>> {
     call.core().entity::<Being>(call.being().id).read(|being| being.project)
 }
 

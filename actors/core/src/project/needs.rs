@@ -75,10 +75,14 @@ fn of_task(task: &Task) -> Option<Need> {
 }
 
 fn of_the_whole(standing: &Standing, tasks: &Tasks) -> Option<Need> {
+    // A board has no goal to plan for or to reach.
+    if standing.is_board {
+        return None;
+    }
     if tasks.iter().len() == 0 && standing.flow.is_none() {
         return Some(Need { since: standing.opened, what: Want::Plan });
     }
-    if tasks.iter().any(|task| task.turn.is_some()) {
+    if tasks.iter().any(Task::is_under_way) {
         return None;
     }
     if tasks.iter().any(|task| task.status.is_open()) {
@@ -168,7 +172,7 @@ impl Change<'_, '_> {
             }
             return;
         }
-        let is_busy = self.desk.tasks.iter().any(|task| task.turn.is_some());
+        let is_busy = self.desk.tasks.iter().any(Task::is_under_way);
         if self.standing.status != ProjectStatus::Active || is_busy || self.has_news() {
             return;
         }

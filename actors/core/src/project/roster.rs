@@ -14,7 +14,7 @@ use crate::{Error, Result, entities::Addressed, text};
 const LONGEST_NAME_CHARS: usize = 200;
 
 /// Every project.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roster {
     projects: BTreeMap<ProjectId, Listing>,
     by_name: BTreeMap<String, ProjectId>,
@@ -45,10 +45,7 @@ impl Entity for Roster {
         let Some(Event::Project(event)) = &record.event else { return };
         match event {
             ProjectEvent::ProjectCreated(created) => {
-                let (id, name) = (ProjectId(record.seq()), created.name.clone());
-                self.by_name.insert(name.to_lowercase(), id);
-                let (status, members) = Default::default();
-                self.projects.insert(id, Listing { id, name, status, members, created: record.time() });
+                self.reserve(ProjectId(record.seq()), created.name.clone(), record.time());
             }
             ProjectEvent::ProjectRenamed(renamed) => {
                 let Some(listing) = self.projects.get_mut(&renamed.project) else { return };
@@ -132,6 +129,13 @@ impl Roster {
             }
             None => Ok(()),
         }
+    }
+
+    /// Lists a new project, and takes its name.
+    pub(crate) fn reserve(&mut self, id: ProjectId, name: String, created: Timestamp) {
+        self.by_name.insert(name.to_lowercase(), id);
+        let (status, members) = Default::default();
+        self.projects.insert(id, Listing { id, name, status, members, created });
     }
 
     fn listed(&mut self, listed: &ProjectListed, cause: Option<Seq>) {

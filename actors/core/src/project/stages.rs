@@ -1,7 +1,7 @@
 //! How a workflow drives a project: each stage's tasks, the handing on of results, and rework.
 
 use silica_events::{
-    Sender, StageEntered, StageStaffed, TaskCreated, TaskId, Workflow, WorkflowEnded, WorkflowStage,
+    Sender, StageEntered, StageStaffed, TaskCreated, TaskId, Topic, Workflow, WorkflowEnded, WorkflowStage,
 };
 
 use super::{
@@ -56,6 +56,10 @@ impl Change<'_, '_> {
         if self.facts.is_review(task) && opens_with(&result, "rework") {
             self.send_back(task, result);
         } else {
+            // Nobody completes a board, so this is all that the user will hear.
+            if self.standing.is_board && self.desk.hand.by != Sender::User && !result.is_empty() {
+                self.desk.tell(Topic::Message, format!("{} is completed. {result}", task.label()));
+            }
             self.desk.record_completion(task, result, false);
         }
     }

@@ -4,28 +4,32 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, ChatId, Event, ProjectEvent, ProjectId, ProjectOpened, ProjectStatus, Record, Sender, Seq,
-    Stream, TaskId,
+    BeingId, BoardOpened, ChatId, Event, ProjectEvent, ProjectId, ProjectOpened, ProjectStatus, Record,
+    Sender, Seq, Stream, TaskId,
 };
 use silica_snapshots::Entity;
 
-use crate::{entities::Addressed, task::Tasks};
+use crate::{board::Board, entities::Addressed, task::Tasks};
 
 /// A project. Its name is in the [`Roster`](super::Roster).
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Project {
     /// Its tasks.
     pub tasks: Tasks,
+    /// Its board.
+    pub board: Board,
     pub(super) standing: Standing,
 }
 
-/// All of a project but its tasks.
+/// All of a project but its tasks and its board.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Standing {
     pub status: ProjectStatus,
     /// The `project_opened`, which holds the workflow's texts.
     pub opened: Seq,
     pub by_user: bool,
+    /// Whether it was made for the sake of its board.
+    pub is_board: bool,
     pub chat: Option<ChatId>,
     pub description: Option<Seq>,
     /// The `project_completed`, while that holds.
@@ -80,10 +84,12 @@ pub(super) struct Thought {
 }
 
 impl Entity for Project {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         self.tasks.apply(record);
+        self.board.apply(record, &self.tasks);
+        self.standing.is_board |= record.is::<BoardOpened>();
         if let Some(Event::Project(event)) = &record.event {
             self.standing.take(record.seq(), event);
         }
@@ -99,6 +105,11 @@ impl Addressed for Project {
 }
 
 impl Project {
+    /// Whether it was made for the sake of its board.
+    pub fn is_board(&self) -> bool {
+        self.standing.is_board
+    }
+
     /// Its group chat, unless it was destroyed.
     pub fn chat(&self) -> Option<ChatId> {
         self.standing.chat

@@ -30,7 +30,7 @@ pub fn listed(listing: &Listing) -> Value {
 /// All about a project but its single tasks.
 pub fn whole(core: &Core, id: ProjectId) -> Result<Value> {
     let facts = Facts::gather(core, id)?;
-    let (mut shown, standing) = core.entity::<Project>(id).read(|Project { tasks, standing }| {
+    let (mut shown, standing) = core.entity::<Project>(id).read(|Project { tasks, standing, .. }| {
         let mut shown = outline(&facts, standing, tasks);
         shown["tasks"] = stats(tasks);
         (shown, standing.clone())

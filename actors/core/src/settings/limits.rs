@@ -50,6 +50,12 @@ limits! {
     projects = 10_000,
     /// Tasks of one being or one project.
     tasks = 10_000,
+    /// Cards on one board.
+    cards = 10_000,
+    /// Bytes of text on one board.
+    board_bytes = 8 << 20,
+    /// Tokens of a board in a turn's opening; less in a small window.
+    board_tokens = 3000,
     /// Times that a project's workflow may go back for rework.
     reworks = 5,
     /// Members of a group or a project.

@@ -55,6 +55,8 @@ pub struct Settings {
     pub notify: Option<String>,
     /// How they are sent: `ntfy` or `json`. Unset, `ntfy` if the host has that in its name.
     pub notify_format: Option<NotifyFormat>,
+    /// The address of the oer-finder service that `search_oer` asks.
+    pub oer_url: Option<String>,
     /// How commands are run.
     pub shell: Shell,
 }
@@ -70,6 +72,7 @@ impl Default for Settings {
             web: Web::default(),
             notify: None,
             notify_format: None,
+            oer_url: None,
             shell: Shell::default(),
         }
     }
@@ -158,6 +161,7 @@ impl Settings {
             return Err(Error::limit(format!("there can be at most {MOST_PROFILES} profiles")));
         }
         self.notify.as_deref().map_or(Ok(()), web::check_notify)?;
+        self.oer_url.as_deref().map_or(Ok(()), web::check_service)?;
         self.profiles.values().try_for_each(Profile::check)
     }
 

@@ -94,3 +94,11 @@ pub(super) fn check_notify(text: &str) -> Result<()> {
     }
     Ok(())
 }
+
+pub(super) fn check_service(text: &str) -> Result<()> {
+    let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && url.username().is_empty();
+    if Url::parse(text).is_ok_and(is_plain) && !Profile::url_holds_secret(text) {
+        return Ok(());
+    }
+    Err(Error::invalid("give an http or https URL without a password"))
+}

@@ -331,7 +331,7 @@ fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-fn headline(text: &str) -> String {
+pub(crate) fn headline(text: &str) -> String {
     excerpt(text.trim().lines().next().unwrap_or_default().trim_end(), LONGEST_TITLE_BYTES)
 }
 

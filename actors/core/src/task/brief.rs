@@ -1,12 +1,14 @@
 //! What a task's turn is told. It is an event of its own, so that a project's is erased with it.
 
-use silica_events::{Batch, Draft, Event, Seq, Stream, TaskBriefed, TaskId, TaskStarted};
+use silica_events::{Batch, Draft, Event, Seq, Stream, TaskAsked, TaskBriefed, TaskId, TaskStarted};
 
 use super::{Status, Task, Tasks};
 use crate::{Core, Result, being::Opening, prompt::BYTES_PER_TOKEN, text};
 
 const LARGEST_SHARE_BYTES: usize = 32 << 10;
 const MOST_RESULTS: usize = 32;
+/// How many of a task's latest questions and answers its turn is told.
+const MOST_SAID: usize = 6;
 
 /// What a briefing is written from, copied out so that the log is read without the list's lock.
 pub(crate) struct Briefing {
@@ -29,6 +31,10 @@ impl Briefing {
         let mut paragraphs = vec![format!("Your task is {}.", task.label())];
         if description.trim() != task.title {
             paragraphs.push(cut(&description, share, task.id));
+        }
+        for &said in task.dialogue.iter().rev().take(MOST_SAID).rev() {
+            let who = if core.log.record(said)?.is::<TaskAsked>() { "You asked" } else { "The answer" };
+            paragraphs.push(format!("{who}: {}", excerpt(&text_at(core, said)?, share / 2)));
         }
         let (older, shown) = inputs.split_at(inputs.len().saturating_sub(MOST_RESULTS));
         if !older.is_empty() {
@@ -71,13 +77,18 @@ impl Briefing {
 
 /// The bytes that one part of a briefing may take: about a sixth of the window of the turn's model.
 pub(crate) async fn share(core: &Core, opening: &Opening) -> Result<usize> {
+    Ok((window_bytes(core, opening).await? / 6).min(LARGEST_SHARE_BYTES))
+}
+
+/// The bytes of text that the window of the turn's model holds.
+pub(crate) async fn window_bytes(core: &Core, opening: &Opening) -> Result<usize> {
     let settings = core.settings()?;
     let profile =
         opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
     // A model that can't be reached is for the turn to report.
     let model = core.models.resolve(core, &settings, &profile).await;
     let tokens = model.map_or(usize::MAX, |model| model.parameters(None).context_tokens as usize);
-    Ok((tokens / 6 * BYTES_PER_TOKEN).min(LARGEST_SHARE_BYTES))
+    Ok(tokens.saturating_mul(BYTES_PER_TOKEN))
 }
 
 /// Opens a turn with a briefing, or withdraws it if there is none.

@@ -163,7 +163,7 @@ impl<'a, 'b> Desk<'a, 'b> {
         self.follow_dependencies();
         let is_ready = |task: &&Task| {
             task.status.is_open()
-                && task.turn.is_none()
+                && !task.is_under_way()
                 && task.assignee.is_some()
                 && self.tasks.unmet(task).is_empty()
         };

@@ -79,6 +79,10 @@ pub struct Task {
     pub created: Timestamp,
     /// When it last changed.
     pub updated: Timestamp,
+    /// Whether it waits for the answer to its last question.
+    pub waiting: bool,
+    /// The events whose texts are its questions and their answers, in order.
+    pub(crate) dialogue: Vec<Seq>,
     /// Whether it failed only because of a dependency.
     pub(crate) blocked: bool,
     /// The event at which its assignee left, until it has another.
@@ -99,7 +103,7 @@ pub struct Tasks {
 }
 
 impl Entity for Tasks {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         if let Some(Event::Task(event)) = &record.event {
@@ -212,6 +216,8 @@ impl Tasks {
             TaskEvent::TaskFailed(event) => event.task,
             TaskEvent::TaskCancelled(event) => event.task,
             TaskEvent::TaskReset(event) => event.task,
+            TaskEvent::TaskAsked(event) => event.task,
+            TaskEvent::TaskAnswered(event) => event.task,
         };
         let Some(task) = self.tasks.get_mut(&id) else { return };
         let before = task.status;
@@ -241,6 +247,11 @@ impl Task {
         format!("{} \"{}\"", self.id, self.title)
     }
 
+    /// Whether it will go on without the curator: it has a turn, or the user has its question.
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.turn.is_some() || self.waiting
+    }
+
     fn new(seq: Seq, time: Timestamp, created: &TaskCreated) -> Self {
         Self {
             id: TaskId(seq),
@@ -258,6 +269,8 @@ impl Task {
             by: created.by,
             created: time,
             updated: time,
+            waiting: false,
+            dialogue: Vec::new(),
             blocked: false,
             stranded: None,
             briefing: None,
@@ -301,12 +314,21 @@ impl Task {
             }
             TaskEvent::TaskCancelled(_) => self.enter(Status::Cancelled, None),
             TaskEvent::TaskReset(_) => self.enter(Status::Pending, None),
+            TaskEvent::TaskAsked(_) => {
+                self.enter(Status::Running, None);
+                self.waiting = true;
+                self.dialogue.push(seq);
+            }
+            TaskEvent::TaskAnswered(answered) => {
+                (self.waiting, self.chain) = (false, answered.chain);
+                self.dialogue.push(seq);
+            }
             TaskEvent::TaskCreated(_) | TaskEvent::TaskDeleted(_) => {}
         }
     }
 
     fn enter(&mut self, status: Status, outcome: Option<Seq>) {
         (self.status, self.outcome) = (status, outcome);
-        (self.turn, self.briefing, self.blocked) = (None, None, false);
+        (self.turn, self.briefing, self.blocked, self.waiting) = (None, None, false, false);
     }
 }

@@ -8,14 +8,16 @@ mod brief;
 mod desk;
 mod list;
 mod own;
+mod questions;
 mod view;
 
-pub(crate) use actions::opens_with;
 pub use actions::{Changes, NewTask};
-pub(crate) use brief::{Briefing, excerpt, hand_over, share, text_at};
+pub(crate) use actions::{headline, opens_with};
+pub(crate) use brief::{Briefing, excerpt, hand_over, share, text_at, window_bytes};
 pub use desk::Desk;
 pub(crate) use desk::Hand;
 pub use list::{Status, Task, Tasks};
 pub use own::commit;
 pub(crate) use own::extension;
+pub use questions::end_turn;
 pub use view::{Detail, dependencies, show};

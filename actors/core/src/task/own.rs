@@ -59,6 +59,9 @@ struct OwnTasks;
 #[async_trait]
 impl Extension for OwnTasks {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        if opening.message.subject == Subject::User {
+            return super::questions::remind(core, opening);
+        }
         let Subject::Task { project: None, .. } = opening.message.subject else { return Ok(()) };
         let (being, turn) = (opening.being.id, opening.turn);
         let tasks = core.entity::<Tasks>(being);

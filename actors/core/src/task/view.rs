@@ -22,6 +22,9 @@ pub(super) fn outline(task: &Task) -> Value {
         "id": task.id, "title": task.title, "status": task.status, "priority": task.priority,
         "assignee_id": task.assignee, "dependencies": task.dependencies,
     });
+    if task.waiting {
+        shown["waits_for_answer"] = true.into();
+    }
     if task.rework {
         shown["rework"] = true.into();
     }
@@ -39,6 +42,9 @@ pub fn show(core: &Core, task: &Task, detail: Detail) -> Result<Value> {
     if let Some(outcome) = task.outcome {
         let key = if task.status == Status::Failed { "reason" } else { "result" };
         shown[key] = excerpt(&text_at(core, outcome)?, most).into();
+    }
+    if let Some(&question) = task.dialogue.last().filter(|_| task.waiting) {
+        shown["question"] = excerpt(&text_at(core, question)?, most).into();
     }
     if detail == Detail::Whole {
         shown["turn"] = json!(task.turn);

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use silica_events::{
-    BeingId, Chain, Demand, Draft, MessageReceived, Origin, Owner, Permission, PermissionType, Record, Seq,
-    Stream, Surroundings, ToolCalled,
+    BeingId, Chain, Demand, Draft, MessageReceived, Origin, Owner, Permission, PermissionType, Record,
+    Scenario, Seq, Stream, Surroundings, ToolCalled,
 };
 
 use super::{
@@ -84,7 +84,15 @@ pub(crate) fn draft(
     core.secrets.mask_json(&mut value);
     let was_masked = unmasked.is_some_and(|unmasked| unmasked != value);
     let redacted = registered.as_ref().is_some_and(|tool| tool.redact(&mut value)) || was_masked;
-    let project = registered.as_ref().and_then(|tool| tool.project(core, &value, surroundings));
+    // Outside a turn, board tools fall back on the conversation's project, which must then own the call.
+    let mut surroundings = surroundings.clone();
+    if surroundings.project.is_none()
+        && surroundings.scenario == Scenario::Chat
+        && !matches!(origin, Origin::Model { .. })
+    {
+        surroundings.project = core.entity::<Being>(being).read(|being| being.project)?;
+    }
+    let project = registered.as_ref().and_then(|tool| tool.project(core, &value, &surroundings));
     let called = ToolCalled {
         tool: registered.map_or_else(|| text::brief(&core.secrets.mask(tool)), |tool| tool.spec.name.clone()),
         written: (!redacted && (defect.is_some() || !repairs.is_empty()))

@@ -1,0 +1,168 @@
+//! `silica board`.
+
+mod drawing;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use silica_core::Error;
+use silica_events::Seq;
+
+use super::{
+    Session, arguments,
+    failure::Outcome,
+    output::{self, Style, To},
+    plain, table,
+};
+use crate::commands::{
+    BoardFormat, BoardHistory, CreateBoard, ExportBoard, ImportBoard, ListBoards, ListedBoard, ShowBoard,
+};
+
+#[derive(Default, clap::Subcommand)]
+pub enum Action {
+    /// List the boards, newest first
+    #[default]
+    List,
+    /// Make an empty board
+    Create {
+        name: String,
+        /// Its columns, separated by commas [default: To Do, In Progress, Done]
+        #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+        columns: Vec<String>,
+        /// What it is for
+        #[arg(long, value_name = "TEXT")]
+        description: Option<String>,
+    },
+    /// Draw a board, or print one of its cards
+    Show {
+        /// The board's name, or its project
+        board: String,
+        /// Print this card whole
+        #[arg(long, value_name = "C", conflicts_with = "at")]
+        card: Option<String>,
+        /// As it was just after this event
+        #[arg(long, value_name = "SEQ", value_parser = arguments::seq)]
+        at: Option<Seq>,
+    },
+    /// List the events that changed a board
+    History {
+        /// The board's name, or its project
+        board: String,
+    },
+    /// Comment on a card, which also answers its task's question
+    Comment {
+        /// The board's name, or its project
+        board: String,
+        /// The card's heading or id, or its task's id
+        card: String,
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Write a board to stdout
+    Export {
+        /// The board's name, or its project
+        board: String,
+        /// json (the board file), markdown or csv
+        #[arg(long, default_value = "json", value_parser = format)]
+        format: BoardFormat,
+        /// As it was just after this event
+        #[arg(long, value_name = "SEQ", value_parser = arguments::seq)]
+        at: Option<Seq>,
+    },
+    /// Make a project of a board file, a backup or Trello's JSON
+    Import {
+        /// The file, or - for stdin
+        file: String,
+        /// A name for the board and its project
+        #[arg(long)]
+        name: Option<String>,
+    },
+}
+
+impl Action {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let Session { link, out, .. } = session;
+        match self {
+            Self::List => {
+                let none = "There is no board; `silica board create NAME` makes one, or ask for one in `silica chat`.";
+                out.list(&link.run(ListBoards {}).await?.items, none, list)
+            }
+            Self::Create { name, columns, description } => {
+                let made = link.run(CreateBoard { columns, description, ..CreateBoard::new(name) }).await?;
+                announce(session, "Created", &[made])
+            }
+            Self::Show { board, card: Some(card), .. } => {
+                let card = link.call("read_board", json!({"project_id": board, "cardId": card})).await?;
+                out.value(&card, drawing::card)
+            }
+            Self::Show { board, at, .. } => {
+                let shown = link.run(ShowBoard { at, ..ShowBoard::new(board) }).await?;
+                out.value(&shown, |shown| {
+                    drawing::board(&Value::Object(shown.board.clone()), drawing::width())
+                })
+            }
+            Self::History { board } => {
+                out.list(&link.run(BoardHistory::new(board)).await?.items, "Nothing has happened.", |steps| {
+                    let rows = steps
+                        .iter()
+                        .map(|step| [step.seq.to_string(), output::local_time(step.time), step.kind.clone()]);
+                    table::print(["SEQ", "TIME", "KIND"], rows)
+                })
+            }
+            Self::Comment { board, card, text } => {
+                let arguments = json!({"project_id": board, "cardId": card, "text": text.join(" ")});
+                out.value(&link.call("add_comment", arguments).await?, |added| {
+                    format!("Commented on {}.", added["card"])
+                })
+            }
+            Self::Export { board, format, at } => {
+                let file = link.run(ExportBoard { at, ..ExportBoard::new(board, format) }).await?;
+                match format {
+                    BoardFormat::Json if out.json => {
+                        output::json(&serde_json::from_str::<Value>(&file.text).unwrap_or_default())
+                    }
+                    _ if out.json => output::json(&file),
+                    BoardFormat::Json => To::Stdout.write_verbatim(&plain::json(&file.text)),
+                    _ if To::Stdout.is_terminal() => To::Stdout.write(Style::Plain, &file.text),
+                    _ => To::Stdout.write_verbatim(&file.text),
+                }
+            }
+            Self::Import { file, name } => {
+                let about_file = |error: Error| Error { message: format!("{file}: {error}"), ..error };
+                let text = super::input::text(Path::new(&file)).await?;
+                let made =
+                    link.run(ImportBoard { name, ..ImportBoard::new(text) }).await.map_err(about_file)?;
+                announce(session, "Imported", &made.items)
+            }
+        }
+    }
+}
+
+fn list(boards: &[ListedBoard]) -> Outcome {
+    let row = |board: &ListedBoard| {
+        let title = if board.title == board.name { String::new() } else { board.title.clone() };
+        let published = if board.published { "yes" } else { "" }.to_owned();
+        [
+            board.id.to_string(),
+            board.name.clone(),
+            title,
+            board.cards.to_string(),
+            table::cell(&json!(board.status)),
+            published,
+        ]
+    };
+    table::print(["ID", "NAME", "TITLE", "CARDS", "STATUS", "PUBLISHED"], boards.iter().map(row))
+}
+
+fn announce(Session { out, .. }: &Session, done: &str, boards: &[ListedBoard]) -> Outcome {
+    boards.iter().try_for_each(|board| {
+        let (columns, cards) = (output::count(board.columns, "column"), output::count(board.cards, "card"));
+        out.value(board, |board| {
+            format!("{done} \"{}\" ({}) with {columns} and {cards}.", board.name, board.id)
+        })
+    })
+}
+
+fn format(text: &str) -> Result<BoardFormat, &'static str> {
+    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "the formats are json, markdown and csv")
+}

@@ -1,0 +1,275 @@
+//! Showing, creating, importing and exporting boards. Editing one is a [call](super::CallTool) of a board tool.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+pub use silica_core::board::{Step as BoardStep, file::Format as BoardFormat};
+use silica_core::{
+    Core, Error, Result,
+    board::{self, Picture, file::Reader},
+    project::Roster,
+};
+use silica_events::{ProjectId, ProjectStatus, Seq};
+
+use super::{Command, Context, Items, blocking};
+
+const DEFAULT_COLUMNS: [&str; 3] = ["To Do", "In Progress", "Done"];
+const LONGEST_FILE_STEM_BYTES: usize = 100;
+
+/// Lists the boards, newest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ListBoards {}
+
+/// A board in a list.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ListedBoard {
+    /// Its project's id.
+    pub id: ProjectId,
+    /// Its project's name.
+    pub name: String,
+    /// Its own title.
+    pub title: String,
+    /// Where its project stands.
+    pub status: ProjectStatus,
+    /// How many columns it has.
+    pub columns: usize,
+    /// How many cards.
+    pub cards: usize,
+    /// Whether it is kept on relays.
+    pub published: bool,
+}
+
+impl Command for ListBoards {
+    const METHOD: &'static str = "board.list";
+    type Output = Items<ListedBoard>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Self::Output> {
+        let newest_first = |roster: &Roster| roster.projects().rev().map(|listing| listing.id).collect();
+        let all = core.entity::<Roster>(()).read(newest_first)?;
+        blocking(core, move |core| listed(core, all)).await
+    }
+}
+
+fn listed(core: &Core, projects: Vec<ProjectId>) -> Result<Items<ListedBoard>> {
+    let one = |id| {
+        let picture = Picture::of(core, id, None)?;
+        Ok(ListedBoard {
+            id,
+            title: picture.title().to_owned(),
+            status: picture.project.status,
+            columns: picture.board.columns.len(),
+            cards: picture.board.count(),
+            published: picture.publisher.is_some(),
+            name: picture.project.name,
+        })
+    };
+    Ok(Items { items: projects.into_iter().map(one).collect::<Result<_>>()? })
+}
+
+/// Returns a whole board.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ShowBoard {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+    /// The event just after which it is wanted; by default, now.
+    pub at: Option<Seq>,
+}
+
+impl ShowBoard {
+    /// The board as it is now.
+    pub fn new(project: impl Into<String>) -> Self {
+        Self { project: project.into(), at: None }
+    }
+}
+
+/// A whole board.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownBoard {
+    /// Its project.
+    pub project: ProjectId,
+    /// Where that stands now. An archived project's board can't be edited.
+    pub status: ProjectStatus,
+    /// The last event that changed it.
+    pub version: Seq,
+    /// The `board` of the board file, with a `task` on each card that shows one and a `lane` on each
+    /// column that has a part for tasks.
+    pub board: Map<String, Value>,
+}
+
+impl Command for ShowBoard {
+    const METHOD: &'static str = "board.show";
+    type Output = ShownBoard;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<ShownBoard> {
+        blocking(core, move |core| {
+            let picture = Picture::of(core, board::find_project(core, &self.project)?, self.at)?;
+            let (project, status) = (picture.project.id, picture.project.status);
+            Ok(ShownBoard { project, status, version: picture.board.version, board: picture.shown() })
+        })
+        .await
+    }
+}
+
+/// Lists the events that changed a board, oldest first. Each can be the `at` of [`ShowBoard`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BoardHistory {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+}
+
+impl BoardHistory {
+    /// All of it.
+    pub fn new(project: impl Into<String>) -> Self {
+        Self { project: project.into() }
+    }
+}
+
+impl Command for BoardHistory {
+    const METHOD: &'static str = "board.history";
+    type Output = Items<BoardStep>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Self::Output> {
+        let steps =
+            blocking(core, move |core| board::history(core, board::find_project(core, &self.project)?));
+        Ok(Items { items: steps.await? })
+    }
+}
+
+/// Returns a board as a file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportBoard {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+    /// `json` by default, `markdown` or `csv`.
+    #[serde(default)]
+    pub format: BoardFormat,
+    /// The event just after which it is wanted; by default, now.
+    pub at: Option<Seq>,
+}
+
+impl ExportBoard {
+    /// The board as it is now.
+    pub fn new(project: impl Into<String>, format: BoardFormat) -> Self {
+        Self { project: project.into(), format, at: None }
+    }
+}
+
+/// A board as a file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExportedBoard {
+    /// A name for it, of ASCII letters, digits, `-` and one `.`.
+    pub file_name: String,
+    /// Its media type.
+    pub media_type: String,
+    /// All of it.
+    pub text: String,
+}
+
+impl Command for ExportBoard {
+    const METHOD: &'static str = "board.export";
+    type Output = ExportedBoard;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<ExportedBoard> {
+        blocking(core, move |core| {
+            let picture = Picture::of(core, board::find_project(core, &self.project)?, self.at)?;
+            let title = silica_core::text::head(picture.title(), LONGEST_FILE_STEM_BYTES);
+            let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+            let stem = Some(words.collect::<Vec<_>>().join("-")).filter(|stem| !stem.is_empty());
+            let (ending, media_type) = self.format.file_type();
+            Ok(ExportedBoard {
+                file_name: format!("{}.{ending}", stem.as_deref().unwrap_or("board")),
+                media_type: media_type.to_owned(),
+                text: picture.export(self.format, core.clock().now())?,
+            })
+        })
+        .await
+    }
+}
+
+/// Makes a project for an empty board, and selects it for the conversation with the curator.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CreateBoard {
+    /// Its name, and its project's.
+    pub name: String,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Its columns; by default To Do, In Progress and Done.
+    #[serde(default)]
+    pub columns: Vec<String>,
+}
+
+impl CreateBoard {
+    /// With the default columns.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), description: None, columns: Vec::new() }
+    }
+}
+
+impl Command for CreateBoard {
+    const METHOD: &'static str = "board.create";
+    type Output = ListedBoard;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<ListedBoard> {
+        let mut names: Vec<&str> =
+            self.columns.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+        if names.is_empty() {
+            names.extend(DEFAULT_COLUMNS);
+        }
+        let columns: Value = names.iter().map(|name| json!({"name": name})).collect();
+        let file = json!({"name": self.name, "description": self.description.unwrap_or_default(), "columns": columns});
+        let made = board::import(core, Reader::new(core).value(file)?, Some(self.name)).await?;
+        listed(core, made)?.items.pop().ok_or_else(|| Error::failed("no board was made"))
+    }
+}
+
+/// Makes a project of each board in a file, and selects the last for the conversation with the
+/// curator. If anything is wrong with the file, none is made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ImportBoard {
+    /// The text of a board file, a backup of several, or Trello's JSON.
+    pub text: String,
+    /// A name for the board and its project; by default the board's own.
+    pub name: Option<String>,
+}
+
+impl ImportBoard {
+    /// Under the board's own name.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), name: None }
+    }
+}
+
+impl Command for ImportBoard {
+    const METHOD: &'static str = "board.import";
+    type Output = Items<ListedBoard>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Self::Output> {
+        let boards = blocking(core, move |core| Reader::new(core).text(&self.text)).await?;
+        listed(core, board::import(core, boards, self.name).await?)
+    }
+}
+
+/// The id of the card that a message is about.
+pub(super) fn selected_card(core: &Core, project: Option<ProjectId>, card: &str) -> Result<String> {
+    let project = project.ok_or_else(|| Error::invalid("a card needs a board; name its project too"))?;
+    let board = Picture::of(core, project, None)?.board;
+    Ok(board.card(board.find_card(card, None)?).id.clone())
+}

@@ -1,0 +1,142 @@
+//! Cards and tasks as one picture.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::*;
+
+async fn task(rig: &Rig, action: &str, mut more: Value) -> Value {
+    (more["action"], more["project_id"]) = (action.into(), "B".into());
+    rig.call("project_task", more).await
+}
+
+#[test]
+fn a_task_is_a_card_that_moves_with_it_whatever_the_columns_are_called() {
+    Setup::default().run(async |rig| {
+        open(rig, &[]).await;
+        rig.call("update_column", json!({"columnName": "In Progress", "newName": "Läuft"})).await;
+        task(rig, "create", json!({"title": "t", "description": "Do it."})).await;
+        for (action, more, expected) in [
+            ("update", json!({"title": "T"}), "To Do: T | Läuft: | Done:"),
+            ("start", json!({}), "To Do: | Läuft: T | Done:"),
+            ("fail", json!({"reason": "no ink"}), "To Do: T | Läuft: | Done:"),
+            ("start", json!({}), "To Do: | Läuft: T | Done:"),
+            ("complete", json!({"result": "Printed."}), "To Do: | Läuft: | Done: T"),
+        ] {
+            let mut more = more;
+            more["task_id"] = "t".into();
+            task(rig, action, more).await;
+            assert_eq!(layout_of(rig, "B").await, expected, "{action}");
+        }
+        let shown = card(rig, "B", "T").await;
+        assert_eq!(shown["content"], "Do it.");
+        assert_eq!(texts(&shown["comments"], "text"), ["Failed: no ink", "Printed."]);
+
+        task(rig, "create", json!({"title": "kept"})).await;
+        rig.call("add_comment", json!({"cardId": "kept", "text": "Mine."})).await;
+        task(rig, "cancel", json!({"task_id": "kept"})).await;
+        for name in ["T", "kept"] {
+            task(rig, "delete", json!({"task_id": name})).await;
+        }
+        assert_eq!(layout_of(rig, "B").await, "To Do: | Läuft: | Done: | Cancelled: kept");
+    });
+}
+
+#[test]
+fn what_is_done_to_a_card_is_done_to_its_task() {
+    Setup::default().run(async |rig| {
+        open(rig, &[]).await;
+        for title in ["a", "b"] {
+            task(rig, "create", json!({"title": title})).await;
+        }
+        rig.call("update_card", json!({"cardId": "a", "heading": "Aa", "content": "More."})).await;
+        rig.call("move_card", json!({"cardId": "Aa", "toColumn": "Done"})).await;
+        rig.call("delete_card", json!({"cardId": "b"})).await;
+        let (a, b) = (
+            task(rig, "get", json!({"task_id": "Aa"})).await,
+            task(rig, "get", json!({"task_id": "b"})).await,
+        );
+        assert_eq!([&a["status"], &a["description"], &b["status"]], ["completed", "More.", "cancelled"]);
+        assert_eq!(layout_of(rig, "B").await, "To Do: | In Progress: | Done: Aa");
+    });
+}
+
+#[test]
+fn an_assignee_starts_on_a_card_and_the_outcome_is_a_comment() {
+    let gate = Arc::new(Semaphore::new(0));
+    let held = Arc::clone(&gate);
+    Setup::new(move |_| say("Five questions.").after(&held)).run(async |rig| {
+        open(rig, &["Quiz"]).await;
+        rig.being("ada").await;
+        rig.call("add_comment", json!({"cardId": "Quiz", "text": "For year 8."})).await;
+        rig.call("update_card", json!({"cardId": "Quiz", "assignee": "Ada"})).await;
+        rig.model.asked(1).await;
+        let seen = rig.model.last();
+        assert!(
+            seen.system().contains("You are ada")
+                && seen.mentions("About Quiz.")
+                && seen.mentions("For year 8.")
+        );
+        assert_eq!(layout_of(rig, "B").await, "To Do: | In Progress: Quiz | Done:");
+        gate.add_permits(9);
+        rig.idle().await;
+        assert_eq!(layout_of(rig, "B").await, "To Do: | In Progress: | Done: Quiz");
+        let quiz = card(rig, "B", "Quiz").await;
+        let outcome = &quiz["comments"][1];
+        assert_eq!(
+            [&outcome["text"], &outcome["authorName"], &quiz["task"]["status"]],
+            ["Five questions.", "ada", "completed"]
+        );
+        assert_eq!(rig.model.seen().len(), 1);
+        assert!(rig.events("notice_posted").await[0].data.to_string().contains("Five questions."));
+    });
+}
+
+fn asks_until_answered(seen: &Seen) -> Say {
+    match seen.opening().contains("The answer: Blue.") {
+        true => say("Painted blue."),
+        false => call("ask_clarification", json!({"question": "Which colour?"})),
+    }
+}
+
+#[test]
+fn a_task_waits_through_a_restart_for_the_comment_that_answers_its_question() {
+    Setup::new(asks_until_answered).run(async |rig| {
+        open(rig, &["Paint"]).await;
+        rig.call("update_card", json!({"cardId": "Paint", "assignee": "curator"})).await;
+        rig.idle().await;
+        rig.restart().await;
+        task(rig, "create", json!({"title": "Other"})).await;
+        rig.idle().await;
+        let waiting = card(rig, "B", "Paint").await["task"].clone();
+        assert_eq!((&waiting["waits_for_answer"], rig.model.seen().len()), (&json!(true), 1));
+        assert!(rig.events("notice_posted").await[0].data.to_string().contains("Which colour?"));
+        rig.call("add_comment", json!({"cardId": waiting["id"], "text": "Blue."})).await;
+        rig.idle().await;
+        assert_eq!(
+            texts(&card(rig, "B", "Paint").await["comments"], "text"),
+            ["Which colour?", "Blue.", "Painted blue."]
+        );
+    });
+}
+
+#[test]
+fn a_beings_own_task_gets_its_answer_through_the_conversation() {
+    let script = |seen: &Seen| match seen.opening().contains("you asked: Which colour?") {
+        true => {
+            steps([call("task", json!({"action": "answer", "task_id": "Paint", "answer": "Blue."}))])(seen)
+        }
+        false => asks_until_answered(seen),
+    };
+    Setup::new(script).run(async |rig| {
+        rig.call("task", json!({"action": "create", "title": "Paint"})).await;
+        rig.idle().await;
+        rig.ask("curator", "Blue, please.").await;
+        rig.idle().await;
+        assert_eq!(
+            rig.call("task", json!({"action": "get", "task_id": "Paint"})).await["result"],
+            "Painted blue."
+        );
+    });
+}
