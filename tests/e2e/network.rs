@@ -6,12 +6,13 @@ use silica::{
     Error,
     commands::{CallTool, Ruling},
 };
-use silica_core::secrets::Stored;
 use silica_events::{EffectStarted, ErrorCode, ErrorCode::*, Seq, ToolFinished};
 use silica_tests::{
     site::{Reply, Site},
     *,
 };
+
+use crate::cli::binary::Binary;
 
 const KEY: &str = "key_0123456789_abcdef";
 
@@ -59,6 +60,8 @@ fn pages_feeds_and_data_come_back_readable() {
             }
             "/packed" => gzip(b"{\"a_b\": 1}").header("etag", "v1"),
             "/paper" => Reply::text(crate::disk::pdf::pdf(&["BT /F 10 Tf (On paper)Tj ET"], "")),
+            "/api" => Reply::html("{\"a_b\": [\"<x>\"]}"),
+            "/app" => Reply::html("<div id=root></div><script src=app.js></script>"),
             "/picture" => Reply::new(200, "image/png", *b"\x89PNG"),
             _ => Reply::new(404, "text/html", "<p>No <b>such</b> page"),
         })
@@ -72,6 +75,13 @@ fn pages_feeds_and_data_come_back_readable() {
         assert!(raw["body"].as_str().unwrap().contains("<h1>Käse</h1>"));
         assert_eq!(net(rig, get(site.at("/feed"))).await.unwrap()["body"], "## One");
         assert_eq!(net(rig, get(site.at("/paper"))).await.unwrap()["body"], "On paper\n");
+        assert_eq!(net(rig, get(site.at("/api"))).await.unwrap()["body"], "{\"a_b\": [\"<x>\"]}");
+        assert!(
+            net(rig, get(site.at("/app"))).await.unwrap()["body"]
+                .as_str()
+                .unwrap()
+                .contains("webview_browser")
+        );
         let packed = net(rig, get(site.at("/packed"))).await.unwrap();
         assert_eq!((&packed["body"], &packed["headers"]), (&json!("{\"a_b\": 1}"), &json!({"etag": "v1"})));
         assert!(
@@ -113,6 +123,12 @@ fn writes_carry_their_method_headers_and_body() {
                 "DELETE /old 7 - ",
             ]
         );
+        let form = json!({"Content-Type": "application/x-www-form-urlencoded"});
+        let body = json!({"a": "b &c", "n": [1, 2]});
+        net(rig, json!({"action": "post", "url": site.at("/fields"), "headers": form, "body": body}))
+            .await
+            .unwrap();
+        assert_eq!(site.hit("/fields", 1).await.text(), "a=b+%26c&n=1&n=2");
     });
 }
 
@@ -187,9 +203,13 @@ fn a_secret_goes_only_to_its_host_and_is_never_seen() {
         })
         .await;
         ada(rig, &[&site, &other]).await;
+        let silica = Binary::beside(rig);
         for (name, value) in [("KEY", KEY), ("PIN", "short-pin")] {
-            rig.core().secrets.set(name, Some(Stored { value: value.into(), hosts: vec![site.url.clone()] })).unwrap();
+            assert_eq!(silica.run_with(&["secret", "set", name, "--host", &site.url], value).await.code, Some(0));
         }
+        assert_eq!(silica.run_with(&["secret", "set", "KEY", "--host", "*"], KEY).await.code, Some(1));
+        silica.run_with(&["secret", "set", "KEY"], KEY).await;
+        assert_eq!(silica.json(&["secret", "list"]).await[0]["hosts"], json!([site.url]), "a new value keeps its hosts");
         let with = |url: String, name: &str| json!({"action": "get", "url": url, "headers": {"X-Key": format!("{{{{secret:{name}}}}}")}});
         assert_eq!(net(rig, with(site.at("/echo"), "KEY")).await.unwrap()["body"], "You sent {{secret:KEY}}");
         assert_eq!(site.hit("/echo", 1).await.header("x-key"), Some(KEY));
@@ -220,6 +240,7 @@ fn files_go_both_ways_with_the_file_permission() {
         let served = content.clone();
         let site = Site::start(move |hit| match hit.path.as_str() {
             "/data" => Reply::new(200, "application/octet-stream", served.clone()),
+            "/a.tar.gz" => Reply::new(200, "application/x-gzip", "as sent").header("content-encoding", "gzip"),
             "/cut" => Reply::HangUp("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf"),
             "/endless" => Reply::Endless,
             "/gone" => Reply::new(404, "text/plain", "gone"),
@@ -228,6 +249,8 @@ fn files_go_both_ways_with_the_file_permission() {
         .await;
         ada(rig, &[&site]).await;
         let transfer = |action: &str, from: &str, path: &str| json!({"action": action, "url": site.at(from), "path": path});
+        assert_eq!(net(rig, transfer("download", "/a.tar.gz", "a.tar.gz")).await.unwrap()["bytes"], 7);
+        fs::remove_file(rig.workspace("ada").join("a.tar.gz")).unwrap();
         let saved = net(rig, transfer("download", "/data", "in/a \"b\".bin")).await.unwrap();
         assert_eq!((&saved["path"], &saved["bytes"]), (&json!("in/a \"b\".bin"), &json!(1_000_000)));
         for (from, code, words) in [("/cut", Failed, "broke off"), ("/endless", Limit, "web.transfer_bytes"), ("/gone", NotFound, "404")] {

@@ -89,8 +89,11 @@ impl Tool for Network {
     }
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
-        let write =
-            |method, Write { to, body }| network::send(call, method, to.into(), body.map(text_of), false);
+        let write = |method, Write { to, body }| {
+            let request = Request::from(to);
+            let body = body.map(|body| request.encode(body));
+            network::send(call, method, request, body, false)
+        };
         let answer = match arguments {
             Arguments::Get { to, raw } => {
                 network::send(call, Method::GET, to.into(), None, raw == Some(true)).await?

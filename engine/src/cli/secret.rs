@@ -22,6 +22,9 @@ pub enum Action {
     Set {
         /// Such as OPENAI_API_KEY
         name: String,
+        /// A host or URL to which beings may send it in a header, without seeing it; may be repeated
+        #[arg(long = "host", value_name = "HOST")]
+        hosts: Vec<String>,
         /// Taken only to be refused without being repeated.
         #[arg(hide = true)]
         value: Vec<String>,
@@ -40,16 +43,18 @@ impl Action {
     pub async fn run(self, session: &Session) -> Outcome {
         let Session { link, out, .. } = session;
         match self {
-            Self::Set { name, value } if name.contains('=') || !value.is_empty() => Err(Failure::Usage(
+            Self::Set { name, value, .. } if name.contains('=') || !value.is_empty() => Err(Failure::Usage(
                 "a value on the command line can be seen by other processes; \
                  give only the name, and type the value or pipe it in"
                     .to_owned(),
             )),
-            Self::Set { name, .. } => set(session, name).await,
+            Self::Set { name, hosts, .. } => set(session, name, hosts).await,
             Self::List => {
                 out.list(&link.run(ListSecrets {}).await?.items, "No secret is stored.", |secrets| {
-                    let row = |secret: &Secret| [secret.name.clone(), secret.profiles.join(", ")];
-                    table::print(["NAME", "KEY OF"], secrets.iter().map(row))
+                    let row = |secret: &Secret| {
+                        [secret.name.clone(), secret.profiles.join(", "), secret.hosts.join(", ")]
+                    };
+                    table::print(["NAME", "KEY OF", "SENT TO"], secrets.iter().map(row))
                 })
             }
             Self::Remove { name } => out
@@ -58,10 +63,10 @@ impl Action {
     }
 }
 
-async fn set(Session { link, out, .. }: &Session, name: String) -> Outcome {
+async fn set(Session { link, out, .. }: &Session, name: String, hosts: Vec<String>) -> Outcome {
     check_name(&name)?;
     let value = read(&format!("Value of {name} (not shown): ")).await?;
-    let set = link.run(SetSecret { name, value }).await?;
+    let set = link.run(SetSecret { name, value, hosts: (!hosts.is_empty()).then_some(hosts) }).await?;
     if !set.masked {
         let warning =
             format!("It has fewer than {SHORTEST_MASKED_CHARS} characters, so it is not masked in text.");

@@ -60,7 +60,7 @@ impl Command for Init {
         // In this order, no key meets another endpoint's URL, wherever a crash cuts it.
         clear(context, &name, cleared).await?;
         if let Some((value, name)) = self.key.zip(profile.api_key.clone()) {
-            SetSecret { name, value }.run(context).await?;
+            SetSecret { name, value, hosts: None }.run(context).await?;
         }
         configure(
             context,

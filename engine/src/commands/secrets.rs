@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use silica_core::{
-    Result,
+    Error, Result,
+    gate::resource,
     secrets::{SHORTEST_MASKED_CHARS, Stored},
 };
+use silica_events::PermissionType;
 
 use super::{Command, Context, Done, Items};
 
@@ -29,6 +31,8 @@ pub struct SetSecret {
     pub name: String,
     /// The value. White space around it is dropped.
     pub value: SecretValue,
+    /// The hosts or URLs to which beings may send it in a header. Absent, they stay as they are.
+    pub hosts: Option<Vec<String>>,
 }
 
 /// A secret that was stored.
@@ -51,13 +55,24 @@ impl Command for SetSecret {
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<SecretSet> {
         super::blocking(core, move |core| {
             let (name, value) = (self.name, self.value.0.trim());
-            let hosts = core.secrets.stored().remove(&name).unwrap_or_default();
+            let hosts = match self.hosts {
+                Some(hosts) => hosts.iter().map(|host| binding(host)).collect::<Result<_>>()?,
+                None => core.secrets.stored().remove(&name).unwrap_or_default(),
+            };
             core.secrets.set(&name, Some(Stored { value: value.to_owned(), hosts }))?;
             let outranked = core.secrets.value(&name).as_deref() != Some(value);
             Ok(SecretSet { name, masked: value.chars().count() >= SHORTEST_MASKED_CHARS, outranked })
         })
         .await
     }
+}
+
+fn binding(host: &str) -> Result<String> {
+    let scope = resource::normalise(PermissionType::Network, host, None, None)?.resource;
+    if scope == resource::EVERYTHING {
+        return Err(Error::invalid("a secret can't be bound to every host; name one, or *.host"));
+    }
+    Ok(scope)
 }
 
 /// Lists the stored secrets.
@@ -72,6 +87,9 @@ pub struct Secret {
     pub name: String,
     /// The profiles whose key it is.
     pub profiles: Vec<String>,
+    /// Where beings may send it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
 }
 
 impl Command for ListSecrets {
@@ -81,12 +99,12 @@ impl Command for ListSecrets {
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Items<Secret>> {
         let settings = core.settings()?;
-        let describe = |name: String| {
+        let describe = |(name, hosts): (String, Vec<String>)| {
             let users =
                 settings.profiles.iter().filter(|(_, profile)| profile.api_key.as_ref() == Some(&name));
-            Secret { profiles: users.map(|(profile, _)| profile.clone()).collect(), name }
+            Secret { profiles: users.map(|(profile, _)| profile.clone()).collect(), name, hosts }
         };
-        Ok(Items { items: core.secrets.stored().into_keys().map(describe).collect() })
+        Ok(Items { items: core.secrets.stored().into_iter().map(describe).collect() })
     }
 }
 

@@ -112,6 +112,11 @@ impl Body {
         })
     }
 
+    /// Leaves it as it is sent.
+    pub fn keep_compressed(&mut self) {
+        self.decoder = None;
+    }
+
     /// The next piece, which may be empty, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         if self.undecoded.is_empty() {

@@ -11,7 +11,8 @@ pub(crate) mod transfer;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde::Serialize;
-use silica_core::{Error, Result, text, tool::Call};
+use serde_json::{Value, json};
+use silica_core::{Error, Result, secrets::PLACEHOLDER_START, text, tool::Call};
 
 pub use self::transfer::{Downloaded, Packing, download, upload};
 pub use reqwest::Method;
@@ -36,6 +37,28 @@ pub struct Request {
     pub url: String,
     /// Names and values. A value may hold `{{secret:NAME}}`.
     pub headers: Vec<(String, String)>,
+}
+
+impl Request {
+    /// A body's text: text as it is, an object as a form if the headers say so, and all else as JSON.
+    pub fn encode(&self, body: Value) -> String {
+        let text = |value| if let Value::String(text) = value { text } else { value.to_string() };
+        let is_form = self.headers.iter().any(|(name, value)| {
+            name.eq_ignore_ascii_case(CONTENT_TYPE.as_str()) && value.contains("x-www-form-urlencoded")
+        });
+        match body {
+            // A secret's placeholder is refused later, and encoding would hide it from that.
+            Value::Object(fields) if is_form && !json!(fields).to_string().contains(PLACEHOLDER_START) => {
+                let pairs =
+                    fields.into_iter().filter(|(_, value)| !value.is_null()).flat_map(|(name, value)| {
+                        let values = if let Value::Array(values) = value { values } else { vec![value] };
+                        values.into_iter().map(move |value| (name.clone(), text(value)))
+                    });
+                url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+            }
+            body => text(body),
+        }
+    }
 }
 
 /// A response that reports success.

@@ -54,11 +54,15 @@ pub async fn download(call: &Call, request: Request, path: &str) -> Result<Downl
     (exchange.allowance, exchange.encodings) =
         (Allowance::for_transfer(&call.core().settings()?.web), "identity");
     let target = Target::permitted(call, path).await?;
-    let reply = exchange.run().await?;
+    let mut reply = exchange.run().await?;
     let (status, content_type) = (reply.status, exchange.headers.mask(super::content_type(&reply.headers)));
     if !status.is_success() {
         super::answer(call, &Method::GET, exchange, reply, false).await?;
         return Err(Error::failed(format!("the server answered {status}, so nothing was saved")));
+    }
+    // Some servers call a .gz file's own compression an encoding. An echo of a secret must still be seen.
+    if content_type.contains("gzip") && exchange.headers.secret_values().is_empty() {
+        reply.body.keep_compressed();
     }
     let ((into, pieces), (complete, is_complete)) = (mpsc::channel(8), oneshot::channel());
     let forward = forward(reply.body, exchange.headers.secret_values(), into, complete);

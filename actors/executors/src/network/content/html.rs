@@ -99,11 +99,39 @@ fn converter(base: Url) -> HtmlToMarkdown {
         .add_handler(MAY_BE_HIDDEN.to_vec(), |handlers: &dyn Handlers, element: &Element<'_>| {
             if is_hidden(element.node) { None } else { handlers.fallback(element) }
         })
+        .add_handler(vec!["table"], table)
         .add_handler(vec!["a"], move |handlers: &dyn Handlers, element: &Element<'_>| {
             link(handlers, element, &base)
         })
         .add_handler(vec!["img"], move |_: &dyn Handlers, element: &Element<'_>| image(element, &image_base))
         .build()
+}
+
+/// Without a heading, a table would come out as one cell below the other. One that holds a page's
+/// layout should; one that holds data keeps its rows.
+fn table(handlers: &dyn Handlers, element: &Element<'_>) -> Option<HandlerResult> {
+    const NOT_PLAIN_DATA: [&str; 11] =
+        ["th", "thead", "caption", "table", "h1", "h2", "h3", "ul", "ol", "pre", "form"];
+    let is_unfit = |node: &Node<'_>| node.tag_name().is_some_and(|tag| NOT_PLAIN_DATA.contains(&tag));
+    if children(element.node).any(|child| is_unfit(&child) || child.find(is_unfit).is_some()) {
+        return handlers.fallback(element);
+    }
+    let line = |row: Node<'_>| {
+        let cells = children(&row).filter(|cell| cell.tag_name() == Some("td"));
+        let cells = cells.map(|cell| {
+            one_line(&handlers.walk_children(&cell, element.context).content).replace('|', "\\|")
+        });
+        cells.collect::<Vec<_>>().join(" | ")
+    };
+    let rows = children(element.node)
+        .flat_map(|part| children(&part))
+        .filter(|row| row.tag_name() == Some("tr") && !is_hidden(row));
+    let lines: Vec<String> = rows.map(line).filter(|line| line.contains(|c| c != ' ' && c != '|')).collect();
+    Some(format!("\n\n{}\n\n", lines.join("\n")).into())
+}
+
+fn children<'a>(node: &Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    std::iter::successors(node.first_child(), Node::next_sibling)
 }
 
 fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<HandlerResult> {
@@ -203,6 +231,13 @@ mod tests {
         let html = r"<p>AT&amp;T, $5, snake_case, _not_, &amp;amp; C:\$ <code>\$x\_y</code></p><pre><code>a\&amp;b</code></pre>";
         let markdown = "AT&T, $5, snake_case, \\_not\\_, \\&amp; C:\\\\$ `\\$x\\_y`\n\n```\na\\&b\n```";
         assert_eq!(page(html).markdown, markdown);
+    }
+
+    #[test]
+    fn a_table_without_a_heading_keeps_its_rows() {
+        let prices = "<table><tr><td>Tea<td><p>3 | 4<tr><td><tr><td><b>Cake</b><td>5</table>";
+        assert_eq!(page(prices).markdown, "Tea | 3 \\| 4\n**Cake** | 5");
+        assert_eq!(page("<table><tr><td><h1>Menu</h1><td>Tea</table>").markdown, "Menu\n\nTea");
     }
 
     #[test]

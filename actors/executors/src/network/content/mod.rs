@@ -49,10 +49,17 @@ pub(super) fn read(
     }
     let start = silica_core::text::head(text.trim_start(), 16).to_ascii_lowercase();
     let looks_like_html = start.starts_with("<!doctype html") || start.starts_with("<html");
-    let is_html = media_type.contains("html") || (media_type.is_empty() && looks_like_html);
+    // Many APIs leave their server's default type on JSON.
+    let is_json =
+        start.starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+    let is_html = !is_json && (media_type.contains("html") || (media_type.is_empty() && looks_like_html));
     // Feeds are served under every type.
     let feed = start.starts_with('<').then(|| feed::read(&text, url)).flatten();
     Ok(match feed.or_else(|| is_html.then(|| html::read(&text, url))) {
+        Some(Page { title, markdown }) if markdown.is_empty() && text.contains("<script") => Page {
+            title: title.map(mask),
+            markdown: "(The page is empty until its scripts have run; webview_browser runs them.)".to_owned(),
+        },
         Some(Page { title, markdown }) => Page { title: title.map(mask), markdown: mask(markdown) },
         None => plain(text),
     })
