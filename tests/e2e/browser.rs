@@ -150,6 +150,9 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         let outside = rig.files.join("outside.txt");
         fs::write(&outside, "not hers").unwrap();
         fails(ada.attempt("upload_file", json!({"selector": "input", "file_path": outside})).await, Denied, "filesystem");
+        // The gate comes before the page, so a question doesn't use up the action's time.
+        fails(ada.attempt("upload_file", json!({"selector": "#never", "file_path": outside})).await, Denied, "filesystem");
+        fails(ada.attempt("get_screenshot", json!({"file_path": outside})).await, Denied, "filesystem");
         fails(ada.attempt("input", json!({"selector": "input", "text": outside})).await, InvalidArguments, "upload_file");
         ada.run("upload_file", json!({"selector": "input", "file_path": "cv.txt"})).await;
         assert_eq!(ada.run("click", json!({"selector": "button"})).await["accepted_dialog"], "Sure?");
@@ -172,7 +175,12 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         assert_eq!(ada.run("scroll", json!({"direction": "bottom"})).await["at_end"], true);
         let end = ada.run("get_element_info", json!({"selector": "#end"})).await;
         assert_eq!((&end["tag"], &end["text"], &end["attributes"]["class"]), (&json!("p"), &json!("End"), &json!("x")));
-        let image = ada.run("get_screenshot", json!({})).await["image"].take();
+        ada.script("document.body.innerHTML = '<input type=number id=n><input maxlength=2 id=s>'").await;
+        fails(ada.attempt("input", json!({"selector": "#n", "text": "many"})).await, InvalidArguments, "number");
+        assert_eq!(ada.run("input", json!({"selector": "#n", "text": "12"})).await["field_now_holds"], Value::Null);
+        assert_eq!(ada.run("input", json!({"selector": "#s", "text": "abc"})).await["field_now_holds"], "ab");
+        let image = ada.run("get_screenshot", json!({"file_path": "view.png"})).await["image"].take();
+        assert!(fs::read(rig.workspace("ada").join("view.png")).unwrap().starts_with(b"\x89PNG"));
         let stored = rig.core().log.record(serde_json::from_value(image.clone()).unwrap()).unwrap();
         assert!(stored.get::<silica_events::BytesStored>().unwrap().bytes.starts_with(b"\x89PNG"));
         assert_eq!(rig.events("tool_finished").await.pop().unwrap().data["images"], json!([image]));
@@ -180,8 +188,10 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         ada.run("set_timeout", json!({"timeout": 1})).await;
         fails(ada.attempt("navigate", json!({"url": site.at("/silent")})).await, Timeout, "within 1s");
         let group = ps("pgid", &ada.status().await["process"]);
+        let socket = fs::read_link(fs::read_dir(rig.home.join("browsers")).unwrap().next().unwrap().unwrap().path().join("chromium/SingletonSocket")).unwrap();
         assert_eq!(ada.run("close", json!({})).await["was_open"], true);
         until_gone(rig, &group).await;
+        assert!(!socket.ancestors().nth(2).unwrap().exists(), "its temporary folder is left");
 
         // The browser's own traffic is refused before the gate, so no decision names another site.
         for decided in rig.events("permission_decided").await {

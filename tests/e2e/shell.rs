@@ -86,11 +86,13 @@ fn a_command_gives_its_status_and_output_and_sees_only_the_listed_variables() {
                 json!({"command": " "}),
                 json!({"command": "true", "cwd": "missing"}),
                 json!({"command": "true", "timeout": 0}),
+                json!({"command": "echo {{secret:SILICA_API_KEY}} > .env"}),
             ];
             for (arguments, code) in bad.into_iter().zip([
                 ErrorCode::InvalidArguments,
                 ErrorCode::NotFound,
                 ErrorCode::InvalidArguments,
+                ErrorCode::Denied,
             ]) {
                 assert_eq!(rig.try_call("shell", arguments).await.unwrap_err().code, code);
             }
@@ -209,6 +211,25 @@ fn a_command_has_the_beings_paths_and_no_others() {
 }
 
 #[test]
+fn only_a_rule_against_reading_takes_a_toolchain_away() {
+    let kit = Path::new(env!("CARGO_MANIFEST_DIR")).join("kit").display().to_string();
+    setup().env("VIRTUAL_ENV", &kit).run(async |rig| {
+        let Some(()) = confined_being(rig).await else { return };
+        rig.grant("curator", "command", "*").await;
+        // The curator would be asked about the first, and nobody may write the second.
+        rig.rule("filesystem", "/usr", "allow").await;
+        let read_only = json!({"action": "manage_acl", "acl_action": "add_rule", "permission_type": "filesystem",
+            "resource_prefix": kit, "access": "write", "acl_result": "deny"});
+        rig.call("permission", read_only).await;
+        rig.rule("filesystem", format!("{kit}/site.rs"), "deny").await;
+        for (file, status) in [("lib.rs", 0), ("site.rs", 1)] {
+            let ran = rig.call_as("curator", "shell", command(&format!("cat $VIRTUAL_ENV/{file}"))).await;
+            assert_eq!(ran.unwrap()["exit_code"], status, "{file}");
+        }
+    });
+}
+
+#[test]
 fn a_command_reaches_neither_the_engines_socket_nor_the_network_unless_allowed() {
     setup().run(async |rig| {
         let Some(()) = confined_being(rig).await else { return };
@@ -232,6 +253,7 @@ fn a_command_reaches_neither_the_engines_socket_nor_the_network_unless_allowed()
 fn the_whole_tree_ends_with_the_command_or_at_its_time_out() {
     setup().run(async |rig| {
         let Some(()) = confined_being(rig).await else { return };
+        assert_eq!(as_ada(rig, "timeout 0.1 sleep 1000; echo $?").await.unwrap()["stdout"], "124\n");
         let escape = "setsid sleep 1000 & echo $!";
         ended(as_ada(rig, escape).await.unwrap()["stdout"].as_str().unwrap()).await;
         let error = rig
@@ -249,8 +271,11 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
     setup().run(async |rig| {
         let binary = Binary::instead_of(rig).await;
         let engine = binary.serve().await;
-        let _command =
-            binary.start(&["call", "shell", &command("sleep 1000 & echo $! > pid; wait").to_string()]);
+        let _command = binary.start(&[
+            "call",
+            "shell",
+            &command("echo $TMPDIR > scratch; sleep 1000 & echo $! > pid; wait").to_string(),
+        ]);
         let code = "tools.call('disk', {action: 'write', path: 'began', content: '\\n'}); for (;;);";
         let _script =
             binary.start(&["call", "execute_code", &json!({"code": code, "timeout": 300}).to_string()]);
@@ -278,6 +303,11 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
                 .count(),
             2
         );
+        let scratch = written(&rig.workspace("curator").join("scratch")).await;
+        assert!(Path::new(scratch.trim()).exists());
+        rig.stop().await;
+        binary.stdout(&["call", "shell", &command("true").to_string()]).await;
+        assert!(!Path::new(scratch.trim()).exists(), "the next engine removes what was left");
     });
 }
 

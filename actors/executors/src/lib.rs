@@ -7,6 +7,7 @@ pub mod mcp;
 pub mod network;
 pub mod notify;
 mod process_group;
+mod scratch;
 pub mod scripts;
 pub mod shell;
 

@@ -7,6 +7,10 @@ use tokio::process::{Child, Command};
 
 /// The watchdog ignores what a command may send its own group, and reads until the engine is gone.
 const WATCHDOG: &str = "trap '' HUP INT QUIT TERM USR1 USR2; read -r _; kill -9 0";
+/// The same, but the group is first asked to end, and has a second for that.
+#[cfg(feature = "browser")]
+const PATIENT_WATCHDOG: &str =
+    "trap '' HUP INT QUIT TERM USR1 USR2; read -r _; kill -s TERM 0; sleep 1; kill -9 0";
 
 /// A group whose leader is a watchdog on a pipe from the engine. However the engine ends, the pipe
 /// closes, and the watchdog kills the group.
@@ -14,24 +18,42 @@ pub struct ProcessGroup {
     /// Not waited for until the group is killed, so that its id can't have passed to another.
     _watchdog: Child,
     id: Pid,
+    /// Whether dropping it leaves the ending to the watchdog.
+    has_grace: bool,
 }
 
 impl ProcessGroup {
     /// Starts an empty group.
     pub fn start() -> io::Result<Self> {
+        Self::led_by(WATCHDOG, false)
+    }
+
+    /// Starts a group whose processes get a second to save their work, unless it is [killed](Self::kill).
+    #[cfg(feature = "browser")]
+    pub fn with_grace() -> io::Result<Self> {
+        Self::led_by(PATIENT_WATCHDOG, true)
+    }
+
+    fn led_by(watchdog: &str, has_grace: bool) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHDOG]).env_clear().current_dir("/").process_group(0);
+        command.args(["-c", watchdog]).env_clear().current_dir("/").process_group(0);
         let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let id = watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         Ok(Self {
             id: id.ok_or_else(|| io::Error::other("the watchdog ended at once"))?,
             _watchdog: watchdog,
+            has_grace,
         })
     }
 
     /// Has the process that `command` starts join the group.
     pub fn adopt(&self, command: &mut Command) {
-        command.process_group(self.id()).kill_on_drop(true);
+        command.process_group(self.id()).kill_on_drop(!self.has_grace);
+    }
+
+    /// Ends the group at once.
+    pub fn kill(&self) {
+        let _ = kill_process_group(self.id, Signal::KILL);
     }
 
     /// The group's id.
@@ -42,6 +64,8 @@ impl ProcessGroup {
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let _ = kill_process_group(self.id, Signal::KILL);
+        if !self.has_grace {
+            self.kill();
+        }
     }
 }

@@ -55,7 +55,9 @@ enum Arguments {
     GetPageText {
         selector: Option<String>,
     },
-    GetScreenshot {},
+    GetScreenshot {
+        file_path: Option<String>,
+    },
     WaitForElement {
         selector: String,
         /// Seconds.
@@ -130,7 +132,7 @@ impl Tool for WebviewBrowser {
             }
             Arguments::ExecuteScript { script } => Action::Script { script },
             Arguments::GetPageText { selector } => Action::PageText { selector },
-            Arguments::GetScreenshot {} => Action::Screenshot,
+            Arguments::GetScreenshot { file_path } => Action::Screenshot { path: file_path },
             Arguments::WaitForElement { selector, timeout } => {
                 Action::WaitFor { selector, timeout: timeout.map(browser::timeout_of).transpose()? }
             }

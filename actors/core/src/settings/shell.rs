@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 pub struct Shell {
     /// The engine's environment variables that commands get too. Secrets are never passed.
     pub variables: Vec<String>,
-    /// What every command may read and run: the system and the toolchains. `~` is the user's home folder.
+    /// What every command may read and run: the system and the toolchains. `~` is the user's home folder,
+    /// and `$NAME` at the start a variable.
     pub readable: Vec<String>,
     /// Whether commands are confined where the system can. If not, the user is asked about each.
     pub sandbox: bool,
@@ -23,7 +24,10 @@ impl Default for Shell {
             ),
             readable: words(
                 "/bin /etc /lib /lib64 /nix /opt /proc /sbin /sys /usr ~/.cargo/bin ~/.cargo/config.toml ~/.cargo/git \
-                 ~/.cargo/registry ~/.gitconfig ~/.local/bin ~/.local/lib ~/.nvm ~/.pyenv ~/.rustup ~/.sdkman ~/go",
+                 ~/.cargo/registry ~/.gitconfig ~/.local/bin ~/.local/lib ~/.nvm ~/.pyenv ~/.rustup ~/.sdkman ~/go \
+                 ~/.config/git/attributes ~/.config/git/config ~/.config/git/ignore /run/systemd/resolve \
+                 $CARGO_HOME/bin $CARGO_HOME/config.toml $CARGO_HOME/git $CARGO_HOME/registry $RUSTUP_HOME \
+                 $GOROOT $JAVA_HOME $PYENV_ROOT $VIRTUAL_ENV",
             ),
             sandbox: true,
         }

@@ -1,6 +1,7 @@
 //! What a being can do on a page.
 
 use std::{
+    fs::File,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     time::{Duration, Instant},
 };
@@ -11,7 +12,10 @@ use silica_core::{Error, Result, text, tool::Call};
 use silica_events::Seq;
 
 use super::{fault::Fault, session::Session};
-use crate::network::{headers::refuse_secrets, route, transfer};
+use crate::{
+    files::Target,
+    network::{headers::refuse_secrets, route, transfer},
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// How long an element that is not there yet is waited for, outside `wait_for_element`.
@@ -42,8 +46,8 @@ pub enum Action {
     Script { script: String },
     /// Reads the page, or one element of it.
     PageText { selector: Option<String> },
-    /// Takes a picture of the view.
-    Screenshot,
+    /// Takes a picture of the view, and with `path` also saves it.
+    Screenshot { path: Option<String> },
     /// Waits until an element is shown.
     WaitFor { selector: String, timeout: Option<Duration> },
     /// Describes an element.
@@ -69,6 +73,14 @@ pub(super) struct Stage<'a> {
     pub session: &'a mut Session,
     pub timeout: Duration,
     pub is_late: &'a AtomicBool,
+    pub files: Files,
+}
+
+/// An action's files. They pass the gate before its time starts, since the user may be asked.
+#[derive(Default)]
+pub(super) struct Files {
+    source: Option<(File, u64)>,
+    target: Option<Target>,
 }
 
 /// An action's own part of the result.
@@ -105,6 +117,18 @@ impl Action {
         Ok(self)
     }
 
+    pub(super) async fn files(&self, call: &Call) -> Result<Files> {
+        let mut files = Files::default();
+        match self {
+            Self::Upload { path, .. } => files.source = Some(transfer::open_to_send(call, path).await?),
+            Self::Screenshot { path: Some(path) } => {
+                files.target = Some(Target::permitted(call, path).await?)
+            }
+            _ => {}
+        }
+        Ok(files)
+    }
+
     pub(super) fn timeout(&self) -> Option<Duration> {
         if let Self::WaitFor { timeout, .. } = self { *timeout } else { None }
     }
@@ -135,7 +159,7 @@ impl Action {
             Self::Script { script } => json!({"value": stage.script(script).await?}),
             Self::PageText { selector: Some(selector) } => stage.run_on(PAGE_TEXT, selector).await?,
             Self::PageText { selector: None } => stage.run(PAGE_TEXT, []).await?,
-            Self::Screenshot => return stage.screenshot().await,
+            Self::Screenshot { .. } => return stage.screenshot().await,
             Self::WaitFor { selector, .. } => stage.wait_for(selector).await?,
             Self::ElementInfo { selector } => stage.run_on(ELEMENT_INFO, selector).await?,
             Self::Upload { selector, path } => stage.upload(selector, path).await?,
@@ -174,7 +198,8 @@ impl Stage<'_> {
         let unfit = if kind.starts_with("select") {
             self.run(CHOOSE_OPTION, arguments).await?
         } else if is_typable(text)
-            && !["date", "time", "datetime-local", "month", "week", "color", "range"].contains(&&*kind)
+            && !["date", "time", "datetime-local", "month", "week", "color", "range", "number"]
+                .contains(&&*kind)
         {
             element.clear().await?;
             element.send_keys(text).await?;
@@ -185,10 +210,16 @@ impl Stage<'_> {
         if let Some(why) = unfit.as_str() {
             return Err(Error::invalid(why).into());
         }
+        let mut entered = json!({"entered": selector});
+        // A field may cut or reshape what it is given.
+        let held = element.prop("value").await.ok().flatten().filter(|held| held != text);
+        if let Some(held) = held.filter(|_| kind != "password" && !kind.starts_with("select")) {
+            entered["field_now_holds"] = text::head(&held, LONGEST_TYPED_BYTES).into();
+        }
         if submit {
             element.send_keys(&char::from(Key::Enter).to_string()).await?;
         }
-        Ok(json!({"entered": selector}))
+        Ok(entered)
     }
 
     async fn script(&mut self, script: &str) -> Result<Value, Fault> {
@@ -203,14 +234,14 @@ impl Stage<'_> {
         self.run(&format!("return (async () => {{{body}\n}})()"), []).await
     }
 
-    async fn screenshot(&self) -> Result<Done, Fault> {
+    async fn screenshot(&mut self) -> Result<Done, Fault> {
         let png = self.session.client.screenshot().await?;
-        let bytes = png.len();
-        let image = self.call.store_bytes("image/png", png).await?;
-        Ok(Done {
-            image: Some(image),
-            ..json!({"image": image, "media_type": "image/png", "bytes": bytes}).into()
-        })
+        let image = self.call.store_bytes("image/png", png.clone()).await?;
+        let mut taken = json!({"image": image, "media_type": "image/png", "bytes": png.len()});
+        if let Some(target) = self.files.target.take() {
+            taken["path"] = target.receive_whole(png.into()).await?.path.into();
+        }
+        Ok(Done { image: Some(image), ..taken.into() })
     }
 
     async fn wait_for(&self, selector: &str) -> Result<Value, Fault> {
@@ -237,7 +268,7 @@ impl Stage<'_> {
         if element.prop("type").await?.as_deref() != Some("file") {
             return Err(Error::invalid(format!("`{}` is no file field", text::brief(selector))).into());
         }
-        let (file, bytes) = transfer::open_to_send(self.call, path).await?;
+        let (file, bytes) = self.files.source.take().ok_or_else(|| Error::failed("the file is not open"))?;
         // To the driver, a line break parts two paths.
         let name = transfer::file_name(path).replace(char::is_control, "_");
         let copy = self.session.profile.copy_for_upload(self.call, file, &name).await?;

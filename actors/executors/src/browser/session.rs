@@ -94,12 +94,12 @@ impl Session {
         let (profile, door) = (Profile::of(call), Arc::new(Door::new(Rights::of(call))));
         let (kept, proxy) = (profile.prepare().await?, Proxy::start(Arc::clone(&door)).await?);
         let capabilities = capabilities(programs, &profile, proxy.port());
-        let (driver, client) = match connect(programs, &profile, &capabilities).await {
+        let (driver, client) = match connect(call, programs, &profile, &capabilities).await {
             Ok(connected) => connected,
             Err(_) => {
                 tokio::time::sleep(WATCHDOG_GRACE).await;
                 profile.unlock().await?;
-                connect(programs, &profile, &capabilities).await?
+                connect(call, programs, &profile, &capabilities).await?
             }
         };
         let mut session = Self {
@@ -212,8 +212,13 @@ impl Session {
     }
 }
 
-async fn connect(programs: &Programs, profile: &Profile, capabilities: &Value) -> Result<(Driver, Client)> {
-    let driver = Driver::start(&programs.chromedriver, profile.folder()).await?;
+async fn connect(
+    call: &Call,
+    programs: &Programs,
+    profile: &Profile,
+    capabilities: &Value,
+) -> Result<(Driver, Client)> {
+    let driver = Driver::start(&programs.chromedriver, &call.core().home, profile.folder()).await?;
     let mut builder = ClientBuilder::new(HttpConnector::new());
     builder.capabilities(capabilities.as_object().cloned().unwrap_or_default());
     let cause = match timeout(LAUNCH_TIMEOUT, builder.connect(&driver.url)).await {

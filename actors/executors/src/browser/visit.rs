@@ -75,11 +75,12 @@ impl Visit<'_> {
             self.attendant.pass_page(&route::parse_url(url)?).await?;
             self.door.take_problems();
         }
+        let files = action.files(self.call).await?;
         let (call, timeout, is_late) =
             (self.call, action.timeout().unwrap_or(self.timeout), AtomicBool::new(false));
         let whole = async {
             let done = match action
-                .perform(Stage { call, session: &mut *session, timeout, is_late: &is_late })
+                .perform(Stage { call, session: &mut *session, timeout, is_late: &is_late, files })
                 .await
             {
                 Ok(done) => Ok(done),
@@ -154,6 +155,7 @@ impl Visit<'_> {
     fn why_not_loaded(&self, action: &Action, seen: &Seen, code: &str) -> Error {
         let origin = Url::parse(&seen.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let error = self.door.take_problems().remove(&origin);
+        let code = if code.is_empty() { "the browser gives no reason; it may want a password" } else { code };
         let error = error.unwrap_or_else(|| Error::failed(format!("{} did not load: {code}", seen.url)));
         match action.changes_things() {
             true => Error { message: format!("the click was made, but {error}"), ..error },

@@ -31,6 +31,15 @@ impl Target {
         Ok(Self(place))
     }
 
+    /// The same as [`Target::receive`], for content that is all there.
+    #[cfg(feature = "browser")]
+    pub async fn receive_whole(self, content: Bytes) -> Result<Written> {
+        let ((into, pieces), (complete, is_complete)) = (mpsc::channel(1), oneshot::channel());
+        let _ = (into.try_send(content), complete.send(()));
+        drop(into);
+        self.receive(pieces, is_complete).await
+    }
+
     /// Writes the pieces to a file without a name, and gives it the name once they have ended and
     /// `is_complete` says so. Doing it again does no harm, so it is no effect that must happen once.
     pub async fn receive(

@@ -21,7 +21,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 use capture::Capture;
 use reach::Reach;
 
-use crate::process_group::ProcessGroup;
+use crate::{network::headers::refuse_secrets, process_group::ProcessGroup, scratch};
 
 const LONGEST_COMMAND_BYTES: usize = 64 << 10;
 /// Output that is still in a pipe when its group has been killed gets this long to arrive.
@@ -50,6 +50,7 @@ pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> 
         )));
     }
     let (core, settings) = (call.core(), call.core().settings()?);
+    refuse_secrets(core, line, "a command")?;
     let failed = |what: &str, error: std::io::Error| Error::failed(format!("{what}: {error}"));
     let folder = resource::resolve_path(&call.working_folder().join(cwd.unwrap_or(".")))
         .map_err(|error| failed("`cwd`", error))?;
@@ -64,9 +65,9 @@ pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> 
         return Err(Error::not_found(format!("`cwd` is {}, which is no folder", folder.display())));
     }
 
-    let scratch = tempfile::Builder::new()
-        .prefix("silica-command-")
-        .tempdir()
+    let scratch = std::env::temp_dir()
+        .canonicalize()
+        .and_then(|parent| scratch::create(&core.home, &parent))
         .map_err(|error| failed("no temporary folder", error))?;
     let reach = if confined { Some(Reach::of(call, &folder, scratch.path()).await?) } else { None };
     let mut command = Command::new("/bin/sh");

@@ -9,6 +9,7 @@ use std::{
 use silica_core::{
     Result,
     gate::{self, Policy, resource},
+    secrets::Secrets,
     tool::Call,
 };
 use silica_events::{Access, Permission, PermissionType, Verdict};
@@ -39,6 +40,7 @@ impl Reach {
         borders.extend([folder.to_owned(), core.home.root().to_owned()]);
         borders.extend(call.by_user().then(|| PathBuf::from("/")));
         let now = core.clock().now();
+        let mut restricted = BTreeSet::from([core.home.root().to_owned()]);
         let has_network_denials = core.entity::<Policy>(()).read(|policy| {
             let remembered = policy.remembered(now).filter(|(_, answer)| answer.being == being.id);
             let remembered = remembered.map(|(_, answer)| (&answer.scope, answer.allow));
@@ -50,9 +52,14 @@ impl Reach {
                 .collect();
             let paths =
                 scopes.iter().filter(|(scope, _)| scope.permission_type == PermissionType::Filesystem);
-            borders.extend(paths.map(|(scope, _)| {
-                PathBuf::from(if scope.resource == resource::EVERYTHING { "/" } else { &scope.resource })
-            }));
+            for (scope, allows) in paths {
+                let path =
+                    PathBuf::from(if scope.resource == resource::EVERYTHING { "/" } else { &scope.resource });
+                if !allows && scope.access != Some(Access::Write) {
+                    restricted.insert(path.clone());
+                }
+                borders.insert(path);
+            }
             scopes.iter().any(|(scope, allows)| scope.permission_type == PermissionType::Network && !allows)
         })?;
 
@@ -69,19 +76,16 @@ impl Reach {
             };
             write.put(path, allows(call, resource::path_permission(&probe, Some(Access::Write))?).await?);
         }
-        let user_home = core.secrets.plain_variable("HOME").map(Path::new);
-        let toolchains = core
-            .settings()?
-            .shell
-            .readable
-            .iter()
-            .filter_map(|path| expand(path, user_home))
-            .collect::<Vec<_>>();
-        read.allowed.extend(
-            toolchains
-                .into_iter()
-                .filter(|path| !path.starts_with(core.home.root()) && !read.refused.contains(path)),
-        );
+        // The toolchains need no permission, so only a rule against reading takes a part of them away.
+        let readable = &core.settings()?.shell.readable;
+        let toolchains = Sides {
+            allowed: readable
+                .iter()
+                .filter_map(|path| expand(path, &core.secrets))
+                .filter(|path| !path.starts_with(core.home.root()))
+                .collect(),
+            refused: read.refused.iter().filter(|path| restricted.contains(*path)).cloned().collect(),
+        };
 
         // A sandbox can't tell one host from another, so the network is all or nothing.
         let everywhere = Permission {
@@ -92,6 +96,7 @@ impl Reach {
         let network = call.by_user() || (!has_network_denials && allows(call, everywhere).await?);
         let mut reach = Self { network, ..Self::default() };
         read.carve(&mut reach.readable, &mut reach.listable);
+        toolchains.carve(&mut reach.readable, &mut reach.listable);
         write.carve(&mut reach.writable, &mut Vec::new());
         for always in DEVICES.map(Path::new).into_iter().chain([scratch]) {
             reach.readable.push(always.to_owned());
@@ -101,11 +106,13 @@ impl Reach {
     }
 }
 
-fn expand(path: &str, user_home: Option<&Path>) -> Option<PathBuf> {
-    path.strip_prefix("~/")
-        .map_or(Some(PathBuf::from(path)), |rest| Some(user_home?.join(rest)))?
-        .canonicalize()
-        .ok()
+fn expand(path: &str, secrets: &Secrets) -> Option<PathBuf> {
+    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+    let expanded = match if first == "~" { Some("HOME") } else { first.strip_prefix('$') } {
+        Some(variable) => Path::new(secrets.plain_variable(variable)?).join(rest),
+        None => PathBuf::from(path),
+    };
+    Some(expanded).filter(|path| path.is_absolute())?.canonicalize().ok()
 }
 
 /// The paths at which one access begins, and those at which it ends.

@@ -118,12 +118,22 @@ fn confine_calls(network: bool, group: i32) -> Outcome<()> {
         if network { unless(0, &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])? } else { Vec::new() };
     // io_uring would make sockets without asking.
     filter([(libc::SYS_socket, sockets), (libc::SYS_io_uring_setup, Vec::new())], libc::EACCES)?;
-    // Leaving the group seems to work, so that test runners and `timeout` go on, but doesn't.
-    filter([(libc::SYS_setsid, Vec::new()), (libc::SYS_setpgid, unless(1, &[group])?)], 0)
+    // Leaving the group seems to work, so that test runners and `timeout` go on, but doesn't. So a signal
+    // to the caller's own group must go nowhere: `timeout` means its child by that, not the whole command.
+    let own_group = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, 0)?;
+    let to_own_group = vec![SeccompRule::new(vec![own_group])?];
+    filter(
+        [
+            (libc::SYS_setsid, Vec::new()),
+            (libc::SYS_setpgid, unless(1, &[group])?),
+            (libc::SYS_kill, to_own_group),
+        ],
+        0,
+    )
 }
 
 /// Has these system calls return `errno` without being made: always, or when one of their rules holds.
-fn filter(calls: [(i64, Vec<SeccompRule>); 2], errno: i32) -> Outcome<()> {
+fn filter<const N: usize>(calls: [(i64, Vec<SeccompRule>); N], errno: i32) -> Outcome<()> {
     let mut rules = BTreeMap::from(calls);
     if cfg!(target_arch = "x86_64") {
         rules.extend(rules.clone().into_iter().map(|(call, rules)| (call | X32, rules)));

@@ -15,7 +15,7 @@ const before = field.value;
 set(text);
 if (text.trim() && !field.value) {
   set(before);
-  return `that is no value for a ${field.type} field; dates and times are written like 2030-12-31 and 23:59`;
+  return `that is no value for a ${field.type} field; write numbers, dates and times like 1234.5, 2030-12-31 and 23:59`;
 }
 for (const kind of ['input', 'change']) field.dispatchEvent(new Event(kind, { bubbles: true }));
 return null;

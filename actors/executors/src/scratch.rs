@@ -1,0 +1,30 @@
+//! Temporary folders for child processes, which not even a killed engine leaves behind for good.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+use silica_core::{Home, text};
+use silica_events::Hash;
+use tempfile::TempDir;
+
+/// A private folder in `parent`, removed when it is dropped. One process holds a home, so what that
+/// home has there before this process has made anything is left over, and is removed.
+pub fn create(home: &Home, parent: &Path) -> io::Result<TempDir> {
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let home = Hash::of(home.root().as_os_str().as_bytes()).to_string();
+    let prefix = format!("silica-{}-", text::head(&home, 16));
+    let mut swept = SWEPT.lock();
+    if swept.insert(parent.canonicalize()?.join(&prefix)) {
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+    tempfile::Builder::new().prefix(&prefix).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
+}
