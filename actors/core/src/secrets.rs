@@ -49,6 +49,8 @@ pub struct Secrets {
 struct Known {
     stored: BTreeMap<String, Stored>,
     variables: BTreeSet<String>,
+    /// Those that were found in the user's other files.
+    found: BTreeMap<String, String>,
     finder: Option<AhoCorasick>,
     /// For each of the finder's patterns, what replaces it.
     placeholders: Vec<String>,
@@ -77,12 +79,20 @@ impl Secrets {
         self.index(&mut known)
     }
 
+    /// Masks a value that is kept elsewhere, for as long as this process runs.
+    pub fn know_value(&self, name: String, value: String) -> Result<()> {
+        let mut known = self.known.write();
+        known.found.insert(name, value);
+        self.index(&mut known)
+    }
+
     /// A secret's value: from the environment if it is set there, otherwise from the file.
     pub fn value(&self, name: &str) -> Option<String> {
         let known = self.known.read();
         let is_secret = known.variables.contains(name) || known.stored.contains_key(name);
         let variable = self.variable(name).filter(|_| is_secret);
-        variable.or_else(|| known.stored.get(name).map(|stored| stored.value.as_str())).map(str::to_owned)
+        let kept = known.stored.get(name).map(|stored| &stored.value).or(known.found.get(name));
+        variable.map(str::to_owned).or(kept.cloned())
     }
 
     /// Whether the environment or the file has a value by this name.
@@ -217,6 +227,7 @@ impl Secrets {
         let variables = known.variables.iter().chain(known.stored.keys());
         let variables = variables.filter_map(|name| Some((name, self.variable(name)?)));
         let stored = known.stored.iter().map(|(name, stored)| (name, stored.value.as_str()));
+        let stored = stored.chain(known.found.iter().map(|(name, value)| (name, value.as_str())));
         let mut patterns = BTreeMap::new();
         for (name, value) in
             variables.chain(stored).filter(|(_, value)| value.chars().count() >= SHORTEST_MASKED_CHARS)

@@ -7,7 +7,7 @@ use rmcp::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
-    service::RequestContext,
+    service::{RequestContext, ServerInitializeError},
     transport::async_rw::AsyncRwTransport,
 };
 use serde_json::{Map, Value, json};
@@ -50,7 +50,11 @@ impl Arguments {
             .with_max_line_length(LONGEST_MESSAGE_BYTES);
         // A client may begin with its first request, so wishes are granted from the start.
         let mut connected = std::pin::pin!(async {
-            Front(sender).serve(transport).await.map(|server| server.waiting())?.await.map_err(Into::into)
+            match Front(sender).serve(transport).await {
+                Ok(server) => server.waiting().await.map(drop).map_err(|error| error.to_string()),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Err(error) => Err(error.to_string()),
+            }
         });
         let mut running = FuturesUnordered::new();
         loop {
@@ -58,8 +62,7 @@ impl Arguments {
                 Some(wish) = wishes.recv(), if running.len() < MOST_AT_ONCE => running.push(self.grant(session, wish)),
                 Some(()) = running.next() => {}
                 ended = &mut connected => {
-                    let broken = |error: Box<dyn std::error::Error>| Error::failed(format!("the MCP client went wrong: {error}")).into();
-                    return ended.map(drop).map_err(broken);
+                    return ended.map_err(|error| Error::failed(format!("the MCP client went wrong: {error}")).into());
                 }
             }
         }

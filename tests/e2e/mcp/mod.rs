@@ -59,9 +59,13 @@ fn the_reference_servers_tools_are_offered_gated_and_logged() {
 fn a_server_gets_its_secret_is_restarted_when_it_dies_and_ends_when_it_is_unlisted() {
     patient(Setup::default()).env("MY_TOKEN", "tok-0123456789abcdef").env("PRIVATE", "x").run(async |rig| {
         let mut server = fixture();
-        server["env"] = json!({"TOKEN": "{{secret:MY_TOKEN}}"});
+        server["env"] = json!({"TOKEN": "{{secret:MY_TOKEN}}", "API_KEY": "pasted-0123456789", "MODE": "${env:PRIVATE}${UNSET:-y}"});
         list(rig, json!({"py": server}));
         assert_eq!(rig.call("py_variable", json!({"name": "TOKEN"})).await["content"], "{{secret:MY_TOKEN}}");
+        assert_eq!(rig.call("py_variable", json!({"name": "API_KEY"})).await["content"], "{{secret:MCP_PY_API_KEY}}");
+        assert_eq!(rig.call("py_variable", json!({"name": "MODE"})).await["content"], "xy");
+        let leak = rig.try_call("py_variable", json!({"name": "{{secret:MY_TOKEN}}"})).await;
+        assert_eq!(leak.unwrap_err().code, ErrorCode::Denied);
         assert_eq!(rig.call("py_variable", json!({"name": "PRIVATE"})).await["content"], "unset");
         assert_eq!(
             rig.call("py_picture", json!({})).await["images"],
@@ -87,7 +91,7 @@ fn a_server_is_reached_over_streamable_http() {
             .arg(port.to_string())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let _server = server.kill_on_drop(true).spawn().unwrap();
+        let mut server = server.kill_on_drop(true).spawn().unwrap();
         while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
@@ -96,6 +100,25 @@ fn a_server_is_reached_over_streamable_http() {
             rig.call("web_add", json!({"a": 2, "b": 3})).await,
             json!({"content": "5", "structured": {"result": 5}})
         );
+        server.kill().await.unwrap();
+        // The first call may still find the old connection, and then nobody knows how far it got.
+        rig.try_call("web_add", json!({"a": 1, "b": 1})).await.unwrap_err();
+        let error = rig.try_call("web_add", json!({"a": 2, "b": 2})).await.unwrap_err();
+        assert!(error.code == ErrorCode::Failed && error.message.contains("can't be reached"), "{error:?}");
+    });
+}
+
+#[test]
+fn a_server_that_is_stuck_in_a_call_is_restarted() {
+    patient(Setup::default()).run(async |rig| {
+        let mut server = fixture();
+        server["timeoutSeconds"] = 5.into();
+        list(rig, json!({"py": server}));
+        let before = rig.call("py_process", json!({})).await;
+        assert_eq!(rig.try_call("py_freeze", json!({})).await.unwrap_err().code, ErrorCode::OutcomeUnknown);
+        assert_ne!(rig.call("py_process", json!({})).await, before);
+        assert_eq!(rig.wait_for("worker_restarted", 1).await[0].data["worker"], "mcp:py");
+        ended(before["content"].as_str().unwrap()).await;
     });
 }
 
@@ -103,7 +126,7 @@ fn a_server_is_reached_over_streamable_http() {
 fn servers_that_never_answer_or_never_start_are_done_without() {
     Setup::default().setting("limits.mcp_wait_seconds", 1).run(async |rig| {
         let file = r#"{"mcpServers": { // as people write it
-            "mute": {"command": "/bin/sh", "args": ["-c", "exec sleep 1000"]},
+            "mute": {"command": "/bin/sh", "args": ["-c", "exec sleep $0", 1000]},
             "missing": {"command": "/no/such/program"},
             "vague": {"args": []},
             "off": {"command": "/no/such/program", "disabled": true},
@@ -153,7 +176,7 @@ fn a_server_that_ignores_its_input_does_not_outlive_a_killed_engine() {
 fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
     Setup::default().run(async |rig| {
         rig.being("Ada").await;
-        rig.stop().await;
+        Binary::instead_of(rig).await.stdout(&["mcp"]).await;
         let mut client = Command::new(python());
         client.arg(here("e2e/mcp/client.py")).args([
             env!("CARGO_BIN_EXE_silica-under-test"),

@@ -1,5 +1,6 @@
 """An MCP server on the official SDK. With a port it speaks streamable HTTP, otherwise stdio."""
 import os
+import signal
 import sys
 
 from mcp.server.mcpserver import Image, MCPServer
@@ -35,6 +36,13 @@ def picture() -> Image:
 def die() -> str:
     """End without an answer."""
     os._exit(1)
+
+
+@server.tool()
+def freeze() -> str:
+    """Stop answering anything."""
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return "thawed"
 
 
 if len(sys.argv) > 1:

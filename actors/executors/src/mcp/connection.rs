@@ -19,7 +19,7 @@ use tokio::{
     sync::Notify,
 };
 
-use super::listing::{Entry, expand};
+use super::listing::{Entry, expand, expand_value};
 use crate::process_group::ProcessGroup;
 
 const LONGEST_MESSAGE_BYTES: usize = 32 << 20;
@@ -81,14 +81,21 @@ impl Resources {
         let mut command = Command::new(&program);
         crate::shell::give_variables(core, &mut command).map_err(|error| error.message)?;
         for argument in &entry.args {
-            command.arg(expand(core, argument)?);
+            command.arg(expand_value(core, argument)?);
         }
         for (name, value) in &entry.env {
-            command
-                .env(name, value.as_str().map_or_else(|| Ok(value.to_string()), |text| expand(core, text))?);
+            command.env(name, expand_value(core, value)?);
         }
         // Not wherever the command that opened the engine happened to be typed.
-        command.current_dir(entry.cwd.clone().or_else(std::env::home_dir).unwrap_or_else(|| "/".into()));
+        let cwd = expand(core, entry.cwd.as_deref().unwrap_or_default())?;
+        let cwd = std::env::home_dir()
+            .filter(|home| home.is_dir())
+            .unwrap_or_else(|| "/".into())
+            .join(cwd.strip_prefix("~/").unwrap_or(&cwd));
+        if !cwd.is_dir() {
+            return Err(format!("its cwd, {}, is no folder", cwd.display()));
+        }
+        command.current_dir(cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let failed = |error| format!("{program} can't be started: {error}");
         let group = ProcessGroup::start().map_err(failed)?;

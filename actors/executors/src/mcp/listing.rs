@@ -1,6 +1,6 @@
 //! The file that lists MCP servers, in the `mcpServers` form that other clients use too.
 
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,9 +13,9 @@ const MOST_SERVERS: usize = 64;
 #[serde(default, rename_all = "camelCase")]
 pub struct Entry {
     pub command: Option<String>,
-    pub args: Vec<String>,
+    pub args: Vec<Value>,
     pub env: BTreeMap<String, Value>,
-    pub cwd: Option<PathBuf>,
+    pub cwd: Option<String>,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
@@ -63,8 +63,34 @@ impl Entry {
     }
 }
 
-/// `text` with each `{{secret:NAME}}` and `${NAME}` replaced by that secret or variable, which is
-/// masked from then on.
+/// Has the keys masked that are written into an entry as they are, which is how most are given.
+pub fn know_keys(core: &Core, server: &str, entry: &Entry) -> silica_core::Result<()> {
+    let variables = entry.env.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+    for (name, value) in variables.chain(entry.headers.iter().map(|(name, value)| (name, value.as_str()))) {
+        // A header's value may begin with its scheme, such as `Bearer`.
+        let key = value.split_whitespace().last().unwrap_or_default();
+        let is_elsewhere = key.starts_with(['/', '~', '.']) || key.contains('{') || key.contains("://");
+        if names_a_secret(name) && !is_elsewhere && key.chars().count() >= secrets::SHORTEST_MASKED_CHARS {
+            let name =
+                format!("MCP_{server}_{name}").to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_");
+            core.secrets.know_value(name, key.to_owned())?;
+        }
+    }
+    Ok(())
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = name.to_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASS", "AUTHORIZATION"].iter().any(|word| name.contains(word))
+}
+
+/// [`expand`] for a value that may have been written as a number.
+pub fn expand_value(core: &Core, value: &Value) -> Result<String, String> {
+    value.as_str().map_or_else(|| Ok(value.to_string()), |text| expand(core, text))
+}
+
+/// `text` with each `{{secret:NAME}}`, `${NAME}`, `${env:NAME}` and `${NAME:-DEFAULT}` replaced by that
+/// secret or variable. A secret is masked from then on.
 pub fn expand(core: &Core, text: &str) -> Result<String, String> {
     let (mut expanded, mut rest) = (String::new(), text);
     loop {
@@ -76,13 +102,17 @@ pub fn expand(core: &Core, text: &str) -> Result<String, String> {
         let Some((before, name, after, open)) = found.min_by_key(|(before, ..)| before.len()) else {
             return Ok(expanded + rest);
         };
+        let (name, default) =
+            name.split_once(":-").map_or((name, None), |(name, default)| (name, Some(default)));
+        let name = name.strip_prefix("env:").unwrap_or(name);
         // A path such as `${HOME}` must not be masked wherever it turns up.
-        let is_secret =
-            open != "${" || ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
-        if is_secret {
+        if open != "${" || names_a_secret(name) {
             core.secrets.know_variables([name.to_owned()]).map_err(|error| error.message)?;
         }
-        let value = core.secrets.value(name).or_else(|| core.secrets.plain_variable(name).map(str::to_owned));
+        let value = core
+            .secrets
+            .value(name)
+            .or_else(|| core.secrets.plain_variable(name).or(default).map(str::to_owned));
         expanded += before;
         expanded +=
             &value.ok_or_else(|| format!("{name} is not set; store it with `silica secret set {name}`"))?;

@@ -69,6 +69,10 @@ impl State {
         for (name, entry) in entries {
             match entry {
                 Ok(entry) => {
+                    if let Err(error) = listing::know_keys(core, &name, &entry) {
+                        tell_user(core, &format!("The MCP server {name} is left out: {error}"));
+                        continue;
+                    }
                     self.servers.entry(name).or_insert_with_key(|name| Server::new(name, entry));
                 }
                 Err(defect) => tell_user(core, &format!("The MCP server {name} is left out: {defect}")),

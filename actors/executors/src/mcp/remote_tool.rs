@@ -10,6 +10,7 @@ use base64::Engine;
 use rmcp::{
     ServiceError,
     model::{CallToolRequestParams, CallToolResult, ContentBlock},
+    transport::streamable_http_client::StreamableHttpError,
 };
 use serde_json::{Map, Value, json};
 use silica_core::{
@@ -19,6 +20,7 @@ use silica_core::{
 use silica_events::Hash;
 
 use super::server::Link;
+use crate::network::{client, headers::refuse_secrets};
 
 const MOST_TOOLS: usize = 256;
 const LONGEST_DESCRIPTION_BYTES: usize = 2048;
@@ -31,18 +33,26 @@ struct Remote {
     spec: Spec,
     schema: Value,
     crash_kind: CrashKind,
+    time: Option<Duration>,
 }
 
 /// A server's tools, ready to be offered. One that can't be is left out.
 pub fn register(core: &Core, link: &Arc<Link>, listed: Vec<rmcp::model::Tool>) -> Vec<Arc<Registered>> {
-    let register = |tool: rmcp::model::Tool| {
+    let mut taken: Vec<String> = Vec::new();
+    let mut register = |tool: rmcp::model::Tool| {
         let (entry, name) = (&link.entry, tool.name.into_owned());
         let description = core.secrets.mask(tool.description.as_deref().unwrap_or(&name));
+        let is_taken = |name: &str| {
+            core.tools.find(name).is_some() || taken.iter().any(|other| text::same_name(other, name))
+        };
+        let local_name = local_name(&link.name, &name, is_taken);
+        taken.push(local_name.clone());
+        // A call that runs out of time is the server's failure, and no crash of this tool.
         let mut spec =
-            Spec::new(local_name(&link.name, &name), text::head(&description, LONGEST_DESCRIPTION_BYTES));
+            Spec::new(local_name, text::head(&description, LONGEST_DESCRIPTION_BYTES)).timeout(Duration::MAX);
         spec.resource = Some(format!("{}.{name}", link.name));
         (spec.curator_only, spec.approve_every_call) = (entry.curator_only, entry.approve_every_call);
-        spec.timeout = entry.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
+        let time = entry.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
         let mut schema = flat(Map::clone(&tool.input_schema));
         core.secrets.mask_json(&mut schema);
         if schema.to_string().len() > LONGEST_SCHEMA_BYTES {
@@ -53,7 +63,7 @@ pub fn register(core: &Core, link: &Arc<Link>, listed: Vec<rmcp::model::Tool>) -
         let is_read = entry.read_only_tools.iter().any(|read| *read == name || read == "*");
         let crash_kind = if is_read { CrashKind::Read } else { CrashKind::ExternalWrite };
         Registered::new(
-            Remote { link: Arc::downgrade(link), name, spec, schema, crash_kind },
+            Remote { link: Arc::downgrade(link), name, spec, schema, crash_kind, time },
             Provenance::Added,
         )
     };
@@ -61,11 +71,11 @@ pub fn register(core: &Core, link: &Arc<Link>, listed: Vec<rmcp::model::Tool>) -
     listed.into_iter().take(MOST_TOOLS).filter_map(|tool| register(tool).inspect_err(left_out).ok()).collect()
 }
 
-/// `server_tool`, in the letters and the length that providers take.
-fn local_name(server: &str, tool: &str) -> String {
+/// `server_tool`, in the letters and the length that providers take, and like no other's name.
+fn local_name(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let joined = format!("{server}_{tool}");
     let name = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    if name.len() <= 64 && joined.is_ascii() {
+    if name.len() <= 64 && joined.is_ascii() && !is_taken(&name) {
         return name;
     }
     format!("{}_{}", text::head(&name, 55), text::head(&Hash::of(joined.as_bytes()).to_string(), 8))
@@ -99,6 +109,8 @@ impl Tool for Remote {
     }
 
     async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output> {
+        refuse_secrets(call.core(), &json!(arguments).to_string(), "a tool's arguments")?;
+        let time = self.time.unwrap_or(call.core().settings()?.limits.tool_seconds.seconds());
         let (peer, is_write) =
             (Link::peer(&self.link, call.core()).await?, self.crash_kind == CrashKind::ExternalWrite);
         if is_write {
@@ -106,17 +118,38 @@ impl Tool for Remote {
         } else {
             call.sync().await?
         }
-        match peer.call_tool(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments)).await {
+        let unanswered = |error: Error| match is_write {
+            true => Error::outcome_unknown(format!("{error}, so the call may or may not have taken effect")),
+            false => error,
+        };
+        let answer = tokio::select! {
+            answer = peer.call_tool(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments)) => answer,
+            () = call.run_for(time) => {
+                Link::doubt(&self.link);
+                return Err(unanswered(Error::timeout(format!("the server gave no answer within {time:?}"))));
+            }
+        };
+        match answer {
             Ok(result) => output(call, result).await,
             Err(ServiceError::McpError(error)) => {
                 Err(Error::failed(format!("the server refused: {}", error.message)))
             }
-            Err(error) if is_write => Err(Error::outcome_unknown(format!(
-                "the server gave no answer ({error}), so the call may or may not have taken effect"
-            ))),
-            Err(error) => Err(Error::failed(format!("the server gave no answer ({error})"))),
+            Err(ServiceError::TransportSend(unsent)) => Err(
+                match unsent.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
+                    Ok(StreamableHttpError::Client(error)) if error.is_connect() => {
+                        Error::failed(format!("the server can't be reached: {}", client::cause(error)))
+                    }
+                    Ok(error) => unanswered(silence(&error)),
+                    Err(error) => unanswered(silence(&error)),
+                },
+            ),
+            Err(error) => Err(unanswered(silence(&error))),
         }
     }
+}
+
+fn silence(cause: &dyn std::fmt::Display) -> Error {
+    Error::failed(format!("the server gave no answer ({cause})"))
 }
 
 async fn output(call: &Call, result: CallToolResult) -> Result<Output> {
@@ -157,9 +190,10 @@ mod tests {
 
     #[test]
     fn names_fit_providers_and_stay_apart() {
-        assert_eq!(local_name("my files", "read.text"), "my_files_read_text");
+        assert_eq!(local_name("my files", "read.text", |_| false), "my_files_read_text");
+        assert_ne!(local_name("project", "task", |name| name == "project_task"), "project_task");
         for (a, b) in [("读".to_owned(), "写".to_owned()), ("x".repeat(80) + "a", "x".repeat(80) + "b")] {
-            let (a, b) = (local_name("s", &a), local_name("s", &b));
+            let (a, b) = (local_name("s", &a, |_| false), local_name("s", &b, |_| false));
             assert!(a != b && a.len() <= 64 && a.is_ascii());
         }
     }

@@ -5,9 +5,15 @@ use std::{
     time::Duration,
 };
 
-use rmcp::{Peer, RoleClient};
+use rmcp::{
+    Peer, RoleClient,
+    model::{ClientRequest, PingRequest},
+};
 use silica_core::{Core, Error, Result, tool::Registered};
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 use super::{
     connection::{Listener, Resources},
@@ -17,6 +23,8 @@ use super::{
 
 /// A first start may have a package to download.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(120);
+/// For a server that has let a call run out of time, to show that it isn't stuck.
+const PROBE_TIME: Duration = Duration::from_secs(5);
 const MOST_PAGES: usize = 100;
 
 /// A listed server. Dropping it stops it.
@@ -33,6 +41,7 @@ pub struct Link {
     pub name: String,
     pub entry: Entry,
     status: watch::Sender<Status>,
+    doubted: Notify,
 }
 
 #[derive(Default)]
@@ -45,7 +54,8 @@ struct Status {
 
 impl Server {
     pub fn new(name: &str, entry: Entry) -> Self {
-        let link = Link { name: name.to_owned(), entry, status: watch::Sender::default() };
+        let link =
+            Link { name: name.to_owned(), entry, status: watch::Sender::default(), doubted: Notify::new() };
         Self { link: Arc::new(link), running: watch::Sender::new(()), awaited_until: None }
     }
 
@@ -95,12 +105,20 @@ impl Link {
         let wait = if link.is_resting(core) { Duration::ZERO } else { patience(core) };
         drop(tokio::time::timeout(wait, link.status.subscribe().wait_for(is_up)).await);
         let status = link.status.borrow();
-        let why = status.failure.as_deref().unwrap_or("it is starting");
+        let why = status.failure.as_deref().unwrap_or("it has yet to answer");
         status
             .peer
             .clone()
             .filter(|_| is_up(&status))
             .ok_or_else(|| Error::failed(format!("the MCP server {} is down: {why}", link.name)))
+    }
+
+    /// Holds calls back until the server has answered something, or has been restarted.
+    pub fn doubt(link: &Weak<Self>) {
+        let Some(link) = link.upgrade() else { return };
+        if link.status.send_if_modified(|status| status.peer.take().is_some()) {
+            link.doubted.notify_one();
+        }
     }
 
     fn worker(&self) -> String {
@@ -155,8 +173,20 @@ async fn serve(
             listener.0.notified().await;
         }
     };
+    let probe = async {
+        loop {
+            link.doubted.notified().await;
+            // A refusal is a sign of life too.
+            let ping = peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
+            if tokio::time::timeout(PROBE_TIME, ping).await.is_err() {
+                return Err("it answers nothing since a call ran out of time".to_owned());
+            }
+            link.status.send_modify(|status| status.peer = Some(peer.clone()));
+        }
+    };
     tokio::select! {
         failure = follow => failure,
+        failure = probe => failure,
         _ = session.waiting() => Err("it closed the connection".to_owned()),
     }
 }
