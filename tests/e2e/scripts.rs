@@ -66,6 +66,9 @@ fn a_script_returns_its_value_and_output_and_leaves_nothing_for_the_next() {
         assert_eq!(rig.call("execute_code", script(code)).await, expected);
         assert_eq!(run(rig, "return typeof left // no semicolon").await.unwrap(), "undefined");
         assert_eq!(run(rig, "").await.unwrap(), Value::Null);
+        let beyond_json = "const loop = {}; loop.loop = loop; console.log(loop); \
+                           return [new Set([1]), new Map([['a', 1]]), new Map([[1, 2]]), new Error('x'), '😀'.slice(1)]";
+        assert_eq!(run(rig, beyond_json).await.unwrap(), json!([[1], {"a": 1}, [[1, 2]], "Error: x", "\u{fffd}"]));
         let ways_out = "return [typeof require, typeof process, typeof std, typeof os, typeof fetch].join()";
         assert_eq!(run(rig, ways_out).await.unwrap(), "undefined,undefined,undefined,undefined,undefined");
         assert!(run(rig, "return await import('os')").await.is_err());
@@ -301,6 +304,26 @@ fn a_callback_takes_effect_only_when_the_user_approves_it_and_never_beats_the_gu
 }
 
 #[test]
+fn a_callback_is_taken_however_its_one_function_is_written() {
+    Setup::default().run(async |rig| {
+        let query = json!({"action": "query_permission", "being_id": "curator", "permission_type": "filesystem", "resource": "own.txt"});
+        let set = |code: &str| json!({"action": "set_callback", "being_id": "curator", "code": code});
+        for code in [
+            "// No.\n(request) => 'denied'; // Never.",
+            "function check(request) { const no = () => 'denied'; return no(); }",
+            "const NO = 'denied';\nconst check = async (request) => NO;",
+            "const no = () => 'denied';\nexport default (request) => no();",
+        ] {
+            rig.call("permission", set(code)).await;
+            assert_eq!(rig.call("permission", query.clone()).await["result"], "deny", "{code}");
+        }
+        for code in ["function a() {}\nfunction b() {}", "'denied'"] {
+            assert!(rig.try_call("permission", set(code)).await.unwrap_err().message.contains("one function"));
+        }
+    });
+}
+
+#[test]
 fn a_callback_that_throws_hangs_or_babbles_means_ask() {
     Setup::default().setting("limits.hook_milliseconds", 500).run(async |rig| {
         let query = json!({"action": "query_permission", "being_id": "curator", "permission_type": "filesystem", "resource": "own.txt"});
@@ -371,5 +394,8 @@ fn a_broken_plugin_is_reported_once_and_harms_nothing() {
             notices.len() == 4 && notices.iter().zip(causes).all(|(notice, cause)| notice.contains(cause)),
             "{notices:?}"
         );
+        rig.ask("curator", "Hello.").await;
+        std::fs::remove_file(rig.home.join("plugins/a.js")).unwrap();
+        assert_eq!(rig.call("fine", json!({})).await, 1, "b.js gets the name that has become free");
     });
 }

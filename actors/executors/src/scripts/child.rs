@@ -158,13 +158,25 @@ fn evaluate<'js>(ctx: &Ctx<'js>, job: &Job, host: &Object<'js>) -> rquickjs::Res
             }
             compiled => compiled?,
         },
-        Task::Callback => eval(ctx, FILE, format!("(\n{}\n)", code.trim_end().trim_end_matches(';')))?,
+        Task::Callback if references::is_module(code) => {
+            let (module, loaded) = module(format!("\n{code}"))?.eval()?;
+            loaded.finish::<()>()?;
+            module.get("default")?
+        }
+        Task::Callback if references::is_bare_function(code) => {
+            eval(ctx, FILE, format!("(\n{}\n)", code.trim_end().trim_end_matches(';')))?
+        }
+        // The function that the code ends in, or else all that it declares.
+        Task::Callback => match eval::<Js<'js>>(ctx, FILE, format!("\n{code}"))? {
+            last if last.is_function() => last,
+            _ => {
+                eval(ctx, FILE, format!("[{}].filter(Boolean)", functions(references::declared_names(code))))?
+            }
+        },
         Task::Class(_) | Task::Plugin(_) => {
-            let classes =
-                references::class_names(code).map(|name| format!("typeof {name} === 'function' && {name}"));
             let (module, loaded) = module(format!(
                 "\n{code}\n;export const $classes = [{}];",
-                classes.collect::<Vec<_>>().join(", ")
+                functions(references::class_names(code))
             ))?
             .eval()?;
             loaded.finish::<()>()?;
@@ -174,6 +186,11 @@ fn evaluate<'js>(ctx: &Ctx<'js>, job: &Job, host: &Object<'js>) -> rquickjs::Res
     let [task, input] =
         [serde_json::to_string(&job.task), serde_json::to_string(&job.input)].map(Result::unwrap_or_default);
     host.get::<_, Function<'js>>("run")?.call::<_, Promise<'js>>((subject, task, input))?.finish()
+}
+
+/// The items of a JavaScript list: for each name its function, or `false`.
+fn functions<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    names.map(|name| format!("typeof {name} === 'function' && {name}")).collect::<Vec<_>>().join(", ")
 }
 
 fn eval<'js, T: rquickjs::FromJs<'js>>(ctx: &Ctx<'js>, file: &str, source: String) -> rquickjs::Result<T> {
@@ -198,7 +215,7 @@ fn describe(error: CaughtError<'_>, job: &Job) -> Failure {
             let name: String = exception.get("name").unwrap_or_else(|_| "Error".to_owned());
             let position = exception.stack().and_then(|stack| position(&stack, job.code.lines().count()));
             match message.as_str() {
-                "out of memory" => out_of_memory(),
+                "out of memory" | "string too long" => out_of_memory(),
                 "Maximum call stack size exceeded" => {
                     Failure { position, ..failure("the script recursed too deeply", true) }
                 }

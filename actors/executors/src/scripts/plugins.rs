@@ -46,7 +46,12 @@ impl Plugins {
         let _one_at_a_time = self.loading.lock().await;
         let mut loaded = BTreeMap::new();
         for (file, stamp) in found {
-            let unchanged = self.loaded.lock().get(&file).filter(|plugin| plugin.stamp == stamp).cloned();
+            // Whether a name is free depends on the other files, which may have changed.
+            let stands = |plugin: &&Plugin| {
+                let is_free = |tool: &Arc<Registered>| owner(&loaded, &tool.spec.name).is_none();
+                plugin.stamp == stamp && !plugin.tools.is_empty() && plugin.tools.iter().all(is_free)
+            };
+            let unchanged = self.loaded.lock().get(&file).filter(stands).cloned();
             let plugin = match unchanged {
                 Some(plugin) => plugin,
                 None => Plugin { stamp, tools: load(core, &folder, &file, &loaded).await? },
@@ -56,6 +61,12 @@ impl Plugins {
         *self.loaded.lock() = loaded;
         Ok(())
     }
+}
+
+/// The file that has a tool by this name.
+fn owner<'a>(plugins: &'a BTreeMap<String, Plugin>, name: &str) -> Option<&'a String> {
+    let has_it = |plugin: &Plugin| plugin.tools.iter().any(|tool| text::same_name(&tool.spec.name, name));
+    plugins.iter().find(|(_, plugin)| has_it(plugin)).map(|(file, _)| file)
 }
 
 fn list(folder: &Path) -> BTreeMap<String, Stamp> {
@@ -99,12 +110,7 @@ async fn load(
         (Err(error), _) => Err(error.clone()),
     };
     let examined = examined.and_then(|tools| {
-        let owner = |name: &str| {
-            earlier
-                .iter()
-                .find(|(_, plugin)| plugin.tools.iter().any(|tool| text::same_name(&tool.spec.name, name)))
-        };
-        match tools.iter().find_map(|tool| Some((&tool.schema.name, owner(&tool.schema.name)?.0))) {
+        match tools.iter().find_map(|tool| Some((&tool.schema.name, owner(earlier, &tool.schema.name)?))) {
             Some((name, other)) => {
                 Err(Error::conflict(format!("{other} already has a tool called `{name}`")))
             }

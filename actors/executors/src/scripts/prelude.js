@@ -3,14 +3,28 @@
 (function (call, print) {
   "use strict";
   const { parse, stringify } = JSON;
-  const toJson = (value) => stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part)) ?? "null";
-  const show = (value) => (typeof value === "object" && !(value instanceof Error) ? toJson(value) : String(value));
+  // JSON would turn these into {} without a word, or refuse them.
+  function plain(_, part) {
+    if (typeof part === "string") return part.toWellFormed();
+    if (typeof part === "bigint" || part instanceof Error || part instanceof RegExp) return String(part);
+    if (part instanceof Set) return [...part];
+    if (!(part instanceof Map)) return part;
+    return [...part.keys()].every((key) => typeof key === "string") ? Object.fromEntries(part) : [...part];
+  }
+  const toJson = (value) => stringify(value, plain) ?? "null";
+  function show(value) {
+    try {
+      return typeof value === "object" && !(value instanceof Error) ? toJson(value) : String(value);
+    } catch (error) {
+      return `[${error?.message}]`;
+    }
+  }
   const log = (...values) => print(values.map(show).join(" ").toWellFormed());
   class SiliconBeingBase {}
 
   Object.assign(globalThis, {
     SiliconBeingBase,
-    console: { log, info: log, warn: log, error: log, debug: log },
+    console: { log, info: log, warn: log, error: log, debug: log, dir: log, table: log, trace: log },
     tools: {
       /** @returns {{ok: true, result: unknown} | {ok: false, error: {code: string, message: string}}} */
       call(/** @type {string} */ name, /** @type {object} */ args = {}) {
@@ -53,8 +67,11 @@
     if (task === "Body") return subject();
     if (task === "Check") return null;
     if (task === "Callback") {
-      if (typeof subject !== "function") throw new TypeError("a callback is one function, such as (request) => \"ask\"");
-      return input === null ? null : subject(input);
+      const [callback, another] = [subject].flat();
+      if (typeof callback !== "function" || another) {
+        throw new TypeError("a callback is one function, such as (request) => \"ask\"; among several, mark it with `export default`");
+      }
+      return input === null ? null : callback(input);
     }
     if (task.Class) {
       const being = instance(subject);

@@ -59,9 +59,24 @@ pub fn class_names(code: &str) -> impl Iterator<Item = &str> {
     named.filter(|name| name.starts_with(is_name_start)).collect::<Vec<_>>().into_iter()
 }
 
+/// The names that the code declares, at any depth.
+pub fn declared_names(code: &str) -> impl Iterator<Item = &str> {
+    let tokens = tokens(code);
+    let named = tokens.windows(3).filter_map(|words| match words {
+        [word, name, next] if DECLARING.contains(&word.text) && matches!(next.text, "=" | "(") => {
+            Some(name.text)
+        }
+        _ => None,
+    });
+    named
+        .filter(|name| name.starts_with(is_name_start))
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+}
+
 /// Whether it exports anything.
 pub fn is_module(code: &str) -> bool {
-    tokens(code).windows(2).any(|words| matches!(words, [first, second] if first.text == "export" && second.text.starts_with(is_name_start)))
+    tokens(code).windows(2).any(|words| matches!(words, [first, second] if first.text == "export" && (second.text == "{" || second.text.starts_with(is_name_start))))
 }
 
 /// Whether it begins with a function that has no name.
