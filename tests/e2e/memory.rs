@@ -289,3 +289,34 @@ fn a_write_happens_once_wherever_the_engine_crashes() {
     });
     assert!(crashes >= 10, "{crashes}");
 }
+
+#[test]
+fn a_search_keeps_to_its_time_range() {
+    Setup::default().run(async |rig| {
+        write(rig, "old", "Some long note that mentions the harbour in passing.").await;
+        rig.clock.advance(std::time::Duration::from_secs(400 * 86_400));
+        for n in 0..30 {
+            write(rig, &format!("new {n}"), "harbour").await;
+        }
+        for range in [json!({"end": "last month"}), json!({"start": "2000", "end": "2h ago"})] {
+            let found =
+                items(rig, json!({"action": "search", "query": "harbour", "time_range": range})).await;
+            assert_eq!(each(&found, "key"), ["old"]);
+        }
+    });
+}
+
+#[test]
+fn a_task_is_not_announced_as_a_memory() {
+    Setup::new(forgetful).run(async |rig| {
+        write(rig, "invoices", "Invoices go out as PDF.").await;
+        rig.call("task", json!({"action": "create", "title": "Send the invoice"})).await;
+        rig.idle().await;
+        let seen = rig.model.last();
+        assert!(
+            seen.opening().contains(".]\n\nInvoices go out as PDF.\n\nYour task is"),
+            "{}",
+            seen.opening()
+        );
+    });
+}

@@ -415,6 +415,7 @@ fn mistakes_are_named_with_what_would_be_right() {
                 (json!({"cron": "0 0 30 2 *"}), "no time to come"),
                 (json!({"cron": "0 9 * * *", "timezone": "Europe/Berlim"}), "did you mean Europe/Berlin"),
                 (json!({"at": "2001-01-01 09:00"}), "it is now"),
+                (json!({"at": "last Friday 9am"}), "has passed"),
                 (json!({"at": "2999-01-01", "repeat": true}), "use `cron`"),
                 (json!({"conditions": {"month": 2, "day": 30}}), "never occur"),
                 (json!({"calendar": "tibetan", "conditions": {"zodiac": "unicorn"}}), "never occur"),

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::components::{Clock, Components};
 use crate::day::Day;
 use crate::error::invalid;
+use crate::period::{self, Search};
 use crate::text::{self, Written};
 use crate::{Calendar, Moment, Result, Zone, resolve};
 
@@ -68,15 +69,46 @@ impl Context {
         self.moment(day, clock)
     }
 
-    /// The instant of a Gregorian text, or the first instant of its day if it has no time.
+    /// The instant of a Gregorian text, or the first instant of its day, week, month or year.
+    /// Without a year, as in `Friday` or `1 December`, it is the latest such day up to today.
     pub fn start_of(&self, text: &str) -> Result<DateTime<Utc>> {
-        Ok(self.read_text(text, Calendar::Gregorian)?.start())
+        Ok(self.period(text, Search::BackFrom)?.0.start())
     }
 
-    /// The instant of a Gregorian text, or the last nanosecond of its day if it has no time.
-    /// A range is `start_of(from)..=end_of(to)`.
+    /// The same, for the last nanosecond. A range is `start_of(from)..=end_of(to)`.
     pub fn end_of(&self, text: &str) -> Result<DateTime<Utc>> {
-        Ok(self.read_text(text, Calendar::Gregorian)?.end())
+        Ok(self.period(text, Search::BackFrom)?.1.end())
+    }
+
+    /// As [`Context::end_of`], but a date without a year is not taken to be before `start`.
+    pub fn end_after(&self, start: DateTime<Utc>, text: &str) -> Result<DateTime<Utc>> {
+        let end = self.end_of(text)?;
+        if end >= start {
+            return Ok(end);
+        }
+        let first = Moment::at(start, self.zone)?.day();
+        Ok(self.period(text, |_| Search::OnFrom(first))?.1.end())
+    }
+
+    /// As [`Context::start_of`], but a date without a year is the next such one that is still to come.
+    pub fn coming(&self, text: &str) -> Result<DateTime<Utc>> {
+        let start = self.period(text, Search::OnFrom)?.0.start();
+        if start > self.now {
+            return Ok(start);
+        }
+        Ok(self.period(text, |today| Search::OnFrom(today + 1))?.0.start())
+    }
+
+    /// The first and last moment of a Gregorian text. `search` is given today.
+    fn period(&self, text: &str, search: impl Fn(Day) -> Search) -> Result<(Moment, Moment)> {
+        let refusal = match self.read_text(text, Calendar::Gregorian) {
+            Ok(moment) => return Ok((moment, moment)),
+            Err(refusal) => refusal,
+        };
+        let (written, clock) = text::split(Calendar::Gregorian, text)?;
+        let today = Moment::at(self.now, clock.zone.or(clock.offset).unwrap_or(self.zone))?.day();
+        let (first, last) = period::days(&written, today, search(today)).ok_or(refusal)?;
+        Ok((self.moment(first, clock)?, self.moment(last, clock)?))
     }
 
     fn moment(&self, day: Day, clock: Clock) -> Result<Moment> {

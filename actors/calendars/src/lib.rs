@@ -21,6 +21,7 @@ mod layout;
 mod locale;
 mod moment;
 mod names;
+mod period;
 mod recurrence;
 mod resolve;
 mod rules;

@@ -28,21 +28,27 @@ pub fn context(core: &Core) -> Result<Context> {
 
 /// The start of a date or time, or a span back from now such as `10m`.
 pub fn since(core: &Core, text: &str) -> Result<Timestamp> {
-    let span = humantime::parse_duration(text.trim().trim_end_matches(" ago")).ok();
-    match span.and_then(|span| i64::try_from(span.as_millis()).ok()) {
-        Some(back_ms) => Ok(Timestamp(core.clock().now().0.saturating_sub(back_ms))),
-        None => Ok(context(core)?.start_of(text)?.into()),
-    }
+    back_from_now(core, text).map_or_else(|| Ok(context(core)?.start_of(text)?.into()), Ok)
+}
+
+fn back_from_now(core: &Core, text: &str) -> Option<Timestamp> {
+    let span = humantime::parse_duration(text.trim().trim_end_matches(" ago")).ok()?;
+    Some(Timestamp(core.clock().now().0.saturating_sub(i64::try_from(span.as_millis()).ok()?)))
 }
 
 /// The times from `start` to `end`, either of which may be open. An end date includes its day.
 pub fn range(core: &Core, start: Option<&str>, end: Option<&str>) -> Result<RangeInclusive<Timestamp>> {
     let given = |text: &&str| !text.trim().is_empty();
-    let start = start.filter(given).map_or(Ok(Timestamp(i64::MIN)), |start| since(core, start))?;
-    let end = match end.filter(given) {
-        Some(end) => context(core)?.end_of(end)?.into(),
-        None => Timestamp(i64::MAX),
+    let start = start.filter(given).map(|start| since(core, start)).transpose()?;
+    let end = match (end.filter(given), start) {
+        (None, _) => Timestamp(i64::MAX),
+        (Some(end), start) => match (context(core)?.end_of(end), start) {
+            (Err(unread), _) => back_from_now(core, end).ok_or(unread)?,
+            (Ok(_), Some(start)) => context(core)?.end_after(start.to_utc(), end)?.into(),
+            (Ok(end), None) => end.into(),
+        },
     };
+    let start = start.unwrap_or(Timestamp(i64::MIN));
     if start > end {
         return Err(Error::invalid(format!("the range starts at {start}, after its end at {end}")));
     }

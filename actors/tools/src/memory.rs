@@ -15,7 +15,7 @@ use silica_core::{
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
     when,
 };
-use silica_events::{Event, Seq, Stream, Timestamp};
+use silica_events::{Envelope, Event, Seq, Stream, Timestamp};
 
 use crate::{listing::Page, log::show_said};
 
@@ -48,6 +48,7 @@ enum Arguments {
     },
     Search {
         query: String,
+        time_range: Option<TimeRange>,
         #[serde(flatten)]
         page: Page,
     },
@@ -106,7 +107,9 @@ impl Tool for MemoryTool {
             Arguments::List { time_range, page } => {
                 list(call, times(call, time_range)?, page).map(Output::from)
             }
-            Arguments::Search { query, page } => search(call, &query, page).await.map(Output::from),
+            Arguments::Search { query, time_range, page } => {
+                search(call, &query, &times(call, time_range)?, page).await.map(Output::from)
+            }
             Arguments::Delete { key, id } => delete(call, key, id).await,
             Arguments::GetStats {} => stats(call).map(Output::from),
             Arguments::Compress {} => compress(call).await,
@@ -183,7 +186,7 @@ fn list(call: &Call, times: RangeInclusive<Timestamp>, page: Page) -> Result<Val
     try_page(page, newest, |(id, kept)| show(call, id, &kept, "", SHOWN_BYTES))
 }
 
-async fn search(call: &Call, query: &str, page: Page) -> Result<Value> {
+async fn search(call: &Call, query: &str, times: &RangeInclusive<Timestamp>, page: Page) -> Result<Value> {
     if query.trim().is_empty() {
         return Err(Error::invalid("`query` is empty; give some words, or use `list`"));
     }
@@ -191,7 +194,9 @@ async fn search(call: &Call, query: &str, page: Page) -> Result<Value> {
     let page = Page { limit: page.limit.filter(|&limit| limit > 0).or(Some(USUAL_HITS)), ..page };
     let within = [Collection::Memories(being), Collection::Conversations(being)];
     let spare = call.turn().map_or(0, |_| SPARE_HITS);
-    let mut hits = search::search(core, &within, query, page.needs().saturating_add(spare)).await?;
+    let is_in_range = |envelope: &Envelope| times.contains(&envelope.time);
+    let mut hits =
+        search::search_where(core, &within, query, page.needs().saturating_add(spare), is_in_range).await?;
     // The question that led to this search would be its own best answer.
     let now = call.turn().map(|turn| {
         core.entity::<Being>(being).read(|state| Some((turn, state.turns.get(&turn)?.opening.as_ref()?.id)))

@@ -1,5 +1,7 @@
 //! `silica project`, `silica task` and `silica timer`.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use silica_core::Error;
 
@@ -70,7 +72,19 @@ impl Projects {
     pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
         let projects = link.list(list_call("project", json!({}))).await?;
         let columns = [("ID", "/id"), ("NAME", "/name"), ("STATUS", "/status"), ("MEMBERS", "/members")];
-        out.list(&projects, "There is no project.", |projects| table::of_items(columns, projects))
+        let beings = link.list(CallTool::new("system", json!({"action": "list_beings"}))).await?;
+        let names: HashMap<_, _> =
+            beings.iter().map(|being| (being["id"].as_str(), &being["name"])).collect();
+        let with_names = |project: &Value| {
+            let mut project = project.clone();
+            for member in project["members"].as_array_mut().into_iter().flatten() {
+                *member = names.get(&member.as_str()).map_or(&*member, |name| *name).clone();
+            }
+            project
+        };
+        out.list(&projects, "There is no project.", |projects| {
+            table::of_items(columns, &projects.iter().map(with_names).collect::<Vec<_>>())
+        })
     }
 }
 
@@ -89,7 +103,7 @@ impl Tasks {
                 } else {
                     Vec::new()
                 };
-                all.into_iter().filter(|project| project["status"] == "active").collect()
+                all.into_iter().filter(|project| project["status"] != "archived").collect()
             }
         };
         for project in projects {

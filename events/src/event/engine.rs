@@ -23,7 +23,7 @@ impl EngineEvent {
     }
 
     pub(super) fn text(&self) -> Option<&str> {
-        None
+        if let Self::NoticePosted(notice) = self { Some(&notice.text) } else { None }
     }
 }
 

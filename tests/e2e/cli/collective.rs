@@ -1,6 +1,6 @@
 //! Beings, projects, tasks, timers and the inbox.
 
-use silica_tests::{Setup, json};
+use silica_tests::{Seen, Setup, call, calls, json, say};
 
 use super::{assert_has, binary::Binary, script_a_write};
 
@@ -110,7 +110,7 @@ fn projects_and_tasks_are_listed_as_tables() {
         rig.call("project", json!({"action": "create", "name": "Garden"})).await;
         rig.call("project_task", json!({"action": "create", "project_id": "Garden", "title": "Plant beans"}))
             .await;
-        assert_has(&silica.stdout(&["project", "list"]).await, &["NAME", "Garden  active"]);
+        assert_has(&silica.stdout(&["project", "list"]).await, &["NAME", "Garden  active  curator"]);
         for words in [&["task"][..], &["task", "list", "--project", "Garden", "--status", "pending"]] {
             assert_has(&silica.stdout(words).await, &["Garden   pending  Plant beans"]);
         }
@@ -146,5 +146,59 @@ fn a_rehearsal_puts_its_questions_so_that_the_real_run_needs_none() {
         rig.wait_for("turn_finished", 2).await;
         assert!(rig.files.join("a.txt").exists());
         assert_eq!(rig.events("approval_requested").await.len(), 1);
+    });
+}
+
+#[test]
+fn ask_stays_for_the_work_that_it_set_off_and_the_curator_knows_what_the_user_read() {
+    let script = |seen: &Seen| match seen.opening() {
+        _ if seen.round() > 0 => say("Under way."),
+        opening if opening.ends_with("Plant.") => calls([
+            ("project", json!({"action": "create", "name": "Garden"})),
+            ("project", json!({"action": "assign", "project_id": "Garden", "being_id": "ada"})),
+            ("project_task", json!({"action": "create", "title": "Sow", "assignee_id": "ada"})),
+            ("chat", json!({"action": "send_message", "target_id": "bob", "message": "Wake up."})),
+        ]),
+        opening if opening.contains("all tasks are done") => {
+            call("project_work", json!({"action": "complete", "summary": "Beans are in."}))
+        }
+        _ => say("Fine."),
+    };
+    Setup::new(script).run(async |rig| {
+        rig.being("ada").await;
+        rig.being("bob").await;
+        rig.call("silicon_manager", json!({"action": "pause", "being_id": "bob"})).await;
+        let silica = Binary::instead_of(rig).await;
+        let ran = silica.run(&["ask", "Plant."]).await;
+        assert_eq!((ran.code, ran.stdout.as_str()), (Some(0), "Under way.\n"));
+        assert_has(&ran.stderr, &["1 open turn"]);
+        assert_has(&silica.stdout(&["task", "list"]).await, &["Garden   completed  ada"]);
+
+        silica.stdout(&["ask", "Hello."]).await;
+        assert!(!rig.model.last().mentions("Beans are in."));
+        assert_has(&silica.stdout(&["inbox"]).await, &["Beans are in."]);
+        silica.stdout(&["ask", "Which ones?"]).await;
+        assert_has(rig.model.last().opening(), &["which they have read", "Beans are in."]);
+        silica.stdout(&["ask", "Thanks."]).await;
+        assert!(!rig.model.last().opening().contains("Beans"));
+    });
+}
+
+#[test]
+fn call_finishes_a_summary_and_begins_no_turn_that_it_would_cut_short() {
+    Setup::new(|_| say("Fine.")).run(async |rig| {
+        rig.ask("curator", "Hello.").await;
+        let silica = Binary::instead_of(rig).await;
+        let call = async |tool, arguments: silica_tests::Value| {
+            silica.json(&["call", tool, &arguments.to_string()]).await[0]["result"].clone()
+        };
+        call("task", json!({"action": "create", "title": "Sow"})).await;
+        call("memory", json!({"action": "compress"})).await;
+        assert_eq!(call("memory", json!({"action": "get_stats"})).await["summaries"], 1);
+        assert_eq!(call("task", json!({"action": "get", "task_id": "Sow"})).await["status"], "pending");
+        assert_eq!(rig.model.seen().len(), 2);
+
+        rig.start().await;
+        rig.wait_for("task_completed", 1).await;
     });
 }

@@ -25,8 +25,7 @@ pub(crate) enum Written {
 }
 
 pub(crate) fn read(calendar: Calendar, text: &str) -> Result<(Written, Clock)> {
-    check_length("the date", text)?;
-    let (rest, clock) = clock::split(calendar, &cjk::rewrite(&fold::ascii_digits(text)))?;
+    let (rest, clock) = split(calendar, text)?;
     let written = match key(&rest).as_str() {
         "now" if clock.time.is_none() => Written::Now,
         "" if clock.time.is_some() => {
@@ -37,9 +36,37 @@ pub(crate) fn read(calendar: Calendar, text: &str) -> Result<(Written, Clock)> {
         "today" | "今天" | "今日" => Written::Relative(0),
         "tomorrow" | "明天" | "明日" => Written::Relative(1),
         "yesterday" | "昨天" | "昨日" => Written::Relative(-1),
-        _ => Written::Readings(words::read(calendar, &rest, text)?),
+        "dayaftertomorrow" | "thedayaftertomorrow" | "后天" => Written::Relative(2),
+        "daybeforeyesterday" | "thedaybeforeyesterday" | "前天" => Written::Relative(-2),
+        _ => match days_away(&rest) {
+            Some(days) => Written::Relative(days),
+            None => Written::Readings(words::read(calendar, &rest, text)?),
+        },
     };
     Ok((written, clock))
+}
+
+/// The date part of a text, still unread, and its time.
+pub(crate) fn split(calendar: Calendar, text: &str) -> Result<(String, Clock)> {
+    check_length("the date", text)?;
+    clock::split(calendar, &cjk::rewrite(&fold::ascii_digits(text)))
+}
+
+/// `in 3 days` and `2 weeks ago`.
+fn days_away(text: &str) -> Option<i64> {
+    let text = text.to_lowercase();
+    let (sign, count, unit) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+        ["in", count, unit] | [count, unit, "from", "now"] => (1, count, unit),
+        [count, unit, "ago"] => (-1, count, unit),
+        _ => return None,
+    };
+    let count: u32 = if count == "a" { 1 } else { count.parse().ok()? };
+    let days = match unit {
+        "day" | "days" => 1,
+        "week" | "weeks" => 7,
+        _ => return None,
+    };
+    Some(sign * days * i64::from(count))
 }
 
 /// The number of a month's name, and whether it is a leap month's. A pillar's name gives its index.

@@ -142,6 +142,48 @@ fn an_end_date_includes_its_day() {
 }
 
 #[test]
+fn a_period_or_a_date_without_a_year_is_read_against_today() {
+    // A Sunday.
+    let context = context_in("UTC");
+    for (text, first, last) in [
+        ("2024", "2024-01-01", "2024-12-31"),
+        ("2024-02", "2024-02-01", "2024-02-29"),
+        ("2/2024", "2024-02-01", "2024-02-29"),
+        ("February 2024", "2024-02-01", "2024-02-29"),
+        ("2024年2月", "2024-02-01", "2024-02-29"),
+        ("December", "2025-12-01", "2025-12-31"),
+        ("Feb 29", "2024-02-29", "2024-02-29"),
+        ("Monday", "2026-04-20", "2026-04-20"),
+        ("last Sunday", "2026-04-19", "2026-04-19"),
+        ("this week", "2026-04-20", "2026-04-26"),
+        ("Last week", "2026-04-13", "2026-04-19"),
+        ("last month", "2026-03-01", "2026-03-31"),
+        ("last year", "2025-01-01", "2025-12-31"),
+        ("2 weeks ago", "2026-04-12", "2026-04-12"),
+    ] {
+        assert_eq!(context.start_of(text), Ok(instant(&format!("{first}T00:00:00Z"))), "{text}");
+        assert_eq!(context.end_of(text), Ok(instant(&format!("{last}T23:59:59.999999999Z"))), "{text}");
+    }
+    for (text, expected) in [
+        ("next monday 9am", "2026-04-27T09:00:00Z"),
+        ("Sunday 23:00", "2026-04-26T23:00:00Z"),
+        ("Sunday at 9 pm", "2026-05-03T21:00:00Z"),
+        ("April 26", "2027-04-26T00:00:00Z"),
+        ("Friday, May 1 at noon", "2026-05-01T12:00:00Z"),
+        ("in 3 days at 8:00", "2026-04-29T08:00:00Z"),
+    ] {
+        assert_eq!(context.coming(text), Ok(instant(expected)), "{text}");
+    }
+    let end = context.end_after(instant("2026-04-01T00:00:00Z"), "April 30");
+    assert_eq!(end, Ok(instant("2026-04-30T23:59:59.999999999Z")));
+    for text in
+        ["2026-13", "2026-02-30", "Feb 30", "04/05/2026", "4/5", "Monday, May 1", "next", "next time", ""]
+    {
+        assert!(context.coming(text).is_err(), "{text}");
+    }
+}
+
+#[test]
 fn zones_by_name_city_or_offset() {
     for (text, expected) in [
         ("asia/TOKYO", "Asia/Tokyo"),

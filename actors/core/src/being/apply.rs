@@ -20,7 +20,7 @@ use super::{
 const MOST_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn apply(&mut self, record: &Record) {
         // A project may own a call's bodies, so these must also work from the envelope alone.
@@ -39,7 +39,8 @@ impl Entity for Being {
         match &record.event {
             Some(Event::Being(BeingEvent::SoulWritten(_))) => self.soul = Some(record.seq()),
             Some(Event::Being(BeingEvent::ConversationCleared(_))) => {
-                (self.conversation, self.project, self.found) = Default::default()
+                (self.conversation, self.project, self.found) = Default::default();
+                self.last_addressed = record.seq();
             }
             Some(Event::Being(BeingEvent::ProjectSelected(selected))) => self.select(selected.project),
             Some(Event::Turn(event)) => self.turn_event(record, event),
@@ -137,6 +138,7 @@ impl Being {
         turn.opening = Some(Step { id: seq, parts: said.map(Part::User).collect() });
         if turn.subject == Subject::User {
             turn.project = turn.project.or(self.project);
+            self.last_addressed = seq;
         }
     }
 

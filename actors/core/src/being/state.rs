@@ -25,6 +25,8 @@ pub struct Being {
     pub found: Option<Seq>,
     /// Its finished chat turns.
     pub conversation: Thread,
+    /// When it last began a turn for the user, or a new conversation.
+    pub last_addressed: Seq,
     /// The turns that wait or run.
     pub turns: BTreeMap<Seq, Turn>,
     /// The calls without a result.

@@ -7,6 +7,7 @@ mod answer;
 mod briefing;
 mod groups;
 mod mention;
+mod notices;
 mod reading;
 mod room;
 mod roster;
@@ -40,7 +41,8 @@ struct Chatting;
 #[async_trait]
 impl Extension for Chatting {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
-        briefing::add(core, opening)
+        briefing::add(core, opening)?;
+        notices::add(core, opening).await
     }
 
     async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {

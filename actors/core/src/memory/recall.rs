@@ -47,7 +47,8 @@ pub(super) async fn recall(core: &Core, opening: &mut Opening) -> Result<()> {
         chosen.consider(&record, label(core, zone, &record)?, &opening.message.text);
     }
     opening.preface.extend(chosen.preface());
-    opening.recalled.extend(chosen.whole);
+    // Right after what announces them, or a task's briefing would pass for a memory and "not instructions".
+    opening.recalled.splice(..0, chosen.whole);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use conversation::{Said, Saying};
 pub use rank::Shelf;
-use silica_events::{BeingId, ProjectId, Seq};
+use silica_events::{BeingId, Envelope, ProjectId, Seq};
 pub use snippet::snippet;
 
 use self::{
@@ -114,6 +114,30 @@ pub async fn search(core: &Core, within: &[Collection], query: &str, limit: usiz
     let (query, feed) = (Query::of(query), core.extension::<Feed>()?);
     let found = feed.search(core, within, query, limit, core.log.head(), Patience::Endless).await?;
     Ok(found.into_iter().map(|evidence| evidence.hit).collect())
+}
+
+/// The same, among the documents whose event passes a test. The index knows neither kinds nor times, so
+/// more is asked for until enough of it is left.
+pub async fn search_where(
+    core: &Core,
+    within: &[Collection],
+    query: &str,
+    limit: usize,
+    is_wanted: impl Fn(&Envelope) -> bool,
+) -> Result<Vec<Hit>> {
+    let mut asked = limit.max(1);
+    loop {
+        let (hits, mut kept) = (search(core, within, query, asked).await?, Vec::new());
+        for hit in &hits {
+            if kept.len() < limit && is_wanted(&core.log.envelope(hit.id)?) {
+                kept.push(*hit);
+            }
+        }
+        if kept.len() >= limit || hits.len() < asked {
+            return Ok(kept);
+        }
+        asked = asked.saturating_mul(8);
+    }
 }
 
 /// A search for a turn that is waiting. It needs only the events up to `through`, finds nothing for

@@ -116,7 +116,7 @@ fn span(seconds: f64) -> Result<Duration> {
     Ok(Duration::from_millis((seconds * 1000.0).round() as u64))
 }
 
-/// A time to come: a date with or without a time, the next time of day such as `09:00`, or `in 10 minutes`.
+/// A time to come: a date with or without a time, the next `09:00` or `Friday 9am`, or `in 10 minutes`.
 fn instant(text: &str, calendar: Calendar, now: Timestamp, zone: Zone) -> Result<Timestamp> {
     let context = Context::new(now.to_utc(), zone);
     let from_now = humantime::parse_duration(text.trim().trim_start_matches("in ")).ok();
@@ -127,7 +127,11 @@ fn instant(text: &str, calendar: Calendar, now: Timestamp, zone: Zone) -> Result
     let at = match (from_now, context.read_text(text, calendar)) {
         (Some(wait), _) => now + span(wait.as_secs_f64())?,
         (None, Ok(moment)) => moment.start().into(),
-        (None, Err(error)) => ["today", "tomorrow"].into_iter().find_map(time_of_day).ok_or(error)?,
+        (None, Err(error)) => {
+            let coming = || context.coming(text).ok().filter(|_| calendar == Calendar::Gregorian);
+            let soonest = ["today", "tomorrow"].into_iter().find_map(time_of_day);
+            soonest.or_else(|| coming().map(Timestamp::from)).ok_or(error)?
+        }
     };
     if at <= now {
         let (at, now) = (local(at, zone), local(now, zone));

@@ -170,21 +170,9 @@ async fn search_conversations(core: &Core, scope: &Readable, keyword: &str, page
             .entity::<Directory>(())
             .read(|all| all.beings().map(|being| Collection::Conversations(being.id)).collect())?,
     };
-    // The index knows neither kinds nor times, so more is asked for until enough of it is left.
-    let mut asked = page.needs().saturating_mul(2);
-    loop {
-        let (hits, mut kept) = (search::search(core, &within, keyword, asked).await?, Vec::new());
-        for hit in &hits {
-            let envelope = core.log.envelope(hit.id)?;
-            if is_spoken(&envelope) && scope.times.contains(&envelope.time) {
-                kept.push(hit.id);
-            }
-        }
-        if kept.len() >= page.needs() || hits.len() < asked {
-            return try_page(page, kept, |seq| show_found(core, seq, keyword));
-        }
-        asked = asked.saturating_mul(8);
-    }
+    let is_wanted = |envelope: &Envelope| is_spoken(envelope) && scope.times.contains(&envelope.time);
+    let hits = search::search_where(core, &within, keyword, page.needs(), is_wanted).await?;
+    try_page(page, hits, |hit| show_found(core, hit.id, keyword))
 }
 
 /// A piece of a conversation that a search found, cut down to what matches.
