@@ -19,6 +19,7 @@ pub mod audit;
 mod builder;
 pub mod cli;
 pub mod commands;
+mod copy;
 mod engine;
 mod socket;
 

@@ -150,6 +150,8 @@ pub enum Stream {
     Scripts,
     /// Which boards are published, and what each relay has of them.
     Relays,
+    /// The homes that this one was forked or restored from.
+    Lineage,
 }
 
 impl Stream {
@@ -179,6 +181,7 @@ impl fmt::Display for Stream {
             Self::Projects => f.write_str("projects"),
             Self::Notifications => f.write_str("notifications"),
             Self::Relays => f.write_str("relays"),
+            Self::Lineage => f.write_str("lineage"),
             Self::Scripts => f.write_str("scripts"),
             Self::Chats => f.write_str("chats"),
             Self::Being(id) => write!(f, "{id}"),

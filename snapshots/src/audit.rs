@@ -1,8 +1,8 @@
 //! Checks a stored snapshot against the events that it stands for.
 
-use silica_events::{Log, LogError, Seq, Stream};
+use silica_events::{Log, LogError, Record, Seq, Stream};
 
-use crate::{Entity, Replica, Snapshots, Unusable};
+use crate::{Entity, Snapshots, Unusable};
 
 /// How a stream's snapshot compares with a replay.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,22 +16,73 @@ pub enum Audit {
     Differs(Seq),
 }
 
+/// An entity of any type that is handed its events, so that one pass over the log can rebuild many.
+pub struct Rebuild(Box<dyn AnyEntity>);
+
+trait AnyEntity: Send {
+    fn expect(&mut self, snapshots: &Snapshots, log: &Log, stream: Stream) -> Result<(Seq, usize), Unusable>;
+    fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit>;
+}
+
+#[derive(Default)]
+struct Typed<E> {
+    state: E,
+    /// The snapshot's state and position.
+    expected: Option<(E, Seq)>,
+    /// The log's count of erasures before the snapshot was read.
+    erasures: usize,
+}
+
+impl Rebuild {
+    /// Before its first event.
+    pub fn of<E: Entity>() -> Self {
+        Self(Box::<Typed<E>>::default())
+    }
+
+    /// Reads the stream's snapshot, to compare with it. Returns its position and its size in bytes.
+    pub fn expect(
+        &mut self,
+        snapshots: &Snapshots,
+        log: &Log,
+        stream: Stream,
+    ) -> Result<(Seq, usize), Unusable> {
+        self.0.expect(snapshots, log, stream)
+    }
+
+    /// Takes in the stream's next event. At the snapshot's position, it says how that compares.
+    pub fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit> {
+        self.0.apply(log, record)
+    }
+}
+
+impl<E: Entity> AnyEntity for Typed<E> {
+    fn expect(&mut self, snapshots: &Snapshots, log: &Log, stream: Stream) -> Result<(Seq, usize), Unusable> {
+        self.erasures = log.erasures();
+        let snapshot = snapshots.read::<E>(log, stream)?;
+        self.expected = Some((snapshot.state, snapshot.basis.position));
+        Ok((snapshot.basis.position, snapshot.bytes))
+    }
+
+    fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit> {
+        self.state.apply(record);
+        let (expected, at) = self.expected.take_if(|(_, at)| *at == record.seq())?;
+        Some(match expected == self.state {
+            true => Audit::Matches(at),
+            // An erasure came during the replay.
+            false if log.erasures() != self.erasures => Audit::Unused(Unusable::Erased),
+            false => Audit::Differs(at),
+        })
+    }
+}
+
 impl Snapshots {
     /// Replays a stream up to its snapshot and compares the two. It changes nothing.
     pub fn audit<E: Entity>(&self, log: &Log, stream: Stream) -> Result<Audit, LogError> {
-        let snapshot = match self.read::<E>(log, stream) {
-            Ok(snapshot) => snapshot,
-            Err(reason) => return Ok(Audit::Unused(reason)),
-        };
-        let at = snapshot.basis.position;
-        let replayed = Replica::<E>::rebuild(log, stream, at)?;
-        Ok(if *replayed.state() == snapshot.state {
-            Audit::Matches(at)
-        } else if snapshot.basis.is_touched_by_erasure(log) {
-            // The erasure came during the replay.
-            Audit::Unused(Unusable::Erased)
-        } else {
-            Audit::Differs(at)
-        })
+        let mut rebuild = Rebuild::of::<E>();
+        if let Err(reason) = rebuild.expect(self, log, stream) {
+            return Ok(Audit::Unused(reason));
+        }
+        let mut audits = log.stream(stream, Seq::START).map(|record| Ok(rebuild.apply(log, &*record?)));
+        audits.find_map(Result::transpose).unwrap_or(Ok(Audit::Unused(Unusable::Foreign)))
     }
 }

@@ -110,6 +110,25 @@ impl Snapshots {
         }
     }
 
+    /// Deletes each snapshot that may hold erased content, and all that can't be read or is half written.
+    pub fn scrub(&self, log: &Log) -> io::Result<()> {
+        let entries = match fs::read_dir(&self.0.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            entries => entries?,
+        };
+        for entry in entries {
+            let path = entry?.path();
+            let header = fs::read(&path).ok().and_then(|file| codec::decode::<Header>(split(&file)?.0).ok());
+            if header.is_none_or(|header| header.basis.is_touched_by_erasure(log)) {
+                match fs::remove_file(path) {
+                    Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn read<E: Entity>(&self, log: &Log, stream: Stream) -> Result<Snapshot<E>, Unusable> {
         let file = fs::read(self.path(stream)).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Unusable::Absent,

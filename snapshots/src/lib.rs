@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use silica_events::Record;
 
 pub use self::{
-    audit::Audit,
+    audit::{Audit, Rebuild},
     folder::{Snapshots, Unusable},
     replica::Replica,
 };

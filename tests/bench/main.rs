@@ -5,6 +5,7 @@ mod idle;
 mod knowledge;
 mod script;
 mod search;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -18,8 +19,9 @@ async fn main() -> ExitCode {
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
         (Some("script"), Ok(scale)) => script::run(scale).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
+        (Some("verify"), Ok(scale)) => verify::run(scale).await,
         _ => {
-            eprintln!("usage: bench conversation|idle|knowledge|script|search [SCALE]");
+            eprintln!("usage: bench conversation|idle|knowledge|script|search|verify [SCALE]");
             return ExitCode::from(2);
         }
     }

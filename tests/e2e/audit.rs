@@ -1,8 +1,59 @@
-//! Verifying and replaying the log.
+//! Verifying and replaying the log; in the modules, all else that an audit can do.
 
-use silica::commands::{Replay, ShowPrompt, Verify};
+mod compact;
+mod copies;
+mod inquiry;
+mod report;
+mod tampering;
+mod undo;
+mod undo_boards;
+mod undo_files;
+
+use std::path::{Path, PathBuf};
+
+use silica::{
+    Seq,
+    commands::{Replay, ShowPrompt, Undo, Undone, Verify},
+};
 use silica_events::{Draft, Hash, ModelRequested, PermissionDecided, Stream, Verdict};
 use silica_tests::*;
+
+/// The arguments of a call of `disk` that writes a file.
+fn write(path: impl AsRef<Path>, content: &str) -> Value {
+    json!({"action": "write", "path": path.as_ref(), "content": content})
+}
+
+/// Has a being make these calls in one turn, waits for the turns that this sets off, and returns its id.
+async fn turn_of(rig: &mut Rig, being: &str, all: impl IntoIterator<Item = (&'static str, Value)>) -> Seq {
+    let (all, word) = (calls(all), format!("Go on from {}.", rig.core().log.head()));
+    let text = word.clone();
+    rig.model.script(move |seen| {
+        if seen.opening().ends_with(&word) && seen.round() == 0 { all.clone() } else { say("done") }
+    });
+    let turn = rig.engine().ask(being, &text).await.unwrap().turn;
+    let is_later =
+        move |work: &silica_events::Work| work.id > turn && work.kind == silica_events::WorkKind::Turn;
+    rig.until(|core| (!core.log.open_work().iter().any(is_later)).then_some(())).await;
+    turn
+}
+
+async fn undo(rig: &Rig, turn: Seq) -> Undone {
+    rig.engine().run(Undo::new(turn)).await.unwrap()
+}
+
+/// Such as `file reversed`.
+fn fates(undone: &Undone) -> Vec<String> {
+    undone.items.iter().map(|item| format!("{} {:?}", item.kind, item.fate).to_lowercase()).collect()
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+fn holds(bytes: &[u8], text: &str) -> bool {
+    String::from_utf8_lossy(bytes).contains(text)
+}
 
 fn busy_turn() -> Setup {
     Setup::new(steps([call("probe", json!({"action": "read"}))])).tool(&Probe::default())
@@ -33,6 +84,33 @@ fn a_recorded_request_is_rebuilt_as_it_was_sent_after_the_soul_and_the_tools_hav
         let replayed = rig.engine().run(Replay::default()).await.unwrap();
         assert_eq!((replayed.requests, replayed.decisions), (4, 1));
         assert_eq!(rig.engine().run(Verify::default()).await.unwrap().checked, rig.core().log.head().0);
+    });
+}
+
+#[test]
+fn replay_and_prompt_hold_after_a_setting_and_a_tools_description_have_changed() {
+    busy_turn().run(async |rig| {
+        rig.grant("curator", "function", "probe").await;
+        rig.ask("curator", "Go.").await;
+        rig.stop().await;
+        rig.environment.insert("SILICA_MODEL".into(), "another".into());
+        rig.start().await;
+        rig.core().tools.remove("probe");
+        let reworded = |mut spec: silica::Spec| {
+            spec.description = "Other words.".into();
+            spec
+        };
+        rig.core().tools.add(Probe::default().with_spec(reworded)).unwrap();
+        rig.ask("curator", "Again.").await;
+
+        let seen = rig.model.seen();
+        assert!(
+            seen[0].body["model"] != seen[3].body["model"] && seen[0].body["tools"] != seen[3].body["tools"]
+        );
+        for (request, seen) in rig.events("model_requested").await.iter().zip(seen) {
+            let shown = rig.engine().run(ShowPrompt { seq: request.seq }).await.unwrap();
+            assert_eq!(serde_json::from_str::<Value>(&shown.body).unwrap(), seen.body);
+        }
     });
 }
 

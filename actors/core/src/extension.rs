@@ -8,6 +8,7 @@ use silica_events::{BeingId, Permission, ProjectId, Record, Seq, Stream, Verdict
 use crate::{
     Core, Result,
     being::{Ending, Opening},
+    entities::Rebuild,
     search,
     tool::Registered,
 };
@@ -68,9 +69,14 @@ pub trait Extension: std::any::Any + Send + Sync {
         Vec::new()
     }
 
-    /// Rebuilds a stream's entity with [`replay`](crate::entities::replay), if it is this extension's.
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+    /// A stream's entity before its first event, for audits, if it is this extension's.
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
         None
+    }
+
+    /// Removes what it keeps of erased owners outside the log, and returns when that is gone.
+    async fn scrub(&self, core: &Core) -> Result<()> {
+        Ok(())
     }
 
     /// Sees each append, on the appender's thread, which may hold an entity's lock. So it must only

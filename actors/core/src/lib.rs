@@ -15,6 +15,7 @@ pub mod gate;
 mod home;
 pub mod inbox;
 pub mod knowledge;
+pub mod lineage;
 pub mod memory;
 pub mod model;
 pub mod notebook;
@@ -30,6 +31,7 @@ pub mod task;
 pub mod text;
 pub mod timer;
 pub mod tool;
+pub mod undo;
 pub mod when;
 
 pub use error::{Error, Result};

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -16,12 +16,13 @@ use silica_events::{
     log::{self, Appended, Health},
 };
 use silica_models::Model;
-use silica_snapshots::Snapshots;
+use silica_snapshots::{Replica, Snapshots};
 use tokio::sync::RwLock;
 
 use crate::{
     Error, Extension, Home, Result, being, directory,
     entities::{Addressed, Entities, Handle},
+    lineage::Lineage,
     model::Models,
     secrets::Secrets,
     settings::{Settings, Sources},
@@ -83,6 +84,10 @@ pub struct Parts {
     inherited: Seq,
     resuming: AtomicBool,
     defers_tasks: bool,
+    /// As it was when the core was opened; a home is copied only before that.
+    lineage: Lineage,
+    /// Work up to this position was copied from another home, and waits for the user.
+    held_through: AtomicU64,
 }
 
 impl Deref for Core {
@@ -97,7 +102,10 @@ impl Core {
     /// Starts the supervisors over an open log, and creates the curator if there is none. It runs
     /// what is started from now on; earlier work waits for [`Core::resume`].
     pub async fn start(home: Home, log: Log, options: Options) -> Result<Self> {
+        let lineage = Replica::<Lineage>::rebuild(&log, Stream::Lineage, log.head())?.state().clone();
         let core = Self(Arc::new(Parts {
+            held_through: AtomicU64::new(lineage.held_through().0),
+            lineage,
             secrets: Secrets::load(home.secrets(), options.environment.clone())?,
             sources: Sources::load(&home.config(), &options.environment, options.flags)?,
             entities: Entities::new(Snapshots::new(home.cache().join("snapshots"))),
@@ -127,13 +135,37 @@ impl Core {
         if self.resuming.swap(true, Ordering::SeqCst) {
             return;
         }
+        self.wake_for_open_work();
+        self.extensions.iter().for_each(|extension| extension.resume(self));
+    }
+
+    fn wake_for_open_work(&self) {
         let streams: BTreeSet<Stream> = self.log.open_work().iter().map(|work| work.stream).collect();
         for stream in streams {
             if let Stream::Being(being) = stream {
                 being::wake(self, being);
             }
         }
-        self.extensions.iter().for_each(|extension| extension.resume(self));
+    }
+
+    /// Whether an event is from before a fork or a restore that the user has not resumed.
+    pub fn is_held(&self, event: Seq) -> bool {
+        event.0 <= self.held_through.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn release_held(&self) {
+        self.held_through.store(0, Ordering::SeqCst);
+        self.wake_for_open_work();
+    }
+
+    /// Whether this engine runs the work that an event opened. For a turn, see [`Core::takes`].
+    pub fn takes_up(&self, work: Seq) -> bool {
+        !self.is_held(work) && (self.is_resuming() || !self.is_inherited(work))
+    }
+
+    /// A key for what an event sets off, which no other event in any home has.
+    pub fn idempotency_key(&self, event: Seq) -> String {
+        format!("{}-{event}", self.lineage.home_of(event).unwrap_or_else(|| self.log.home()))
     }
 
     /// Whether [`Core::resume`] was called.
@@ -149,7 +181,7 @@ impl Core {
     /// Whether this core takes a turn, or leaves it for one that resumes.
     pub fn takes(&self, turn: Seq, scenario: Scenario) -> bool {
         let deferred = self.defers_tasks && matches!(scenario, Scenario::Task | Scenario::Project);
-        self.is_resuming() || !(self.is_inherited(turn) || deferred)
+        self.takes_up(turn) && (self.is_resuming() || !deferred)
     }
 
     pub(crate) fn last_inherited(&self) -> Seq {

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use silica_core::{
-    Error, Result,
+    Core, Error, Result, project,
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
+use silica_events::{ProjectId, Surroundings};
 use silica_executors::files::{self, Findings, Kind, Listed, Position};
 
 use crate::listing::Page;
@@ -55,6 +56,10 @@ impl Tool for Disk {
             Read { .. } | ReadLines { .. } | CountLines { .. } => CrashKind::Read,
             List { .. } | SearchFiles { .. } | SearchContent { .. } => CrashKind::Read,
         }
+    }
+
+    fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId> {
+        project::owning_path(core, arguments.get("path")?.as_str()?, surroundings)
     }
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use silica_core::{
-    Result,
+    Core, Result, project,
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
+use silica_events::{ProjectId, Surroundings};
 use silica_executors::network::{self, Method, Packing, Request};
 
 /// The settings under `web.` end a request long before this does.
@@ -86,6 +87,10 @@ impl Tool for Network {
             Arguments::Get { .. } | Arguments::Download { .. } => CrashKind::Read,
             _ => CrashKind::ExternalWrite,
         }
+    }
+
+    fn project(&self, core: &Core, arguments: &Value, surroundings: &Surroundings) -> Option<ProjectId> {
+        project::owning_path(core, arguments.get("path")?.as_str()?, surroundings)
     }
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {

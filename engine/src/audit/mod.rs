@@ -1,118 +1,16 @@
-//! Doing again, from the log alone, what the log says was done.
+//! Reading the log as evidence: what the [commands](crate::commands) of an audit are made of.
 
-use std::collections::HashMap;
+mod decision;
+pub(crate) mod diff;
+mod format;
+pub(crate) mod past;
+mod progress;
+pub(crate) mod rebuild;
+mod replay;
+pub(crate) mod words;
 
-use serde::{Deserialize, Serialize};
-use silica_core::{
-    Core, Error, Result,
-    being::Being,
-    directory::Directory,
-    entities,
-    gate::{self, Policy},
-    inbox::Inbox,
-    model::Ledger,
-    prompt::{self, Library, Lists, Records},
-    settings::Written,
+pub use self::{decision::Decided, diff::Difference, format::Format, progress::Progress, replay::Replayed};
+pub(crate) use self::{
+    progress::Meter,
+    replay::{replay, request_body},
 };
-use silica_events::{Hash, Log, ModelRequested, PermissionDecided, Seq, Stream};
-
-/// Past this many streams in the middle of a chain of requests, their lists are dropped and found
-/// again when needed, which bounds the memory.
-const MOST_CHAINS: usize = 4096;
-
-/// What a replay found to agree with the record.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Replayed {
-    /// Events.
-    pub checked: u64,
-    /// Entities that were rebuilt.
-    pub entities: u64,
-    /// Permission decisions that were made again.
-    pub decisions: u64,
-    /// Model requests that were joined again.
-    pub requests: u64,
-    /// Model requests that could not be, because a part of them was erased.
-    pub erased_requests: u64,
-}
-
-pub(crate) fn replay(core: &Core) -> Result<Replayed> {
-    let mut replayed = Replayed::default();
-    let mut chains: HashMap<Stream, (Seq, Lists)> = HashMap::new();
-    let mut records = Records::new(core.log.clone());
-    for record in core.log.scan(Seq::START) {
-        let record = record?;
-        let (seq, stream) = (record.seq(), record.envelope.stream);
-        replayed.checked += 1;
-        if let Some(PermissionDecided { decision, inputs, .. }) = record.get() {
-            let again = gate::decide(inputs);
-            if again != *decision {
-                return Err(Error::failed(format!(
-                    "event {seq} records {decision:?}, but its inputs give {again:?}"
-                )));
-            }
-            replayed.decisions += 1;
-        }
-        if let Some(request) = record.get::<ModelRequested>() {
-            let lists = match chains.remove(&stream).filter(|(last, _)| Some(*last) == request.base) {
-                Some((_, mut lists)) => {
-                    lists.apply(request);
-                    lists
-                }
-                None => Lists::of(&core.log, seq)?,
-            };
-            records.next_prompt();
-            match Hash::of(&encode(request, &lists, &mut records)?) == request.hash {
-                true => replayed.requests += 1,
-                false if records.any_erased() => replayed.erased_requests += 1,
-                false => {
-                    return Err(Error::failed(format!(
-                        "the parts of request {seq} don't give the hash that it records"
-                    )));
-                }
-            }
-            if chains.len() >= MOST_CHAINS {
-                chains.clear();
-            }
-            chains.insert(stream, (seq, lists));
-        }
-    }
-    for stream in core.log.streams()?.into_iter().filter(|&stream| stream != Stream::Engine) {
-        rebuild(core, stream)?;
-        replayed.entities += 1;
-    }
-    Ok(replayed)
-}
-
-/// The body of a recorded request, and whether it has the recorded hash.
-pub(crate) fn request_body(log: &Log, seq: Seq) -> Result<(Vec<u8>, bool)> {
-    let record = log.record(seq)?;
-    let kind = record.envelope.kind;
-    let request = record
-        .get()
-        .ok_or_else(|| Error::invalid(format!("event {seq} is a {kind}, not a model_requested")))?;
-    let body = encode(request, &Lists::of(log, seq)?, &mut Records::new(log.clone()))?;
-    let exact = Hash::of(&body) == request.hash;
-    Ok((body, exact))
-}
-
-fn encode(request: &ModelRequested, lists: &Lists, records: &mut Records) -> Result<Vec<u8>> {
-    Ok(silica_models::encode(&request.parameters, &prompt::join(lists, records)?))
-}
-
-fn rebuild(core: &Core, stream: Stream) -> Result<()> {
-    match stream {
-        Stream::Directory => entities::replay::<Directory>(core, stream),
-        Stream::Policy => entities::replay::<Policy>(core, stream),
-        Stream::Settings => entities::replay::<Written>(core, stream),
-        Stream::Ledger => entities::replay::<Ledger>(core, stream),
-        Stream::Library => entities::replay::<Library>(core, stream),
-        Stream::Inbox => entities::replay::<Inbox>(core, stream),
-        Stream::Being(_) => entities::replay::<Being>(core, stream),
-        _ => {
-            let rebuilt = core.extensions.iter().find_map(|extension| extension.replay(core, stream));
-            rebuilt
-                .unwrap_or_else(|| Err(Error::failed(format!("no entity is known for the stream {stream}"))))
-        }
-    }
-}

@@ -60,6 +60,9 @@ pub struct InAdvance {
     /// For a folder, allow only reading
     #[arg(long)]
     read_only: bool,
+    /// For a folder, allow only writing
+    #[arg(long, conflicts_with = "read_only")]
+    write_only: bool,
     /// For how long [default: always]
     #[arg(long, value_name = "DURATION|always")]
     remember: Option<String>,
@@ -123,7 +126,7 @@ impl InAdvance {
     async fn give(self, Session { link, out, .. }: &Session) -> Outcome {
         let resource = from_here(resource::parse_type(&self.permission_type).ok(), &self.resource)?;
         let grant = Grant {
-            access: self.read_only.then_some(Access::Read),
+            access: self.read_only.then_some(Access::Read).or(self.write_only.then_some(Access::Write)),
             remember: self.remember,
             reason: self.reason,
             ..Grant::new(self.being, self.permission_type, resource)

@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use silica_events::{Scenario, Seq};
 
 use super::{
-    approvals, ask, audit, being, call, config, doctor, events, inbox, init, link::Reach, mcp, notify,
-    secret, serve, usage, work,
+    approvals, ask, audit, being, call, config, doctor, events, history, inbox, init, link::Reach, mcp,
+    notify, secret, serve, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -86,11 +86,13 @@ pub enum Job {
     Tools(call::Tools),
     /// Read the log
     Events(events::Arguments),
-    /// Check the log
+    /// Check the log, and ask it why, how things stood and what would have happened
     Audit {
         #[command(subcommand)]
         action: audit::Action,
     },
+    #[command(flatten)]
+    History(history::Action),
     /// Choose a model
     Init(init::Arguments),
     /// Read and change settings

@@ -1,19 +1,29 @@
 //! `silica audit`.
 
-use silica_events::Seq;
+use std::path::PathBuf;
+
+use silica_events::{Hash, Seq};
 
 use super::{
     Session, arguments,
     failure::Outcome,
+    inquiry, meter,
     output::{self, Style, To, count},
     plain,
 };
-use crate::commands::{Replay, ShowPrompt, Verify};
+use crate::{
+    audit::{Format, Replayed},
+    commands::{Replay, Report, ShowPrompt, Verified, Verify},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Check the hash chain and every body
-    Verify,
+    /// Check the hash chain, every body and the snapshots
+    Verify {
+        /// A hash that an earlier run printed; fail unless the log still leads through it
+        #[arg(long, value_name = "HASH")]
+        head: Option<Hash>,
+    },
     /// Rebuild all state, decide each permission again and join each model request again
     Replay,
     /// Print the exact body of a model request
@@ -22,28 +32,61 @@ pub enum Action {
         #[arg(value_parser = arguments::seq)]
         seq: Seq,
     },
+    /// Show what led to an event, who decided and what it cost
+    Why {
+        /// The event's position
+        #[arg(value_parser = arguments::seq)]
+        seq: Seq,
+    },
+    /// Show a being, project, board or timer as it once was
+    State(inquiry::State),
+    /// List the past decisions that another ACL would have made otherwise
+    WhatIf {
+        /// A JSON array of {"permission_type", "resource_prefix", "acl_result"}, or - for stdin
+        rules_file: PathBuf,
+    },
+    /// Propose narrow rules for the questions that you keep approving
+    Suggest {
+        /// How often you must have approved something [default: 3]
+        #[arg(long, value_name = "N")]
+        times: Option<u64>,
+    },
+    /// List calls with their arguments, who allowed them and what came of them
+    Report(ReportArguments),
+}
+
+#[derive(clap::Args)]
+pub struct ReportArguments {
+    /// Only this being's
+    #[arg(long, value_name = "B")]
+    being: Option<String>,
+    /// Only those that name this project or were made in it
+    #[arg(long, value_name = "P")]
+    project: Option<String>,
+    /// Only from this time on: a date, RFC 3339, or a span back from now such as 7d
+    #[arg(long, value_name = "T")]
+    since: Option<String>,
+    /// Only up to this time; a date includes its day
+    #[arg(long, value_name = "T")]
+    until: Option<String>,
+    /// How it is written [default: markdown, or jsonl with --json]
+    #[arg(long)]
+    format: Option<Format>,
 }
 
 impl Action {
-    pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let Session { link, out, .. } = session;
         match self {
-            Self::Verify => out.value(&link.run(Verify::default()).await?, |found| {
-                let (checked, erased, hash) = (count(found.checked, "event"), found.erased, found.head_hash);
-                format!("The log is whole: {checked} checked, {erased} erased.\nThe last event's hash is {hash}")
-            }),
-            Self::Replay => out.value(&link.run(Replay::default()).await?, |found| {
-                format!(
-                    "The replay agrees with the record: {} checked, {} rebuilt, {} made again, {} joined again.",
-                    count(found.checked, "event"),
-                    count(found.entities, "stream"),
-                    count(found.decisions, "decision"),
-                    count(found.requests, "model request"),
-                )
-            }),
+            Self::Verify { head } => out.value(&meter::run(session, Verify { head }).await?, verified),
+            Self::Replay => out.value(&meter::run(session, Replay::default()).await?, replayed),
             Self::Prompt { seq } => {
                 let prompt = link.run(ShowPrompt { seq }).await?;
                 if !prompt.exact {
-                    output::note(Style::Warning, "A part of this request was erased, so this is not all that was sent.");
+                    output::note(
+                        Style::Warning,
+                        "A part of this request was erased, so this is not all that was sent.",
+                    );
                 }
                 match (out.json, To::Stdout.is_terminal()) {
                     (true, _) => output::json(&prompt),
@@ -51,6 +94,58 @@ impl Action {
                     (false, false) => To::Stdout.write_verbatim(&prompt.body),
                 }
             }
+            Self::Why { seq } => inquiry::why(session, seq).await,
+            Self::State(state) => state.run(session).await,
+            Self::WhatIf { rules_file } => inquiry::what_if(session, &rules_file).await,
+            Self::Suggest { times } => inquiry::suggest(session, times).await,
+            Self::Report(report) => report.run(session).await,
+        }
+    }
+}
+
+fn verified(found: &Verified) -> String {
+    let (events, snapshots) = (count(found.checked, "event"), count(found.snapshots, "snapshot"));
+    let mut lines =
+        vec![format!("The log is whole: {events} checked, {} erased; {snapshots} checked.", found.erased)];
+    lines.extend(found.ignored_snapshots.iter().map(|(stream, why)| {
+        format!("The snapshot of {stream} is not used, since {why}; it will be made again.")
+    }));
+    lines.extend(found.earlier_head.map(|seq| format!("The hash that you gave is that of event {seq}.")));
+    lines.push(format!("The last event's hash is {}", found.head_hash));
+    lines.join("\n")
+}
+
+fn replayed(found: &Replayed) -> String {
+    let mut text = format!(
+        "The replay agrees with the record: {} checked, {} rebuilt, {} made again, {} joined again.",
+        count(found.checked, "event"),
+        count(found.entities, "stream"),
+        count(found.decisions, "decision"),
+        count(found.requests, "model request"),
+    );
+    if found.erased > 0 {
+        let (events, requests) =
+            (count(found.erased, "event"), count(found.erased_requests, "more model request"));
+        text += &format!("\nErased: the bodies of {events}, without which {requests} can't be joined.");
+    }
+    text
+}
+
+impl ReportArguments {
+    async fn run(self, session: &Session) -> Outcome {
+        let Self { being, project, since, until, format } = self;
+        let format = format.or(Some(if session.out.json { Format::Jsonl } else { Format::Markdown }));
+        let mut report = Report { being, project, since, until, format, after: None, limit: None };
+        loop {
+            let page = meter::run(session, report.clone()).await?;
+            let text = page.text.unwrap_or_default();
+            match format {
+                Some(Format::Jsonl) => To::Stdout.write_verbatim(&plain::json(&text))?,
+                Some(Format::Csv) if !To::Stdout.is_terminal() => To::Stdout.write_verbatim(&text)?,
+                _ => To::Stdout.write(Style::Plain, &text)?,
+            }
+            let Some(next) = page.next else { return Ok(()) };
+            report.after = Some(next);
         }
     }
 }

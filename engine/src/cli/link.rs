@@ -255,7 +255,7 @@ fn usual_home() -> Option<PathBuf> {
 }
 
 /// One word of a shell's command line.
-fn quote(word: &str) -> String {
+pub fn quote(word: &str) -> String {
     if word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
         return word.to_owned();
     }

@@ -14,11 +14,14 @@ mod diagnostics;
 mod doctor;
 mod events;
 mod failure;
+mod history;
 mod inbox;
 mod init;
 mod input;
+mod inquiry;
 mod link;
 mod mcp;
+mod meter;
 mod news;
 mod notify;
 mod output;
@@ -121,5 +124,6 @@ async fn dispatch(session: &Session, job: Job) -> Outcome {
         Job::Approvals { action } => action.unwrap_or_default().run(session).await,
         Job::Events(events) => events.run(session).await,
         Job::Audit { action } => action.run(session).await,
+        Job::History(action) => action.run(session).await,
     }
 }

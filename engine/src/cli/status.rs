@@ -30,6 +30,9 @@ fn describe(status: &EngineStatus, embedded: bool) -> String {
         ("Questions", with_hint(status.open_questions, "open question", "approvals")),
         ("Inbox", with_hint(status.unread, "unread notice", "inbox")),
     ];
+    if status.held {
+        rows.push(("Paused", "this is a copy; `silica resume` lets its work and timers go on".to_owned()));
+    }
     rows.extend(status.stalled.iter().map(|why| ("STALLED", format!("the log can't be written: {why}"))));
     if !status.crashed.is_empty() {
         rows.push(("Crashed", silica_core::text::list(status.crashed.keys())));

@@ -165,7 +165,7 @@ impl Command for AnswerApproval {
         let remember = remember.as_deref().map(parse_remember).transpose()?;
         let response = Response { allow, by: answerer(context, user, reason)?, remember, prefix };
         let remembered = question::answer(core, self.id, response).await?;
-        Ok(Ruled { remembered, goes_on: core.is_resuming() || !core.is_inherited(self.id) })
+        Ok(Ruled { remembered, goes_on: core.takes_up(self.id) })
     }
 }
 

@@ -234,7 +234,9 @@ impl Command for Follow {
             state.turns.get(&turn).is_some_and(|open| !core.takes(turn, open.scenario))
         };
         if core.entity(being).read(is_left)? {
-            return Err(Error::conflict(format!("turn {turn} waits for `silica serve` or `silica chat`")));
+            let command =
+                if core.is_held(turn) { "`silica resume`" } else { "`silica serve` or `silica chat`" };
+            return Err(Error::conflict(format!("turn {turn} waits for {command}")));
         }
         if context.items.is_some() {
             updates::follow(context, being, turn, core.models.streamed()).await?;

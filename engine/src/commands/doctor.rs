@@ -14,6 +14,7 @@ use silica_core::{
 use silica_events::{BeingStatus, ModelFailed, ModelFault, Seq, Stream, TextStored, Timestamp};
 
 use super::{Command, Context, Items, Status, Verify};
+use crate::audit::Meter;
 
 const TEST_MESSAGE: &str = "This is a test of the connection. Reply with the word OK.";
 /// A local model may first have to be loaded.
@@ -135,12 +136,18 @@ async fn log_and_engine(context: &Context<()>) -> Result<[Finding; 2]> {
             let advice = "Make room on the disk; the engine then goes on by itself.";
             Finding::problem("log", format!("it can't be written: {why}"), advice)
         }
-        None => match Verify::default().run(context).await {
-            Ok(verified) => Finding::ok("log", format!("all {} events verify", verified.checked)),
-            Err(error) => {
-                Finding::problem("log", error.message, "Stop the engine, and restore the home from a copy.")
+        None => {
+            match super::blocking(&context.core, |core| Verify::default().check(core, &mut Meter::new(None)))
+                .await
+            {
+                Ok(verified) => Finding::ok("log", format!("all {} events verify", verified.checked)),
+                Err(error) => Finding::problem(
+                    "log",
+                    error.message,
+                    "Stop the engine, and restore a backup into a new home.",
+                ),
             }
-        },
+        }
     };
     let engine = if !status.crashed.is_empty() {
         let message = format!("these have crashed since it started: {}", text::list(status.crashed.keys()));

@@ -9,12 +9,14 @@ mod boards;
 mod conversation;
 mod doctor;
 mod events;
+mod home;
 mod inbox;
 mod init;
 mod notify;
 mod secrets;
 mod status;
 mod tools;
+mod undo;
 mod updates;
 
 use std::sync::Arc;
@@ -27,9 +29,10 @@ use tokio::sync::mpsc;
 
 pub use self::boards::*;
 pub use self::{
-    approvals::*, audit::*, conversation::*, doctor::*, events::*, inbox::*, init::*, notify::*, secrets::*,
-    status::*, tools::*, updates::Update,
+    approvals::*, audit::*, conversation::*, doctor::*, events::*, home::*, inbox::*, init::*, notify::*,
+    secrets::*, status::*, tools::*, undo::*, updates::Update,
 };
+use crate::audit::{Meter, Progress};
 
 /// Something that the engine can be told.
 pub trait Command: Serialize + DeserializeOwned + Send + 'static {
@@ -134,6 +137,17 @@ pub const METHODS: &[Method] = &[
     method::<Verify>(),
     method::<Replay>(),
     method::<ShowPrompt>(),
+    method::<Why>(),
+    method::<ShowState>(),
+    method::<WhatIf>(),
+    method::<Suggest>(),
+    method::<Report>(),
+    method::<Undo>(),
+    method::<Fork>(),
+    method::<Backup>(),
+    method::<Restore>(),
+    method::<ResumeCopy>(),
+    method::<Compact>(),
     method::<SetSecret>(),
     method::<ListSecrets>(),
     method::<RemoveSecret>(),
@@ -180,6 +194,15 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || work(&core))
         .await
         .map_err(|error| Error::failed(format!("the command crashed: {error}")))?
+}
+
+/// The same for work that yields its progress.
+async fn metered<T: Send + 'static>(
+    context: &Context<Progress>,
+    work: impl FnOnce(&Core, &mut Meter) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let mut meter = Meter::new(context.items.clone());
+    blocking(&context.core, move |core| work(core, &mut meter)).await
 }
 
 /// Waits for open work, unless the disk fills up first: the caller is then told, and the work goes on

@@ -28,6 +28,8 @@ pub struct EngineStatus {
     pub process: u32,
     /// Whether it takes up open work and fires timers.
     pub resuming: bool,
+    /// Whether it is a fork or a restored backup whose inherited work waits for `silica resume`.
+    pub held: bool,
     /// Why it has stopped acting, if the log can't be written.
     pub stalled: Option<String>,
     /// The last event on disk.
@@ -85,6 +87,7 @@ impl Command for Status {
             home: core.home.root().to_owned(),
             process: std::process::id(),
             resuming: core.is_resuming(),
+            held: core.is_held(Seq(1)),
             stalled: if let Health::Stalled(why) = progress.health { Some(why) } else { None },
             events: progress.durable,
             beings: core.entity::<Directory>(()).read(living)?,

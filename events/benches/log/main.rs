@@ -69,7 +69,7 @@ fn step(name: &str, number: u64, dir: &Path) -> Outcome {
             println!("  replay one stream of {STREAMS}, {} events: {cost}", events?.len());
         }
         "verify" => {
-            let (verified, cost) = measure(|| log.verify(&mut |_| {}));
+            let (verified, cost) = measure(|| log.verify(&mut |_, _| {}));
             println!("  verify, {:.0} events/s: {cost}", verified?.checked as f64 / cost.seconds);
         }
         _ => return Err(format!("there is no step `{name}`").into()),

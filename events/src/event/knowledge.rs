@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Contributor, Seq, WorkChange};
+use crate::{Contributor, Seq, Timestamp, WorkChange};
 
 family! {
     /// Something that happened to a triple.
@@ -11,6 +11,7 @@ family! {
         2 TripleUpdated "triple_updated" erasable,
         3 TripleDeleted "triple_deleted" permanent,
         4 TripleEndorsed "triple_endorsed" permanent,
+        5 TripleRestored "triple_restored" erasable,
     }
 }
 
@@ -73,4 +74,21 @@ pub struct TripleEndorsed {
     pub triple: Seq,
     /// Who.
     pub by: Contributor,
+}
+
+/// An undo makes a triple what it was, and brings it back if it was deleted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TripleRestored {
+    /// The event that added it.
+    pub triple: Seq,
+    /// What it says.
+    pub claim: Claim,
+    /// Who added it.
+    pub author: Contributor,
+    /// In which call.
+    pub call: Option<Seq>,
+    /// When.
+    pub created: Timestamp,
+    /// Who holds it to be true.
+    pub endorsers: Vec<Contributor>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Seq, WorkChange};
+use crate::{Seq, Timestamp, WorkChange};
 
 family! {
     /// A change to what a being remembers.
@@ -10,6 +10,7 @@ family! {
         1 MemoryWritten "memory_written" erasable,
         2 MemoryDeleted "memory_deleted" permanent,
         3 SummaryKept "summary_kept" permanent,
+        4 MemoryRestored "memory_restored" erasable,
     }
 }
 
@@ -51,4 +52,19 @@ pub struct SummaryKept {
     pub summary: Seq,
     /// The length of that text.
     pub bytes: u32,
+}
+
+/// An undo brings a memory back, with the id that it had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemoryRestored {
+    /// Which.
+    pub memory: Seq,
+    /// Its key.
+    pub key: Option<String>,
+    /// Its text.
+    pub content: String,
+    /// Whether it is a summary.
+    pub summary: bool,
+    /// When it was first kept.
+    pub kept: Timestamp,
 }

@@ -70,6 +70,7 @@ macro_rules! families {
 
 families! {
     engine::EngineEvent as Engine,
+    history::HistoryEvent as History,
     being::BeingEvent as Being,
     turn::TurnEvent as Turn,
     model::ModelEvent as Model,

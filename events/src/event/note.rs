@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, Seq, WorkChange};
+use crate::{BeingId, Seq, Timestamp, WorkChange};
 
 family! {
     /// Something that happened in a being's or a project's notebook.
@@ -11,6 +11,7 @@ family! {
         2 NoteUpdated "note_updated" erasable,
         3 NoteDeleted "note_deleted" permanent,
         4 NoteRead "note_read" permanent,
+        5 NoteRestored "note_restored" erasable,
     }
 }
 
@@ -94,4 +95,21 @@ pub struct NoteRead {
     pub by: NoteViewer,
     /// What they read. The first version is 1.
     pub version: u32,
+}
+
+/// An undo gives a page an earlier text as its newest version, and brings it back if it was deleted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NoteRestored {
+    /// The event that created it.
+    pub note: Seq,
+    /// Its number.
+    pub page: u32,
+    /// Who created it.
+    pub author: Contributor,
+    /// When.
+    pub created: Timestamp,
+    /// The event that holds each version, oldest first. The last is the one that is restored.
+    pub versions: Vec<Seq>,
+    /// What that one says.
+    pub text: NoteText,
 }

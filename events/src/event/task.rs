@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, Chain, Sender, Seq, TaskId, WorkChange};
+use crate::{BeingId, Chain, Sender, Seq, TaskId, Timestamp, WorkChange};
 
 family! {
     /// A step in the life of a task.
@@ -21,6 +21,7 @@ family! {
         12 TaskReset "task_reset" permanent,
         13 TaskAsked "task_asked" erasable,
         14 TaskAnswered "task_answered" erasable,
+        15 TaskRestored "task_restored" erasable,
     }
 }
 
@@ -186,5 +187,64 @@ pub struct TaskAnswered {
     /// The answer.
     pub answer: String,
     /// The place in a chain of causes that the new turn follows.
+    pub chain: Chain,
+}
+
+/// Where a restored task stands. A position is that of the event whose text is the result or reason.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStanding {
+    /// It waits.
+    Pending,
+    /// It was started.
+    Running,
+    /// It is done.
+    Completed {
+        /// Its result.
+        result: Option<Seq>,
+        /// Whether it was a review that sent the work back.
+        rework: bool,
+    },
+    /// It could not be done.
+    Failed {
+        /// Why.
+        reason: Option<Seq>,
+        /// Whether only a dependency is at fault.
+        blocked: bool,
+    },
+    /// It is no longer wanted.
+    Cancelled,
+}
+
+/// An undo makes a task what it was, and brings it back if it was deleted. It has no turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskRestored {
+    /// Which.
+    pub task: TaskId,
+    /// Its title.
+    pub title: String,
+    /// The event whose text is its description.
+    pub description: Seq,
+    /// Its priority.
+    pub priority: i32,
+    /// Its dependencies.
+    pub dependencies: Vec<TaskId>,
+    /// Who does it.
+    pub assignee: Option<BeingId>,
+    /// Where it stands.
+    pub standing: TaskStanding,
+    /// Whether it waits for the answer to its last question.
+    pub waiting: bool,
+    /// The events whose texts are its questions and their answers.
+    pub dialogue: Vec<Seq>,
+    /// The stage of the workflow that it was made for.
+    pub stage: Option<u32>,
+    /// How often it has failed by its own fault.
+    pub failures: u32,
+    /// Who made it.
+    pub by: Sender,
+    /// When.
+    pub created: Timestamp,
+    /// The place in a chain of causes that its turn follows.
     pub chain: Chain,
 }

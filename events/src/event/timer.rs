@@ -17,6 +17,7 @@ family! {
         8 TimerResumed "timer_resumed" permanent,
         9 TimerEnded "timer_ended" permanent,
         10 TimerRemoved "timer_removed" permanent,
+        11 TimerRestored "timer_restored" permanent,
     }
 }
 
@@ -152,4 +153,13 @@ pub struct TimerEnded {
 pub struct TimerRemoved {
     /// Which.
     pub timer: TimerId,
+}
+
+/// An undo puts a deleted timer back into the roster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimerRestored {
+    /// Which.
+    pub timer: TimerId,
+    /// Whom it wakes.
+    pub being: BeingId,
 }

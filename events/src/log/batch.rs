@@ -15,8 +15,12 @@ const MAX_CHANGES: usize = 512;
 pub(super) struct Staged {
     pub record: Arc<Record>,
     pub hash: Hash,
-    pub body: Vec<u8>,
+    /// `None` if it is a large one that is in its file already, or if it is dropped.
+    pub body: Option<Vec<u8>>,
+    /// Whether it was erased, and only its hash is to be stored.
+    pub is_dropped: bool,
     pub changes: Vec<Change>,
+    pub ends_batch: bool,
 }
 
 /// Events that are appended together or not at all. It does no I/O that a caller can see and reads no clock.
@@ -49,7 +53,10 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub(super) fn finish(self) -> Result<Vec<Staged>, LogError> {
+    pub(super) fn finish(mut self) -> Result<Vec<Staged>, LogError> {
+        if let Some(last) = self.staged.last_mut() {
+            last.ends_batch = true;
+        }
         self.refusal.map_or(Ok(self.staged), Err)
     }
 }
@@ -120,8 +127,10 @@ impl Batch<'_> {
         self.staged.push(Staged {
             record: Arc::new(Record { envelope, event: Some(event) }),
             hash,
-            body,
+            body: Some(body),
+            is_dropped: false,
             changes,
+            ends_batch: false,
         });
         Ok(())
     }

@@ -6,12 +6,15 @@
 
 mod batch;
 mod cache;
+mod compact;
 mod disk;
 mod error;
+mod export;
 mod options;
 mod pack;
 mod progress;
 mod read;
+mod rewriter;
 mod state;
 mod tables;
 mod verify;
@@ -25,7 +28,9 @@ use uuid::Uuid;
 
 pub use self::{
     batch::Batch,
+    compact::Compacted,
     error::LogError,
+    export::{Exported, Import, MAX_CHUNK_BYTES},
     options::{CrashPoint, Cut, Fault, Options},
     progress::{Health, Progress},
     verify::Verified,
@@ -84,6 +89,8 @@ struct Shared {
     progress: watch::Sender<Progress>,
     disk: Disk,
     caches: Caches,
+    /// Shared by those who read every body, and held alone by a compaction, which removes some.
+    whole: RwLock<()>,
 }
 
 impl Log {
@@ -107,6 +114,7 @@ impl Log {
             writer_moved: Condvar::new(),
             disk,
             caches: Caches::default(),
+            whole: RwLock::new(()),
         });
         let writer = Writer { shared: shared.clone(), packer, tail_bytes };
         let thread = thread::Builder::new().name("silica-log".into()).spawn(|| writer.run());
@@ -216,6 +224,11 @@ impl Log {
     /// How many owners were erased. While this stays the same, so does every record.
     pub fn erasures(&self) -> usize {
         self.shared().state.lock().tables.erased.len()
+    }
+
+    /// The owners that were erased.
+    pub fn erased(&self) -> Vec<Owner> {
+        self.shared().state.lock().tables.erased.iter().copied().collect()
     }
 
     /// For tests: makes commits fail in this way, until it is called with `None`.

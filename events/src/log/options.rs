@@ -32,4 +32,6 @@ pub enum Fault {
     Write,
     /// All of a commit is written, but syncing it fails.
     Sync,
+    /// Putting a compacted store in place fails before this step, counted from 0.
+    Swap(u8),
 }

@@ -129,6 +129,8 @@ impl Log {
         self.with_stored(seq, |pack, stored| {
             let envelope = stored.envelope.clone();
             let event = (!self.is_erased(envelope.owner)).then(|| self.shared().disk.event(pack, stored));
+            // An erasure and a compaction may both have come while the body was being read.
+            let event = event.filter(|event| event.is_ok() || !self.is_erased(envelope.owner));
             Ok(Arc::new(Record { envelope, event: event.transpose()? }))
         })
     }

@@ -5,7 +5,7 @@ use super::{
     pack::{Pack, Stored},
     tables::{Change, Rows, Tables},
 };
-use crate::{Hash, Seq};
+use crate::{Event, Hash, Record, Seq};
 
 /// What a check of the whole log found.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,40 +24,48 @@ impl Log {
     /// Checks the chain, the bodies, the stream pointers and the table of open work against the disk.
     ///
     /// It covers all that was appended before the call, and blocks; appends go on meanwhile.
-    /// `progress` is told the last event checked, every few dozen events.
-    pub fn verify(&self, progress: &mut dyn FnMut(Seq)) -> Result<Verified, LogError> {
+    /// `see` is shown each event that is sound, with its envelope's hash.
+    pub fn verify(&self, see: &mut dyn FnMut(&Record, Hash)) -> Result<Verified, LogError> {
+        let _no_compaction = self.shared().whole.read();
         let live = self.shared().state.lock().tables.clone();
         self.sync_blocking()?;
         let disk = &self.shared().disk;
         let (mut rebuilt, mut erased) = (Tables::default(), 0);
-        while rebuilt.head < live.head {
-            let pack = disk.pack(rebuilt.head.next())?;
-            for stored in pack.events.iter().take_while(|stored| stored.envelope.seq <= live.head) {
-                rebuilt.expect(&stored.envelope)?;
-                if live.erased.contains(&stored.envelope.owner) {
-                    erased += 1;
-                } else {
-                    self.verify_body(&pack, stored, &rebuilt)?;
-                }
-                rebuilt.apply(&stored.envelope, stored.hash, &stored.changes, &mut Rows::default());
-            }
-            progress(rebuilt.head);
-        }
+        disk.walk(Seq::START, live.head, |pack, stored| {
+            rebuilt.expect(&stored.envelope)?;
+            let event = if live.erased.contains(&stored.envelope.owner) {
+                erased += 1;
+                verify_erased(stored).map(|()| None)?
+            } else {
+                Some(self.verify_body(pack, stored, &rebuilt)?)
+            };
+            rebuilt.apply(&stored.envelope, stored.hash, &stored.changes, &mut Rows::default());
+            see(&Record { envelope: stored.envelope.clone(), event }, stored.hash);
+            Ok::<_, LogError>(())
+        })?;
         compare(&rebuilt, &live)?;
         disk.check_file()?;
         Ok(Verified { checked: live.head.0, erased, head: live.head, head_hash: live.head_hash })
     }
 
     /// A body must be readable, and must call for just the changes that are stored beside it.
-    fn verify_body(&self, pack: &Pack, stored: &Stored, before: &Tables) -> Result<(), LogError> {
+    fn verify_body(&self, pack: &Pack, stored: &Stored, before: &Tables) -> Result<Event, LogError> {
         let (seq, cause) = (stored.envelope.seq, stored.envelope.cause);
         let event = self.shared().disk.event(pack, stored)?;
         let changes = Change::of(&event, seq, cause, |work| before.is_open(work));
         if changes.map_err(|error| LogError::damaged(seq, error))? != stored.changes {
             return Err(LogError::damaged(seq, "what it did to open work is not what its body says"));
         }
-        Ok(())
+        Ok(event)
     }
+}
+
+/// An erasure is never erased itself, or a forger could make any body count as erased.
+fn verify_erased(stored: &Stored) -> Result<(), LogError> {
+    if stored.changes.iter().any(|change| matches!(change, Change::Erase(_))) {
+        return Err(LogError::damaged(stored.envelope.seq, "it erases an owner, but is no `owner_erased`"));
+    }
+    Ok(())
 }
 
 /// The tables that the log works with must be those that its events give.
@@ -99,17 +107,22 @@ mod tests {
             drop(state);
             log.sync_blocking().unwrap();
         }
-        log.verify(&mut |_| {})
+        log.verify(&mut |_, _| {})
     }
 
     #[test]
     fn it_names_the_first_event_that_does_not_fit() {
         assert_eq!(verify_forged(|_| {}).unwrap().checked, 4);
-        let forgeries: [fn(&mut Staged); 4] = [
+        let forgeries: [fn(&mut Staged); 5] = [
+            |event| {
+                let owner = crate::Owner::Project(crate::ProjectId(Seq(9)));
+                Arc::make_mut(&mut event.record).envelope.owner = owner;
+                event.changes.push(Change::Erase(owner));
+            },
             |event| Arc::make_mut(&mut event.record).envelope.chain = Hash([1; 32]),
             |event| Arc::make_mut(&mut event.record).envelope.previous = Seq::START,
             |event| event.changes.push(Change::Open(WorkKind::Call)),
-            |event| event.body[1] ^= 1,
+            |event| event.body.as_mut().unwrap()[1] ^= 1,
         ];
         for forge in forgeries {
             assert!(matches!(verify_forged(forge), Err(LogError::Damaged { at: Seq(3), .. })));
@@ -122,7 +135,7 @@ mod tests {
         let log = Log::open(dir.path(), Options::default()).unwrap();
         let row = crate::Work { id: Seq(1), stream: Stream::Engine, kind: WorkKind::Turn };
         log.shared().state.lock().tables.work.insert(row.id, row);
-        let error = log.verify(&mut |_| {}).unwrap_err().to_string();
+        let error = log.verify(&mut |_, _| {}).unwrap_err().to_string();
         assert!(error.contains("at event 1: the table of open work"), "{error}");
     }
 }

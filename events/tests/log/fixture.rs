@@ -70,7 +70,7 @@ pub fn seqs(records: impl Iterator<Item = Result<Arc<Record>, LogError>>) -> Vec
 }
 
 pub fn verify(log: &Log) -> Result<log::Verified, LogError> {
-    log.verify(&mut |_| {})
+    log.verify(&mut |_, _| {})
 }
 
 /// Every file under `dir`, sorted.

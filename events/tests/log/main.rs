@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod appending;
+mod compaction;
 mod crash_points;
 mod damage;
 mod erasure;

@@ -67,7 +67,7 @@ impl Conduct for BeingConduct {
     fn react(&mut self, myself: &ActorRef<Mail>) -> Result<()> {
         let (core, id) = (self.core.clone(), self.id);
         let status = core.being_entry(id)?.status;
-        let may_run = |work| core.is_resuming() || !core.is_inherited(work);
+        let may_run = |work| core.takes_up(work);
         let (calls, unwanted, due) = core.entity::<Being>(id).read(|being| {
             let calls =
                 being.calls.values().filter(|call| call.is_direct() && may_run(call.id)).map(|call| call.id);

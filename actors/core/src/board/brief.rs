@@ -9,7 +9,7 @@ use super::{Picture, Place, publication::Publications};
 use crate::{
     Core, Extension, Result,
     being::Opening,
-    entities,
+    entities::Rebuild,
     project::{self, Project},
     prompt::BYTES_PER_TOKEN,
     task::window_bytes,
@@ -60,8 +60,8 @@ impl Extension for Boards {
         Ok(())
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        (stream == Stream::Relays).then(|| entities::replay::<Publications>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        (stream == Stream::Relays).then(Rebuild::of::<Publications>)
     }
 }
 

@@ -13,15 +13,18 @@ pub mod file;
 mod find;
 mod inverse;
 mod outline;
+mod parts;
 mod picture;
 pub mod publication;
 mod state;
 mod tasks;
+mod undo;
 
 pub(crate) use brief::extension;
 pub use checks::{LONGEST_HEADING_BYTES, is_safe_link};
 pub use editor::Editor;
 pub use find::Place;
+pub(crate) use parts::Parts;
 pub use picture::{Picture, Step, history};
 use serde_json::{Value, json};
 use silica_events::{

@@ -28,6 +28,24 @@ pub(super) fn lane_named<'a>(name: &str, mut others: impl Iterator<Item = &'a Co
     others.all(|other| other.lane != Some(*lane)).then_some(*lane)
 }
 
+fn usual_name(lane: Lane) -> &'static str {
+    match lane {
+        Lane::ToDo => "To Do",
+        Lane::InProgress => "In Progress",
+        Lane::Done => "Done",
+        Lane::Cancelled => "Cancelled",
+    }
+}
+
+fn lane_of(status: Status) -> Lane {
+    match status {
+        Status::Pending | Status::Failed => Lane::ToDo,
+        Status::Running => Lane::InProgress,
+        Status::Completed => Lane::Done,
+        Status::Cancelled => Lane::Cancelled,
+    }
+}
+
 impl Board {
     pub(super) fn follow(&mut self, seq: Seq, time: Timestamp, event: &TaskEvent, tasks: &Tasks) {
         let (id, said, moves) = match event {
@@ -40,6 +58,10 @@ impl Board {
                 return self.touch(seq, time);
             }
             TaskEvent::TaskDeleted(deleted) => return self.let_go(deleted.task, seq, time),
+            TaskEvent::TaskRestored(restored) => {
+                self.follow_undone(restored.task, tasks);
+                return self.touch(seq, time);
+            }
             TaskEvent::TaskQueued(_) | TaskEvent::TaskBriefed(_) => return,
             TaskEvent::TaskUpdated(updated) => (updated.task, None, false),
             TaskEvent::TaskAnswered(answered) => (answered.task, None, false),
@@ -78,20 +100,41 @@ impl Board {
 
     /// The column that plays a part. A board that has none gets one.
     pub(super) fn column_for(&mut self, lane: Lane, seq: Seq, time: Timestamp) -> usize {
-        let name = match lane {
-            Lane::ToDo => "To Do",
-            Lane::InProgress => "In Progress",
-            Lane::Done => "Done",
-            Lane::Cancelled => "Cancelled",
-        };
+        let name = usual_name(lane);
         let mut heads = self.columns.iter().map(|column| &column.head);
         let found = heads.clone().position(|head| head.lane == Some(lane));
         found.or_else(|| heads.position(|head| same_words(&head.name, name))).unwrap_or_else(|| {
-            let id = fresh_id("column", &format!("{} {name}", self.id), seq, time);
+            let id = self.lane_column_id(lane, seq, time);
             let head = ColumnHead { id, name: name.to_owned(), lane: Some(lane), ..ColumnHead::default() };
             self.columns.push(Column { head, cards: Vec::new() });
             self.columns.len() - 1
         })
+    }
+
+    fn lane_column_id(&self, lane: Lane, seq: Seq, time: Timestamp) -> String {
+        fresh_id("column", &format!("{} {}", self.id, usual_name(lane)), seq, time)
+    }
+
+    /// The ids of the card, and of the new columns, that an event of this task may change or make.
+    pub(super) fn touched_by(&self, task: TaskId, seq: Seq, time: Timestamp) -> (String, Vec<String>) {
+        let card = self.place_of_task(task).map(|place| self.card(place).id.clone());
+        let columns = NAMES.iter().map(|(lane, _)| self.lane_column_id(*lane, seq, time));
+        (card.unwrap_or_else(|| fresh_id("card", &self.id, task.0, time)), columns.collect())
+    }
+
+    /// Follows a task that an undo has deleted or restored. It makes no column: the undo goes on to make
+    /// the card what it was, and this is for one that it can't.
+    pub(super) fn follow_undone(&mut self, task: TaskId, tasks: &Tasks) {
+        let Some(from) = self.place_of_task(task) else { return };
+        let Some(task) = tasks.get(task) else {
+            return self.let_go(task, self.version, Timestamp::default());
+        };
+        let to = self.columns.iter().position(|column| column.head.lane == Some(lane_of(task.status)));
+        if let Some(to) = to.filter(|&to| to != from.column && self.columns[from.column].head.lane.is_some())
+        {
+            let card = self.columns[from.column].cards.remove(from.position);
+            self.columns[to].cards.push(card);
+        }
     }
 
     fn add_card_of(&mut self, task: &Task, description: &str, time: Timestamp) {
@@ -111,14 +154,11 @@ impl Board {
     }
 
     fn move_with(&mut self, task: &Task, from: Place, seq: Seq, time: Timestamp) {
-        let lane = match task.status {
-            // A card that waits in a column of the user's own stays there.
-            Status::Pending if self.columns[from.column].head.lane.is_none() => return,
-            Status::Pending | Status::Failed => Lane::ToDo,
-            Status::Running => Lane::InProgress,
-            Status::Completed => Lane::Done,
-            Status::Cancelled => Lane::Cancelled,
-        };
+        // A card that waits in a column of the user's own stays there.
+        if task.status == Status::Pending && self.columns[from.column].head.lane.is_none() {
+            return;
+        }
+        let lane = lane_of(task.status);
         let to = self.column_for(lane, seq, time);
         if to != from.column {
             let card = self.columns[from.column].cards.remove(from.position);

@@ -29,7 +29,7 @@ pub use transcript::Transcript;
 use crate::{
     Core, Extension, Result,
     being::{Ending, Opening},
-    entities::replay,
+    entities::Rebuild,
 };
 
 pub(crate) fn extension() -> Arc<dyn Extension> {
@@ -56,10 +56,10 @@ impl Extension for Chatting {
         groups::leave_all(core, being, cause).await
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
         match stream {
-            Stream::Chats => Some(replay::<Chats>(core, stream)),
-            Stream::Chat(_) => Some(replay::<Transcript>(core, stream)),
+            Stream::Chats => Some(Rebuild::of::<Chats>()),
+            Stream::Chat(_) => Some(Rebuild::of::<Transcript>()),
             _ => None,
         }
     }

@@ -32,7 +32,7 @@ pub use self::{
 };
 use crate::{
     Core, Error, Extension, Result,
-    entities::{self, Addressed},
+    entities::{Addressed, Rebuild},
     tool::{Call, Output},
 };
 
@@ -173,15 +173,18 @@ struct Files;
 
 #[async_trait]
 impl Extension for Files {
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        matches!(stream, Stream::Database(_) | Stream::ProjectDatabase(_))
-            .then(|| entities::replay::<Catalog>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        matches!(stream, Stream::Database(_) | Stream::ProjectDatabase(_)).then(Rebuild::of::<Catalog>)
     }
 
     fn appended(&self, core: &Core, appended: &Appended<'_>) {
         if appended.records.iter().any(|record| record.is::<OwnerErased>()) {
             sweep(core);
         }
+    }
+
+    async fn scrub(&self, core: &Core) -> Result<()> {
+        sweep(core).await.map_err(|error| Error::failed(format!("removing erased databases: {error}")))
     }
 
     fn resume(&self, core: &Core) {

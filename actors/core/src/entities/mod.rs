@@ -11,12 +11,13 @@ use std::{any::Any, marker::PhantomData, sync::Arc};
 
 use parking_lot::Mutex;
 use silica_events::{Batch, Stream};
-use silica_snapshots::{Audit, Entity, Replica};
+use silica_snapshots::{Entity, Replica};
 use tokio::sync::oneshot;
 
 pub(crate) use actor::{Conduct, Mail};
 pub use registry::Entities;
 use registry::Slot;
+pub use silica_snapshots::Rebuild;
 
 use crate::{Core, Error, Result};
 
@@ -107,16 +108,6 @@ impl<E: Addressed> Handle<E> {
         let result = act(&mut replica);
         *place = Some(replica);
         result
-    }
-}
-
-/// Rebuilds an entity from its first event, and checks that its snapshot, if it has one, says the same.
-pub fn replay<E: Entity>(core: &Core, stream: Stream) -> Result<()> {
-    match core.entities.snapshots().audit::<E>(&core.log, stream)? {
-        Audit::Differs(at) => {
-            Err(Error::failed(format!("the snapshot of {stream} differs from its events up to {at}")))
-        }
-        _ => Ok(Replica::<E>::rebuild(&core.log, stream, core.log.head()).map(drop)?),
     }
 }
 

@@ -64,12 +64,7 @@ impl Policy {
     }
 
     /// The rules, and the being's remembered answers, that cover a request.
-    pub(super) fn covering(
-        &self,
-        being: BeingId,
-        request: &Permission,
-        now: Timestamp,
-    ) -> (Vec<Rule>, Vec<Rule>) {
+    pub fn covering(&self, being: BeingId, request: &Permission, now: Timestamp) -> (Vec<Rule>, Vec<Rule>) {
         let rules = self.rules.iter().filter(|rule| covers(&rule.scope, request).is_some());
         let answers = self
             .remembered(now)

@@ -150,6 +150,15 @@ impl Entity for Graph {
                 self.take(TripleId(deleted.triple));
                 self.endorsements.remove(&TripleId(deleted.triple));
             }
+            KnowledgeEvent::TripleRestored(restored) => {
+                let id = TripleId(restored.triple);
+                self.take(id);
+                self.put(id, &restored.claim, restored.author, restored.call, restored.created);
+                self.endorsements.remove(&id);
+                for endorser in &restored.endorsers {
+                    self.endorsements.entry(id).or_default().insert(*endorser);
+                }
+            }
             KnowledgeEvent::TripleEndorsed(endorsed) => {
                 self.endorsements.entry(TripleId(endorsed.triple)).or_default().insert(endorsed.by);
             }

@@ -4,18 +4,21 @@ mod changes;
 mod graph;
 mod paths;
 mod terms;
+mod undo;
 
 use std::sync::Arc;
 
 use silica_events::{Claim, Event, KnowledgeEvent, Record, Stream};
 
+pub(crate) use self::undo::undo;
 pub use self::{
     changes::{Added, Amendment, Rights},
     graph::{Graph, Pattern, Stats, Triple, TripleId},
     paths::Paths,
 };
 use crate::{
-    Core, Extension, Result, entities,
+    Extension,
+    entities::Rebuild,
     search::{Change, Collection},
 };
 
@@ -31,13 +34,14 @@ impl Extension for Knowledge {
         match event {
             KnowledgeEvent::TripleAdded(added) => put(record.seq(), &added.claim),
             KnowledgeEvent::TripleUpdated(updated) => put(updated.triple, &updated.claim),
+            KnowledgeEvent::TripleRestored(restored) => put(restored.triple, &restored.claim),
             KnowledgeEvent::TripleDeleted(deleted) => vec![Change::Remove { id: deleted.triple }],
             KnowledgeEvent::TripleEndorsed(_) => Vec::new(),
         }
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        (stream == Stream::Knowledge).then(|| entities::replay::<Graph>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        (stream == Stream::Knowledge).then(Rebuild::of::<Graph>)
     }
 }
 

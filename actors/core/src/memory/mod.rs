@@ -2,17 +2,19 @@
 
 mod recall;
 mod state;
+mod undo;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use silica_events::{Draft, Event, MemoryEvent, Record, Stream, Subject, SummaryKept, TurnOutcome};
 pub use state::{Kept, Memory, MemoryId, Source};
+pub(crate) use undo::undo;
 
 use crate::{
     Core, Extension, Result,
     being::{Ending, Opening},
-    entities,
+    entities::Rebuild,
     search::{Change, Collection},
 };
 
@@ -58,13 +60,17 @@ impl Extension for Remembering {
                 let put = Change::Put { collection: Collection::Memories(being), id: record.seq(), text };
                 written.replaces.map(|id| Change::Remove { id }).into_iter().chain([put]).collect()
             }
+            MemoryEvent::MemoryRestored(restored) => {
+                let text = format!("{} {}", restored.key.as_deref().unwrap_or_default(), restored.content);
+                vec![Change::Put { collection: Collection::Memories(being), id: restored.memory, text }]
+            }
             MemoryEvent::MemoryDeleted(deleted) => vec![Change::Remove { id: deleted.memory }],
             // It is in the index already, as something that the being said.
             MemoryEvent::SummaryKept(_) => Vec::new(),
         }
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        matches!(stream, Stream::Memory(_)).then(|| entities::replay::<Memory>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        matches!(stream, Stream::Memory(_)).then(Rebuild::of::<Memory>)
     }
 }

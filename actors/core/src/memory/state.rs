@@ -71,6 +71,11 @@ impl Entity for Memory {
                 let kept = Kept { source: Source::Summary, key: None, time, bytes: event.bytes };
                 self.keep(MemoryId(event.summary), kept);
             }
+            MemoryEvent::MemoryRestored(restored) => {
+                let source = if restored.summary { Source::Summary } else { Source::Written };
+                let (key, bytes) = (restored.key.clone(), restored.content.len() as u32);
+                self.keep(MemoryId(restored.memory), Kept { source, key, time: restored.kept, bytes });
+            }
             MemoryEvent::MemoryDeleted(deleted) => self.forget(MemoryId(deleted.memory)),
         }
     }
@@ -112,6 +117,10 @@ impl Memory {
     /// The memory with this id.
     pub fn get(&self, id: MemoryId) -> Option<&Kept> {
         self.kept.get(&id)
+    }
+
+    pub(super) fn with_key(&self, lower_case: &str) -> Option<MemoryId> {
+        self.by_key.get(lower_case).copied()
     }
 
     /// The memory with this key in any letter case, or else with this id.

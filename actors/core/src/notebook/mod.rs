@@ -2,6 +2,7 @@
 
 mod directory;
 mod pages;
+mod undo;
 
 use std::sync::Arc;
 
@@ -10,12 +11,14 @@ use silica_events::{
     Record, Scenario, Seq, Stream,
 };
 
+pub(crate) use self::undo::undo;
 pub use self::{
     directory::directory,
     pages::{Heading, NoteId, Notebook, Page, Wanted},
 };
 use crate::{
-    Core, Error, Extension, Result, USER, entities,
+    Core, Error, Extension, Result, USER,
+    entities::Rebuild,
     search::{Change, Collection},
     settings::Limits,
     tool::Call,
@@ -131,13 +134,14 @@ impl Extension for Notebooks {
         match event {
             NoteEvent::NoteCreated(created) => put(record.seq(), &created.text),
             NoteEvent::NoteUpdated(updated) => put(updated.note, &updated.text),
+            NoteEvent::NoteRestored(restored) => put(restored.note, &restored.text),
             NoteEvent::NoteDeleted(deleted) => vec![Change::Remove { id: deleted.note }],
             NoteEvent::NoteRead(_) => Vec::new(),
         }
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        Book::of(stream).map(|_| entities::replay::<Notebook>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        Book::of(stream).map(|_| Rebuild::of::<Notebook>())
     }
 }
 

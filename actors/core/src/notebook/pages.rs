@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    Batch, Contributor, Draft, Event, NoteCreated, NoteDeleted, NoteEvent, NoteRead, NoteText, NoteUpdated,
-    NoteViewer, Record, Seq, Stream, Timestamp,
+    Batch, Contributor, Draft, Event, NoteCreated, NoteDeleted, NoteEvent, NoteRead, NoteRestored, NoteText,
+    NoteUpdated, NoteViewer, Record, Seq, Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -50,7 +50,7 @@ pub struct Page {
     /// What lists show of it.
     pub heading: Heading,
     /// The event that holds each version, oldest first.
-    versions: Vec<Seq>,
+    pub(super) versions: Vec<Seq>,
     /// The latest version that each viewer read or wrote.
     seen: BTreeMap<NoteViewer, u32>,
 }
@@ -93,6 +93,12 @@ impl Entity for Notebook {
             }
             NoteEvent::NoteUpdated(updated) => {
                 self.pages.entry(NoteId(updated.note)).and_modify(|page| page.rewrite(record, updated));
+            }
+            NoteEvent::NoteRestored(restored) => {
+                let id = NoteId(restored.note);
+                let seen = self.pages.remove(&id).map(|page| page.seen).unwrap_or_default();
+                self.by_number.insert(restored.page, id);
+                self.pages.insert(id, Page::restored(record, restored, seen));
             }
             NoteEvent::NoteRead(read) => {
                 self.pages.entry(NoteId(read.note)).and_modify(|page| page.mark_seen(read.by, read.version));
@@ -260,6 +266,23 @@ impl Page {
             updated: record.time(),
         };
         Self { heading, versions: vec![record.seq()], seen: BTreeMap::from([(*by, 1)]) }
+    }
+
+    fn restored(record: &Record, restored: &NoteRestored, seen: BTreeMap<NoteViewer, u32>) -> Self {
+        let NoteRestored { note, page, author, created, versions, text } = restored;
+        let heading = Heading {
+            id: NoteId(*note),
+            number: *page,
+            version: versions.len() as u32,
+            written: versions.last().copied().unwrap_or(*note),
+            summary: text.summary.clone(),
+            keywords: text.keywords.clone(),
+            author: *author,
+            editor: Contributor::User,
+            created: *created,
+            updated: record.time(),
+        };
+        Self { heading, versions: versions.clone(), seen }
     }
 
     fn rewrite(&mut self, record: &Record, NoteUpdated { by, text, .. }: &NoteUpdated) {

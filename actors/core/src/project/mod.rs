@@ -14,17 +14,21 @@ mod stages;
 mod state;
 pub mod template;
 mod turns;
+mod undo;
 pub mod view;
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 pub(crate) use boards::{edit_board, open_board};
 pub use change::{Change, commit, commit_task};
 pub use lifecycle::{broadcast, create, destroy, update};
 pub use roster::{Listing, Roster};
-use silica_events::{Access, BeingId, Draft, ProjectId, ProjectSelected, ProjectStatus, Scenario, Stream};
+use silica_events::{
+    Access, BeingId, Draft, ProjectId, ProjectSelected, ProjectStatus, Scenario, Stream, Surroundings,
+};
 pub use state::Project;
 pub(crate) use turns::extension;
+pub(crate) use undo::undo;
 
 use crate::{Core, Error, Result, being::Being, tool::Call};
 
@@ -78,6 +82,26 @@ pub fn listing(core: &Core, project: ProjectId) -> Result<Option<Listing>> {
 /// The folder that a project's members share. It may not exist yet.
 pub fn workspace(core: &Core, project: ProjectId) -> PathBuf {
     core.home.workspace(&project.to_string())
+}
+
+/// The project whose workspace a call's `path` is written to lead into. Such a call is the project's,
+/// so that the content of its files goes when it is destroyed. No link is looked at.
+pub fn owning_path(core: &Core, path: &str, surroundings: &Surroundings) -> Option<ProjectId> {
+    // Every being's workspace is as deep as this one.
+    let mut full = surroundings.dir.as_ref().map_or_else(|| core.home.workspace("any"), PathBuf::from);
+    for step in Path::new(path).components() {
+        if step == Component::ParentDir { _ = full.pop() } else { full.push(step) }
+    }
+    let project = full.strip_prefix(core.home.workspace("")).ok()?.iter().next()?.to_str()?.parse().ok()?;
+    listing(core, project).ok()?.map(|listing| listing.id)
+}
+
+/// Fails unless the project can be changed.
+pub(crate) fn writable(core: &Core, project: ProjectId) -> Result<()> {
+    check_writable(
+        project,
+        listing(core, project)?.map_or(ProjectStatus::Destroyed, |listing| listing.status),
+    )
 }
 
 pub(crate) fn selected(call: &Call) -> Result<Option<ProjectId>> {

@@ -12,7 +12,7 @@ use super::{Project, Roster, brief, change, lifecycle};
 use crate::{
     Core, Extension, Result,
     being::{Being, Ending, Opening},
-    entities,
+    entities::Rebuild,
     task::{Hand, hand_over},
 };
 
@@ -100,12 +100,19 @@ impl Extension for Projects {
         Ok(())
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
         match stream {
-            Stream::Projects => Some(entities::replay::<Roster>(core, stream)),
-            Stream::Project(_) => Some(entities::replay::<Project>(core, stream)),
+            Stream::Projects => Some(Rebuild::of::<Roster>()),
+            Stream::Project(_) => Some(Rebuild::of::<Project>()),
             _ => None,
         }
+    }
+
+    async fn scrub(&self, core: &Core) -> Result<()> {
+        let destroyed =
+            core.entity::<Roster>(()).read(|roster| roster.destroyed.keys().copied().collect())?;
+        core.log.sync_patiently().await?;
+        lifecycle::remove_files(core, destroyed).await
     }
 
     /// A crash, or a cancelled turn, may have come between an erasure and the removal of its files.
@@ -115,13 +122,7 @@ impl Extension for Projects {
         }
         let core = core.clone();
         tokio::spawn(async move {
-            let swept = async {
-                let destroyed =
-                    core.entity::<Roster>(()).read(|roster| roster.destroyed.keys().copied().collect())?;
-                core.log.sync_patiently().await?;
-                lifecycle::remove_files(&core, destroyed).await
-            };
-            if let Err(error) = swept.await {
+            if let Err(error) = Self.scrub(&core).await {
                 tracing::warn!(%error, "the files of a destroyed project remain");
             }
         });

@@ -30,14 +30,27 @@ pub fn listed(listing: &Listing) -> Value {
 /// All about a project but its single tasks.
 pub fn whole(core: &Core, id: ProjectId) -> Result<Value> {
     let facts = Facts::gather(core, id)?;
-    let (mut shown, standing) = core.entity::<Project>(id).read(|Project { tasks, standing, .. }| {
-        let mut shown = outline(&facts, standing, tasks);
-        shown["tasks"] = stats(tasks);
-        (shown, standing.clone())
-    })?;
+    let (shown, standing) = core.entity::<Project>(id).read(|project| gather(&facts, project))?;
+    with_texts(core, id, shown, &standing)
+}
+
+/// The same for a project as it once was.
+pub fn whole_as(core: &Core, listing: &Listing, project: &Project) -> Result<Value> {
+    let facts = Facts { name: listing.name.clone(), ..Facts::gather(core, listing.id)? };
+    let (shown, standing) = gather(&facts, project);
+    with_texts(core, listing.id, shown, &standing)
+}
+
+fn gather(facts: &Facts, project: &Project) -> (Value, Standing) {
+    let mut shown = outline(facts, &project.standing, &project.tasks);
+    shown["tasks"] = stats(&project.tasks);
+    (shown, project.standing.clone())
+}
+
+fn with_texts(core: &Core, id: ProjectId, mut shown: Value, standing: &Standing) -> Result<Value> {
     shown["description"] = standing.description.map(|at| text_at(core, at)).transpose()?.into();
     shown["members"] = named(core, &standing.members)?;
-    shown["roles"] = roles_of(core, &standing)?;
+    shown["roles"] = roles_of(core, standing)?;
     shown["workspace"] = super::workspace(core, id).to_string_lossy().into();
     if let Some(summary) = standing.summary {
         shown["summary"] = text_at(core, summary)?.into();

@@ -146,11 +146,8 @@ impl Feed {
     }
 
     async fn scrub_if_needed(&self, core: &Core) {
-        if core.log.erasures() > 0 && Index::file(&folder(core)).exists() {
-            let scrubbed = self.step(core, &mut false, |core, index| index.scrub(&core.log).map(Some)).await;
-            if let Err(error) = scrubbed {
-                tracing::debug!(%error, "the search index was not scrubbed");
-            }
+        if let Err(error) = self.scrub(core).await {
+            tracing::debug!(%error, "the search index was not scrubbed");
         }
     }
 }
@@ -170,6 +167,13 @@ impl Extension for Feed {
         if is_due {
             self.follow(core);
         }
+    }
+
+    async fn scrub(&self, core: &Core) -> Result<()> {
+        if core.log.erasures() > 0 && Index::file(&folder(core)).exists() {
+            self.step(core, &mut false, |core, index| index.scrub(&core.log).map(Some)).await?;
+        }
+        Ok(())
     }
 
     fn resume(&self, core: &Core) {

@@ -275,7 +275,7 @@ impl Desk<'_, '_> {
         Ok(ids)
     }
 
-    fn refuse_cycle(&self, id: TaskId, dependencies: &[TaskId]) -> Result<()> {
+    pub(super) fn refuse_cycle(&self, id: TaskId, dependencies: &[TaskId]) -> Result<()> {
         let mut needed_by: BTreeMap<TaskId, TaskId> = dependencies.iter().map(|&first| (first, id)).collect();
         let mut unvisited: VecDeque<TaskId> = dependencies.iter().copied().collect();
         while let Some(next) = unvisited.pop_front().filter(|_| !needed_by.contains_key(&id)) {

@@ -5,7 +5,8 @@ use std::{cmp::Reverse, collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, Chain, Event, Record, Sender, Seq, Stream, TaskCreated, TaskEvent, TaskId, Timestamp,
+    BeingId, Chain, Event, Record, Sender, Seq, Stream, TaskCreated, TaskEvent, TaskId, TaskRestored,
+    TaskStanding, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -200,25 +201,15 @@ impl Tasks {
     }
 
     pub(super) fn take(&mut self, seq: Seq, time: Timestamp, event: &TaskEvent) {
-        let id = match event {
+        let id = subject(seq, event);
+        match event {
             TaskEvent::TaskCreated(created) => {
-                self.tasks.insert(TaskId(seq), Task::new(seq, time, created));
-                return;
+                return drop(self.tasks.insert(id, Task::new(seq, time, created)));
             }
-            TaskEvent::TaskDeleted(event) => return self.delete(seq, event.task),
-            TaskEvent::TaskUpdated(event) => event.task,
-            TaskEvent::TaskAssigned(event) => event.task,
-            TaskEvent::TaskReleased(event) => event.task,
-            TaskEvent::TaskQueued(event) => event.task,
-            TaskEvent::TaskStarted(event) => event.task,
-            TaskEvent::TaskBriefed(event) => event.task,
-            TaskEvent::TaskCompleted(event) => event.task,
-            TaskEvent::TaskFailed(event) => event.task,
-            TaskEvent::TaskCancelled(event) => event.task,
-            TaskEvent::TaskReset(event) => event.task,
-            TaskEvent::TaskAsked(event) => event.task,
-            TaskEvent::TaskAnswered(event) => event.task,
-        };
+            TaskEvent::TaskRestored(task) => return drop(self.tasks.insert(id, Task::restored(time, task))),
+            TaskEvent::TaskDeleted(_) => return self.delete(seq, id),
+            _ => {}
+        }
         let Some(task) = self.tasks.get_mut(&id) else { return };
         let before = task.status;
         task.updated = time;
@@ -238,6 +229,27 @@ impl Tasks {
             Status::Cancelled => {}
             _ => self.last_end = Some((seq, task.assignee.is_some())),
         }
+    }
+}
+
+/// The task that the event at `seq` is about.
+pub(crate) fn subject(seq: Seq, event: &TaskEvent) -> TaskId {
+    match event {
+        TaskEvent::TaskCreated(_) => TaskId(seq),
+        TaskEvent::TaskUpdated(event) => event.task,
+        TaskEvent::TaskAssigned(event) => event.task,
+        TaskEvent::TaskReleased(event) => event.task,
+        TaskEvent::TaskQueued(event) => event.task,
+        TaskEvent::TaskStarted(event) => event.task,
+        TaskEvent::TaskBriefed(event) => event.task,
+        TaskEvent::TaskCompleted(event) => event.task,
+        TaskEvent::TaskFailed(event) => event.task,
+        TaskEvent::TaskCancelled(event) => event.task,
+        TaskEvent::TaskDeleted(event) => event.task,
+        TaskEvent::TaskReset(event) => event.task,
+        TaskEvent::TaskAsked(event) => event.task,
+        TaskEvent::TaskAnswered(event) => event.task,
+        TaskEvent::TaskRestored(event) => event.task,
     }
 }
 
@@ -275,6 +287,39 @@ impl Task {
             stranded: None,
             briefing: None,
             chain: created.chain,
+        }
+    }
+
+    fn restored(updated: Timestamp, task: &TaskRestored) -> Self {
+        let (status, outcome, rework, blocked) = match task.standing {
+            TaskStanding::Pending => (Status::Pending, None, false, false),
+            TaskStanding::Running => (Status::Running, None, false, false),
+            TaskStanding::Completed { result, rework } => (Status::Completed, result, rework, false),
+            TaskStanding::Failed { reason, blocked } => (Status::Failed, reason, false, blocked),
+            TaskStanding::Cancelled => (Status::Cancelled, None, false, false),
+        };
+        Self {
+            id: task.task,
+            title: task.title.clone(),
+            description: task.description,
+            priority: task.priority,
+            dependencies: task.dependencies.clone(),
+            assignee: task.assignee,
+            status,
+            turn: None,
+            outcome,
+            stage: task.stage,
+            rework,
+            failures: task.failures,
+            by: task.by,
+            created: task.created,
+            updated,
+            waiting: task.waiting,
+            dialogue: task.dialogue.clone(),
+            blocked,
+            stranded: None,
+            briefing: None,
+            chain: task.chain,
         }
     }
 
@@ -323,7 +368,7 @@ impl Task {
                 (self.waiting, self.chain) = (false, answered.chain);
                 self.dialogue.push(seq);
             }
-            TaskEvent::TaskCreated(_) | TaskEvent::TaskDeleted(_) => {}
+            TaskEvent::TaskCreated(_) | TaskEvent::TaskRestored(_) | TaskEvent::TaskDeleted(_) => {}
         }
     }
 

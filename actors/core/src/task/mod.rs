@@ -9,6 +9,7 @@ mod desk;
 mod list;
 mod own;
 mod questions;
+mod undo;
 mod view;
 
 pub use actions::{Changes, NewTask};
@@ -16,8 +17,10 @@ pub(crate) use actions::{headline, opens_with};
 pub(crate) use brief::{Briefing, excerpt, hand_over, share, text_at, window_bytes};
 pub use desk::Desk;
 pub(crate) use desk::Hand;
+pub(crate) use list::subject;
 pub use list::{Status, Task, Tasks};
 pub use own::commit;
 pub(crate) use own::extension;
 pub use questions::end_turn;
+pub(crate) use undo::{HasTasks, TasksOf, release_from, undo};
 pub use view::{Detail, dependencies, show};

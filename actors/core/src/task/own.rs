@@ -9,7 +9,7 @@ use super::{Briefing, Desk, Hand, Tasks, hand_over, share};
 use crate::{
     Core, Extension, Result,
     being::{Ending, Opening},
-    entities,
+    entities::Rebuild,
     tool::{Call, Output},
 };
 
@@ -26,7 +26,7 @@ pub async fn commit(
     .await
 }
 
-fn decide<'a, 'b, T>(
+pub(super) fn decide<'a, 'b, T>(
     tasks: &Tasks,
     batch: &'a mut Batch<'b>,
     hand: Hand,
@@ -98,7 +98,7 @@ impl Extension for OwnTasks {
         .await
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        matches!(stream, Stream::Tasks(_)).then(|| entities::replay::<Tasks>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        matches!(stream, Stream::Tasks(_)).then(Rebuild::of::<Tasks>)
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use silica_calendars::Zone;
 use silica_events::{
     Batch, BeingStatus, Chain, Draft, MessageReceived, Owner, Seq, Stream, Subject, TimerCreated, TimerId,
-    TimerRehearsed, TimerResumed, TimerSet, Timestamp,
+    TimerRehearsed, TimerSet, Timestamp,
 };
 
 use super::{
@@ -197,24 +197,41 @@ pub async fn pause(call: &Call, id: TimerId) -> Result<Output> {
 
 /// Lets a paused timer fire again, from its next occurrence. If its last one has passed, it fires now.
 pub async fn resume(call: &Call, id: TimerId) -> Result<Output> {
-    let (core, now) = (call.core(), call.core().clock().now());
-    let (timer, set) = Timer::load(core, id)?;
-    let after = timer.fired_through.map_or(now, |fired| fired.max(now));
-    let next = Schedule::ask(&set, move |schedule| Ok(schedule.next_after(after).ok())).await?.unwrap_or(now);
+    let core = call.core();
+    let (set, next) = upon_resuming(core, id).await?;
     let result = upcoming(core, &core.being_entry(set.being)?, next, set.zone.parse()?);
     call.commit::<Timer>(id, move |timer, batch| {
         check_live(timer, id)?;
         if timer.status == Status::Active {
             return Err(Error::conflict(format!("{id} is not paused; it can be paused or deleted")));
         }
-        batch.add(Draft::new(Stream::Timer(id), TimerResumed {}));
-        if timer.spent && timer.running.is_some_and(|run| run.fired.is_some()) {
+        if !timer.resume(batch, id, next) {
             return Ok(json!({"id": id, "status": Status::Active, "next_firing": null}));
         }
-        state::arm(batch, id, next);
         Ok(with_status(id, Status::Active, result))
     })
     .await
+}
+
+/// The same outside a call, unless someone has resumed, paused or deleted it since the engine paused it.
+pub(crate) async fn resume_paused_by_engine(core: &Core, id: TimerId, cause: Seq) -> Result<bool> {
+    let (_, next) = upon_resuming(core, id).await?;
+    let resume = move |timer: &Timer, batch: &mut Batch<'_>| {
+        if timer.paused_because.is_some() {
+            batch.set_cause(cause);
+            timer.resume(batch, id, next);
+        }
+        Ok(timer.paused_because.is_some())
+    };
+    core.entity::<Timer>(id).decide(resume).await
+}
+
+/// What a timer does, and when it would fire if it were resumed now.
+pub(super) async fn upon_resuming(core: &Core, id: TimerId) -> Result<(TimerSet, Timestamp)> {
+    let ((timer, set), now) = (Timer::load(core, id)?, core.clock().now());
+    let after = timer.fired_through.map_or(now, |fired| fired.max(now));
+    let next = Schedule::ask(&set, move |schedule| Ok(schedule.next_after(after).ok())).await?;
+    Ok((set, next.unwrap_or(now)))
 }
 
 /// Runs a timer now, without moving its schedule.

@@ -11,6 +11,7 @@ mod run;
 mod schedule;
 mod scheduler;
 mod state;
+mod undo;
 mod view;
 
 use std::sync::Arc;
@@ -18,17 +19,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use silica_events::{BeingId, Seq, Stream, Subject, log::Appended};
 
+pub(crate) use actions::resume_paused_by_engine;
 pub use actions::{create, delete, find, pause, rehearse, resume, visible};
 pub use request::Request;
 pub use roster::Timers;
+pub(crate) use roster::active;
 use scheduler::Agenda;
 pub use state::{Status, Timer};
-pub use view::{describe, history};
+pub(crate) use undo::undo;
+pub use view::{describe, describe_as, history};
 
 use crate::{
     Core, Extension, Result,
     being::{Ending, Opening},
-    entities::replay,
+    entities::Rebuild,
 };
 
 pub(crate) fn extension() -> Arc<dyn Extension> {
@@ -60,10 +64,10 @@ impl Extension for Timing {
         Ok(())
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
         match stream {
-            Stream::Timers => Some(replay::<Timers>(core, stream)),
-            Stream::Timer(_) => Some(replay::<Timer>(core, stream)),
+            Stream::Timers => Some(Rebuild::of::<Timers>()),
+            Stream::Timer(_) => Some(Rebuild::of::<Timer>()),
             _ => None,
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use silica_events::{BeingId, Record, Seq, Stream, TimerCreated, TimerId, TimerRemoved};
-use silica_snapshots::Entity;
+use silica_events::{BeingId, Log, Record, Seq, Stream, TimerCreated, TimerId, TimerRemoved, TimerRestored};
+use silica_snapshots::{Entity, Replica};
 
-use crate::entities::Addressed;
+use super::{Status, Timer};
+use crate::{Result, entities::Addressed};
 
 /// Every timer that is active or paused.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,9 @@ impl Entity for Timers {
         if let Some(&TimerCreated { being }) = record.get() {
             self.owners.insert(TimerId(record.seq()), being);
             self.by_owner.insert((being, TimerId(record.seq())));
+        } else if let Some(&TimerRestored { timer, being }) = record.get() {
+            self.owners.insert(timer, being);
+            self.by_owner.insert((being, timer));
         } else if let Some(&TimerRemoved { timer }) = record.get()
             && let Some(being) = self.owners.remove(&timer)
         {
@@ -49,4 +53,14 @@ impl Timers {
         let range = (being, TimerId(Seq::START))..=(being, TimerId(Seq(u64::MAX)));
         self.by_owner.range(range).map(|(_, timer)| *timer)
     }
+}
+
+/// The active timers of a log that no engine runs on.
+pub(crate) fn active(log: &Log) -> Result<Vec<(TimerId, Timer)>> {
+    let mut active = Vec::new();
+    for id in Replica::<Timers>::rebuild(log, Stream::Timers, log.head())?.state().all() {
+        let timer = Replica::<Timer>::rebuild(log, Stream::Timer(id), log.head())?.state().clone();
+        active.extend((timer.status == Status::Active).then_some((id, timer)));
+    }
+    Ok(active)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use silica_events::{
     Batch, Draft, Event, Record, Seq, Stream, TimerArmed, TimerEnded, TimerEvent, TimerId, TimerPaused,
-    TimerRemoved, TimerSet, Timestamp, TurnOutcome,
+    TimerRemoved, TimerResumed, TimerSet, Timestamp, TurnOutcome,
 };
 use silica_snapshots::Entity;
 
@@ -97,7 +97,10 @@ impl Entity for Timer {
                 self.status = if ended.deleted { Status::Deleted } else { Status::Done };
                 (self.armed, self.paused_because) = (None, None);
             }
-            TimerEvent::TimerCreated(_) | TimerEvent::TimerSet(_) | TimerEvent::TimerRemoved(_) => {}
+            TimerEvent::TimerCreated(_)
+            | TimerEvent::TimerSet(_)
+            | TimerEvent::TimerRemoved(_)
+            | TimerEvent::TimerRestored(_) => {}
         }
     }
 }
@@ -124,8 +127,18 @@ impl Timer {
         matches!(self.status, Status::Done | Status::Deleted)
     }
 
-    pub(super) fn pause(&self, batch: &mut Batch<'_>, id: TimerId, reason: Option<String>) -> Seq {
+    pub(crate) fn pause(&self, batch: &mut Batch<'_>, id: TimerId, reason: Option<String>) -> Seq {
         batch.add(Draft::new(Stream::Timer(id), TimerPaused { armed: self.row(), reason }))
+    }
+
+    /// Returns whether it is armed for `next`. It isn't while its last run is under way.
+    pub(super) fn resume(&self, batch: &mut Batch<'_>, id: TimerId, next: Timestamp) -> bool {
+        batch.add(Draft::new(Stream::Timer(id), TimerResumed {}));
+        let is_last_run = self.spent && self.running.is_some_and(|run| run.fired.is_some());
+        if !is_last_run {
+            arm(batch, id, next);
+        }
+        !is_last_run
     }
 
     pub(super) fn end(&self, batch: &mut Batch<'_>, id: TimerId, deleted: bool) {

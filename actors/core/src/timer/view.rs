@@ -14,7 +14,12 @@ const SHOWN_BYTES: usize = 2000;
 
 /// A timer's line in a list.
 pub fn describe(core: &Core, id: TimerId) -> Result<Value> {
-    let (timer, set) = Timer::load(core, id)?;
+    describe_as(core, id, &core.entity::<Timer>(id).read(Timer::clone)?)
+}
+
+/// The same for a timer as it once was.
+pub fn describe_as(core: &Core, id: TimerId, timer: &Timer) -> Result<Value> {
+    let set = Timer::load(core, id)?.1;
     let zone: Zone = set.zone.parse()?;
     Ok(json!({
         "id": id,

@@ -82,7 +82,7 @@ impl Call {
 
     /// A key for this call that no other call in any home has, for services that take one.
     pub fn idempotency_key(&self) -> String {
-        format!("{}-{}", self.core().log.home(), self.id())
+        self.core().idempotency_key(self.id())
     }
 
     /// The engine's core.

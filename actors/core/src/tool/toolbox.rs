@@ -239,9 +239,10 @@ impl Registered {
         arguments: &Value,
         surroundings: &Surroundings,
     ) -> Option<ProjectId> {
-        if self.provenance != Provenance::BuiltIn
-            || self.parameters()["properties"].get("project_id").is_none()
-        {
+        // A stray `project_id` must not give a project the call of a tool that takes none.
+        let takes = |name: &str| self.parameters()["properties"].get(name).is_some();
+        let may_name_one = takes("project_id") || (takes("path") && arguments.get("project_id").is_none());
+        if self.provenance != Provenance::BuiltIn || !may_name_one {
             return None;
         }
         // However the argument is spelled, the project that the call will work on is the one that owns it.

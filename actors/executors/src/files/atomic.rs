@@ -37,6 +37,11 @@ impl<'a> Staged<'a> {
         Ok(Self { folder, file, replaces, temporary_name, is_named })
     }
 
+    /// Gives it a mode, unless it takes that of a file that it replaces.
+    pub fn set_mode(&self, mode: Mode) -> io::Result<()> {
+        Ok(fs::fchmod(&self.file, mode)?)
+    }
+
     /// Puts what was written on disk.
     pub fn seal(&self) -> io::Result<()> {
         if let Some(old) = self.replaces {

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
 
@@ -21,11 +21,15 @@ static LOCKS: parking_lot::Mutex<BTreeMap<PathBuf, Weak<Mutex<()>>>> =
 
 /// Waits until no other call is changing the path. Never hold this while the user is asked.
 pub(super) async fn lock(place: &Place) -> OwnedMutexGuard<()> {
+    lock_path(&place.path).await
+}
+
+pub(super) async fn lock_path(path: &Path) -> OwnedMutexGuard<()> {
     let lock = {
         let mut locks = LOCKS.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(&place.path).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(place.path.clone(), Arc::downgrade(&lock));
+        let lock = locks.get(path).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(path.to_owned(), Arc::downgrade(&lock));
         lock
     };
     lock.lock_owned().await

@@ -15,6 +15,7 @@ pub(crate) mod pdf;
 mod place;
 mod read;
 mod receive;
+pub mod revert;
 mod search;
 mod walk;
 mod write;

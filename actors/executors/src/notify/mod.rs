@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use silica_core::{Core, Error, Extension, Result, entities, inbox};
+use silica_core::{Core, Error, Extension, Result, entities::Rebuild, inbox};
 use silica_events::{
     ApprovalRequested, Draft, NoticePosted, NotificationFailed, NotificationSent, Record, Seq,
     SettingChanged, Stream, Topic, log::Appended,
@@ -73,8 +73,8 @@ impl Extension for Notifier {
         }
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        (stream == Stream::Notifications).then(|| entities::replay::<Outbox>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        (stream == Stream::Notifications).then(Rebuild::of::<Outbox>)
     }
 }
 

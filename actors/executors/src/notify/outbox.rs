@@ -81,5 +81,5 @@ fn is_worth_sending(core: &Core, subject: &Record) -> Result<bool> {
     let cause = cause.map(|cause| core.log.envelope(cause)).transpose()?;
     let is_about_notifying = cause.is_some_and(|cause| cause.stream == Stream::Notifications);
     let is_fresh = core.clock().now().since(subject.time()) < STALE_AFTER;
-    Ok(subject.event.is_some() && is_fresh && !is_about_notifying)
+    Ok(subject.event.is_some() && is_fresh && !core.is_held(subject.seq()) && !is_about_notifying)
 }

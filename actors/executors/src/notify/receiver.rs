@@ -57,7 +57,7 @@ impl Receiver {
         let client = client::for_url(&self.url, None).await.map_err(|error| passing(error.message))?;
         let mut request = client.post(self.url.clone()).timeout(TIMEOUT);
         if let Some(id) = message.id {
-            request = request.header("idempotency-key", format!("{}-{id}", core.log.home()));
+            request = request.header("idempotency-key", core.idempotency_key(id));
         }
         let request = match self.format {
             NotifyFormat::Ntfy => as_ntfy(request, message),

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use silica_core::{
     Core, Error, Extension, Result,
     being::Opening,
-    entities,
+    entities::Rebuild,
     scripts::Scripts,
     tool::{Call, Registered},
 };
@@ -149,8 +149,8 @@ impl Extension for Scripting {
         evolution::callback(core, being, request, default).await.unwrap_or(Some(Verdict::Ask))
     }
 
-    fn replay(&self, core: &Core, stream: Stream) -> Option<Result<()>> {
-        (stream == Stream::Scripts).then(|| entities::replay::<Scripts>(core, stream))
+    fn rebuild(&self, stream: Stream) -> Option<Rebuild> {
+        (stream == Stream::Scripts).then(Rebuild::of::<Scripts>)
     }
 
     async fn stop(&self, _: &Core) {

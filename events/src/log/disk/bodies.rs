@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::files;
-use crate::{Envelope, Hash, LogError, log::MAX_BODY_BYTES};
+use crate::{Envelope, Hash, LogError, Owner, log::MAX_BODY_BYTES};
 
 /// The fastest level: every being waits while the writer compresses.
 const ZSTD_LEVEL: i32 = 1;
@@ -37,6 +37,12 @@ impl Bodies {
             .ok()
             .filter(|body| Hash::of(body) == envelope.body_hash)
             .ok_or_else(|| damaged("doesn't match its hash"))
+    }
+
+    /// Removes all of an owner's.
+    pub fn remove(&self, owner: Owner) -> Result<(), LogError> {
+        files::remove_folder(&self.folder.join(owner.to_string()))?;
+        if self.folder.exists() { files::sync_folder(&self.folder) } else { Ok(()) }
     }
 
     fn paths(&self, envelope: &Envelope) -> (PathBuf, PathBuf) {

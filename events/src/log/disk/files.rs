@@ -68,3 +68,27 @@ pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, LogErr
     }
     Ok(value)
 }
+
+/// Removes a folder with all that is in it, if it is there.
+pub fn remove_folder(folder: &Path) -> Result<(), LogError> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(LogError::io(folder, error)),
+        _ => Ok(()),
+    }
+}
+
+/// Moves a file or folder, durably.
+pub fn rename(from: &Path, to: &Path) -> Result<(), LogError> {
+    fs::rename(from, to).map_err(|error| LogError::io(from, error))?;
+    [to, from].into_iter().filter_map(Path::parent).try_for_each(sync_folder)
+}
+
+/// The length of all files in and below a folder. What can't be looked at counts for nothing.
+pub fn bytes_in(folder: &Path) -> u64 {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let bytes = |entry: fs::DirEntry| {
+        let found = entry.metadata().ok()?;
+        Some(if found.is_dir() { bytes_in(&entry.path()) } else { found.len() })
+    };
+    entries.filter_map(bytes).sum()
+}

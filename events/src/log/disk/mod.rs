@@ -7,15 +7,19 @@
 //! bodies/      large bodies, by owner and hash
 //! witness      the last commit that is known to be durable
 //! checkpoint   the tables at some commit; a cache
+//! compacting/  a new store that is being written; worthless after a crash
+//! compacted/   a new store that is whole, and on its way to take the old one's place
 //! ```
 
 mod bodies;
 mod files;
 mod recovery;
 mod store;
+mod swap;
 mod witness;
 
 use std::{
+    borrow::Cow,
     fs::{File, TryLockError},
     path::{Path, PathBuf},
 };
@@ -34,7 +38,7 @@ use super::{
     pack::{Pack, Packer, Place, Stored},
     tables::Tables,
 };
-use crate::{Event, Hash, Seq};
+use crate::{Envelope, Event, Hash, Seq};
 
 /// Changes with any change to the files, the packs or the envelope's hash.
 const FORMAT: &str = "silica log 1";
@@ -45,6 +49,8 @@ pub(super) struct Disk {
     bodies: Bodies,
     witness: WitnessFile,
     pub fault: Mutex<Option<Fault>>,
+    /// The last event that is committed, or `None` once closed. Whoever changes the folder holds this.
+    committed: Mutex<Option<Seq>>,
     /// Last, so that it is dropped after the store.
     lock: Lock,
 }
@@ -56,11 +62,19 @@ impl Disk {
         let lock = Lock::take(&folder.join("lock"))?;
         check_format(folder)?;
         let witness = WitnessFile::open(&folder.join("witness"))?;
-        let seen = witness.read()?;
-        let store = Store::open(folder.join("store"), seen.map(|seen| seen.offset))?;
-        let bodies = Bodies { folder: folder.join("bodies") };
-        let disk = Self { folder: folder.to_owned(), store, bodies, witness, fault: Mutex::new(None), lock };
-        let recovered = disk.recover(seen)?;
+        let disk = Self {
+            folder: folder.to_owned(),
+            store: Store::closed(folder.join("store")),
+            bodies: Bodies { folder: folder.join("bodies") },
+            witness,
+            fault: Mutex::new(None),
+            committed: Mutex::new(None),
+            lock,
+        };
+        files::remove_folder(&disk.compacting())?;
+        disk.store.reopen(|| disk.settle())?;
+        let recovered = disk.recover(disk.witness.read()?)?;
+        *disk.committed.lock() = Some(recovered.tables.head);
         files::sync_folder(folder)?;
         Ok((disk, recovered))
     }
@@ -68,20 +82,24 @@ impl Disk {
     /// Makes `events` durable, all or none.
     pub fn commit(&self, events: &[Staged], packer: &mut Packer) -> Result<(), LogError> {
         let Some(last) = events.last() else { return Ok(()) };
+        let mut committed = self.committed.lock();
         self.fail_if(Fault::Write)?;
         if self.store.wants_refresh() {
             self.reopen_store()?;
         }
-        for event in events.iter().filter(|event| !event.is_inline()) {
-            self.bodies.write(&event.record.envelope, &event.body)?;
+        for (event, body) in events.iter().filter_map(|event| Some((event, event.large_body()?))) {
+            self.bodies.write(&event.record.envelope, body)?;
         }
         self.store.insert(packer.pack(events)?)?;
         self.fail_if(Fault::Sync)?;
-        self.sync(last.record.seq(), last.hash)
+        self.sync(last.record.seq(), last.hash)?;
+        *committed = Some(last.record.seq());
+        Ok(())
     }
 
     /// After a failed commit, returns the store to how it was when `durable` was its last event.
     pub fn roll_back(&self, durable: Seq) -> Result<(), LogError> {
+        let _alone = self.committed.lock();
         self.fail_if(Fault::Write)?;
         self.reopen_store()?;
         self.store.remove_after(durable)
@@ -89,7 +107,7 @@ impl Disk {
 
     fn reopen_store(&self) -> Result<(), LogError> {
         self.store.check_room()?;
-        self.store.reopen(self.witness.read()?.map(|seen| seen.offset))
+        self.store.reopen(|| self.settle())
     }
 
     fn sync(&self, seq: Seq, hash: Hash) -> Result<(), LogError> {
@@ -110,6 +128,7 @@ impl Disk {
 
     /// Saves the tables as they stood at the end of a commit, so that opening need not read before it.
     pub fn write_checkpoint(&self, tables: &Tables) -> Result<(), LogError> {
+        let _alone = self.committed.lock();
         files::replace(&self.folder.join("checkpoint"), &files::seal(tables)?)
     }
 
@@ -119,24 +138,43 @@ impl Disk {
         pack.ok_or_else(|| LogError::damaged(seq, "it is missing from the store"))
     }
 
+    /// Visits the committed events after `after`, up to and including `through`.
+    pub fn walk<E: From<LogError>>(
+        &self,
+        mut after: Seq,
+        through: Seq,
+        mut visit: impl FnMut(&Pack, &Stored) -> Result<(), E>,
+    ) -> Result<(), E> {
+        while after < through {
+            let pack = self.pack(after.next())?;
+            let is_wanted = |stored: &&Stored| after < stored.envelope.seq && stored.envelope.seq <= through;
+            pack.events.iter().filter(is_wanted).try_for_each(|stored| visit(&pack, stored))?;
+            after = pack.header.last;
+        }
+        Ok(())
+    }
+
     fn pack_from(&self, seq: Seq) -> Result<Option<Pack>, LogError> {
         self.store.pack_from(seq)?.map(|bytes| Pack::read(bytes.as_ref(), seq)).transpose()
     }
 
     /// The body of one of a pack's events.
     pub fn event(&self, pack: &Pack, stored: &Stored) -> Result<Event, LogError> {
-        let envelope = &stored.envelope;
-        let decoded = match &stored.place {
-            Place::Inline(range) => envelope.kind.decode(pack.inline(range)),
-            Place::File => envelope.kind.decode(&self.bodies.read(envelope)?),
-            Place::Dropped => {
-                return Err(LogError::damaged(
-                    envelope.seq,
-                    "its body is gone, but its owner was never erased",
-                ));
-            }
-        };
-        decoded.map_err(|error| LogError::damaged(envelope.seq, format!("its body is unreadable: {error}")))
+        let Envelope { seq, kind, .. } = stored.envelope;
+        let decoded = kind.decode(&self.body(pack, stored)?);
+        decoded.map_err(|error| LogError::damaged(seq, format!("its body is unreadable: {error}")))
+    }
+
+    /// The same, as it is stored.
+    pub fn body<'a>(&self, pack: &'a Pack, stored: &Stored) -> Result<Cow<'a, [u8]>, LogError> {
+        match &stored.place {
+            Place::Inline(range) => Ok(pack.inline(range).into()),
+            Place::File => Ok(self.bodies.read(&stored.envelope)?.into()),
+            Place::Dropped => Err(LogError::damaged(
+                stored.envelope.seq,
+                "its body is gone, but its owner was never erased",
+            )),
+        }
     }
 
     /// Checks the store's file as it is on the disk.
@@ -144,8 +182,18 @@ impl Disk {
         self.store.check_file()
     }
 
+    /// Makes the witness durable, and fails unless it names `head`.
+    pub fn sync_witness(&self, head: Seq) -> Result<(), LogError> {
+        if self.witness.read()?.map(|seen| seen.seq).unwrap_or_default() != head {
+            return Err(LogError::io(&self.folder, "the witness could not be written"));
+        }
+        self.witness.sync()
+    }
+
     /// Lets another `Log` open the folder.
     pub fn close(&self) {
+        let mut committed = self.committed.lock();
+        *committed = None;
         self.store.close();
         if let Err(error) = self.witness.sync() {
             tracing::warn!(%error, "the log's witness lags behind");

@@ -78,6 +78,8 @@ struct Entry {
     changes: Vec<Change>,
     /// The start of the envelope's hash. It proves nothing, but tells which event of a pack is wrong.
     check: [u8; 4],
+    /// Only here may a history be cut: a batch is there whole or not at all.
+    ends_batch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,9 +102,14 @@ impl Entry {
             cause_back: envelope.cause.map(back),
             owner: envelope.owner,
             body_bytes: envelope.body_bytes,
-            body: if event.is_inline() { StoredBody::Inline } else { StoredBody::File(envelope.body_hash) },
+            body: match event.inline_body() {
+                Some(_) => StoredBody::Inline,
+                None if event.is_dropped => StoredBody::Dropped(envelope.body_hash),
+                None => StoredBody::File(envelope.body_hash),
+            },
             changes: event.changes.clone(),
             check: check(event.hash),
+            ends_batch: event.ends_batch,
         }
     }
 
@@ -128,15 +135,20 @@ fn check(Hash([a, b, c, d, ..]): Hash) -> [u8; 4] {
 }
 
 impl Staged {
-    pub fn is_inline(&self) -> bool {
-        self.body.len() <= MAX_INLINE_BYTES
+    fn inline_body(&self) -> Option<&[u8]> {
+        self.body.as_deref().filter(|body| body.len() <= MAX_INLINE_BYTES)
+    }
+
+    /// The body, if it is yet to be written to a file of its own.
+    pub fn large_body(&self) -> Option<&[u8]> {
+        self.body.as_deref().filter(|body| body.len() > MAX_INLINE_BYTES)
     }
 
     /// No less than what the event adds to a pack.
     fn packed_bytes(&self) -> usize {
         const ENTRY_BYTES: usize = 64;
         const CHANGE_BYTES: usize = 11;
-        let body = if self.is_inline() { self.body.len() } else { size_of::<Hash>() };
+        let body = self.inline_body().map_or(size_of::<Hash>(), <[u8]>::len);
         ENTRY_BYTES + CHANGE_BYTES * self.changes.len() + body
     }
 }
@@ -179,7 +191,7 @@ impl Packer {
         };
         let times = [Timestamp(0)].into_iter().chain(events.iter().map(|event| event.record.time()));
         let entries: Vec<_> = events.iter().zip(times).map(|(event, last)| Entry::of(event, last)).collect();
-        let bodies = events.iter().filter(|event| event.is_inline()).map(|event| &event.body[..]);
+        let bodies = events.iter().filter_map(Staged::inline_body);
         Ok((header.last, self.join(header, &entries, bodies)?))
     }
 
@@ -213,6 +225,7 @@ pub(super) struct Stored {
     pub hash: Hash,
     pub changes: Vec<Change>,
     pub place: Place,
+    pub ends_batch: bool,
 }
 
 /// A pack that was read, and whose envelopes and inline bodies match its hash.
@@ -300,7 +313,13 @@ fn restore(
         if check(chain) != entry.check {
             return Err(LogError::damaged(seq, "its envelope or body doesn't match its hash"));
         }
-        events.push(Stored { envelope, hash: chain, changes: entry.changes, place });
+        events.push(Stored {
+            envelope,
+            hash: chain,
+            changes: entry.changes,
+            place,
+            ends_batch: entry.ends_batch,
+        });
     }
     Ok(events)
 }

@@ -82,18 +82,18 @@ fn written(db: &sled::Db) -> Offset {
 }
 
 impl Store {
-    /// Opens the store, if it is whole up to `synced`.
-    pub fn open(folder: PathBuf, synced: Option<Offset>) -> Result<Self, LogError> {
-        let store = Self { folder, open: RwLock::new(Err(LogError::Closed)) };
-        store.reopen(synced)?;
-        Ok(store)
+    pub fn closed(folder: PathBuf) -> Self {
+        Self { folder, open: RwLock::new(Err(LogError::Closed)) }
     }
 
-    /// After one failed write, sled fails until it is opened again.
-    pub fn reopen(&self, synced: Option<Offset>) -> Result<(), LogError> {
+    /// Opens the store, if it is whole up to the offset that `prepare` returns. That runs while the
+    /// store is closed and readers wait. After one failed write, sled fails until it is opened again.
+    pub fn reopen(&self, prepare: impl FnOnce() -> Result<Option<Offset>, LogError>) -> Result<(), LogError> {
         let mut open = self.open.write();
         release(&mut open);
-        *open = self.start(synced);
+        // `prepare` may replace the folder, in which sled's threads must then write no more.
+        self.await_lock();
+        *open = prepare().and_then(|synced| self.start(synced));
         open.as_ref().map(drop).map_err(LogError::clone)
     }
 
@@ -109,7 +109,7 @@ impl Store {
     /// Tries out whether there is room for opening, which writes up to a segment, and for going on.
     /// Until there is, the old handle is better kept: it may still serve reads.
     pub fn check_room(&self) -> Result<(), LogError> {
-        let path = self.folder.join("room");
+        let path = self.folder.with_file_name("room");
         // Noise, since a file system that compresses finds room for any number of zeros.
         let mut noise = vec![0; 2 * SEGMENT_BYTES as usize];
         blake3::Hasher::new().finalize_xof().fill(&mut noise);

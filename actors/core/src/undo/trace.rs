@@ -1,0 +1,116 @@
+//! What each thing in an entity was before a turn and after it, and whether it still is so.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use silica_events::{Log, Record, Seq, Stream};
+use silica_snapshots::Entity;
+
+use super::{Fate, Reversal};
+use crate::{Result, entities::Addressed};
+
+/// The things of one kind in an entity, each of which is undone by itself.
+pub(crate) trait Aspect: 'static {
+    /// What one is called in a list.
+    const KIND: &str;
+    type Entity: Addressed;
+    type Key: Clone + Ord + fmt::Display + Send;
+    type Value: Send;
+
+    /// The things that an event is about to change.
+    fn touched(entity: &Self::Entity, record: &Record) -> Vec<Self::Key>;
+
+    /// A thing as it stands, if it exists.
+    fn value(entity: &Self::Entity, key: &Self::Key) -> Option<Self::Value>;
+
+    /// Whether two states of a thing differ in nothing that anyone chose.
+    fn same(one: &Self::Value, other: &Self::Value) -> bool;
+}
+
+/// What a turn did to one thing.
+pub(crate) struct Trace<A: Aspect> {
+    pub key: A::Key,
+    /// The turn's first event about it.
+    pub first: Seq,
+    pub before: Option<A::Value>,
+    pub after: Option<A::Value>,
+    /// Whether someone else changed it between two of the turn's changes.
+    is_shared: bool,
+}
+
+impl<A: Aspect> Trace<A> {
+    /// Has `reverse` make the thing what it was, if it is still as the turn left it. That returns
+    /// `Err`, having added nothing, to refuse.
+    pub fn settle(&self, now: &A::Entity, reverse: impl FnOnce() -> Result<(), String>) -> Reversal {
+        let (fate, detail) =
+            match self.check(now).and_then(|()| reverse().map_err(|why| (Fate::Refused, why))) {
+                Err(left) => left,
+                Ok(()) if self.before.is_none() => (Fate::Reversed, "deleted".to_owned()),
+                Ok(()) if self.after.is_none() => (Fate::Reversed, "brought back".to_owned()),
+                Ok(()) => (Fate::Reversed, "set back".to_owned()),
+            };
+        Reversal::new(A::KIND, &self.key, fate, detail)
+    }
+
+    /// Whether it is still as the turn left it.
+    pub fn is_reversible(&self, now: &A::Entity) -> bool {
+        self.check(now).is_ok()
+    }
+
+    fn check(&self, now: &A::Entity) -> Result<(), (Fate, String)> {
+        let now = A::value(now, &self.key);
+        if same::<A>(&now, &self.before) {
+            Err((Fate::Unchanged, Reversal::AS_IT_WAS.to_owned()))
+        } else if !same::<A>(&now, &self.after) {
+            Err((Fate::Refused, Reversal::CHANGED_SINCE.to_owned()))
+        } else if self.is_shared {
+            Err((Fate::Refused, "someone else changed it during the turn".to_owned()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn same<A: Aspect>(one: &Option<A::Value>, other: &Option<A::Value>) -> bool {
+    match (one, other) {
+        (Some(one), Some(other)) => A::same(one, other),
+        _ => one.is_none() && other.is_none(),
+    }
+}
+
+/// Replays a stream up to the last of a turn's `own` events. What ended as it began is left out.
+pub(super) fn of<A: Aspect>(log: &Log, stream: Stream, own: &BTreeSet<Seq>) -> Result<Vec<Trace<A>>> {
+    let (mut entity, mut traces) = (A::Entity::default(), BTreeMap::<A::Key, Trace<A>>::new());
+    for record in log.stream(stream, Seq::START) {
+        let record = record?;
+        if own.last().is_none_or(|last| record.seq() > *last) {
+            break;
+        }
+        let keys = if own.contains(&record.seq()) { A::touched(&entity, &record) } else { Vec::new() };
+        for key in &keys {
+            let before = A::value(&entity, key);
+            match traces.get_mut(key) {
+                Some(trace) => trace.is_shared |= !same::<A>(&before, &trace.after),
+                None => {
+                    traces.insert(
+                        key.clone(),
+                        Trace {
+                            key: key.clone(),
+                            first: record.seq(),
+                            before,
+                            after: None,
+                            is_shared: false,
+                        },
+                    );
+                }
+            }
+        }
+        entity.apply(&record);
+        for key in keys {
+            traces.entry(key).and_modify(|trace| trace.after = A::value(&entity, &trace.key));
+        }
+    }
+    Ok(traces.into_values().filter(|trace| !same::<A>(&trace.before, &trace.after)).collect())
+}

@@ -1,0 +1,196 @@
+//! The events that a turn led to, sorted into what can be taken back and what can't.
+
+use std::collections::BTreeSet;
+
+use silica_events::{
+    BeingEvent, CallEvent, CallOutcome, ChatEvent, EngineEvent, Event, FileChanging, MessageReceived, Origin,
+    Owner, PermissionEvent, ProjectEvent, Record, Seq, Stream, Subject, TimerFired, ToolCalled, ToolFinished,
+    TurnEvent, TurnFinished,
+};
+
+use super::{Fate, Reversal};
+use crate::{Core, Error, Result, text};
+
+/// One change to a path.
+#[derive(Debug, Clone, PartialEq)]
+pub struct FileChange {
+    /// The position of its event.
+    pub id: Seq,
+    /// Who owns that.
+    pub owner: Owner,
+    /// What was there, and what was to be.
+    pub changing: FileChanging,
+    /// The call that made it.
+    pub call: Seq,
+    /// Whether that call failed, so that it may not have been made.
+    pub is_doubtful: bool,
+}
+
+/// What one turn did, without the turns that it set off.
+#[derive(Debug)]
+pub struct Trail {
+    /// The turn, or a call that belongs to none.
+    pub turn: Seq,
+    /// Its changes to paths, in order.
+    pub files: Vec<FileChange>,
+    /// What can't be taken back.
+    pub lasting: Vec<Reversal>,
+    pub(super) events: BTreeSet<Seq>,
+    /// The streams in which it changed something that can be.
+    pub(super) streams: BTreeSet<Stream>,
+    /// Its calls that began to change the world, and did so neither through files nor through other calls.
+    effects: BTreeSet<Seq>,
+}
+
+impl Trail {
+    /// Reads the log from a turn's message to its end. It blocks.
+    pub fn of(core: &Core, turn: Seq) -> Result<Self> {
+        let first = core.log.record(turn)?;
+        check_start(core, &first)?;
+        let (files, lasting, streams, effects) = Default::default();
+        let mut trail = Self { turn, files, lasting, events: BTreeSet::from([turn]), streams, effects };
+        let mut last = None;
+        for record in core.log.scan(turn) {
+            let record = record?;
+            if last.is_some_and(|last| record.seq() > last) {
+                break;
+            }
+            let is_caused = record.envelope.cause.is_some_and(|cause| trail.events.contains(&cause));
+            if is_caused && !record.is::<TimerFired>() {
+                trail.take(core, &record)?;
+            }
+            let ends_call = record.is::<ToolFinished>() && record.envelope.cause == Some(turn);
+            if ends_call || record.get::<TurnFinished>().is_some_and(|finished| finished.turn == turn) {
+                last = Some(core.log.end_of_batch(record.seq())?);
+            }
+        }
+        for change in &trail.files {
+            trail.effects.remove(&change.call);
+        }
+        for call in std::mem::take(&mut trail.effects) {
+            let what = core.log.record(call)?.get::<ToolCalled>().map_or_else(
+                || "a call".to_owned(),
+                |called| format!("{} {}", called.tool, text::brief(called.arguments.as_str())),
+            );
+            trail.keep("call", call, format!("{what} acted outside the engine"));
+        }
+        Ok(trail)
+    }
+
+    fn take(&mut self, core: &Core, record: &Record) -> Result<()> {
+        let (seq, stream, cause) =
+            (record.seq(), record.envelope.stream, record.envelope.cause.unwrap_or_default());
+        if let Some(message) = record.get::<MessageReceived>() {
+            return self.delivered(core, record, message);
+        }
+        self.events.insert(seq);
+        let kind = record.envelope.kind;
+        let Some(event) = &record.event else {
+            if record.is::<ToolCalled>() {
+                self.keep("call", seq, "it belongs to a project that was destroyed");
+            }
+            return Ok(());
+        };
+        match event {
+            Event::Board(_)
+            | Event::Memory(_)
+            | Event::Note(_)
+            | Event::Knowledge(_)
+            | Event::Task(_)
+            | Event::Timer(_) => {
+                self.streams.insert(stream);
+            }
+            Event::Call(CallEvent::FileChanging(changing)) => {
+                // A download that a crash cut short runs again.
+                let repeated = self
+                    .files
+                    .last_mut()
+                    .filter(|last| last.call == cause && last.changing.path == changing.path);
+                repeated.into_iter().for_each(|last| last.is_doubtful = true);
+                let (owner, changing) = (record.envelope.owner, changing.clone());
+                self.files.push(FileChange { id: seq, owner, changing, call: cause, is_doubtful: false });
+            }
+            Event::Call(CallEvent::EffectStarted(_)) => _ = self.effects.insert(cause),
+            // A script changes the world only through its calls, which speak for themselves.
+            Event::Call(CallEvent::ToolCalled(ToolCalled { origin: Origin::Script, .. })) => {
+                self.effects.remove(&cause);
+            }
+            Event::Call(CallEvent::ToolFinished(ToolFinished {
+                outcome: CallOutcome::Error { .. }, ..
+            })) => {
+                let own = self.files.iter_mut().filter(|change| change.call == cause);
+                own.for_each(|change| change.is_doubtful = true);
+            }
+            Event::Chat(ChatEvent::ChatPosted(_)) => {
+                self.keep("message", seq, format!("it was posted in {stream}"))
+            }
+            Event::Engine(EngineEvent::NoticePosted(_)) => {
+                self.keep("message", seq, "it went to the user's inbox")
+            }
+            event if is_bookkeeping(event) => {}
+            _ => self.keep("event", seq, format!("{kind} in {stream} stays")),
+        }
+        Ok(())
+    }
+
+    fn delivered(&mut self, core: &Core, record: &Record, message: &MessageReceived) -> Result<()> {
+        // A task's turn goes with the task.
+        let goes_with_task =
+            matches!(message.subject, Subject::Task { .. }) && core.log.work(record.seq()).is_some();
+        if let Stream::Being(being) = record.envelope.stream
+            && !goes_with_task
+            && !matches!(message.subject, Subject::Summary { .. })
+        {
+            let name = core.being_entry(being)?.name;
+            self.keep("turn", record.seq(), format!("it woke {name}; that turn is undone by itself"));
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, kind: &str, id: Seq, detail: impl Into<String>) {
+        self.lasting.push(Reversal::new(kind, id, Fate::Irreversible, detail));
+    }
+}
+
+fn check_start(core: &Core, first: &Record) -> Result<()> {
+    let (id, kind) = (first.seq(), first.envelope.kind);
+    let is_direct = first.is::<ToolCalled>() && first.envelope.cause.is_none();
+    if !first.is::<MessageReceived>() && !is_direct {
+        return Err(Error::invalid(format!(
+            "event {id} is a {kind}; give a turn, which is the position of its message_received, or a call \
+             of your own. `silica audit why {id}` shows which it belongs to"
+        )));
+    }
+    if core.log.work(id).is_some() {
+        return Err(Error::conflict(format!("{id} has not ended; wait for it, or cancel it")));
+    }
+    Ok(())
+}
+
+/// Whether an event only records how the turn went. Any other that is not reversed is listed, so that
+/// a new kind can't go unmentioned.
+fn is_bookkeeping(event: &Event) -> bool {
+    use ProjectEvent::{
+        BroadcastsSeen, CuratorBriefed, CuratorCalled, CuratorDismissed, CuratorInformed, ProjectListed,
+    };
+    match event {
+        Event::Turn(event) => !matches!(event, TurnEvent::TurnCancelRequested(_)),
+        Event::Model(_) | Event::Cost(_) | Event::Call(_) | Event::Notification(_) => true,
+        Event::Permission(event) => {
+            !matches!(event, PermissionEvent::RuleAdded(_) | PermissionEvent::RuleRemoved(_))
+        }
+        Event::Being(event) => matches!(event, BeingEvent::ProjectSelected(_)),
+        Event::Engine(event) => matches!(event, EngineEvent::WorkerRestarted(_)),
+        Event::Chat(event) => !matches!(event, ChatEvent::ChatJoined(_) | ChatEvent::ChatLeft(_)),
+        Event::Project(event) => matches!(
+            event,
+            BroadcastsSeen(_)
+                | CuratorBriefed(_)
+                | CuratorCalled(_)
+                | CuratorDismissed(_)
+                | CuratorInformed(_)
+                | ProjectListed(_)
+        ),
+        _ => false,
+    }
+}

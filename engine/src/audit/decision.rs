@@ -1,0 +1,104 @@
+//! A recorded decision, with who made it.
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Result, USER, gate};
+use silica_events::{
+    Answer, AnswerRemembered, Answerer, ApprovalAnswered, Decision, Permission, PermissionDecided, Record,
+    Seq, Step, Verdict,
+};
+
+/// What the gate decided on one request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decided {
+    /// The position of its `permission_decided`.
+    pub seq: Seq,
+    /// What was wanted.
+    #[serde(flatten)]
+    pub request: Permission,
+    /// What was decided.
+    pub verdict: Verdict,
+    /// At which step of the chain.
+    pub step: Step,
+    /// The rule, remembered answer or question that it rests on.
+    pub rule: Option<Seq>,
+    /// Who gave that answer, then or in advance.
+    pub answered_by: Option<Answerer>,
+    /// Who or what decided, in a few words.
+    pub by: String,
+}
+
+impl Decided {
+    pub(crate) fn of(core: &Core, record: &Record, decided: &PermissionDecided) -> Result<Self> {
+        let Decision { verdict, step, rule } = decided.decision;
+        let answered_by = match (step, rule) {
+            (Step::User, Some(question)) => answerer(core, record, question)?,
+            (Step::Remembered, Some(answer)) => {
+                core.log.record(answer)?.get::<AnswerRemembered>().map(|answer| answer.by.clone())
+            }
+            _ => None,
+        };
+        let who = answered_by.as_ref().map(words).unwrap_or_default();
+        let by = match (step, rule, decided.inputs.answer) {
+            (Step::Guard | Step::Acl, Some(rule), _) => format!("the ACL's rule {rule}"),
+            (Step::Guard, None, _) => "the guard".to_owned(),
+            (Step::Acl, None, _) => "the lack of a rule".to_owned(),
+            (Step::OwnAct, ..) => format!("{USER}, whose own act it was"),
+            (Step::Callback, ..) => "the being's callback".to_owned(),
+            (Step::Remembered, answer, _) => {
+                format!("the remembered answer {} of {who}", answer.unwrap_or_default())
+            }
+            (Step::User, _, None) => "the gate".to_owned(),
+            (Step::User, _, Some((question, Answer::TimedOut))) => {
+                format!("nobody: question {question} timed out")
+            }
+            (Step::User, _, Some((question, Answer::Withdrawn))) => {
+                format!("nobody: question {question} was withdrawn")
+            }
+            (Step::User, _, Some((question, _))) => format!("{who}, on question {question}"),
+        };
+        Ok(Self {
+            seq: record.seq(),
+            request: decided.inputs.request.clone(),
+            verdict,
+            step,
+            rule,
+            answered_by,
+            by,
+        })
+    }
+}
+
+impl std::fmt::Display for Decided {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Allow => "allowed",
+            Verdict::Ask => "put to the user",
+            Verdict::Deny => "denied",
+        };
+        write!(f, "{}: {verdict} by {}", gate::describe(&self.request), self.by)
+    }
+}
+
+/// Who answered, how and why.
+pub(super) fn words(Answerer { user, channel, reason }: &Answerer) -> String {
+    match reason {
+        Some(reason) => format!("{user} ({channel}: {reason})"),
+        None => format!("{user} ({channel})"),
+    }
+}
+
+/// The answer lies between the question and the decision that it led to, in the same stream.
+fn answerer(core: &Core, decision: &Record, question: Seq) -> Result<Option<Answerer>> {
+    let mut at = decision.envelope.previous;
+    while at > question {
+        let record = core.log.record(at)?;
+        if let Some(answered) =
+            record.get::<ApprovalAnswered>().filter(|answered| answered.question == question)
+        {
+            return Ok(answered.by.clone());
+        }
+        at = record.envelope.previous;
+    }
+    Ok(None)
+}

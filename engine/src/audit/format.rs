@@ -1,0 +1,122 @@
+//! A report's calls as Markdown, CSV or JSON lines. What a model wrote stays text in each.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use silica_events::Verdict;
+
+use crate::commands::ReportedCall;
+
+const COLUMNS: [&str; 11] =
+    ["call", "time", "being", "by", "turn", "project", "tool", "arguments", "decisions", "outcome", "detail"];
+
+/// How a report is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Format {
+    /// A table.
+    #[serde(alias = "md")]
+    #[value(alias = "md")]
+    Markdown,
+    /// RFC 4180, with a header.
+    Csv,
+    /// One JSON object a line.
+    #[serde(alias = "json")]
+    #[value(alias = "json")]
+    Jsonl,
+}
+
+impl Format {
+    /// What comes before the calls.
+    pub(crate) fn header(self, title: &str) -> String {
+        match self {
+            Self::Markdown => {
+                format!(
+                    "# {}\n\n| {} |\n{}|\n",
+                    markdown(title),
+                    COLUMNS.join(" | "),
+                    "|---".repeat(COLUMNS.len())
+                )
+            }
+            Self::Csv => COLUMNS.join(",") + "\r\n",
+            Self::Jsonl => String::new(),
+        }
+    }
+
+    /// One call, with its line's end.
+    pub(crate) fn line(self, call: &ReportedCall) -> String {
+        match self {
+            Self::Markdown => format!("| {} |\n", cells(call).map(|cell| markdown(&cell)).join(" | ")),
+            Self::Csv => cells(call).map(|cell| csv(&cell)).join(",") + "\r\n",
+            Self::Jsonl => format!("{}\n", json!(call)),
+        }
+    }
+}
+
+fn cells(call: &ReportedCall) -> [String; COLUMNS.len()] {
+    // That the user was asked is told by the decision that their answer led to.
+    let is_told_later = |index: usize| {
+        call.decisions[index].verdict == Verdict::Ask
+            && call.decisions[index + 1..].iter().any(|later| later.request == call.decisions[index].request)
+    };
+    let decisions = (0..call.decisions.len()).filter(|&index| !is_told_later(index));
+    let decisions: Vec<String> = decisions.map(|index| call.decisions[index].to_string()).collect();
+    [
+        call.call.to_string(),
+        call.time.to_string(),
+        call.being.clone(),
+        call.by.clone().unwrap_or_default(),
+        call.turn.map(|turn| turn.to_string()).unwrap_or_default(),
+        call.project.map(|project| project.to_string()).unwrap_or_default(),
+        call.tool.clone().unwrap_or_else(|| "(erased)".to_owned()),
+        if call.tool.is_some() { call.arguments.to_string() } else { String::new() },
+        if decisions.is_empty() { "none needed".to_owned() } else { decisions.join("; ") },
+        call.outcome.clone(),
+        call.detail.clone(),
+    ]
+}
+
+/// A cell that can't end its row, or become a link, a picture or HTML.
+fn markdown(text: &str) -> String {
+    let mut cell = String::with_capacity(text.len());
+    let mut rest = text.chars();
+    while let Some(c) = rest.next() {
+        let starts_link = match c {
+            ':' => rest.as_str().starts_with("//"),
+            '.' => cell.ends_with("www"),
+            _ => false,
+        };
+        if c.is_control() {
+            cell.extend(c.escape_default());
+            continue;
+        }
+        if starts_link || r"\|`*_[]<>&~$@".contains(c) {
+            cell.push('\\');
+        }
+        cell.push(c);
+    }
+    cell
+}
+
+/// A field that a spreadsheet won't take for a formula.
+fn csv(text: &str) -> String {
+    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let guard = if is_formula { "'" } else { "" };
+    // Spreadsheets in some countries split at a semicolon.
+    match text.contains([',', ';', '"', '\n', '\r', '\t']) {
+        true => format!("\"{guard}{}\"", text.replace('"', "\"\"")),
+        false => format!("{guard}{text}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_stays_text() {
+        assert_eq!(markdown("a|b\n![x](https://t.test) <b>"), r"a\|b\n!\[x\](https\://t.test) \<b\>");
+        let fields = ["plain", "=1+1", " @x", "a,\"b\"\nc", "a;=b"].map(csv);
+        assert_eq!(fields, ["plain", "'=1+1", "' @x", "\"a,\"\"b\"\"\nc\"", "\"a;=b\""]);
+    }
+}

@@ -1,0 +1,151 @@
+//! Rebuilding many entities in one pass over the log, and comparing them with their snapshots.
+
+use std::collections::{BTreeMap, HashMap};
+
+use silica_core::{
+    Core, Error, Result, being::Being, directory::Directory, gate::Policy, inbox::Inbox, lineage::Lineage,
+    model::Ledger, prompt::Library, settings::Written,
+};
+use silica_events::{Record, Seq, Stream};
+use silica_snapshots::{Audit, Rebuild, Unusable};
+
+use super::Meter;
+
+/// About how much memory the entities of the pass may take. The rest are done afterwards, one by one,
+/// which reads parts of the log again.
+const ROOM_BYTES: usize = 64 << 20;
+/// A snapshot is in memory twice, and each copy is larger than its file.
+const BYTES_PER_SNAPSHOT_BYTE: usize = 6;
+const BYTES_PER_ENTITY: usize = 4 << 10;
+
+/// Which entities are rebuilt, and how far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Those with a snapshot, up to that.
+    Snapshots,
+    /// All, to their last event.
+    Whole,
+}
+
+/// What came of it.
+#[derive(Default)]
+pub struct Rebuilt {
+    pub entities: u64,
+    /// The snapshots that are what their events give.
+    pub snapshots: u64,
+    /// Why each of the others would not be loaded, by stream.
+    pub ignored: BTreeMap<String, String>,
+    /// The earliest that would be loaded and is wrong.
+    wrong: Option<(Seq, Stream)>,
+}
+
+struct Open {
+    rebuild: Rebuild,
+    until: Seq,
+}
+
+/// The entities of one pass.
+pub struct Pass<'a> {
+    core: &'a Core,
+    depth: Depth,
+    open: HashMap<Stream, Open>,
+    later: Vec<Stream>,
+    found: Rebuilt,
+}
+
+impl<'a> Pass<'a> {
+    /// It must then be shown every event that is in the log by now.
+    pub fn begin(core: &'a Core, depth: Depth) -> Result<Self> {
+        let mut pass =
+            Self { core, depth, open: HashMap::new(), later: Vec::new(), found: Rebuilt::default() };
+        let mut bytes = 0;
+        // The engine's own stream is a record only: no state is made from it.
+        for stream in core.log.streams()?.into_iter().filter(|&stream| stream != Stream::Engine) {
+            if bytes < ROOM_BYTES {
+                bytes += pass.open(stream)?;
+            } else {
+                pass.later.push(stream);
+            }
+        }
+        Ok(pass)
+    }
+
+    pub fn see(&mut self, record: &Record) {
+        let stream = record.envelope.stream;
+        let Some(open) = self.open.get_mut(&stream) else { return };
+        let audit = open.rebuild.apply(&self.core.log, record);
+        if record.seq() >= open.until {
+            self.open.remove(&stream);
+            self.found.entities += 1;
+        }
+        match audit {
+            Some(Audit::Matches(_)) => self.found.snapshots += 1,
+            Some(Audit::Differs(at)) if self.found.wrong.is_none_or(|(first, _)| at < first) => {
+                self.found.wrong = Some((at, stream));
+            }
+            _ => {}
+        }
+    }
+
+    /// Does the entities that there was no room for. Fails if a snapshot is wrong.
+    pub fn finish(mut self, meter: &mut Meter) -> Result<Rebuilt> {
+        let later = std::mem::take(&mut self.later);
+        if !later.is_empty() {
+            meter.begin("rebuilding", later.len() as u64);
+        }
+        for (done, stream) in (0..).zip(later) {
+            meter.reach(done);
+            self.open(stream)?;
+            let Some(until) = self.open.get(&stream).map(|open| open.until) else { continue };
+            for record in self.core.log.stream(stream, Seq::START) {
+                let record = record?;
+                self.see(&record);
+                if record.seq() >= until {
+                    break;
+                }
+            }
+        }
+        match self.found.wrong {
+            None => Ok(self.found),
+            Some((at, stream)) => Err(Error::failed(format!(
+                "the snapshot of {stream} differs from its events up to {at}; stop the engine and delete \
+                 cache/snapshots, and it is rebuilt from the log"
+            ))),
+        }
+    }
+
+    /// Returns about how much memory that takes.
+    fn open(&mut self, stream: Stream) -> Result<usize> {
+        let (log, mut rebuild) = (&self.core.log, entity_of(self.core, stream)?);
+        let snapshot = match rebuild.expect(self.core.entities.snapshots(), log, stream) {
+            Ok(snapshot) => Some(snapshot),
+            Err(Unusable::Absent) => None,
+            Err(why) => {
+                self.found.ignored.insert(stream.to_string(), why.to_string());
+                None
+            }
+        };
+        let until = match (self.depth, snapshot) {
+            (Depth::Whole, _) => log.stream_head(stream)?,
+            (Depth::Snapshots, Some((at, _))) => at,
+            (Depth::Snapshots, None) => return Ok(0),
+        };
+        self.open.insert(stream, Open { rebuild, until });
+        Ok(BYTES_PER_ENTITY + snapshot.map_or(0, |(_, bytes)| bytes * BYTES_PER_SNAPSHOT_BYTE))
+    }
+}
+
+fn entity_of(core: &Core, stream: Stream) -> Result<Rebuild> {
+    Ok(match stream {
+        Stream::Directory => Rebuild::of::<Directory>(),
+        Stream::Policy => Rebuild::of::<Policy>(),
+        Stream::Settings => Rebuild::of::<Written>(),
+        Stream::Ledger => Rebuild::of::<Ledger>(),
+        Stream::Library => Rebuild::of::<Library>(),
+        Stream::Inbox => Rebuild::of::<Inbox>(),
+        Stream::Lineage => Rebuild::of::<Lineage>(),
+        Stream::Being(_) => Rebuild::of::<Being>(),
+        _ => (core.extensions.iter().find_map(|extension| extension.rebuild(stream)))
+            .ok_or_else(|| Error::failed(format!("no entity is known for the stream {stream}")))?,
+    })
+}

@@ -1,0 +1,107 @@
+//! An event in one line, and whose doing it was.
+
+use silica_core::{Core, Result, USER, gate, text};
+use silica_events::{
+    CallEvent, CallOutcome, ChatEvent, Event, ModelEvent, Origin, Owner, Party, PermissionEvent, Record,
+    Sender, Stream, Subject, TimerEvent, TurnEvent, TurnOutcome,
+};
+
+use super::{Decided, decision};
+
+const LONGEST_BYTES: usize = 500;
+const ENGINE: &str = "the engine";
+
+/// `text`, cut with an ellipsis if it has more than `most_bytes`.
+pub fn excerpt(text: &str, most_bytes: usize) -> String {
+    if text.len() <= most_bytes { text.to_owned() } else { format!("{}…", text::head(text, most_bytes)) }
+}
+
+/// The name of the being that a stream belongs to, if it does.
+pub fn being_of(core: &Core, stream: Stream) -> Result<Option<String>> {
+    let Owner::Being(being) = stream.owner() else { return Ok(None) };
+    Ok(Some(core.being_entry(being)?.name))
+}
+
+/// Who acted, if the event is someone's act.
+pub fn actor(core: &Core, record: &Record) -> Result<Option<String>> {
+    let (stream, name) = (record.envelope.stream, |being| core.being_entry(being).map(|entry| entry.name));
+    let own = || being_of(core, stream).map(Option::unwrap_or_default);
+    Ok(Some(match &record.event {
+        Some(Event::Turn(TurnEvent::MessageReceived(message))) => match (message.from, message.subject) {
+            (Sender::User, _) => USER.to_owned(),
+            (Sender::Being(being), _) => name(being)?,
+            (Sender::Engine, Subject::Timer(timer)) => timer.to_string(),
+            (Sender::Engine, _) => ENGINE.to_owned(),
+        },
+        Some(Event::Chat(ChatEvent::ChatPosted(posted))) => match posted.from {
+            Party::User => USER.to_owned(),
+            Party::Being(being) => name(being)?,
+        },
+        Some(Event::Call(CallEvent::ToolCalled(called))) => match called.origin {
+            Origin::Model { .. } => own()?,
+            Origin::User(_) => USER.to_owned(),
+            Origin::AsBeing(_) => format!("{USER} as {}", own()?),
+            Origin::Script => format!("a script of {}", own()?),
+        },
+        Some(Event::Model(ModelEvent::ModelResponded(_))) => {
+            being_of(core, stream)?.unwrap_or_else(|| ENGINE.to_owned())
+        }
+        Some(Event::Permission(PermissionEvent::PermissionDecided(decided))) => {
+            Decided::of(core, record, decided)?.by
+        }
+        Some(Event::Permission(PermissionEvent::ApprovalAnswered(answered))) => {
+            answered.by.as_ref().map_or_else(|| "nobody".to_owned(), |by| by.user.clone())
+        }
+        Some(Event::Timer(TimerEvent::TimerFired(_))) => stream.to_string(),
+        Some(Event::History(_)) => USER.to_owned(),
+        _ => return Ok(None),
+    }))
+}
+
+/// What matters most in an event.
+pub fn summary(core: &Core, record: &Record) -> Result<String> {
+    let Some(event) = &record.event else { return Ok("(erased)".to_owned()) };
+    let whole = match event {
+        Event::Chat(ChatEvent::ChatPosted(posted)) => excerpt(&posted.text, LONGEST_BYTES),
+        Event::Model(ModelEvent::ModelRequested(request)) => {
+            format!("{} (profile {})", request.parameters.model, request.profile)
+        }
+        Event::Model(ModelEvent::ModelResponded(response)) if response.text.is_empty() => {
+            "(no text)".to_owned()
+        }
+        Event::Model(ModelEvent::ModelFailed(failed)) => failed.message.clone(),
+        Event::Call(CallEvent::ToolCalled(called)) => {
+            format!("{} {}", called.tool, excerpt(called.arguments.as_str(), LONGEST_BYTES))
+        }
+        Event::Call(CallEvent::ToolFinished(finished)) => match &finished.outcome {
+            CallOutcome::Result(result) => format!("ok {}", excerpt(result.as_str(), LONGEST_BYTES)),
+            CallOutcome::Error { code, message } => format!("{code}: {message}"),
+        },
+        Event::Permission(PermissionEvent::PermissionDecided(decided)) => {
+            return Ok(Decided::of(core, record, decided)?.to_string());
+        }
+        Event::Permission(PermissionEvent::ApprovalRequested(asked)) => gate::describe(&asked.request),
+        Event::Permission(PermissionEvent::ApprovalAnswered(answered)) => {
+            let answer = serde_json::to_value(answered.answer).unwrap_or_default();
+            let by = answered.by.as_ref().map(|by| format!(" by {}", decision::words(by)));
+            format!("{}{}", answer.as_str().unwrap_or_default(), by.unwrap_or_default())
+        }
+        Event::Turn(TurnEvent::TurnFinished(finished)) => match &finished.outcome {
+            TurnOutcome::Replied { reply } => {
+                format!("replied: {}", summary(core, &*core.log.record(*reply)?)?)
+            }
+            TurnOutcome::Failed { message, .. } => format!("failed: {message}"),
+            TurnOutcome::Cancelled => "cancelled".to_owned(),
+            TurnOutcome::Parked => "parked".to_owned(),
+        },
+        Event::Timer(TimerEvent::TimerFired(fired)) => match record.envelope.stream {
+            Stream::Timer(id) => format!("due {}; the timer was made by event {}", fired.due, id.0),
+            _ => format!("due {}", fired.due),
+        },
+        event => match event.text() {
+            Some(text) => excerpt(text, LONGEST_BYTES),
+            None => event.to_json().unwrap_or_default().to_string(),
+        },
+    };
+    Ok(excerpt(&whole, LONGEST_BYTES))
+}

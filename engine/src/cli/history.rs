@@ -1,0 +1,157 @@
+//! `silica undo`, `fork`, `backup`, `restore`, `resume` and `compact`.
+
+use std::path::PathBuf;
+
+use silica_events::Seq;
+
+use super::{
+    Session, arguments,
+    failure::{Failure, Outcome},
+    link::quote,
+    meter,
+    output::{self, Style, To, count},
+    plain,
+};
+use crate::commands::{Backup, Compact, Fate, Fork, Moment, NewHome, Restore, ResumeCopy, Reversal, Undo};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Take back what a turn did to files, boards, notes, memories, knowledge, tasks and timers
+    Undo {
+        /// The turn's id, or that of a call of your own
+        #[arg(value_parser = arguments::seq)]
+        turn: Seq,
+        /// Only say what would be done
+        #[arg(long, short = 'n')]
+        dry_run: bool,
+    },
+    /// Make a new home from the history up to an event
+    Fork {
+        /// The last event, or a time [default: now]
+        #[arg(long, value_name = "SEQ|TIME")]
+        at: Option<String>,
+        /// A folder that is empty or doesn't exist
+        #[arg(value_parser = arguments::absolute)]
+        dir: PathBuf,
+    },
+    /// Write the log, the settings, the plugins and the workspaces to one file
+    Backup {
+        /// The file, which is a tar archive compressed with zstd
+        #[arg(value_parser = arguments::absolute)]
+        file: PathBuf,
+        /// Also the stored secrets, the key to beings' code and the list of MCP servers, unencrypted
+        #[arg(long, alias = "with-secrets")]
+        secrets: bool,
+        /// Leave the workspaces out
+        #[arg(long)]
+        no_workspaces: bool,
+        /// Replace the file if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Make the home from a backup; its folder must be empty or not exist
+    Restore {
+        /// The backup
+        #[arg(value_parser = arguments::absolute)]
+        file: PathBuf,
+    },
+    /// Let a fork or a restored home take up its open work and fire its timers
+    Resume {
+        /// Leave the timers paused
+        #[arg(long)]
+        no_timers: bool,
+    },
+    /// Rewrite the store, and remove all that is left of destroyed projects
+    Compact,
+}
+
+impl Action {
+    pub async fn run(self, session: &Session) -> Outcome {
+        let Session { link, out, .. } = session;
+        match self {
+            Self::Undo { turn, dry_run } => undo(session, Undo { turn, dry_run }).await,
+            Self::Fork { at, dir } => {
+                new_home(session, &meter::run(session, Fork { dir, at: at.map(Moment::Text) }).await?)
+            }
+            Self::Backup { file, secrets, no_workspaces, force } => {
+                backup(session, Backup { file, secrets, workspaces: Some(!no_workspaces), force }).await
+            }
+            Self::Restore { file } => {
+                let restore = Restore::new(file, link.home());
+                new_home(session, &meter::showing(|listener| restore.run_alone(Some(listener))).await?)
+            }
+            Self::Resume { no_timers } => out.value(&link.run(ResumeCopy { timers: Some(!no_timers) }).await?, |done| {
+                let when = if done.goes_on { "now" } else { "when `silica serve` or `silica chat` runs" };
+                format!("{} resumed. Open work goes on {when}.", count(done.timers.len(), "timer"))
+            }),
+            Self::Compact => out.value(&meter::run(session, Compact {}).await?, |done| {
+                let (events, before, after) = (count(done.events, "event"), size(done.bytes_before), size(done.bytes_after));
+                format!("Rewrote {events}, and removed the erased bodies of {}. The log took {before}, and takes {after}.", done.removed)
+            }),
+        }
+    }
+}
+
+async fn undo(Session { link, out, .. }: &Session, undo: Undo) -> Outcome {
+    let undone = link.run(undo).await?;
+    out.list(&undone.items, "It changed nothing, so there is nothing to take back.", |items| {
+        items.chunk_by(|one, other| one.fate == other.fate).try_for_each(|alike| {
+            let (style, heading) = match alike[0].fate {
+                Fate::Reversed if undone.dry_run => (Style::Good, "Would be taken back:"),
+                Fate::Reversed => (Style::Good, "Taken back:"),
+                Fate::Refused => (Style::Bad, "Refused:"),
+                Fate::Irreversible => (Style::Warning, "Can't be taken back:"),
+                _ => (Style::Dim, "Nothing to do:"),
+            };
+            To::Stdout.line(style, heading)?;
+            alike.iter().try_for_each(|Reversal { kind, id, detail, .. }| {
+                let name =
+                    if id.starts_with(&format!("{kind}-")) { id.clone() } else { format!("{kind} {id}") };
+                To::Stdout.line(Style::Plain, &plain::exact(&format!("  {name}: {detail}")))
+            })
+        })
+    })?;
+    if undone.items.iter().any(|item| item.fate == Fate::Refused) { Err(Failure::Shown) } else { Ok(()) }
+}
+
+async fn backup(session: &Session, backup: Backup) -> Outcome {
+    let done = meter::run(session, backup).await?;
+    done.warnings.iter().for_each(|warning| output::note(Style::Warning, warning));
+    session.out.value(&done, |done| {
+        let (events, files) = (count(done.head.0, "event"), count(done.files, "file"));
+        let left_out =
+            (!done.left_out.is_empty()).then(|| format!("Left out: {}\n", done.left_out.join(", ")));
+        format!(
+            "Wrote {events} and {files} to {} ({}).\nIt holds: {}\n{}The last event's hash is {}",
+            done.file.display(),
+            size(done.bytes),
+            done.holds.join(", "),
+            left_out.unwrap_or_default(),
+            done.head_hash,
+        )
+    })
+}
+
+fn new_home(session: &Session, new: &NewHome) -> Outcome {
+    new.warnings.iter().for_each(|warning| output::note(Style::Warning, warning));
+    session.out.value(new, |new| {
+        format!(
+            "{} has the events up to {}, verified; that one's hash is {}\n\
+             It is paused, with {} and {} open. To let those go on: silica --home {} resume",
+            new.home.display(),
+            new.head,
+            new.head_hash,
+            count(new.paused_timers.len(), "timer"),
+            if new.held == 1 { "1 turn or call".to_owned() } else { format!("{} turns or calls", new.held) },
+            quote(&new.home.to_string_lossy()),
+        )
+    })
+}
+
+fn size(bytes: u64) -> String {
+    if bytes < 1_000_000 {
+        format!("{} kB", bytes.div_ceil(1000))
+    } else {
+        format!("{:.1} MB", bytes as f64 / 1e6)
+    }
+}

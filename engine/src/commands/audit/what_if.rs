@@ -1,0 +1,191 @@
+//! Recorded requests under another ACL.
+
+use serde::{Deserialize, Serialize};
+use silica_core::{
+    Core, Error, Result,
+    gate::{self, resource},
+};
+use silica_events::{
+    Access, Decision, Inputs, Permission, PermissionDecided, PermissionType, Rule, Seq, Step, Timestamp,
+    Verdict,
+};
+
+use crate::{
+    audit::{Meter, Progress, words},
+    commands::{Command, Context, metered},
+};
+
+const MOST_RULES: usize = 10_000;
+const USUAL_PAGE: usize = 1000;
+const LONGEST_PAGE: usize = 10_000;
+
+/// A rule of an ACL, in the form that the `permission` tool lists it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProposedRule {
+    /// The kind of thing.
+    pub permission_type: String,
+    /// The thing, with all that lies below it.
+    pub resource_prefix: String,
+    /// `allow`, `deny` or `ask`.
+    pub acl_result: String,
+    /// For a path, only this access; both by default.
+    pub access: Option<Access>,
+    /// Ignored. It is here so that a listed rule can be given as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Seq>,
+}
+
+impl ProposedRule {
+    /// A rule for any access.
+    pub fn new(permission_type: &str, resource_prefix: impl Into<String>, acl_result: &str) -> Self {
+        let (permission_type, acl_result) = (permission_type.to_owned(), acl_result.to_owned());
+        Self { permission_type, resource_prefix: resource_prefix.into(), acl_result, access: None, id: None }
+    }
+
+    fn check(&self, id: Seq) -> Result<Rule> {
+        let permission_type = resource::parse_type(&self.permission_type)?;
+        let verdict = serde_json::from_value(self.acl_result.trim().to_lowercase().into())
+            .map_err(|_| Error::invalid("`acl_result` is allow, deny or ask"))?;
+        if permission_type == PermissionType::Admin && verdict == Verdict::Allow {
+            return Err(Error::invalid("no rule can allow admin: the user is asked each time"));
+        }
+        Ok(Rule {
+            id,
+            scope: resource::normalise(permission_type, &self.resource_prefix, self.access, None)?,
+            verdict,
+        })
+    }
+}
+
+/// Decides each recorded request again, with these rules as the whole ACL, and lists those that differ.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WhatIf {
+    /// The ACL.
+    pub rules: Vec<ProposedRule>,
+    /// Only decisions after this position.
+    pub after: Option<Seq>,
+    /// At most this many differences; 1,000 by default, and never more than 10,000.
+    pub limit: Option<usize>,
+}
+
+impl WhatIf {
+    /// From the first decision on.
+    pub fn new(rules: Vec<ProposedRule>) -> Self {
+        Self { rules, after: None, limit: None }
+    }
+}
+
+/// A page of the decisions that would differ, oldest first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Divergences {
+    /// The decisions.
+    pub items: Vec<Divergence>,
+    /// How many decisions were made again for this page.
+    pub checked: u64,
+    /// The `after` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<Seq>,
+}
+
+/// A decision that would differ.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The position of its `permission_decided`.
+    pub seq: Seq,
+    /// When it was made.
+    pub time: Timestamp,
+    /// Whose request it was.
+    pub being: Option<String>,
+    /// For which call.
+    pub call: Seq,
+    /// What was wanted.
+    #[serde(flatten)]
+    pub request: Permission,
+    /// What was decided.
+    pub was: Verdict,
+    /// What would be.
+    pub would_be: Verdict,
+    /// At which step of the chain.
+    pub step: Step,
+    /// By which of the given rules, counted from 1.
+    pub rule: Option<u64>,
+}
+
+impl Command for WhatIf {
+    const METHOD: &'static str = "audit.what_if";
+    type Output = Divergences;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<Divergences> {
+        metered(context, move |core, meter| self.compare(core, meter)).await
+    }
+}
+
+impl WhatIf {
+    fn compare(&self, core: &Core, meter: &mut Meter) -> Result<Divergences> {
+        let (mut rules, most) = (self.acl()?, self.limit.unwrap_or(USUAL_PAGE).clamp(1, LONGEST_PAGE));
+        let mut page = Divergences { items: Vec::new(), checked: 0, next: None };
+        meter.begin("deciding", core.log.head().0);
+        for record in core.log.scan(self.after.unwrap_or_default()) {
+            let record = record?;
+            meter.reach(record.seq().0);
+            let Some(PermissionDecided { call, decision, inputs }) = record.get() else { continue };
+            let mut inputs = Inputs { rules, ..inputs.clone() };
+            let again = decide(&mut inputs);
+            rules = inputs.rules;
+            if again.verdict != decision.verdict {
+                if page.items.len() == most {
+                    page.next = Some(Seq(record.seq().0 - 1));
+                    break;
+                }
+                page.items.push(Divergence {
+                    seq: record.seq(),
+                    time: record.time(),
+                    being: words::being_of(core, record.envelope.stream)?,
+                    call: *call,
+                    request: inputs.request,
+                    was: decision.verdict,
+                    would_be: again.verdict,
+                    step: again.step,
+                    rule: again
+                        .rule
+                        .filter(|_| matches!(again.step, Step::Guard | Step::Acl))
+                        .map(|rule| rule.0),
+                });
+            }
+            page.checked += 1;
+        }
+        Ok(page)
+    }
+
+    fn acl(&self) -> Result<Vec<Rule>> {
+        if self.rules.len() > MOST_RULES {
+            return Err(Error::limit(format!("an ACL has at most {MOST_RULES} rules")));
+        }
+        let mut rules: Vec<Rule> = Vec::new();
+        for (number, proposed) in (1..).zip(&self.rules) {
+            let numbered = |error: Error| Error { message: format!("rule {number}: {error}"), ..error };
+            let rule = proposed.check(Seq(number)).map_err(numbered)?;
+            rules.retain(|earlier| earlier.scope != rule.scope);
+            rules.push(rule);
+        }
+        Ok(rules)
+    }
+}
+
+/// The user's answer counts only where they would still have been asked.
+fn decide(inputs: &mut Inputs) -> Decision {
+    let answer = inputs.answer.take();
+    let unasked = gate::decide(inputs);
+    if answer.is_none() || (unasked.step, unasked.verdict) == (Step::Acl, Verdict::Allow) {
+        return unasked;
+    }
+    inputs.answer = answer;
+    gate::decide(inputs)
+}

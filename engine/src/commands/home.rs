@@ -1,0 +1,236 @@
+//! The home as a whole: forking it, backing it up, restoring it and compacting it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Error, Result, lineage};
+use silica_events::{Hash, Seq, TimerId};
+use tokio::sync::mpsc;
+
+use super::{Command, Context, Moment, blocking, metered};
+use crate::{
+    audit::{Meter, Progress},
+    copy,
+};
+
+/// Makes a new home from the history up to an event. Its timers are paused and its open work is held.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Fork {
+    /// The absolute path of a folder that is empty or doesn't exist.
+    pub dir: PathBuf,
+    /// Up to when; now by default. What was recorded in one batch with that event comes along.
+    pub at: Option<Moment>,
+}
+
+impl Fork {
+    /// Up to and including the event `at`.
+    pub fn new(dir: impl Into<PathBuf>, at: Seq) -> Self {
+        Self { dir: dir.into(), at: Some(Moment::Event(at)) }
+    }
+}
+
+/// A home that was forked or restored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NewHome {
+    /// Where it is.
+    pub home: PathBuf,
+    /// The last event that it shares with the original.
+    pub head: Seq,
+    /// That event's hash.
+    pub head_hash: Hash,
+    /// How many files it has besides the log.
+    pub files: u64,
+    /// The timers that were paused.
+    pub paused_timers: Vec<TimerId>,
+    /// How many turns and calls wait for [`ResumeCopy`].
+    pub held: usize,
+    /// What is not as it was in the original.
+    pub warnings: Vec<String>,
+}
+
+impl Command for Fork {
+    const METHOD: &'static str = "fork";
+    type Output = NewHome;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<NewHome> {
+        metered(context, move |core, meter| {
+            let at = self.at.map_or(Ok(core.log.head()), |at| at.event(core))?;
+            copy::fork(core, at, &self.dir, meter)
+        })
+        .await
+    }
+}
+
+/// Writes the log, the settings, the plugins and the workspaces to one file, while the engine goes on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Backup {
+    /// An absolute path outside the home.
+    pub file: PathBuf,
+    /// Whether the stored secrets, the key to beings' code and the list of MCP servers go in too.
+    #[serde(default)]
+    pub secrets: bool,
+    /// Whether the workspaces go in, as they do by default.
+    pub workspaces: Option<bool>,
+    /// Whether a file that is there already is replaced.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl Backup {
+    /// With the workspaces, and without secrets.
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), secrets: false, workspaces: None, force: false }
+    }
+}
+
+/// A backup that is on disk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BackedUp {
+    /// Where.
+    pub file: PathBuf,
+    /// Its size.
+    pub bytes: u64,
+    /// Its last event.
+    pub head: Seq,
+    /// That event's hash.
+    pub head_hash: Hash,
+    /// How many files it has besides the log.
+    pub files: u64,
+    /// What of the home it holds.
+    pub holds: Vec<String>,
+    /// What the home has, and it doesn't.
+    pub left_out: Vec<String>,
+    /// Files that could not be read, or changed while they were.
+    pub warnings: Vec<String>,
+}
+
+impl Command for Backup {
+    const METHOD: &'static str = "backup";
+    type Output = BackedUp;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<BackedUp> {
+        metered(context, move |core, meter| copy::backup(core, &self, meter)).await
+    }
+}
+
+/// Makes a new home from a backup, and verifies it. Its timers are paused and its open work is held.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Restore {
+    /// The backup's absolute path.
+    pub file: PathBuf,
+    /// The absolute path of a folder that is empty or doesn't exist.
+    pub dir: PathBuf,
+}
+
+impl Restore {
+    /// From `file` into `dir`.
+    pub fn new(file: impl Into<PathBuf>, dir: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), dir: dir.into() }
+    }
+
+    /// Does it with no engine, as when the only home is lost.
+    pub async fn run_alone(self, progress: Option<mpsc::Sender<Progress>>) -> Result<NewHome> {
+        let restore = move || copy::restore(&self.file, &self.dir, &mut Meter::new(progress));
+        let restored = tokio::task::spawn_blocking(restore).await;
+        restored.map_err(|error| Error::failed(format!("the command crashed: {error}")))?
+    }
+}
+
+impl Command for Restore {
+    const METHOD: &'static str = "restore";
+    type Output = NewHome;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<NewHome> {
+        let dir = self.dir.clone();
+        blocking(&context.core, move |core| copy::outside(core, &dir)).await?;
+        self.run_alone(context.items.clone()).await
+    }
+}
+
+/// Lets a fork or a restored home take up the work that it inherited.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ResumeCopy {
+    /// Whether the timers that were paused with it fire again, as they do by default.
+    pub timers: Option<bool>,
+}
+
+/// A copy that no longer waits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resumed {
+    /// The timers that fire again.
+    pub timers: Vec<TimerId>,
+    /// Whether this engine takes up the work. If not, the next that resumes open work does.
+    pub goes_on: bool,
+}
+
+impl Command for ResumeCopy {
+    const METHOD: &'static str = "resume_copy";
+    type Output = Resumed;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Resumed> {
+        Ok(Resumed {
+            timers: lineage::resume(core, self.timers != Some(false)).await?,
+            goes_on: core.is_resuming(),
+        })
+    }
+}
+
+/// Rewrites the store without what was erased, and removes that from the caches, while the engine goes on.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Compact {}
+
+/// A store that was rewritten.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// How many events were written anew.
+    pub events: u64,
+    /// How many erased bodies were removed.
+    pub removed: u64,
+    /// The size of `log/` before.
+    pub bytes_before: u64,
+    /// And after.
+    pub bytes_after: u64,
+}
+
+impl Command for Compact {
+    const METHOD: &'static str = "compact";
+    type Output = Compacted;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<Compacted> {
+        let done = metered(context, |core, meter| {
+            let mut steps = 0;
+            meter.begin("compacting", core.log.head().0);
+            Ok(core.log.compact(&mut |_| {
+                steps += 1;
+                meter.reach(steps / 2);
+            })?)
+        });
+        let (done, core) = (done.await?, &context.core);
+        for extension in &core.extensions {
+            extension.scrub(core).await?;
+        }
+        let failed = |error| Error::failed(format!("a snapshot with erased content may remain: {error}"));
+        blocking(core, move |core| core.entities.snapshots().scrub(&core.log).map_err(failed)).await?;
+        let silica_events::log::Compacted { events, removed, bytes_before, bytes_after } = done;
+        Ok(Compacted { events, removed, bytes_before, bytes_after })
+    }
+}

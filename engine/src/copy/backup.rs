@@ -1,0 +1,172 @@
+//! Writing a backup: a tar archive, compressed with zstd.
+//!
+//! ```text
+//! format          `silica backup 1`
+//! events/SEQ      the log as exported, in chunks, each named by its last event
+//! home/…          the other files
+//! manifest.json   what all of that must add up to
+//! ```
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Error, Result};
+use silica_events::{Hash, Seq, Timestamp};
+use tar::{Builder, Header, HeaderMode};
+
+use super::{
+    Warnings, at,
+    contents::{self, Found, NEVER, SECRETS, SETUP, WORKSPACES},
+};
+use crate::{
+    audit::Meter,
+    commands::{BackedUp, Backup},
+};
+
+pub const FORMAT: &str = "silica backup 1\n";
+const ZSTD_LEVEL: i32 = 3;
+
+/// The last entry, so that a backup which has one is not cut short.
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: String,
+    pub created: Timestamp,
+    /// Where the home was.
+    pub home: PathBuf,
+    pub head: Seq,
+    pub head_hash: Hash,
+    pub files: u64,
+    pub left_out: Vec<String>,
+}
+
+pub(crate) fn backup(core: &Core, wish: &Backup, meter: &mut Meter) -> Result<BackedUp> {
+    let path = super::outside(core, &wish.file)?;
+    let replace = may_replace(&path, wish.force)?;
+    let folder = path.parent().unwrap_or(&path);
+    // For its owner only, and under its name only once it is whole.
+    let unfinished =
+        tempfile::Builder::new().prefix(".silica-backup-").tempfile_in(folder).map_err(at(folder))?;
+    let mut compressor = zstd::Encoder::new(unfinished.as_file(), ZSTD_LEVEL).map_err(at(&path))?;
+    compressor.include_checksum(true).map_err(at(&path))?;
+    let mut archive = Builder::new(compressor);
+    let (manifest, holds, warnings) = fill(core, wish, &mut archive, meter)?;
+    archive.into_inner().and_then(zstd::Encoder::finish).and_then(File::sync_all).map_err(at(&path))?;
+    let file = if replace { unfinished.persist(&path) } else { unfinished.persist_noclobber(&path) };
+    let bytes = file.map_err(at(&path))?.metadata().map_err(at(&path))?.len();
+    File::open(folder).and_then(|folder| folder.sync_all()).map_err(at(folder))?;
+    let Manifest { head, head_hash, files, left_out, .. } = manifest;
+    Ok(BackedUp {
+        file: path,
+        bytes,
+        head,
+        head_hash,
+        files,
+        holds,
+        left_out,
+        warnings: warnings.into_list(),
+    })
+}
+
+fn may_replace(path: &Path, force: bool) -> Result<bool> {
+    match path.metadata() {
+        Err(_) => Ok(false),
+        Ok(found) if !found.is_file() => {
+            Err(Error::invalid(format!("{} is not a file; name one", path.display())))
+        }
+        Ok(found) if force || found.len() == 0 => Ok(true),
+        Ok(_) => {
+            Err(Error::conflict(format!("{} exists; choose another name, or give --force", path.display())))
+        }
+    }
+}
+
+fn fill(
+    core: &Core,
+    wish: &Backup,
+    archive: &mut Builder<impl Write>,
+    meter: &mut Meter,
+) -> Result<(Manifest, Vec<String>, Warnings)> {
+    let (root, created) = (core.home.root(), core.clock().now());
+    let add = |archive: &mut Builder<_>, name: &str, bytes: &[u8]| {
+        let mut header = Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o600);
+        header.set_mtime(u64::try_from(created.0 / 1000).unwrap_or_default());
+        archive.append_data(&mut header, name, bytes).map_err(at(&wish.file))
+    };
+    add(archive, "format", FORMAT.as_bytes())?;
+    meter.begin("writing events", core.log.head().0);
+    let exported = core.log.export(None, |chunk, last| {
+        meter.reach(last.0);
+        add(archive, &format!("events/{:020}", last.0), chunk)
+    })?;
+    let optional = SECRETS.map(|name| (name, wish.secrets)).into_iter();
+    let optional = optional.chain([(WORKSPACES, wish.workspaces != Some(false)), (NEVER, false)]);
+    let present = SETUP
+        .map(|name| (name, true))
+        .into_iter()
+        .chain(optional)
+        .filter(|(name, _)| root.join(name).exists());
+    let (mut holds, mut left_out, mut warnings, mut files) =
+        (vec!["log".to_owned()], Vec::new(), Warnings::default(), 0);
+    meter.begin("writing files", 0);
+    for (name, is_wanted) in present {
+        if is_wanted { &mut holds } else { &mut left_out }.push(name.to_owned());
+        contents::walk(
+            root,
+            name,
+            |_| is_wanted,
+            &mut warnings,
+            |path, found, warnings| {
+                files += u64::from(!matches!(found, Found::Folder(_)));
+                add_found(archive, path, found, warnings).map_err(|error| {
+                    Error::failed(format!(
+                        "{} can't be written to {}: {error}",
+                        path.display(),
+                        wish.file.display()
+                    ))
+                })
+            },
+        )?;
+    }
+    let (version, home) = (env!("CARGO_PKG_VERSION").to_owned(), root.to_owned());
+    let manifest = Manifest {
+        version,
+        created,
+        home,
+        head: exported.head,
+        head_hash: exported.head_hash,
+        files,
+        left_out,
+    };
+    add(archive, "manifest.json", &serde_json::to_vec_pretty(&manifest).map_err(at(root))?)?;
+    Ok((manifest, holds, warnings))
+}
+
+fn add_found(
+    archive: &mut Builder<impl Write>,
+    path: &Path,
+    found: Found,
+    warnings: &mut Warnings,
+) -> io::Result<()> {
+    let (mut header, name) = (Header::new_gnu(), Path::new("home").join(path));
+    let (Found::Folder(before) | Found::File(_, before) | Found::Link(_, before)) = &found;
+    header.set_metadata_in_mode(before, HeaderMode::Complete);
+    match &found {
+        Found::Folder(_) => archive.append_data(&mut header, name, io::empty()),
+        Found::Link(target, _) => archive.append_link(&mut header, name, target),
+        Found::File(file, _) => {
+            // The header has promised this length, whatever becomes of the file meanwhile.
+            archive.append_data(&mut header, name, file.chain(io::repeat(0)).take(before.len()))?;
+            let after = file.metadata()?;
+            if (after.len(), after.modified()?) != (before.len(), before.modified()?) {
+                warnings.add(path, "it changed while it was read, so its copy may be torn");
+            }
+            Ok(())
+        }
+    }
+}

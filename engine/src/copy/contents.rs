@@ -1,0 +1,80 @@
+//! Which files of a home a copy takes along, and the walk through them.
+
+use std::{
+    fs::{File, Metadata},
+    io,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use silica_core::Result;
+
+use super::Warnings;
+
+/// What every copy has.
+pub const SETUP: [&str; 3] = ["config.toml", "plugins", "workflows"];
+pub const WORKSPACES: &str = "workspaces";
+/// Keys, and the list of MCP servers, which often has some in it.
+pub const SECRETS: [&str; 3] = ["secrets.json", "code.key", "mcp.json"];
+/// What no copy has, though it can't be rebuilt: the browsers' profiles, with their logins.
+pub const NEVER: &str = "browsers";
+
+/// Something in a home.
+pub enum Found {
+    Folder(Metadata),
+    File(File, Metadata),
+    /// With where it points.
+    Link(PathBuf, Metadata),
+}
+
+/// Visits `name` in `root` and all below it that is `wanted`, each folder before what is in it, by its
+/// path from `root`. Only `name` itself is followed if it is a link, as a user's settings may be one.
+/// What can't be read is left out with a warning.
+pub fn walk(
+    root: &Path,
+    name: &str,
+    wanted: impl Fn(&Path) -> bool,
+    warnings: &mut Warnings,
+    mut visit: impl FnMut(&Path, Found, &mut Warnings) -> Result<()>,
+) -> Result<()> {
+    let top = root.join(name);
+    if !top.exists() {
+        return Ok(());
+    }
+    let inside = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    for entry in walkdir::WalkDir::new(&top).into_iter().filter_entry(|entry| wanted(&inside(entry.path()))) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let cause = error.io_error().map(io::Error::to_string).unwrap_or_default();
+                warnings.add(&inside(error.path().unwrap_or(&top)), format_args!("left out: {cause}"));
+                continue;
+            }
+        };
+        match look(entry.path(), entry.depth() == 0) {
+            Ok(found) => visit(&inside(entry.path()), found, warnings)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => warnings.add(&inside(entry.path()), format_args!("left out: {error}")),
+        }
+    }
+    Ok(())
+}
+
+fn look(path: &Path, follow: bool) -> io::Result<Found> {
+    let found = if follow { path.metadata() } else { path.symlink_metadata() }?;
+    if found.is_dir() {
+        return Ok(Found::Folder(found));
+    } else if found.is_symlink() {
+        return Ok(Found::Link(path.read_link()?, found));
+    }
+    // A being may put a link or a FIFO in the file's place at any moment.
+    let flags = O_NONBLOCK | if follow { 0 } else { O_NOFOLLOW };
+    let file =
+        found.is_file().then(|| File::options().read(true).custom_flags(flags).open(path)).transpose()?;
+    let opened = file.map(|file| file.metadata().map(|found| (file, found))).transpose()?;
+    match opened.filter(|(_, found)| found.is_file()) {
+        Some((file, found)) => Ok(Found::File(file, found)),
+        None => Err(io::Error::other("it is a FIFO, device or socket")),
+    }
+}

@@ -1,0 +1,102 @@
+//! A new home from the history up to an event.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
+    path::{Path, PathBuf},
+};
+
+use silica_core::{Core, Result, lineage::Lineage};
+use silica_events::{Copying, FileBefore, FileChanging, FileRestored, Hash, Owner, ProjectId, Seq};
+use silica_executors::files::revert;
+
+use super::{
+    Warnings, at,
+    contents::{self, Found, SECRETS, SETUP, WORKSPACES},
+    site::{Site, Source},
+};
+use crate::{audit::Meter, commands::NewHome};
+
+pub(crate) fn fork(core: &Core, through: Seq, dir: &Path, meter: &mut Meter) -> Result<NewHome> {
+    let site = Site::claim(&super::outside(core, dir)?)?;
+    let mut import = site.import()?;
+    meter.begin("copying events", through.0);
+    let exported = core.log.export(Some(through), |chunk, last| {
+        meter.reach(last.0);
+        import.add(chunk)
+    })?;
+    import.finish()?;
+    let (root, head, mut warnings, mut files) = (site.root(), exported.head, Warnings::default(), 0);
+    meter.begin("copying files", 0);
+    for name in SETUP.into_iter().chain(SECRETS).chain([WORKSPACES]) {
+        let wanted = |path: &Path| existed(core, path, head);
+        contents::walk(core.home.root(), name, wanted, &mut warnings, |path, found, _| {
+            files += u64::from(!matches!(found, Found::Folder(_)));
+            put(&root.join(path), found).map_err(at(path))
+        })?;
+    }
+    rewind(core, head, &root, &mut warnings, meter)?;
+    let (head_hash, erased) = (exported.head_hash, &exported.erased);
+    site.finish(
+        &Source { how: Copying::Fork, root: core.home.root(), head, head_hash, erased },
+        files,
+        warnings,
+        meter,
+    )
+}
+
+/// False within the workspace of a being or project that the fork doesn't have.
+fn existed(core: &Core, path: &Path, head: Seq) -> bool {
+    let name = path.strip_prefix(WORKSPACES).ok().and_then(|inside| inside.iter().next()?.to_str());
+    name.is_none_or(|name| match name.parse::<ProjectId>() {
+        Ok(project) => project.0 <= head && !core.log.is_erased(Owner::Project(project)),
+        Err(_) => core.find_being(name).map_or(true, |being| being.id.0 <= head),
+    })
+}
+
+fn put(to: &Path, found: Found) -> io::Result<()> {
+    match found {
+        Found::Folder(_) => fs::create_dir(to),
+        Found::Link(target, _) => symlink(target, to),
+        Found::File(mut from, found) => {
+            let mode = found.permissions().mode() & 0o777;
+            let mut file = File::options().write(true).create_new(true).mode(mode).open(to)?;
+            io::copy(&mut from, &mut file)?;
+            file.set_modified(found.modified()?)
+        }
+    }
+}
+
+/// Gives each path in the copied workspaces what the first change after `head` found there.
+fn rewind(core: &Core, head: Seq, root: &Path, warnings: &mut Warnings, meter: &mut Meter) -> Result<()> {
+    let (lineage, home) = (core.entity::<Lineage>(()).read(Lineage::clone)?, core.home.root());
+    let (mut seen, mut firsts) = (HashSet::new(), Vec::new());
+    let change_at = |record: &silica_events::Record| -> Option<(PathBuf, FileBefore)> {
+        let changing = record.get::<FileChanging>().map(|changing| (&changing.path, changing.before));
+        let (path, before) =
+            changing.or_else(|| Some((&record.get::<FileRestored>()?.path, FileBefore::NotKept)))?;
+        let path = lineage.relocate(record.seq(), Path::new(path), home).strip_prefix(home).ok()?.to_owned();
+        (path.starts_with(WORKSPACES) && existed(core, &path, head)).then_some((path, before))
+    };
+    meter.begin("setting files back", core.log.head().0);
+    for record in core.log.scan(head) {
+        let record = record?;
+        meter.reach(record.seq().0);
+        if change_at(&record)
+            .is_some_and(|(path, _)| seen.insert(Hash::of(path.as_os_str().as_encoded_bytes())))
+        {
+            firsts.push(record.seq());
+        }
+    }
+    // Last first, so that a folder is emptied before it goes, and is there before what was in it.
+    for seq in firsts.into_iter().rev() {
+        if let Some((path, before)) = change_at(&*core.log.record(seq)?)
+            && let Err(why) = revert::rewind(core, &root.join(&path), before)
+        {
+            warnings.add(&path, format_args!("is as it is now, not as it was then: {why}"));
+        }
+    }
+    Ok(())
+}

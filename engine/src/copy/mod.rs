@@ -1,0 +1,65 @@
+//! Copies of a home: a fork, a backup, and the home that is restored from one. All of it blocks.
+
+mod backup;
+mod contents;
+mod fork;
+mod restore;
+mod site;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use silica_core::{Core, Error, Result, gate::resource};
+
+pub(crate) use self::{backup::backup, fork::fork, restore::restore};
+
+/// Where a path leads, which must not be into this engine's home: a copy there would copy itself, be
+/// within reach of beings, and outlive an erasure.
+pub(crate) fn outside(core: &Core, path: &Path) -> Result<PathBuf> {
+    let resolved = resolve(path)?;
+    if resolved.starts_with(core.home.root()) {
+        return Err(Error::invalid(format!(
+            "{} is in the home itself; choose a place outside it",
+            path.display()
+        )));
+    }
+    Ok(resolved)
+}
+
+fn resolve(path: &Path) -> Result<PathBuf> {
+    if !path.is_absolute() {
+        return Err(Error::invalid(format!("`{}` is no absolute path", path.display())));
+    }
+    resource::resolve_path(path).map_err(at(path))
+}
+
+/// Names the path that an error of the system is about.
+fn at<E: fmt::Display>(path: &Path) -> impl Fn(E) -> Error {
+    move |error| Error::failed(format!("{}: {error}", path.display()))
+}
+
+/// What the user should know of a copy. Only the first are kept.
+#[derive(Default)]
+struct Warnings {
+    kept: Vec<String>,
+    more: usize,
+}
+
+impl Warnings {
+    const MOST: usize = 100;
+
+    fn add(&mut self, path: &Path, what: impl fmt::Display) {
+        if self.kept.len() < Self::MOST {
+            self.kept.push(format!("{}: {what}", path.display()));
+        } else {
+            self.more += 1;
+        }
+    }
+
+    fn into_list(mut self) -> Vec<String> {
+        self.kept.extend((self.more > 0).then(|| format!("and {} more", self.more)));
+        self.kept
+    }
+}

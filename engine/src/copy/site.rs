@@ -1,0 +1,136 @@
+//! The folder that a new home is built in. It becomes a home only once all of it is there and verified.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use silica_core::{Error, Result, lineage};
+use silica_events::{
+    Copying, Hash, Log, Owner, Seq, WorkKind,
+    log::{Import, Options},
+};
+
+use super::{Warnings, at};
+use crate::{audit::Meter, commands::NewHome};
+
+/// Inside the target and not beside it, since that may be a mount, or in a folder that isn't the user's.
+const UNFINISHED: &str = ".unfinished";
+
+/// What a new home is a copy of.
+pub struct Source<'a> {
+    pub how: Copying,
+    pub root: &'a Path,
+    pub head: Seq,
+    pub head_hash: Hash,
+    /// Owners whose erasure lies after `head`.
+    pub erased: &'a [Owner],
+}
+
+/// Dropped before it is finished, it leaves the target as it was.
+pub struct Site {
+    target: PathBuf,
+    made_target: bool,
+    /// Locked, so that two copies can't be built in one place.
+    folder: File,
+}
+
+impl Site {
+    /// Claims a folder that is empty or doesn't exist. What an attempt that was killed left there is removed.
+    pub fn claim(target: &Path) -> Result<Self> {
+        let made_target = !target.exists();
+        if !made_target {
+            check_empty(target)?;
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(target).map_err(at(target))?;
+        let folder = File::open(target).map_err(at(target))?;
+        if matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return Err(Error::conflict(format!("another home is being made in {}", target.display())));
+        }
+        let site = Self { target: target.to_owned(), made_target, folder };
+        let root = site.root();
+        if root.exists() {
+            fs::remove_dir_all(&root).map_err(at(&root))?;
+        }
+        DirBuilder::new().mode(0o700).create(&root).map_err(at(&root))?;
+        Ok(site)
+    }
+
+    /// Where the home's files go for now.
+    pub fn root(&self) -> PathBuf {
+        self.target.join(UNFINISHED)
+    }
+
+    pub fn import(&self) -> Result<Import> {
+        Ok(Import::create(&self.root().join("log"))?)
+    }
+
+    /// Makes the log a copy's, verifies it, and moves all into place.
+    pub fn finish(
+        self,
+        source: &Source<'_>,
+        files: u64,
+        warnings: Warnings,
+        meter: &mut Meter,
+    ) -> Result<NewHome> {
+        let log = Log::open(&self.root().join("log"), Options::default())?;
+        let paused_timers = lineage::begin(&log, source.how, source.root, source.erased)?;
+        meter.begin("verifying", log.head().0);
+        log.verify(&mut |record, _| meter.reach(record.seq().0))?;
+        let is_held = |kind| matches!(kind, WorkKind::Turn | WorkKind::Call);
+        let held = log.open_work().iter().filter(|work| is_held(work.kind)).count();
+        log.close()?;
+        self.move_in()?;
+        let (home, head, head_hash) = (self.target.clone(), source.head, source.head_hash);
+        Ok(NewHome { home, head, head_hash, files, paused_timers, held, warnings: warnings.into_list() })
+    }
+
+    fn move_in(&self) -> Result<()> {
+        let (root, target) = (self.root(), &self.target);
+        for entry in walkdir::WalkDir::new(&root) {
+            let entry = entry.map_err(at(&root))?;
+            // One that its own mode keeps from being opened is left to the system to write.
+            if let Some(Ok(file)) = (!entry.path_is_symlink()).then(|| File::open(entry.path())) {
+                file.sync_all().map_err(at(entry.path()))?;
+            }
+        }
+        check_empty(target)?;
+        self.folder.set_permissions(Permissions::from_mode(0o700)).map_err(at(target))?;
+        let names =
+            fs::read_dir(&root).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = names.map_err(at(&root))?;
+        // It is the log that makes a folder a home.
+        names.sort_by_key(|name| name == "log");
+        for name in names {
+            fs::rename(root.join(&name), target.join(&name)).map_err(at(target))?;
+        }
+        fs::remove_dir(&root).and_then(|()| self.folder.sync_all()).map_err(at(target))?;
+        if let Some(Ok(parent)) = target.parent().filter(|_| self.made_target).map(File::open) {
+            parent.sync_all().map_err(at(target))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        // Neither touches a finished home: it has no such folder, and is not empty.
+        let _ = fs::remove_dir_all(self.root());
+        if self.made_target {
+            let _ = fs::remove_dir(&self.target);
+        }
+        let _ = self.folder.unlock();
+    }
+}
+
+fn check_empty(target: &Path) -> Result<()> {
+    let mut entries = fs::read_dir(target).map_err(at(target))?.flatten();
+    if entries.any(|entry| entry.file_name() != UNFINISHED && entry.file_name() != "lost+found") {
+        return Err(Error::conflict(format!(
+            "{} is not empty, and nothing is ever overwritten; choose a new folder, or move this one away",
+            target.display()
+        )));
+    }
+    Ok(())
+}

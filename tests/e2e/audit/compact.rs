@@ -1,0 +1,131 @@
+//! After a compaction no byte of a destroyed project is left, however often it is killed on the way.
+
+use std::path::{Path, PathBuf};
+
+use silica::commands::{Compact, Replay, Verify};
+use silica_core::project::Roster;
+use silica_events::{Draft, SoulWritten, Stream};
+use silica_snapshots::Replica;
+use silica_tests::*;
+
+use super::{files_in, holds, write};
+use crate::cli::binary::Binary;
+
+const MARK: &str = "xylograph";
+
+/// The files that have the mark, as it is or in any zstd frame.
+fn marked(home: &Path) -> Vec<PathBuf> {
+    let has_mark = |file: &PathBuf| {
+        let bytes = std::fs::read(file).unwrap_or_default();
+        let mut frames =
+            (0..bytes.len()).filter(|&at| bytes[at] == 0x28 && bytes[at..].starts_with(b"\x28\xb5\x2f\xfd"));
+        let unpacked = |at: usize| {
+            let mut content = Vec::new();
+            let _ =
+                std::io::copy(&mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), &mut content);
+            content
+        };
+        holds(&bytes, MARK) || frames.any(|at| holds(&unpacked(at), MARK))
+    };
+    files_in(home).into_iter().filter(has_mark).collect()
+}
+
+/// Puts the mark into all that a project can have, and has each cache take it in.
+async fn fill(rig: &mut Rig) {
+    let id = rig.call("project", json!({"action": "create", "name": "P"})).await["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let (file, large) = (rig.workspace(&id).join("a.txt"), format!("{MARK} ").repeat(3000));
+    for (tool, mut arguments) in [
+        ("project", json!({"action": "update", "name": MARK, "description": MARK})),
+        ("project_task", json!({"action": "create", "title": MARK})),
+        ("project_work_note", json!({"action": "create", "summary": MARK, "content": large})),
+        ("project_work_note", json!({"action": "search", "keyword": MARK})),
+        ("add_card", json!({"heading": "A card", "columnName": "To Do", "content": MARK})),
+        ("database", json!({"action": "create_table", "table": "t", "columns": {"a": "text"}})),
+        ("database", json!({"action": "insert", "table": "t", "data": {"a": MARK}})),
+        ("database", json!({"action": "query", "table": "t"})),
+    ] {
+        arguments["project_id"] = id.as_str().into();
+        rig.call(tool, arguments).await;
+    }
+    rig.call("disk", write(&file, MARK)).await;
+    rig.call("disk", write(format!("../{id}/a.txt"), &large)).await;
+    rig.call("disk", json!({"action": "read", "path": file})).await;
+    rig.idle().await;
+    let core = rig.core();
+    let mut roster = Replica::<Roster>::rebuild(&core.log, Stream::Projects, core.log.head()).unwrap();
+    roster.snapshot(core.entities.snapshots()).unwrap();
+    let places = marked(&rig.home);
+    for place in
+        ["log/store", "log/bodies", "cache/snapshots", "cache/search", "cache/databases", "workspaces"]
+    {
+        assert!(
+            places.iter().any(|file| file.starts_with(rig.home.join(place))),
+            "nothing in {place}: {places:?}"
+        );
+    }
+}
+
+#[test]
+fn no_byte_of_a_destroyed_project_is_left_in_a_running_engines_home() {
+    Setup::default().run(async |rig| {
+        fill(rig).await;
+        let id = rig.core().find_project(MARK).unwrap();
+        rig.call("project", json!({"action": "destroy", "project_id": id})).await;
+        let before = rig.engine().run(Verify::default()).await.unwrap();
+        assert_ne!(marked(&rig.home), [] as [PathBuf; 0]);
+        assert_eq!(rig.engine().run(Compact::default()).await.unwrap().removed, before.erased);
+        assert_eq!(marked(&rig.home), [] as [PathBuf; 0]);
+        assert_eq!(rig.engine().run(Verify::default()).await.unwrap(), before);
+        let replayed = rig.engine().run(Replay::default()).await.unwrap();
+        assert_eq!((replayed.erased, replayed.erased_requests > 0), (before.erased, true));
+        assert_eq!(rig.ask("curator", "Still there?").await, "done");
+    });
+}
+
+#[test]
+fn nor_if_the_engine_died_the_moment_that_the_project_was_destroyed() {
+    Setup::default().run(async |rig| {
+        fill(rig).await;
+        let destroy = json!({"action": "destroy", "project_id": rig.core().find_project(MARK).unwrap()});
+        rig.crash_after(|record| record.is::<silica_events::OwnerErased>());
+        let _ = rig.engine().call("project", destroy).await;
+        Binary::instead_of(rig).await.stdout(&["compact"]).await;
+        assert_eq!(marked(&rig.home), [] as [PathBuf; 0]);
+    });
+}
+
+#[test]
+fn a_compaction_that_is_killed_loses_nothing() {
+    Setup::default().run(async |rig| {
+        let stream = Stream::Being(rig.core().find_being("curator").unwrap().id);
+        for number in 0..2000 {
+            rig.core()
+                .log
+                .append_one(Draft::new(stream, SoulWritten { text: format!("Soul {number}") }))
+                .unwrap();
+        }
+        let head = rig.engine().run(Verify::default()).await.unwrap().head_hash;
+        let silica = Binary::instead_of(rig).await;
+        for signs in [
+            &["compacting"][..],
+            &["compacting/store/db"],
+            &["compacting/checkpoint", "compacted"],
+            &["compacted"],
+        ] {
+            let mut compacting = silica.start(&["compact"]);
+            let is_there = || signs.iter().any(|sign| rig.home.join("log").join(sign).exists());
+            while !is_there() && compacting.child.try_wait().unwrap().is_none() {
+                std::thread::yield_now();
+            }
+            let _ = compacting.child.kill().await;
+            assert_eq!(
+                silica.json(&["audit", "verify"]).await[0]["head_hash"],
+                json!(head),
+                "killed at {signs:?}"
+            );
+        }
+    });
+}
