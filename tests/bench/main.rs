@@ -1,5 +1,6 @@
 //! The benchmarks: `cargo run --release -p silica-tests --bin bench -- NAME [SCALE]`.
 
+mod board;
 mod conversation;
 mod idle;
 mod knowledge;
@@ -14,6 +15,7 @@ async fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let scale = arguments.get(1).map_or(Ok(1.0), |scale| scale.parse());
     match (arguments.first().map(String::as_str), scale) {
+        (Some("board"), Ok(scale)) => board::run(scale).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
@@ -21,7 +23,7 @@ async fn main() -> ExitCode {
         (Some("search"), Ok(scale)) => search::run(scale).await,
         (Some("verify"), Ok(scale)) => verify::run(scale).await,
         _ => {
-            eprintln!("usage: bench conversation|idle|knowledge|script|search|verify [SCALE]");
+            eprintln!("usage: bench board|conversation|idle|knowledge|script|search|verify [SCALE]");
             return ExitCode::from(2);
         }
     }

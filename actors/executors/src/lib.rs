@@ -2,9 +2,12 @@
 
 #[cfg(feature = "browser")]
 pub mod browser;
+pub mod documents;
 pub mod files;
 pub mod mcp;
 pub mod network;
+#[cfg(feature = "nostr")]
+pub mod nostr;
 pub mod notify;
 mod process_group;
 mod scratch;
@@ -17,6 +20,8 @@ pub fn extensions() -> Vec<std::sync::Arc<dyn silica_core::Extension>> {
         notify::extension(),
         std::sync::Arc::new(scripts::Scripting::default()),
         std::sync::Arc::new(mcp::McpServers::default()),
+        #[cfg(feature = "nostr")]
+        std::sync::Arc::new(nostr::Publisher::default()),
         #[cfg(feature = "browser")]
         std::sync::Arc::new(browser::Browsers::default()),
     ]

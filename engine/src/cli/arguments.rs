@@ -133,6 +133,7 @@ impl Job {
         match self {
             Self::Serve(_) | Self::Chat(_) | Self::Mcp(_) => Reach::Everything,
             Self::Ask(_) | Self::Timer { .. } => Reach::NewWork,
+            Self::Board { action: Some(super::board::Action::Comment { .. }) } => Reach::NewWork,
             _ => Reach::Messages,
         }
     }

@@ -51,7 +51,7 @@ impl Command for ListBoards {
     }
 }
 
-fn listed(core: &Core, projects: Vec<ProjectId>) -> Result<Items<ListedBoard>> {
+pub(super) fn listed(core: &Core, projects: Vec<ProjectId>) -> Result<Items<ListedBoard>> {
     let one = |id| {
         let picture = Picture::of(core, id, None)?;
         Ok(ListedBoard {
@@ -230,6 +230,8 @@ impl Command for CreateBoard {
         if names.is_empty() {
             names.extend(DEFAULT_COLUMNS);
         }
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.to_lowercase()));
         let columns: Value = names.iter().map(|name| json!({"name": name})).collect();
         let file = json!({"name": self.name, "description": self.description.unwrap_or_default(), "columns": columns});
         let made = board::import(core, Reader::new(core).value(file)?, Some(self.name)).await?;

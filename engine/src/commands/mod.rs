@@ -13,6 +13,8 @@ mod home;
 mod inbox;
 mod init;
 mod notify;
+#[cfg(feature = "nostr")]
+mod relays;
 mod secrets;
 mod status;
 mod tools;
@@ -28,6 +30,8 @@ use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
 pub use self::boards::*;
+#[cfg(feature = "nostr")]
+pub use self::relays::*;
 pub use self::{
     approvals::*, audit::*, conversation::*, doctor::*, events::*, home::*, inbox::*, init::*, notify::*,
     secrets::*, status::*, tools::*, undo::*, updates::Update,
@@ -122,6 +126,12 @@ pub const METHODS: &[Method] = &[
     method::<ExportBoard>(),
     method::<CreateBoard>(),
     method::<ImportBoard>(),
+    #[cfg(feature = "nostr")]
+    method::<PublishBoard>(),
+    #[cfg(feature = "nostr")]
+    method::<UnpublishBoard>(),
+    #[cfg(feature = "nostr")]
+    method::<FetchBoard>(),
     method::<ListApprovals>(),
     method::<AnswerApproval>(),
     method::<Allow>(),

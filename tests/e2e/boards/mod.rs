@@ -1,9 +1,14 @@
 //! Boards.
 
 mod conversation;
+mod documents;
 mod editing;
 mod files;
+mod nostr;
+mod oer;
+mod relay;
 mod tasks;
+mod terminal;
 
 use silica::{
     Error, ErrorCode,

@@ -44,6 +44,18 @@ fn a_task_is_a_card_that_moves_with_it_whatever_the_columns_are_called() {
 }
 
 #[test]
+fn a_board_gets_the_columns_that_its_tasks_need_in_their_order() {
+    Setup::default().run(async |rig| {
+        rig.call("populate_board", json!({"title": "B", "columns": [{"name": "Ideen"}, {"name": "Fertig"}]}))
+            .await;
+        task(rig, "create", json!({"title": "t"})).await;
+        rig.call("move_card", json!({"cardId": "t", "toColumn": "Ideen"})).await;
+        task(rig, "start", json!({"task_id": "t"})).await;
+        assert_eq!(layout_of(rig, "B").await, "Ideen: | To Do: | In Progress: t | Fertig:");
+    });
+}
+
+#[test]
 fn what_is_done_to_a_card_is_done_to_its_task() {
     Setup::default().run(async |rig| {
         open(rig, &[]).await;

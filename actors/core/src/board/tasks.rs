@@ -98,7 +98,7 @@ impl Board {
         self.touch(seq, time);
     }
 
-    /// The column that plays a part. A board that has none gets one.
+    /// The column that plays a part. A board that has none gets one, before those of later states.
     pub(super) fn column_for(&mut self, lane: Lane, seq: Seq, time: Timestamp) -> usize {
         let name = usual_name(lane);
         let mut heads = self.columns.iter().map(|column| &column.head);
@@ -106,8 +106,10 @@ impl Board {
         found.or_else(|| heads.position(|head| same_words(&head.name, name))).unwrap_or_else(|| {
             let id = self.lane_column_id(lane, seq, time);
             let head = ColumnHead { id, name: name.to_owned(), lane: Some(lane), ..ColumnHead::default() };
-            self.columns.push(Column { head, cards: Vec::new() });
-            self.columns.len() - 1
+            let is_later = |column: &Column| column.head.lane.is_some_and(|other| other as u8 > lane as u8);
+            let index = self.columns.iter().position(is_later).unwrap_or(self.columns.len());
+            self.columns.insert(index, Column { head, cards: Vec::new() });
+            index
         })
     }
 
@@ -160,7 +162,8 @@ impl Board {
         }
         let lane = lane_of(task.status);
         let to = self.column_for(lane, seq, time);
-        if to != from.column {
+        // A new column may have moved the card's own.
+        if let Some(from) = self.place_of_task(task.id).filter(|from| from.column != to) {
             let card = self.columns[from.column].cards.remove(from.position);
             self.columns[to].cards.push(card);
         }

@@ -25,12 +25,21 @@ pub(crate) mod pdf {
     pub fn text(_bytes: &[u8], _most_bytes: usize, _deadline: std::time::Instant) -> super::Result<String> {
         Err(super::Error::failed("is a PDF, and this engine was built without the `pdf` feature"))
     }
+
+    pub fn sections(
+        bytes: &[u8],
+        most_bytes: usize,
+        deadline: std::time::Instant,
+    ) -> super::Result<(Vec<crate::documents::Section>, Vec<u32>)> {
+        text(bytes, most_bytes, deadline).map(|_| Default::default())
+    }
 }
 
 use silica_core::{Error, Result};
 
 pub use delete::delete;
 pub use nofollow::Kind;
+pub(crate) use read::document;
 pub use read::{Excerpt, Position, count_lines, open, read};
 pub(crate) use receive::Target;
 pub use search::{Findings, Hit, Listed, list, search_content, search_files};

@@ -4,12 +4,15 @@ use std::{fs::File, ops::ControlFlow, time::Duration};
 
 use silica_core::{Error, Result, tool::Call};
 use silica_events::Access;
+use url::Url;
 
 use super::{
+    encoding::Spelling,
     lines::{self, Piece, Text},
     nofollow::{self, cached},
     place::Place,
 };
+use crate::documents::Source;
 
 /// A file of up to this size is so little work that it may be done on an async thread.
 const SMALL_FILE_BYTES: usize = 64 << 10;
@@ -59,6 +62,38 @@ pub async fn read(call: &Call, path: &str, from: Position, line_count: Option<u6
 pub async fn count_lines(call: &Call, path: &str) -> Result<u64> {
     let place = permitted(call, path).await?;
     place.blocking(|place| load(place)?.scan(place, |_| ControlFlow::Continue(()))).await
+}
+
+/// A whole file, to be taken apart at its headings.
+pub(crate) async fn document(call: &Call, path: &str) -> Result<(Url, Source)> {
+    let read = |place: &Place| {
+        let limit = place.call.core().settings()?.limits.file_bytes;
+        let (bytes, rest) =
+            lines::read_up_to(open_file(place)?, limit.size()).map_err(|error| place.explain(error))?;
+        if rest.is_some() {
+            return Err(Error::limit(format!("{place} has more than {limit} bytes (limits.file_bytes)")));
+        }
+        let url =
+            Url::from_file_path(&place.path).map_err(|()| Error::invalid(format!("{place} has no URL")))?;
+        if lines::is_pdf(&bytes) {
+            return Ok((url, Source::Pdf(bytes)));
+        }
+        let spelling = Spelling::detect(&bytes, true);
+        let spelling = spelling.ok_or_else(|| Error::failed(format!("{place} is neither text nor a PDF")))?;
+        let is_html = place
+            .path
+            .extension()
+            .is_some_and(|end| ["html", "htm"].iter().any(|html| end.eq_ignore_ascii_case(html)));
+        let kind = if is_html { "text/html; charset=utf-8" } else { "; charset=utf-8" };
+        let source = crate::network::source(
+            place.call.core(),
+            spelling.decode(&bytes).as_bytes().to_vec(),
+            kind,
+            &url,
+        )?;
+        Ok((url, source))
+    };
+    permitted(call, path).await?.blocking(read).await
 }
 
 async fn permitted(call: &Call, path: &str) -> Result<Place> {

@@ -2,7 +2,7 @@
 
 use std::{error::Error as _, net::SocketAddr, time::Duration};
 
-use reqwest::{Client, redirect, retry};
+use reqwest::{Client, ClientBuilder, redirect, retry};
 use silica_core::{Error, Result};
 use url::Url;
 
@@ -11,10 +11,20 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A client for one URL. With `pinned`, it connects to those addresses and nowhere else: it looks no
 /// name up and uses no proxy, since either could lead somewhere that the gate has not seen.
 pub(crate) async fn for_url(url: &Url, pinned: Option<&[SocketAddr]>) -> Result<Client> {
+    build(url, pinned, Client::builder()).await
+}
+
+/// A client for a URL that the user gave, whose connection can be upgraded to a WebSocket.
+#[cfg(feature = "nostr")]
+pub(crate) async fn for_upgrade(url: &Url) -> Result<Client> {
+    build(url, None, Client::builder().http1_only()).await
+}
+
+async fn build(url: &Url, pinned: Option<&[SocketAddr]>, builder: ClientBuilder) -> Result<Client> {
     // Fails only if the program has chosen a provider already, and then that one is used.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = Client::builder()
+    let mut builder = builder
         .user_agent(concat!("Mozilla/5.0 (compatible; silica/", env!("CARGO_PKG_VERSION"), ")"))
         .redirect(redirect::Policy::none())
         .retry(retry::never())

@@ -70,6 +70,12 @@ impl<'a> Exchange<'a> {
         })
     }
 
+    /// The same for a GET to an origin and path that have passed the gate, with these addresses.
+    pub async fn run_cleared(&mut self, addresses: &[SocketAddr]) -> Result<Reply> {
+        let response = self.send(addresses).await?;
+        self.follow(response).await
+    }
+
     async fn follow(&mut self, mut response: Response) -> Result<Reply> {
         let most = self.call.core().settings()?.web.redirects.get();
         for followed in 0.. {

@@ -5,6 +5,7 @@ pub(crate) mod client;
 mod content;
 mod exchange;
 pub(crate) mod headers;
+pub mod oer;
 mod payload;
 pub(crate) mod route;
 pub(crate) mod transfer;
@@ -12,7 +13,10 @@ pub(crate) mod transfer;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde::Serialize;
 use serde_json::{Value, json};
-use silica_core::{Error, Result, secrets::PLACEHOLDER_START, text, tool::Call};
+use silica_core::{Core, Error, Result, secrets::PLACEHOLDER_START, text, tool::Call};
+use url::Url;
+
+use crate::documents::Source;
 
 pub use self::transfer::{Downloaded, Packing, download, upload};
 pub use reqwest::Method;
@@ -98,6 +102,36 @@ pub async fn send(
     }
     let reply = exchange.run().await?;
     answer(call, &method, exchange, reply, raw).await
+}
+
+/// Gets a document whole, to be taken apart at its headings.
+pub(crate) async fn document(call: &Call, url: &str) -> Result<(Url, Source)> {
+    let mut exchange = Exchange::new(call, Method::GET, url, Vec::new())?;
+    let reply = exchange.run().await?;
+    if reply.status.as_u16() >= 400 {
+        return answer(call, &Method::GET, exchange, reply, false)
+            .await
+            .and(Err(Error::failed("it was refused")));
+    }
+    let (core, url, kind) = (call.core().clone(), exchange.url, content_type(&reply.headers));
+    let bytes = reply.body.whole().await?;
+    crate::files::blocking(move || source(&core, bytes, &kind, &url).map(|source| (url, source))).await
+}
+
+/// A document's bytes as Markdown, unless they are a PDF. It blocks.
+pub(crate) fn source(core: &Core, bytes: Vec<u8>, content_type: &str, url: &Url) -> Result<Source> {
+    if content::is_pdf(&bytes) {
+        return Ok(Source::Pdf(bytes));
+    }
+    let page = content::text(&bytes, content_type, url, false, &|text| core.secrets.mask(&text).into_owned());
+    let page = page
+        .ok_or_else(|| Error::failed(format!("{} is neither text nor a PDF", text::brief(url.as_str()))))?;
+    if page.markdown == content::NEEDS_SCRIPTS {
+        return Err(Error::failed(
+            "the page has no text until its scripts have run; webview_browser runs them",
+        ));
+    }
+    Ok(Source::Markdown { title: page.title, text: page.markdown })
 }
 
 async fn answer(

@@ -3,8 +3,11 @@
 
 mod cards;
 mod columns;
+mod import;
+mod oer;
 mod reading;
 mod replies;
+mod splitting;
 mod whole;
 
 use std::marker::PhantomData;
@@ -32,6 +35,11 @@ pub(crate) fn register(tools: &Toolbox) -> Result<()> {
     add::<cards::Move>(tools)?;
     add::<cards::Delete>(tools)?;
     add::<cards::Comment>(tools)?;
+    add::<import::Import>(tools)?;
+    add::<oer::Search>(tools)?;
+    add::<oer::SearchForCard>(tools)?;
+    add::<oer::AddCards>(tools)?;
+    add::<oer::ListSources>(tools)?;
     add::<replies::Respond>(tools)?;
     add::<replies::Clarify>(tools)
 }
@@ -83,4 +91,14 @@ async fn edit(
     edit: impl FnOnce(&mut Editor<'_, '_, '_>) -> Result<Value> + Send + 'static,
 ) -> Result<Output> {
     board::commit(call, board::resolve(call, project.as_deref(), Access::Write)?, edit).await
+}
+
+/// Text from outside as a name or a heading: on one line, and cut with an ellipsis after `most_bytes`.
+fn fitted(text: &str, most_bytes: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line = words.collect::<Vec<_>>().join(" ");
+    match silica_core::text::head(&line, most_bytes) {
+        start if start.is_empty() || start.len() < line.len() => format!("{start}…"),
+        _ => line,
+    }
 }

@@ -1,6 +1,8 @@
 //! `silica board`.
 
 mod drawing;
+#[cfg(feature = "nostr")]
+mod relays;
 
 use std::path::Path;
 
@@ -69,13 +71,32 @@ pub enum Action {
         #[arg(long, value_name = "SEQ", value_parser = arguments::seq)]
         at: Option<Seq>,
     },
-    /// Make a project of a board file, a backup or Trello's JSON
+    /// Make a project of a board file, a backup, Trello's JSON or a board on Nostr
     Import {
-        /// The file, or - for stdin
+        /// The file, - for stdin, or an naddr
         file: String,
         /// A name for the board and its project
         #[arg(long)]
         name: Option<String>,
+        /// Look for an naddr on this relay, instead of those that it names
+        #[cfg(feature = "nostr")]
+        #[arg(long = "relay", value_name = "URL")]
+        relays: Vec<String>,
+    },
+    /// Make a board public on Nostr relays and keep it current there; prints its naddr
+    #[cfg(feature = "nostr")]
+    Publish {
+        /// The board's name, or its project
+        board: String,
+        /// A relay, such as wss://relay.example.org; repeat it for more [default: the earlier ones]
+        #[arg(long = "relay", value_name = "URL")]
+        relays: Vec<String>,
+    },
+    /// Ask a board's relays to delete it
+    #[cfg(feature = "nostr")]
+    Unpublish {
+        /// The board's name, or its project
+        board: String,
     },
 }
 
@@ -127,7 +148,17 @@ impl Action {
                     _ => To::Stdout.write_verbatim(&file.text),
                 }
             }
-            Self::Import { file, name } => {
+            #[cfg(feature = "nostr")]
+            Self::Publish { board, relays } => relays::publish(session, board, relays).await,
+            #[cfg(feature = "nostr")]
+            Self::Unpublish { board } => relays::unpublish(session, board).await,
+            #[cfg(feature = "nostr")]
+            Self::Import { file, name, relays }
+                if !relays.is_empty() || (file.contains("naddr1") && !Path::new(&file).exists()) =>
+            {
+                relays::import(session, file, relays, name).await
+            }
+            Self::Import { file, name, .. } => {
                 let about_file = |error: Error| Error { message: format!("{file}: {error}"), ..error };
                 let text = super::input::text(Path::new(&file)).await?;
                 let made =

@@ -61,9 +61,9 @@ impl Parts {
             }
             parts.checklists.entry(checklist.needed("idCard")?).or_default().push(lines.join("\n"));
         }
-        // The newest action comes first.
+        // The newest action comes first. Those with a text are comments, written there or copied with a card.
         for mut action in
-            board.objects("actions")?.into_iter().rev().filter(|it| it.peek("type") == "commentCard")
+            board.objects("actions")?.into_iter().rev().filter(|it| it.peek("data")["text"].is_string())
         {
             let (time, data) = (action.time("date")?, action.peek("data"));
             let card = data["card"]["id"].as_str().or(data["idCard"].as_str()).unwrap_or_default();

@@ -64,6 +64,13 @@ impl State<'_> {
     }
 }
 
+/// A line of a page.
+pub(super) struct Line {
+    pub text: String,
+    /// That of its smallest letters, in half points.
+    pub size: u32,
+}
+
 /// Reads the pages of one document.
 pub(super) struct Reader<'a> {
     document: &'a Document,
@@ -72,17 +79,19 @@ pub(super) struct Reader<'a> {
     text_bytes: usize,
     deadline: Instant,
     text: String,
+    /// Where in `text` each string with a letter ends, and its size.
+    sizes: Vec<(usize, u32)>,
     /// Where on the page the last string ended.
     last_end: Option<(f32, f32)>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(document: &'a Document, most_bytes: usize, deadline: Instant) -> Self {
-        let (fonts, text) = Default::default();
-        Self { document, fonts, most_bytes, text_bytes: 0, deadline, text, last_end: None }
+        let (fonts, text, sizes) = Default::default();
+        Self { document, fonts, most_bytes, text_bytes: 0, deadline, text, sizes, last_end: None }
     }
 
-    pub fn page(&mut self, page: ObjectId) -> Result<String> {
+    pub fn page(&mut self, page: ObjectId) -> Result<Vec<Line>> {
         let document = self.document;
         let content = document.get_page_content_with_limit(page, self.most_bytes).map_err(damaged)?;
         let parent = |node: &&'a Dictionary| self.dictionary(node, b"Parent");
@@ -90,7 +99,14 @@ impl<'a> Reader<'a> {
         let resources: Vec<_> = nodes.filter_map(|node| self.dictionary(node, b"Resources")).collect();
         self.last_end = None;
         self.draw(&content, &resources, State::default(), 0)?;
-        Ok(std::mem::take(&mut self.text).trim().to_owned())
+        let (text, mut sizes) = (std::mem::take(&mut self.text), self.sizes.drain(..).peekable());
+        let mut end = text.len() - text.trim_start().len();
+        let line = |line: &str| {
+            end += line.len() + 1;
+            let within = std::iter::from_fn(|| sizes.next_if(|(at, _)| *at < end));
+            Line { text: line.to_owned(), size: within.map(|(_, size)| size).min().unwrap_or(0) }
+        };
+        Ok(text.trim().split_terminator('\n').map(line).collect())
     }
 
     fn dictionary(&self, from: &'a Dictionary, key: &[u8]) -> Option<&'a Dictionary> {
@@ -201,6 +217,11 @@ impl<'a> Reader<'a> {
             self.separate(state, &text);
             self.text_bytes += text.len();
             self.text.push_str(&text);
+            if text.contains(char::is_alphabetic) {
+                let Matrix([_, _, c, d, ..]) = state.pen.then(state.canvas);
+                self.sizes
+                    .push((self.text.trim_end().len(), (c.hypot(d) * state.size.abs() * 2.0).round() as u32));
+            }
             // Without widths, too small a guess is the safe one: it parts words rather than joining them.
             let (width, glyphs) = font.measure(bytes);
             let advance = width.unwrap_or(0.3 * glyphs as f32) * state.size

@@ -13,6 +13,8 @@ use crate::files::pdf;
 
 const LONGEST_PDF_TEXT_BYTES: usize = 32 << 20;
 const LONGEST_PDF_TIME: Duration = Duration::from_secs(60);
+pub(super) const NEEDS_SCRIPTS: &str =
+    "(The page is empty until its scripts have run; webview_browser runs them.)";
 
 /// Something to read.
 #[derive(Debug, Default, PartialEq)]
@@ -30,22 +32,35 @@ pub(super) fn read(
     mask: &dyn Fn(String) -> String,
 ) -> Result<Page> {
     let plain = |markdown| Page { title: None, markdown };
-    if bytes.trim_ascii_start().starts_with(b"%PDF-") {
+    if is_pdf(&bytes) {
         let text = pdf::text(&bytes, LONGEST_PDF_TEXT_BYTES, Instant::now() + LONGEST_PDF_TIME);
         let unreadable = |error: Error| Error { message: format!("the response {error}"), ..error };
         return text.map(mask).map(plain).map_err(unreadable);
     }
+    let not_text =
+        || plain(format!("({} bytes that are not text; `download` saves them to a file)", bytes.len()));
+    Ok(text(&bytes, content_type, url, raw, mask).unwrap_or_else(not_text))
+}
+
+pub(super) fn is_pdf(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().starts_with(b"%PDF-")
+}
+
+/// The same for what is no PDF. `None` if it isn't text.
+pub(super) fn text(
+    bytes: &[u8],
+    content_type: &str,
+    url: &Url,
+    raw: bool,
+    mask: &dyn Fn(String) -> String,
+) -> Option<Page> {
+    let plain = |markdown| Page { title: None, markdown };
     let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     let is_media = ["image/", "audio/", "video/", "font/"].iter().any(|kind| media_type.starts_with(kind));
-    let text = charset::decode(&bytes, content_type).filter(|_| !is_media || media_type.ends_with("+xml"));
-    let Some(text) = text.map(mask) else {
-        return Ok(plain(format!(
-            "({} bytes that are not text; `download` saves them to a file)",
-            bytes.len()
-        )));
-    };
+    let text = charset::decode(bytes, content_type).filter(|_| !is_media || media_type.ends_with("+xml"));
+    let text = mask(text?);
     if raw {
-        return Ok(plain(text));
+        return Some(plain(text));
     }
     let start = silica_core::text::head(text.trim_start(), 16).to_ascii_lowercase();
     let looks_like_html = start.starts_with("<!doctype html") || start.starts_with("<html");
@@ -55,11 +70,10 @@ pub(super) fn read(
     let is_html = !is_json && (media_type.contains("html") || (media_type.is_empty() && looks_like_html));
     // Feeds are served under every type.
     let feed = start.starts_with('<').then(|| feed::read(&text, url)).flatten();
-    Ok(match feed.or_else(|| is_html.then(|| html::read(&text, url))) {
-        Some(Page { title, markdown }) if markdown.is_empty() && text.contains("<script") => Page {
-            title: title.map(mask),
-            markdown: "(The page is empty until its scripts have run; webview_browser runs them.)".to_owned(),
-        },
+    Some(match feed.or_else(|| is_html.then(|| html::read(&text, url))) {
+        Some(Page { title, markdown }) if markdown.is_empty() && text.contains("<script") => {
+            Page { title: title.map(mask), markdown: NEEDS_SCRIPTS.to_owned() }
+        }
         Some(Page { title, markdown }) => Page { title: title.map(mask), markdown: mask(markdown) },
         None => plain(text),
     })

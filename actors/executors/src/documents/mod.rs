@@ -1,0 +1,114 @@
+//! A web page, a PDF or a text file, read through the gate and taken apart at its headings.
+
+mod markdown;
+
+use std::time::{Duration, Instant};
+
+use silica_core::{Error, Result, text, tool::Call};
+use url::Url;
+
+use crate::{files, network};
+
+const LONGEST_PDF_TEXT_BYTES: usize = 32 << 20;
+const LONGEST_PDF_TIME: Duration = Duration::from_secs(60);
+
+/// A document in sections.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Document {
+    /// Where it is.
+    pub url: Url,
+    /// What it calls itself, or else its file's name.
+    pub title: String,
+    /// What stands before the first heading that is not the title.
+    pub opening: Section,
+    /// The rest, in order.
+    pub sections: Vec<Section>,
+    /// The pages of a PDF that have no text, and may be scans.
+    pub blank_pages: Vec<u32>,
+}
+
+/// A heading, and the text up to the next one.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Section {
+    /// 1 is the highest; 0 for text without a heading.
+    pub level: usize,
+    /// Plain text.
+    pub heading: String,
+    /// Markdown.
+    pub body: String,
+    /// In a PDF, the page on which it begins.
+    pub page: Option<u32>,
+}
+
+/// A document as it was fetched.
+pub(crate) enum Source {
+    Pdf(Vec<u8>),
+    Markdown { title: Option<String>, text: String },
+}
+
+/// Reads what a URL or a path leads to.
+pub async fn read(call: &Call, written: &str) -> Result<Document> {
+    let written = written.trim();
+    let local =
+        Url::parse(written).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+    let (mut url, source) = match local {
+        Some(path) => files::document(call, &path.to_string_lossy()).await?,
+        None if is_web_address(written) => network::document(call, written).await?,
+        None => files::document(call, written).await?,
+    };
+    let _ = (url.set_username(""), url.set_password(None));
+    let (core, name) = (call.core().clone(), text::brief(written));
+    files::blocking(move || {
+        let (title, mut sections, blank_pages) = match source {
+            Source::Markdown { title, text } => (title, markdown::sections(&text), Vec::new()),
+            Source::Pdf(bytes) => {
+                let read =
+                    files::pdf::sections(&bytes, LONGEST_PDF_TEXT_BYTES, Instant::now() + LONGEST_PDF_TIME);
+                let (sections, blank) =
+                    read.map_err(|error| Error { message: format!("{name} {error}"), ..error })?;
+                (None, sections, blank)
+            }
+        };
+        for section in &mut sections {
+            core.secrets.mask_string(&mut section.heading);
+            core.secrets.mask_string(&mut section.body);
+        }
+        sections.retain(|section| !section.heading.is_empty() || !section.body.is_empty());
+        if sections.is_empty() {
+            return Err(Error::failed(format!("{name} has no text")));
+        }
+        Ok(Document::of(url, title, sections, blank_pages))
+    })
+    .await
+}
+
+impl Document {
+    /// A first heading that is higher than all others is the title.
+    fn of(url: Url, title: Option<String>, mut sections: Vec<Section>, blank_pages: Vec<u32>) -> Self {
+        let mut opening = if sections[0].level == 0 { sections.remove(0) } else { Section::default() };
+        let mut title = title.unwrap_or_else(|| file_name(&url));
+        if sections.split_first().is_some_and(|(first, rest)| {
+            first.page.is_none_or(|_| !rest.is_empty()) && rest.iter().all(|other| other.level > first.level)
+        }) {
+            let first = sections.remove(0);
+            opening.body = format!("{}\n\n{}", opening.body, first.body).trim().to_owned();
+            (title, opening.page) = (first.heading, opening.page.or(first.page));
+        }
+        opening.heading.clone_from(&title);
+        Self { url, title, opening, sections, blank_pages }
+    }
+}
+
+/// Whether it has a scheme, or begins with a host as in `example.com/page`.
+fn is_web_address(written: &str) -> bool {
+    let has_host = |(host, _): (&str, &str)| {
+        (host.contains('.') && !host.starts_with('.')) || host.starts_with("localhost:")
+    };
+    written.contains("://") || written.starts_with("www.") || written.split_once('/').is_some_and(has_host)
+}
+
+fn file_name(url: &Url) -> String {
+    let last = url.path_segments().and_then(|mut segments| segments.rfind(|segment| !segment.is_empty()));
+    let name = last.or(url.host_str()).unwrap_or("Document");
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned()
+}

@@ -1,0 +1,166 @@
+//! A board as Nostr events, before they have a time and a signature.
+
+use chrono::DateTime;
+use nostr::{
+    event::{Kind, Tag, UnsignedEvent},
+    key::PublicKey,
+    types::Timestamp,
+};
+use serde_json::{Value, json};
+use silica_events::{Hash, Signing};
+
+pub(super) const BOARD: u16 = 30301;
+pub(super) const CARD: u16 = 30302;
+pub(super) const COMMENT: u16 = 1;
+pub(super) const DELETION: u16 = 5;
+
+/// What one event says.
+pub(super) struct Outline {
+    /// Its kind and its id, as in `30302:card-…`.
+    pub key: String,
+    pub kind: u16,
+    tags: Vec<Vec<String>>,
+    content: String,
+    /// When a comment was written, in Unix seconds.
+    pub written: Option<u64>,
+}
+
+/// The board, each card, and after each card its comments. `board` is in the board file's form.
+pub(super) fn outlines(board: &Value, author: &str) -> Vec<Outline> {
+    let columns = items(&board["columns"]);
+    let mut top = Outline::new(BOARD, board, "description");
+    top.tag(["d", text(&board["id"])]);
+    top.optional("title", &board["name"]);
+    top.optional("description", &board["description"]);
+    top.tag(["state", "published"]);
+    for (index, column) in columns.iter().enumerate() {
+        top.tag([
+            "col",
+            text(&column["id"]),
+            text(&column["name"]),
+            &index.to_string(),
+            text(&column["color"]),
+        ]);
+    }
+    top.tag(["p", author]);
+    keys(&board["maintainers"]).filter(|key| *key != author).for_each(|key| top.tag(["p", key]));
+    if !items(&board["tags"]).is_empty() {
+        top.tag(["t"].into_iter().chain(items(&board["tags"]).iter().map(text)));
+    }
+    top.optional("license", &board["ccLicense"]);
+    top.optional("created", &board["createdAt"]);
+    top.tag([
+        "card-count",
+        &columns.iter().map(|column| items(&column["cards"]).len()).sum::<usize>().to_string(),
+    ]);
+    let (address, mut all) = (format!("{BOARD}:{author}:{}", text(&board["id"])), vec![top]);
+    for column in columns {
+        for (rank, card) in items(&column["cards"]).iter().enumerate() {
+            all.push(of_card(card, column, rank, &address, author));
+            all.extend(
+                items(&card["comments"]).iter().map(|comment| of_comment(comment, text(&card["id"]), author)),
+            );
+        }
+    }
+    all
+}
+
+fn of_card(card: &Value, column: &Value, rank: usize, board: &str, author: &str) -> Outline {
+    let mut it = Outline::new(CARD, card, "content");
+    it.tag(["d", text(&card["id"])]);
+    it.tag(["a", board]);
+    it.tag(["s", text(&column["id"])]);
+    it.tag(["col_label", text(&column["name"])]);
+    it.tag(["title", text(&card["heading"])]);
+    it.tag(["rank", &rank.to_string()]);
+    it.optional("description", &card["content"]);
+    it.tag(["state", "published"]);
+    it.optional("color", &card["color"]);
+    it.optional("image", &card["image"]);
+    it.tag(["p", Some(text(&card["author"])).filter(|key| is_key(key)).unwrap_or(author), "", "author"]);
+    keys(&card["attendees"]).for_each(|key| it.tag(["p", key, "", "attendee"]));
+    it.optional("name", &card["authorName"]);
+    items(&card["labels"]).iter().for_each(|label| it.optional("label", label));
+    items(&card["links"]).iter().for_each(|link| it.tag(["r", text(&link["url"]), text(&link["title"])]));
+    it.tag(["comment-count", &items(&card["comments"]).len().to_string()]);
+    it.optional("created", &card["createdAt"]);
+    it
+}
+
+fn of_comment(comment: &Value, card: &str, author: &str) -> Outline {
+    let mut it = Outline::new(COMMENT, comment, "text");
+    it.tag(["a", &format!("{CARD}:{author}:{card}")]);
+    it.tag(["p", author]);
+    // Without it, two comments with the same words in one second would be one event.
+    it.tag(["comment-id", text(&comment["id"])]);
+    it.optional("name", &comment["authorName"]);
+    it.optional("created", &comment["createdAt"]);
+    let written = DateTime::parse_from_rfc3339(text(&comment["createdAt"])).ok();
+    it.written = written.and_then(|time| time.timestamp().try_into().ok());
+    it
+}
+
+/// The request to delete what was last signed so.
+pub(super) fn deletion(signing: &Signing, author: PublicKey, at: u64) -> UnsignedEvent {
+    let (kind, id) = signing.id.split_once(':').unwrap_or_default();
+    let target = match signing.parent {
+        Some(_) => Tag::custom("e", [signing.digest.to_string()]),
+        None => Tag::custom("a", [format!("{kind}:{}:{id}", author.to_hex())]),
+    };
+    UnsignedEvent::new(
+        author,
+        Timestamp::from(at),
+        Kind::from(DELETION),
+        [target, Tag::custom("k", [kind])],
+        "deleted",
+    )
+}
+
+impl Outline {
+    fn new(kind: u16, of: &Value, content: &str) -> Self {
+        let (key, content) = (format!("{kind}:{}", text(&of["id"])), text(&of[content]).to_owned());
+        Self { key, kind, tags: Vec::new(), content, written: None }
+    }
+
+    /// The same for events that say the same.
+    pub fn digest(&self) -> Hash {
+        Hash::of(json!([self.tags, self.content]).to_string().as_bytes())
+    }
+
+    /// The event as of the Unix time `at`. A comment's `parent` is the id of its card's event.
+    pub fn event(&self, author: PublicKey, at: u64, parent: Option<Hash>) -> UnsignedEvent {
+        let more = match parent {
+            Some(parent) => Some(Tag::custom("e", [parent.to_string(), String::new(), "reply".to_owned()])),
+            None => (self.kind == CARD).then(|| Tag::custom("ts", [at.saturating_mul(1000).to_string()])),
+        };
+        let tags = self.tags.iter().filter_map(|tag| Tag::parse(tag.iter().cloned()).ok()).chain(more);
+        UnsignedEvent::new(author, Timestamp::from(at), Kind::from(self.kind), tags, self.content.clone())
+    }
+
+    fn tag<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
+        self.tags.push(parts.into_iter().map(str::to_owned).collect());
+    }
+
+    fn optional(&mut self, name: &str, value: &Value) {
+        if !text(value).is_empty() {
+            self.tag([name, text(value)]);
+        }
+    }
+}
+
+/// Whether it has the form of a public key. Relays refuse a `p` tag with anything else.
+pub(super) fn is_key(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn keys(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).iter().map(text).filter(|key| is_key(key))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,188 @@
+//! Events from relays as a board file. Nothing is taken on a relay's word: who signed an event and
+//! what it belongs to are checked here.
+
+use std::collections::{BTreeMap, HashMap};
+
+use nostr::event::{Event, EventId};
+use serde_json::{Value, json};
+
+use super::{
+    address::Address,
+    events::{BOARD, CARD, COMMENT, DELETION, is_key},
+};
+
+/// Events with sound signatures.
+#[derive(Default)]
+pub(super) struct Heap(pub BTreeMap<EventId, Event>);
+
+impl Heap {
+    pub fn of_kind(&self, kind: u16) -> impl DoubleEndedIterator<Item = &Event> {
+        self.0.values().filter(move |event| event.kind.as_u16() == kind)
+    }
+
+    /// Who may write cards: the owner, and the maintainers that the board names.
+    pub fn editors(&self, address: &Address) -> Vec<String> {
+        let named = self.board(address).into_iter().flat_map(|board| values(board, "p"));
+        let maintainers = named.filter(|key| is_key(key) && *key != address.author);
+        [address.author.as_str()].into_iter().chain(maintainers).map(str::to_owned).collect()
+    }
+
+    fn board(&self, address: &Address) -> Option<&Event> {
+        let is_it =
+            |it: &&Event| it.pubkey.to_hex() == address.author && value(it, "d") == Some(&address.board);
+        self.of_kind(BOARD).rev().filter(is_it).max_by_key(|event| event.created_at)
+    }
+}
+
+/// The latest time at which each signer asked for each address or event to be deleted.
+struct Deletions<'a>(HashMap<(String, &'a str), u64>);
+
+impl<'a> Deletions<'a> {
+    fn of(heap: &'a Heap) -> Self {
+        let mut latest = HashMap::new();
+        for event in heap.of_kind(DELETION) {
+            for target in values(event, "a").chain(values(event, "e")) {
+                let at = latest.entry((event.pubkey.to_hex(), target)).or_insert(0);
+                *at = event.created_at.as_secs().max(*at);
+            }
+        }
+        Self(latest)
+    }
+
+    fn cover(&self, event: &Event, signers: &[String]) -> bool {
+        let names = [Some(event.id.to_hex()), coordinate(event)];
+        let asked = |signer: &String| {
+            names
+                .iter()
+                .flatten()
+                .filter_map(|name| self.0.get(&(signer.clone(), name.as_str())).copied())
+                .max()
+        };
+        signers.iter().filter_map(asked).any(|at| at >= event.created_at.as_secs())
+    }
+}
+
+/// The board, and how many cards it says it has beyond those found. `None` if there is none.
+pub(super) fn board(heap: &Heap, address: &Address) -> Option<(Value, usize)> {
+    let (editors, deletions) = (heap.editors(address), Deletions::of(heap));
+    let top = heap.board(address).filter(|top| !deletions.cover(top, &editors[..1]))?;
+    let (own, mut latest) = (coordinate(top)?, BTreeMap::<&str, &Event>::new());
+    let belongs =
+        |it: &&Event| editors.contains(&it.pubkey.to_hex()) && values(it, "a").any(|board| board == own);
+    for event in heap.of_kind(CARD).filter(belongs) {
+        let Some(id) = value(event, "d") else { continue };
+        let known = latest.entry(id).or_insert(event);
+        if (event.created_at, number(event, "ts")) > (known.created_at, number(known, "ts")) {
+            *known = event;
+        }
+    }
+    let mut cards: Vec<&Event> =
+        latest.into_values().filter(|card| !deletions.cover(card, &editors)).collect();
+    cards.sort_by_key(|card| (number(card, "rank").unwrap_or(u64::MAX), std::cmp::Reverse(card.created_at)));
+    let missing = number(top, "card-count").map_or(0, |count| (count as usize).saturating_sub(cards.len()));
+    let board = json!({
+        "id": address.board, "eventId": top.id.to_hex(), "name": value(top, "title").unwrap_or("Board"),
+        "description": value(top, "description").unwrap_or(&top.content),
+        "tags": tags(top, "t").flatten().collect::<Vec<_>>(), "ccLicense": value(top, "license"),
+        "publishState": "published", "createdAt": created(top), "updatedAt": top.created_at.as_secs(),
+        "author": address.author, "maintainers": editors[1..], "columns": columns(top, &cards, comments(heap, &deletions)),
+    });
+    Some((without_nulls(board), missing))
+}
+
+/// A card whose column the board doesn't have gets one of its own.
+fn columns(top: &Event, cards: &[&Event], mut comments: HashMap<&str, Vec<Value>>) -> Vec<Value> {
+    let mut heads: Vec<&[String]> = tags(top, "col").filter(|head| head.len() >= 2).collect();
+    heads.sort_by_key(|head| head.get(2).and_then(|index| index.parse::<u64>().ok()).unwrap_or(u64::MAX));
+    let column = |head: &&[String]| json!({"id": head[0], "name": head[1], "color": head.get(3).filter(|it| !it.is_empty())});
+    let mut columns: Vec<(Value, Vec<Value>)> = heads.iter().map(|head| (column(head), Vec::new())).collect();
+    for &event in cards {
+        let (id, name) =
+            (value(event, "s").unwrap_or_default(), value(event, "col_label").unwrap_or("Other"));
+        let with = |key: &str, wanted: &str| columns.iter().position(|(head, _)| head[key] == wanted);
+        let index = with("id", id)
+            .or_else(|| with("name", id))
+            .or_else(|| with("name", name))
+            .unwrap_or(columns.len());
+        if index == columns.len() {
+            columns.push((json!({"name": name}), Vec::new()));
+        }
+        columns[index].1.push(card(event, value(event, "d").and_then(|id| comments.remove(id))));
+    }
+    let whole = |(mut head, cards): (Value, Vec<Value>)| {
+        head["cards"] = cards.into();
+        without_nulls(head)
+    };
+    columns.into_iter().map(whole).collect()
+}
+
+fn card(event: &Event, comments: Option<Vec<Value>>) -> Value {
+    let with_role = |role: &'static str| {
+        tags(event, "p").filter(move |it| it.get(2).is_some_and(|it| it == role)).map(|it| &it[0])
+    };
+    let links =
+        tags(event, "r").map(|link| json!({"url": link[0], "title": link.get(1).unwrap_or(&link[0])}));
+    let content = Some(event.content.as_str()).filter(|it| !it.is_empty()).or(value(event, "description"));
+    without_nulls(json!({
+        "id": value(event, "d"), "eventId": event.id.to_hex(), "heading": value(event, "title").unwrap_or("Card"),
+        "content": content, "color": value(event, "color"), "image": value(event, "image"),
+        "labels": values(event, "label").collect::<Vec<_>>(), "publishState": "published",
+        "author": with_role("author").next().cloned().unwrap_or_else(|| event.pubkey.to_hex()),
+        "authorName": value(event, "name"), "createdAt": created(event), "updatedAt": event.created_at.as_secs(),
+        "comments": comments, "links": links.collect::<Value>(), "attendees": with_role("attendee").collect::<Vec<_>>(),
+    }))
+}
+
+/// By the id of their card, oldest first. Anyone may comment.
+fn comments<'a>(heap: &'a Heap, deletions: &Deletions<'_>) -> HashMap<&'a str, Vec<Value>> {
+    let mut events: Vec<&Event> =
+        heap.of_kind(COMMENT).filter(|it| !deletions.cover(it, &[it.pubkey.to_hex()])).collect();
+    events.sort_by_key(|event| (event.created_at, value(event, "created")));
+    let mut by_card: HashMap<&str, Vec<Value>> = HashMap::new();
+    for event in events {
+        let card =
+            values(event, "a").find_map(|name| name.strip_prefix(&format!("{CARD}:"))?.split_once(':'));
+        let Some((_, card)) = card else { continue };
+        let id = value(event, "comment-id").filter(|id| id.len() < 100 && !id.contains(char::is_control));
+        by_card.entry(card).or_default().push(without_nulls(json!({
+            "id": id.map_or_else(|| format!("comment-{}", event.id.to_hex()), str::to_owned), "text": event.content,
+            "author": event.pubkey.to_hex(), "authorName": value(event, "name"), "createdAt": created(event),
+            "eventId": event.id.to_hex(), "syncStatus": "synced",
+        })));
+    }
+    by_card
+}
+
+/// A board's or a card's address.
+pub(super) fn coordinate(event: &Event) -> Option<String> {
+    Some(format!("{}:{}:{}", event.kind.as_u16(), event.pubkey.to_hex(), value(event, "d")?))
+}
+
+/// A stranger's comment with an absurd time must not make the whole board unreadable.
+fn created(event: &Event) -> Value {
+    let stated = value(event, "created").filter(|time| chrono::DateTime::parse_from_rfc3339(time).is_ok());
+    stated.map_or_else(|| event.created_at.as_secs().min(u32::MAX.into()).into(), Value::from)
+}
+
+/// The tags with this name that have a value, without the name.
+fn tags<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a [String]> {
+    let all = event.tags.iter().filter_map(|tag| tag.as_slice().split_first());
+    all.filter(move |(first, rest)| *first == name && !rest.is_empty()).map(|(_, rest)| rest)
+}
+
+fn values<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a str> {
+    tags(event, name).map(|rest| rest[0].as_str())
+}
+
+fn value<'a>(event: &'a Event, name: &'a str) -> Option<&'a str> {
+    values(event, name).next()
+}
+
+fn number(event: &Event, name: &str) -> Option<u64> {
+    value(event, name)?.parse().ok()
+}
+
+fn without_nulls(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}

@@ -1,0 +1,49 @@
+//! `silica board publish`, `unpublish`, and `import` of an naddr.
+
+use crate::{
+    cli::{
+        Session,
+        failure::{Failure, Outcome},
+        output::{self, Style},
+    },
+    commands::{FetchBoard, PublishBoard, Published, UnpublishBoard},
+};
+
+pub async fn publish(session: &Session, board: String, relays: Vec<String>) -> Outcome {
+    let published = session.link.run(PublishBoard::new(board, relays)).await?;
+    session.out.value(&published, |published| published.naddr.clone())?;
+    report(&published, "has the board, and anyone can read it there")
+}
+
+pub async fn unpublish(session: &Session, board: String) -> Outcome {
+    let published = session.link.run(UnpublishBoard::new(board)).await?;
+    session.out.value(&published, |published| format!("{} is no longer published.", published.project))?;
+    report(&published, "was asked to delete the board; copies that others made remain")
+}
+
+pub async fn import(session: &Session, naddr: String, relays: Vec<String>, name: Option<String>) -> Outcome {
+    let fetched = session.link.run(FetchBoard { relays, name, ..FetchBoard::new(naddr) }).await?;
+    fetched.warnings.iter().for_each(|warning| output::note(Style::Warning, warning));
+    super::announce(session, "Imported", &fetched.items)
+}
+
+/// Fails unless every relay has all of it.
+fn report(published: &Published, done: &str) -> Outcome {
+    let mut outcome = Ok(());
+    for relay in &published.relays {
+        let problem = match (&relay.failure, &relay.refused) {
+            (Some(why), _) => format!(
+                "lacks {}: {why}. It is tried again while `silica serve` or `silica chat` runs",
+                output::count(relay.waiting, "event")
+            ),
+            (None, Some(why)) => format!("turned down at least one event: {why}"),
+            (None, None) => {
+                output::note(Style::Dim, &format!("{} {done}.", relay.url));
+                continue;
+            }
+        };
+        output::note(Style::Bad, &format!("{} {problem}.", relay.url));
+        outcome = Err(Failure::Shown);
+    }
+    outcome
+}

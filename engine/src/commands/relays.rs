@@ -1,0 +1,159 @@
+//! Publishing a board on Nostr relays, and importing one from there.
+
+use serde::{Deserialize, Serialize};
+use silica_core::{
+    Result,
+    board::{self, file::Reader, publication::Publication},
+};
+use silica_events::ProjectId;
+use silica_executors::nostr;
+
+use super::{Command, Context, ListedBoard, blocking, boards};
+
+/// Signs a board, its cards and their comments, and keeps them current on relays, where anyone can read them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PublishBoard {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+    /// All its relays from now on; by default those that it had.
+    #[serde(default)]
+    pub relays: Vec<String>,
+}
+
+impl PublishBoard {
+    /// On these relays.
+    pub fn new(project: impl Into<String>, relays: Vec<String>) -> Self {
+        Self { project: project.into(), relays }
+    }
+}
+
+/// Asks a board's relays to delete it, and stops sending them its changes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct UnpublishBoard {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+}
+
+impl UnpublishBoard {
+    /// From all its relays.
+    pub fn new(project: impl Into<String>) -> Self {
+        Self { project: project.into() }
+    }
+}
+
+/// How a board stands on its relays, after each was tried once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Published {
+    /// Its project.
+    pub project: ProjectId,
+    /// The address under which others find it.
+    pub naddr: String,
+    /// The public key that signs it, in hex.
+    pub author: String,
+    /// Its relays.
+    pub relays: Vec<RelayState>,
+}
+
+/// How a board stands on one relay.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RelayState {
+    /// The relay.
+    pub url: String,
+    /// How many events it is still owed. They are sent while the engine resumes its work.
+    pub waiting: usize,
+    /// Why.
+    pub failure: Option<String>,
+    /// Why it turned an event down for good, if it did.
+    pub refused: Option<String>,
+}
+
+impl Published {
+    fn of(project: ProjectId, publication: &Publication) -> Result<Self> {
+        let relays = publication.relays.iter().map(|(url, relay)| RelayState {
+            url: url.clone(),
+            waiting: publication.items.values().filter(|item| item.change > relay.through).count(),
+            failure: relay.failure.clone(),
+            refused: relay.refused.clone(),
+        });
+        Ok(Self {
+            project,
+            naddr: nostr::naddr(publication)?,
+            author: publication.author.clone(),
+            relays: relays.collect(),
+        })
+    }
+}
+
+impl Command for PublishBoard {
+    const METHOD: &'static str = "board.publish";
+    type Output = Published;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Published> {
+        let project = board::find_project(core, &self.project)?;
+        Published::of(project, &nostr::publish(core, project, &self.relays).await?)
+    }
+}
+
+impl Command for UnpublishBoard {
+    const METHOD: &'static str = "board.unpublish";
+    type Output = Published;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Published> {
+        let project = board::find_project(core, &self.project)?;
+        Published::of(project, &nostr::unpublish(core, project).await?)
+    }
+}
+
+/// Makes a project of a copy of a board that is on relays.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FetchBoard {
+    /// The board's address.
+    pub naddr: String,
+    /// Where to look; by default on the relays that the address names.
+    #[serde(default)]
+    pub relays: Vec<String>,
+    /// A name for the board and its project; by default the board's own.
+    pub name: Option<String>,
+}
+
+impl FetchBoard {
+    /// From the relays that the address names.
+    pub fn new(naddr: impl Into<String>) -> Self {
+        Self { naddr: naddr.into(), relays: Vec::new(), name: None }
+    }
+}
+
+/// The copy of a board from relays.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FetchedBoard {
+    /// The one board that was made.
+    pub items: Vec<ListedBoard>,
+    /// Why it may not be whole.
+    pub warnings: Vec<String>,
+}
+
+impl Command for FetchBoard {
+    const METHOD: &'static str = "board.fetch";
+    type Output = FetchedBoard;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<FetchedBoard> {
+        let nostr::Fetched { board, warnings } = nostr::fetch(core, &self.naddr, &self.relays).await?;
+        let read = blocking(core, move |core| Reader::new(core).value(board)).await?;
+        Ok(FetchedBoard {
+            items: boards::listed(core, board::import(core, read, self.name).await?)?.items,
+            warnings,
+        })
+    }
+}

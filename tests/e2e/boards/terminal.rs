@@ -1,0 +1,37 @@
+//! `silica board`.
+
+use super::{files::LESSON, relay::Relay, *};
+use crate::cli::binary::Binary;
+
+#[test]
+fn a_board_is_made_drawn_exported_and_published_from_the_terminal() {
+    let add = call("add_card", json!({"heading": "Quiz", "columnName": "Ideen"}));
+    Setup::new(steps([add])).run(async |rig| {
+        let (relay, silica) = (Relay::start(1000).await, Binary::instead_of(rig).await);
+        silica.stdout(&["board", "create", "Stunde", "--columns", "Ideen, Fertig"]).await;
+        let naddr = silica.stdout(&["board", "publish", "stunde", "--relay", &relay.url]).await;
+        silica.stdout(&["ask", "Eine Karte für ein Quiz, bitte."]).await;
+        let drawn = silica.stdout(&["board", "show", "Stunde"]).await;
+        assert!(
+            drawn.contains("Ideen (1)") && drawn.contains("│ Fertig (0)") && drawn.contains("• Quiz"),
+            "{drawn}"
+        );
+        let copied = silica.stdout(&["board", "import", naddr.trim(), "--name", "Kopie"]).await;
+        assert!(
+            copied.contains("2 columns and 1 card"),
+            "a one-shot command sends what it changed: {copied}"
+        );
+
+        let utf16: Vec<u8> = format!("\u{feff}{LESSON}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        std::fs::write(rig.files.join("lesson.json"), utf16).unwrap();
+        silica.stdout(&["board", "import", "lesson.json"]).await;
+        let exported: Value =
+            serde_json::from_str(&silica.stdout(&["board", "export", "Fake News"]).await).unwrap();
+        assert_eq!(exported["board"], serde_json::from_str::<Value>(LESSON).unwrap()["board"]);
+        assert!(silica.run_with(&["board", "import", "-"], "{").await.stderr.contains("ends too early"));
+        assert_eq!(
+            texts(&silica.json(&["board", "list"]).await.into(), "name"),
+            ["Fake News", "Kopie", "Stunde"]
+        );
+    });
+}
