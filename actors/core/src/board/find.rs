@@ -143,5 +143,7 @@ pub(super) fn same_words(a: &str, b: &str) -> bool {
         name.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
     }
     let (a, b) = (a.trim(), b.trim());
-    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { letters(a).eq(letters(b)) }
+    // A search compares every heading, and most differ before their first letter that isn't ASCII.
+    let mut plain = a.bytes().zip(b.bytes()).take_while(|(a, b)| a.is_ascii() && b.is_ascii());
+    plain.all(|(a, b)| a.eq_ignore_ascii_case(&b)) && letters(a).eq(letters(b))
 }
