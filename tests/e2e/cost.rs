@@ -310,3 +310,12 @@ fn a_usage_of_zeros_is_no_report_and_is_estimated() {
         assert!(settled["cost"]["prompt_tokens"].as_u64() > Some(100), "{settled}");
     });
 }
+
+#[test]
+fn dense_text_is_reserved_in_full_though_the_window_was_set_smaller() {
+    priced(|_| say("done")).run(async |rig| {
+        rig.ask("curator", &"1 ".repeat(6000)).await;
+        let reserved = &rig.events("cost_reserved").await[0].data["cost"]["prompt_tokens"];
+        assert!(reserved.as_u64().unwrap() > 12_000, "{reserved}");
+    });
+}

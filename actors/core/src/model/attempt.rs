@@ -116,7 +116,7 @@ pub(crate) async fn attempt(
     let prompt::Draft { parameters, lists, prompt, bytes, can_shrink } = draft;
     let window = parameters.context_tokens;
     let body = bytes::Bytes::from(silica_models::encode(&parameters, &prompt));
-    let reserved = profile.most_cost(&parameters, body.len());
+    let reserved = profile.most_cost(&parameters, body.len(), bytes);
 
     // A request that shares no message with the last starts a new chain, which keeps chains short.
     let before = before.filter(|(_, before)| before.messages.first() == lists.messages.first());

@@ -269,9 +269,10 @@ impl Resolved {
         Cost { prompt_tokens: usage.prompt_tokens, completion_tokens: usage.completion_tokens, money_nanos }
     }
 
-    /// The most that a request can cost. No token is shorter than a byte.
-    pub(super) fn most_cost(&self, parameters: &Parameters, body_bytes: usize) -> Cost {
-        let prompt_tokens = (body_bytes as u64).min(parameters.context_tokens.into());
+    /// The most that a request can cost. No token is shorter than a byte. The window is no bound on
+    /// text, since the provider's may be larger than ours, but it is on pictures, whose bytes say little.
+    pub(super) fn most_cost(&self, parameters: &Parameters, body_bytes: usize, text_bytes: usize) -> Cost {
+        let prompt_tokens = body_bytes.min(text_bytes.max(parameters.context_tokens as usize)) as u64;
         let plain = Usage {
             prompt_tokens,
             completion_tokens: parameters.max_output_tokens.into(),
