@@ -76,13 +76,15 @@ pub struct Reply {
 }
 
 /// What is known of a model before it is called.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Description {
     /// The form in which it wants requests.
     pub dialect: Dialect,
     /// The window, where the endpoint tells. For [`Dialect::Ollama`], where each request sets the
     /// window, it is a size that suits the model.
     pub context_tokens: Option<u32>,
+    /// The temperature that it was set up with, where the endpoint would not use it unasked.
+    pub temperature: Option<f64>,
     /// Whether it is known to take pictures.
     pub sees_images: bool,
     /// Whether it runs on this machine, and so costs nothing.

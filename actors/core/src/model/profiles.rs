@@ -211,7 +211,7 @@ impl Resolved {
             token_limit_field: profile
                 .token_limit_field
                 .unwrap_or_else(|| silica_models::default_token_limit_field(described.dialect)),
-            temperature: profile.temperature,
+            temperature: profile.temperature.or(described.temperature),
             thinking: profile.thinking,
         };
         let sees_images = profile.sees_images.unwrap_or(described.sees_images);

@@ -1,6 +1,9 @@
 //! What Ollama tells of its models, and the window that each gets.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::{
+    str::FromStr,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use serde_json::{Value, json};
 use silica_events::{Dialect, ModelFault};
@@ -83,8 +86,12 @@ impl Installed {
 
     /// The `num_ctx` of the Modelfile.
     fn configured_window(&self) -> Option<u32> {
-        let mut lines = self.0["parameters"].as_str()?.lines();
-        lines.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok()).filter(|&window| window > 0)
+        self.parameter("num_ctx").filter(|&window| window > 0)
+    }
+
+    /// A `PARAMETER` of the Modelfile.
+    pub fn parameter<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.0["parameters"].as_str()?.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
     }
 
     /// A key and a value of 16-bit numbers for each head of each layer.

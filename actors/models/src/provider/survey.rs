@@ -136,6 +136,8 @@ impl Survey {
         if self.description.dialect == Dialect::Ollama || installed.is_remote() {
             self.description.context_tokens = Some(installed.suitable_window());
         } else {
+            // On this wire, Ollama takes a missing temperature as 1, whatever the Modelfile says.
+            self.description.temperature = installed.parameter("temperature");
             self.fixed_window = Some(FixedWindow::ask(connection, model, &installed).await);
         }
         Ok(())

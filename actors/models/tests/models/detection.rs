@@ -12,7 +12,7 @@ use crate::{
 };
 
 fn compatible(context_tokens: Option<u32>, sees_images: bool) -> Description {
-    Description { dialect: Compatible, context_tokens, sees_images, local: true }
+    Description { dialect: Compatible, context_tokens, sees_images, local: true, ..Description::default() }
 }
 
 /// Its model is loaded with a window of 256, and every prompt is counted as `prompt_tokens`.
@@ -150,4 +150,10 @@ async fn an_installed_model_that_calls_tools_is_picked() {
     .await;
     assert_eq!(pick_ollama_model(&server.url).await.unwrap().as_deref(), Some("good"));
     assert_eq!(pick_ollama_model(&ollama(json!({}), 0).await.url).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn ollama_through_v1_keeps_the_modelfiles_temperature() {
+    let server = ollama(show(8192, 32, "stop x\ntemperature    0.25"), 0).await;
+    assert_eq!(provider(&server.v1()).describe().await.unwrap().temperature, Some(0.25));
 }
