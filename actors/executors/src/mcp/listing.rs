@@ -65,8 +65,7 @@ impl Entry {
 
 /// Has the keys masked that are written into an entry as they are, which is how most are given.
 pub fn know_keys(core: &Core, server: &str, entry: &Entry) -> silica_core::Result<()> {
-    let variables = entry.env.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
-    for (name, value) in variables.chain(entry.headers.iter().map(|(name, value)| (name, value.as_str()))) {
+    for (name, value) in named_values(entry) {
         // A header's value may begin with its scheme, such as `Bearer`.
         let key = value.split_whitespace().last().unwrap_or_default();
         let is_elsewhere = key.starts_with(['/', '~', '.']) || key.contains('{') || key.contains("://");
@@ -77,6 +76,20 @@ pub fn know_keys(core: &Core, server: &str, entry: &Entry) -> silica_core::Resul
         }
     }
     Ok(())
+}
+
+/// Its variables, headers, flags and the query of its URL.
+fn named_values(entry: &Entry) -> Vec<(&str, &str)> {
+    let variables = entry.env.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
+    let headers = entry.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let words: Vec<&str> = entry.args.iter().filter_map(Value::as_str).collect();
+    let flags = words.windows(2).filter_map(|pair| {
+        let name = pair[0].strip_prefix("--").filter(|name| !name.contains('='))?;
+        (!pair[1].starts_with("--")).then_some((name, pair[1]))
+    });
+    let pieces = words.iter().copied().chain(entry.url.as_deref()).flat_map(|word| word.split(['?', '&']));
+    let assigned = pieces.filter_map(|piece| piece.trim_start_matches('-').split_once('='));
+    variables.chain(headers).chain(flags).chain(assigned).collect()
 }
 
 fn names_a_secret(name: &str) -> bool {
@@ -117,5 +130,23 @@ pub fn expand(core: &Core, text: &str) -> Result<String, String> {
         expanded +=
             &value.ok_or_else(|| format!("{name} is not set; store it with `silica secret set {name}`"))?;
         rest = after;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_found_wherever_an_entry_can_name_it() {
+        let entry = serde_json::json!({
+            "args": ["--api-key", "a", "--token=b", "server", "--quiet", "--port", "1"],
+            "url": "https://site.test/mcp?key=c&x=2",
+        });
+        let entry = Entry::deserialize(entry).unwrap();
+        assert_eq!(
+            named_values(&entry),
+            [("api-key", "a"), ("port", "1"), ("token", "b"), ("key", "c"), ("x", "2")]
+        );
     }
 }
