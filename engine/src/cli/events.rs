@@ -59,18 +59,11 @@ impl Arguments {
 async fn follow(session: &Session, mut filter: EventFilter) -> Outcome {
     let link = &session.link;
     loop {
-        // This checks the filter, and settles whose engine it is.
+        // This checks the filter.
         link.run(ListEvents { filter: filter.clone(), limit: Some(1) }).await?;
-        let embedded = link.embedded().await;
-        let home_wanted = async {
-            match embedded.as_ref().and_then(crate::Engine::server) {
-                Some(server) => server.home_wanted().await,
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
             shown = show_until_engine_stops(session, &mut filter) => shown?,
-            () = home_wanted => {}
+            () = link.home_wanted() => {}
         }
         link.close(session.signals.stop()).await?;
         tokio::time::sleep(STEP_ASIDE).await;

@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use silica_core::{Error, Result, being};
 use tokio::{
-    sync::{Mutex, mpsc},
+    sync::{Mutex, Notify, mpsc},
     time::Instant,
 };
 
@@ -32,6 +32,7 @@ pub struct Link {
     settings: Vec<(String, String)>,
     reach: Reach,
     embedded: Mutex<Option<Engine>>,
+    opened: Notify,
 }
 
 /// Which turns are taken by an engine that a command embeds.
@@ -60,6 +61,7 @@ impl Link {
             settings,
             reach,
             embedded: Mutex::default(),
+            opened: Notify::new(),
         })
     }
 
@@ -147,7 +149,10 @@ impl Link {
                 Some(client) if client.holder.resuming => return Err(already_running(client.holder.process)),
                 Some(client) => Some(client.holder.process),
                 None => match self.open().await {
-                    Ok(engine) => return Ok(Way::Embedded(embedded.insert(engine).clone())),
+                    Ok(engine) => {
+                        self.opened.notify_one();
+                        return Ok(Way::Embedded(embedded.insert(engine).clone()));
+                    }
                     Err(OpenError::InUse { process, .. }) => process,
                     Err(error) => return Err(error.into()),
                 },
@@ -167,19 +172,23 @@ impl Link {
         Ok(builder.open().await?.through(CHANNEL))
     }
 
+    /// Returns when another command waits for the home while this one holds it, now or from later on.
+    pub async fn home_wanted(&self) {
+        loop {
+            match self.embedded().await.as_ref().and_then(Engine::server) {
+                Some(server) => return server.home_wanted().await,
+                None => self.opened.notified().await,
+            }
+        }
+    }
+
     /// Lets the embedded engine, if there is one, finish the turns that this command set off. A request
     /// that is cut off is paid for twice. It gives way to whoever wants the home, and to `hurry`.
     pub async fn see_through(&self, hurry: impl Future<Output = ()>) -> Result<()> {
         let Some(engine) = self.embedded().await else { return Ok(()) };
-        let home_wanted = async {
-            match engine.server() {
-                Some(server) => server.home_wanted().await,
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
             rested = being::at_rest(engine.core()) => rested,
-            () = home_wanted => Ok(()),
+            () = self.home_wanted() => Ok(()),
             () = hurry => Ok(()),
             never = say_later("Staying for the turns that this set off; Ctrl-C leaves them for later.") => match never {},
         }
