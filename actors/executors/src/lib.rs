@@ -9,10 +9,13 @@ pub mod network;
 #[cfg(feature = "nostr")]
 pub mod nostr;
 pub mod notify;
+mod own_port;
 mod process_group;
 mod scratch;
 pub mod scripts;
 pub mod shell;
+
+pub use own_port::OwnPort;
 
 /// The extensions that keep the executors' state.
 pub fn extensions() -> Vec<std::sync::Arc<dyn silica_core::Extension>> {

@@ -14,7 +14,10 @@ use silica_events::{PermissionType, Seq, Stream, Verdict};
 use tokio::sync::{Notify, mpsc, oneshot};
 use url::Url;
 
-use crate::network::route::{self, OWN_PORTS, Rights};
+use crate::{
+    OwnPort,
+    network::route::{self, Rights},
+};
 
 /// Where the browser's own services are pointed. No such name can exist.
 pub(super) const NOWHERE: &str = "nowhere.invalid";
@@ -149,8 +152,7 @@ impl Door {
         let Some(pass) = self.state.lock().passed.get(scope).cloned() else { return Ok(None) };
         let strictest = if pass.was_asked { Verdict::Ask } else { Verdict::Allow };
         for address in &pass.addresses {
-            let may_be_own = OWN_PORTS.lock().contains(&address.port());
-            if may_be_own || rights.foresee(scope, Some(address.ip())).await? > strictest {
+            if OwnPort::is_at(*address) || rights.foresee(scope, Some(address.ip())).await? > strictest {
                 return Ok(None);
             }
         }

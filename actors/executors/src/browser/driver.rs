@@ -9,8 +9,8 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
-use super::{programs::HOW_TO_INSTALL, proxy::OwnPort};
-use crate::{process_group::ProcessGroup, scratch};
+use super::programs::HOW_TO_INSTALL;
+use crate::{OwnPort, process_group::ProcessGroup, scratch};
 
 /// Not `TMPDIR`, since the browser puts a socket there, whose path must be short.
 const SCRATCH_PARENT: &str = "/tmp";

@@ -17,7 +17,7 @@ use tokio::{
 use url::{Position, Url};
 
 use super::door::Door;
-use crate::network::route::OWN_PORTS;
+use crate::OwnPort;
 
 const MOST_CONNECTIONS: usize = 128;
 const LONGEST_HEAD_BYTES: u64 = 256 << 10;
@@ -28,22 +28,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const HANDSHAKE: u8 = 0x16;
 const REFUSAL: &[u8] =
     b"HTTP/1.1 502 Not Passed\r\nconnection: close\r\ncache-control: no-store\r\ncontent-length: 0\r\n\r\n";
-
-/// While it lives, no page and no request of a being reaches this port of this machine.
-pub(super) struct OwnPort(u16);
-
-impl OwnPort {
-    pub fn claim(port: u16) -> Self {
-        OWN_PORTS.lock().insert(port);
-        Self(port)
-    }
-}
-
-impl Drop for OwnPort {
-    fn drop(&mut self) {
-        OWN_PORTS.lock().remove(&self.0);
-    }
-}
 
 /// Dropping it ends every connection.
 pub(super) struct Proxy {
@@ -62,7 +46,7 @@ impl Proxy {
     }
 
     pub fn port(&self) -> u16 {
-        self.port.0
+        self.port.number()
     }
 }
 

@@ -4,12 +4,10 @@
 //! is looked up once, and only the addresses that then pass are connected to.
 
 use std::{
-    collections::BTreeSet,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use silica_core::{
     Core, Error, Result,
     directory::Entry,
@@ -20,12 +18,11 @@ use silica_core::{
 use silica_events::{Permission, PermissionType, Requester, Verdict};
 use url::{Host, Url};
 
+use crate::OwnPort;
+
 const LONGEST_URL_BYTES: usize = 16 << 10;
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(15);
 const MOST_ADDRESSES: usize = 16;
-
-/// The ports on this machine through which this process steers its browsers.
-pub(crate) static OWN_PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
 
 /// A URL as a model or a person writes it. Without a scheme it is `https`, or `http` on this machine.
 pub(crate) fn parse_url(written: &str) -> Result<Url> {
@@ -114,9 +111,7 @@ pub(crate) async fn clear(call: &Call, url: &Url, detail: Option<String>) -> Res
         None => admit(call, url, &petition, look_up(url).await?).await?,
     };
     let port = url.port_or_known_default().unwrap_or_default();
-    let is_here =
-        |&address: &IpAddr| address::plain(address).is_loopback() || address::plain(address).is_unspecified();
-    if addresses.iter().any(is_here) && OWN_PORTS.lock().contains(&port) {
+    if addresses.iter().any(|&address| OwnPort::is_at(SocketAddr::new(address, port))) {
         return Err(Error::denied(format!("port {port} of this machine belongs to the engine itself")));
     }
     Ok(addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect())

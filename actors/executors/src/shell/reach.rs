@@ -15,6 +15,7 @@ use silica_core::{
 use silica_events::{Access, Permission, PermissionType, Verdict};
 
 use super::allows;
+use crate::OwnPort;
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
@@ -28,6 +29,8 @@ pub struct Reach {
     /// Folders whose names may be listed, though not every file in them may be read.
     pub listable: Vec<PathBuf>,
     pub network: bool,
+    /// Ports that it can't connect to, though it has the network.
+    pub closed_ports: BTreeSet<u16>,
 }
 
 impl Reach {
@@ -94,7 +97,8 @@ impl Reach {
             access: None,
         };
         let network = call.by_user() || (!has_network_denials && allows(call, everywhere).await?);
-        let mut reach = Self { network, ..Self::default() };
+        let closed_ports = if network && !call.by_user() { OwnPort::all() } else { BTreeSet::new() };
+        let mut reach = Self { network, closed_ports, ..Self::default() };
         read.carve(&mut reach.readable, &mut reach.listable);
         toolchains.carve(&mut reach.readable, &mut reach.listable);
         write.carve(&mut reach.writable, &mut Vec::new());

@@ -1,11 +1,11 @@
-//! Confining a command on Linux: Landlock for files and signals, seccomp for sockets and for leaving
+//! Confining a command on Linux: Landlock for files, ports and signals, seccomp for sockets and for leaving
 //! the process group, and no capabilities.
 
 use std::{collections::BTreeMap, error::Error, io, path::PathBuf, sync::OnceLock};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, Scope,
 };
 use rustix::{
     fs::{FileType, Mode, OFlags},
@@ -59,17 +59,25 @@ fn confine(reach: &Reach, group: i32) -> Outcome<()> {
         None,
         CapabilitySets { effective: none, permitted: none, inheritable: none },
     )?;
-    confine_files(reach)?;
+    confine_files_and_ports(reach)?;
     confine_calls(reach.network, group)
 }
 
-fn confine_files(reach: &Reach) -> Outcome<()> {
+fn confine_files_and_ports(reach: &Reach) -> Outcome<()> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST))?
         .set_compatibility(CompatLevel::BestEffort)
-        .scope(Scope::Signal)?
-        .create()?;
+        .scope(Scope::Signal)?;
+    let own_ports = Some(&reach.closed_ports).filter(|own| !own.is_empty());
+    if own_ports.is_some() {
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
+    }
+    let mut ruleset = ruleset.create()?;
+    // Landlock can only allow, and knows no hosts, so every port but the engine's own gets a rule.
+    for port in own_ports.iter().flat_map(|own| (1..=u16::MAX).filter(|port| !own.contains(port))) {
+        ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
+    }
     let no_devices = AccessFs::from_write(OLDEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let grants: [(&[PathBuf], BitFlags<AccessFs>); 3] = [
         (&reach.readable, AccessFs::from_read(OLDEST)),
