@@ -19,8 +19,12 @@ pub mod audit;
 mod builder;
 pub mod cli;
 pub mod commands;
+#[cfg(feature = "console")]
+pub mod console;
 mod copy;
 mod engine;
+mod gist;
+mod plain;
 mod socket;
 
 pub use ask_handler::AskHandler;

@@ -22,7 +22,7 @@ const MESSAGE_WORDS: usize = 30;
 const REPLY_WORDS: usize = 60;
 
 /// Answers at once, so that only the engine is measured.
-struct Talker;
+pub struct Talker;
 
 #[async_trait]
 impl Model for Talker {
@@ -120,7 +120,7 @@ fn report(engine: &Engine, samples: &[Sample], turns: Range<usize>) -> Figures {
 }
 
 /// Words out of 8,000, a few of which are far commoner than the rest.
-fn prose(seed: u64, words: usize) -> String {
+pub fn prose(seed: u64, words: usize) -> String {
     const SYLLABLES: [&str; 20] = [
         "ba", "de", "fi", "go", "hu", "ka", "le", "mi", "no", "pu", "ra", "se", "ti", "vo", "wu", "ya", "ze",
         "chi", "sho", "tu",

@@ -1,6 +1,7 @@
 //! The benchmarks: `cargo run --release -p silica-tests --bin bench -- NAME [SCALE]`.
 
 mod board;
+mod console;
 mod conversation;
 mod idle;
 mod knowledge;
@@ -16,6 +17,7 @@ async fn main() -> ExitCode {
     let scale = arguments.get(1).map_or(Ok(1.0), |scale| scale.parse());
     match (arguments.first().map(String::as_str), scale) {
         (Some("board"), Ok(scale)) => board::run(scale).await,
+        (Some("console"), Ok(scale)) => console::run(scale).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
@@ -23,7 +25,7 @@ async fn main() -> ExitCode {
         (Some("search"), Ok(scale)) => search::run(scale).await,
         (Some("verify"), Ok(scale)) => verify::run(scale).await,
         _ => {
-            eprintln!("usage: bench board|conversation|idle|knowledge|script|search|verify [SCALE]");
+            eprintln!("usage: bench board|console|conversation|idle|knowledge|script|search|verify [SCALE]");
             return ExitCode::from(2);
         }
     }

@@ -7,6 +7,7 @@ mod browser;
 mod calendar;
 mod chat;
 mod cli;
+mod console;
 mod context;
 mod cost;
 mod crashes;

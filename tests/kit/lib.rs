@@ -1,6 +1,7 @@
 //! The kit for end-to-end tests: a scripted model, and an engine with a movable clock that can be
 //! crashed after any event.
 
+pub mod client;
 mod model;
 mod probe;
 mod rig;

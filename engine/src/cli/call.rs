@@ -67,7 +67,15 @@ impl Arguments {
         let text = if self.arguments == "-" { input::text(Path::new("-")).await? } else { self.arguments };
         // What is not JSON goes as text, so that it is refused and recorded like a model's.
         let arguments = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        let call = CallTool { tool: self.tool, arguments, as_being, scenario, project, dir: self.dir };
+        let call = CallTool {
+            for_being: None,
+            tool: self.tool,
+            arguments,
+            as_being,
+            scenario,
+            project,
+            dir: self.dir,
+        };
         Ok(Progress::new(session, Detail::Questions).follow(call, &mut Desk::default()).await??)
     }
 }

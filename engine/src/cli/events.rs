@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use silica_events::{ErrorCode, Seq};
 use tokio::sync::mpsc;
 
@@ -10,7 +9,7 @@ use super::{
     Session, arguments,
     failure::Outcome,
     output::{self, Style, To},
-    plain, summary,
+    plain,
 };
 use crate::commands::{EventFilter, EventView, ListEvents, Subscribe};
 
@@ -95,45 +94,7 @@ fn show(session: &Session, event: &EventView) -> Outcome {
     }
     let (who, to) = (plain::line(event.being.as_ref().unwrap_or(&event.stream), 40), To::Stdout);
     let place = to.styled(Style::Dim, &format!("{:>6}  {}", event.seq.0, output::local_time(event.time)));
-    let what = format!("{who:<10}  {:<20}  {}", event.kind, plain::line(&gist(event), SUMMARY_COLUMNS));
+    let what =
+        format!("{who:<10}  {:<20}  {}", event.kind, plain::line(&crate::gist::of(event), SUMMARY_COLUMNS));
     to.write_verbatim(&format!("{place}  {}\n", to.styled(Style::Plain, what.trim_end())))
-}
-
-/// What matters most in an event's body.
-fn gist(EventView { kind, data, .. }: &EventView) -> String {
-    let at = |path: &str| {
-        data.pointer(path).filter(|value| !value.is_null()).map(summary::fields).unwrap_or_default()
-    };
-    let request = |path: &str| {
-        ["permission_type", "access", "resource"].map(|field| at(&format!("{path}/{field}"))).join(" ")
-    };
-    match kind.as_str() {
-        _ if data.is_null() => "(erased)".to_owned(),
-        "message_received" => format!("from {}: {}", at("/from"), at("/text")),
-        "turn_started" => format!("turn {}", at("/turn")),
-        "model_responded" if at("/text").is_empty() => at("/finish"),
-        "model_responded" => at("/text"),
-        "model_failed" => at("/message"),
-        "tool_called" => summary::call(&at("/tool"), &data["arguments"]),
-        "permission_decided" => {
-            format!(
-                "{} {} (by {})",
-                at("/decision/verdict"),
-                request("/inputs/request"),
-                at("/decision/step")
-            )
-        }
-        "approval_requested" => request("/request"),
-        "approval_answered" => format!("question {} {} {}", at("/question"), at("/answer"), at("/by")),
-        "tool_finished" if data["outcome"].get("error").is_some() => {
-            format!("{}: {}", at("/outcome/error/code"), at("/outcome/error/message"))
-        }
-        "tool_finished" => format!("ok {}", at("/outcome/result")),
-        "turn_finished" => match &data["outcome"] {
-            Value::Object(how) if how.contains_key("replied") => format!("turn {} replied", at("/turn")),
-            Value::Object(_) => format!("turn {} failed: {}", at("/turn"), at("/outcome/failed/message")),
-            _ => format!("turn {} {}", at("/turn"), at("/outcome")),
-        },
-        _ => summary::fields(data),
-    }
 }

@@ -25,7 +25,6 @@ mod meter;
 mod news;
 mod notify;
 mod output;
-mod plain;
 mod progress;
 mod prompt;
 mod question;
@@ -47,7 +46,7 @@ use self::{
     output::{Output, Style},
     signals::Signals,
 };
-use crate::commands::Cancel;
+use crate::{commands::Cancel, plain};
 
 /// What every command works with.
 struct Session {

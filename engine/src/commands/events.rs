@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::{Core, Error, Result};
-use silica_events::{BeingId, Event, Kind, Owner, Record, Seq, Stream, Timestamp, log::Health};
+use silica_events::{BeingId, Envelope, Event, Kind, Owner, Record, Seq, Stream, Timestamp, log::Health};
 
 use super::{Command, Context, Done};
 
@@ -34,7 +34,7 @@ pub struct EventView {
 }
 
 impl EventView {
-    fn of(core: &Core, record: &Record) -> Result<Self> {
+    pub(crate) fn of(core: &Core, record: &Record) -> Result<Self> {
         let envelope = &record.envelope;
         let data = record.event.as_ref().map(Event::to_json).transpose();
         Ok(Self {
@@ -74,9 +74,9 @@ pub struct EventFilter {
 
 #[derive(Clone)]
 pub(crate) struct Matcher {
-    being: Option<BeingId>,
+    pub being: Option<BeingId>,
     kinds: Vec<Kind>,
-    since: Timestamp,
+    pub since: Timestamp,
 }
 
 impl EventFilter {
@@ -103,6 +103,14 @@ impl EventFilter {
 }
 
 impl Matcher {
+    pub fn matches(&self, envelope: &Envelope) -> bool {
+        envelope.time >= self.since
+            && (self.kinds.is_empty() || self.kinds.contains(&envelope.kind))
+            && self
+                .being
+                .is_none_or(|being| being_of(envelope.stream) == Some(being) || envelope.seq == being.0)
+    }
+
     /// The matches after `after` that are on disk, and how far it looked.
     fn page(&self, core: &Core, mut after: Seq, most: usize) -> Result<(Vec<EventView>, Seq)> {
         let (durable, mut events, mut bytes) = (core.log.progress().borrow().durable, Vec::new(), 0);
@@ -113,12 +121,7 @@ impl Matcher {
                 break;
             }
             after = envelope.seq;
-            if envelope.time >= self.since
-                && (self.kinds.is_empty() || self.kinds.contains(&envelope.kind))
-                && self
-                    .being
-                    .is_none_or(|being| being_of(envelope.stream) == Some(being) || envelope.seq == being.0)
-            {
+            if self.matches(envelope) {
                 bytes += envelope.body_bytes as usize;
                 events.push(EventView::of(core, &record)?);
             }

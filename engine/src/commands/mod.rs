@@ -3,20 +3,25 @@
 //! The Rust API, the socket and the command line all run these, and have no logic of their own. A
 //! command's JSON form is the `params` of its socket method.
 
+mod activity;
 mod approvals;
 mod audit;
 mod boards;
+mod chats;
 mod conversation;
 mod doctor;
 mod events;
+mod history;
 mod home;
 mod inbox;
 mod init;
+mod look;
 mod notify;
 #[cfg(feature = "nostr")]
 mod relays;
 mod secrets;
 mod status;
+mod timeline;
 mod tools;
 mod undo;
 mod updates;
@@ -32,6 +37,7 @@ use tokio::sync::mpsc;
 pub use self::boards::*;
 #[cfg(feature = "nostr")]
 pub use self::relays::*;
+pub use self::{activity::*, chats::*, history::*, look::*, timeline::*};
 pub use self::{
     approvals::*, audit::*, conversation::*, doctor::*, events::*, home::*, inbox::*, init::*, notify::*,
     secrets::*, status::*, tools::*, undo::*, updates::Update,
@@ -132,6 +138,17 @@ pub const METHODS: &[Method] = &[
     method::<UnpublishBoard>(),
     #[cfg(feature = "nostr")]
     method::<FetchBoard>(),
+    method::<Look>(),
+    method::<ListSwitches>(),
+    method::<ReadNote>(),
+    method::<History>(),
+    method::<ListChats>(),
+    method::<ReadChat>(),
+    method::<Attach>(),
+    method::<ListTurns>(),
+    method::<Supervisors>(),
+    method::<Watch>(),
+    method::<Timeline>(),
     method::<ListApprovals>(),
     method::<AnswerApproval>(),
     method::<Allow>(),

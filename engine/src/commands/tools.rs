@@ -26,6 +26,9 @@ pub struct CallTool {
     /// The being whose rights it has. Without one it is the user's own act, on the curator's personal state.
     #[serde(rename = "as")]
     pub as_being: Option<String>,
+    /// For the user's own act, the being whose memories, tasks and notes are meant, if not the curator.
+    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    pub for_being: Option<String>,
     /// The scenario that it is made in; `chat` by default.
     pub scenario: Option<Scenario>,
     /// The project that it is made in.
@@ -37,7 +40,15 @@ pub struct CallTool {
 impl CallTool {
     /// The user's own call.
     pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
-        Self { tool: tool.into(), arguments, as_being: None, scenario: None, project: None, dir: None }
+        Self {
+            tool: tool.into(),
+            arguments,
+            as_being: None,
+            for_being: None,
+            scenario: None,
+            project: None,
+            dir: None,
+        }
     }
 
     /// The same call, with exactly this being's rights.
@@ -95,7 +106,11 @@ impl Command for CallTool {
     async fn run(self, context: &Context<Update>) -> Result<ToolResult> {
         let core = &context.core;
         let prepare = || {
-            let being = core.find_being(self.as_being.as_deref().unwrap_or(CURATOR))?;
+            if self.as_being.is_some() && self.for_being.is_some() {
+                return Err(Error::invalid("give `as` or `for`, not both"));
+            }
+            let being =
+                core.find_being(self.as_being.as_deref().or(self.for_being.as_deref()).unwrap_or(CURATOR))?;
             if being.status == BeingStatus::Retired {
                 return Err(Error::denied(format!("{} is retired", being.name)));
             }

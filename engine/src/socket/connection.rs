@@ -20,7 +20,7 @@ use super::{
     message::{self, Fault, Hello, Holder, Request},
     server::{Claim, Shared},
 };
-use crate::commands::{Command, Context, METHODS, Subscribe};
+use crate::commands::{Command, Context, METHODS, Subscribe, Watch};
 
 /// Past this many requests under way, no more are read until one ends.
 const MOST_REQUESTS: usize = 256;
@@ -169,10 +169,10 @@ impl Connection {
         if method == message::UNSUBSCRIBE {
             return self.unsubscribe(&params["request"]).map(done);
         }
-        if method == Subscribe::METHOD {
+        if [Subscribe::METHOD, Watch::METHOD].contains(&method.as_str()) {
             let why = "a subscription is a request by itself, with an id";
             let id = id.filter(|_| !in_batch).ok_or_else(|| Fault::invalid(message::INVALID_REQUEST, why))?;
-            return self.subscribe(id, params);
+            return self.subscribe(&method, id, params);
         }
         let listener = id.filter(|_| wants_updates == Some(true)).map(|id| ("update", id));
         let running = self.command(&method, params, listener)?;
@@ -227,13 +227,13 @@ impl Connection {
         Ok(json!(Holder { process: std::process::id(), resuming: self.shared.core.is_resuming() }))
     }
 
-    fn subscribe(&mut self, id: Value, params: Value) -> Result<Running, Fault> {
+    fn subscribe(&mut self, method: &str, id: Value, params: Value) -> Result<Running, Fault> {
         if self.is_subscribed() && self.subscriptions.len() >= MOST_SUBSCRIPTIONS {
             return Err(
                 Error::limit(format!("a connection has at most {MOST_SUBSCRIPTIONS} subscriptions")).into()
             );
         }
-        let running = self.command(Subscribe::METHOD, params, Some(("event", id.clone())))?;
+        let running = self.command(method, params, Some(("event", id.clone())))?;
         let (end, ended) = oneshot::channel();
         self.subscriptions.push((id, end));
         Ok(Box::pin(async move {

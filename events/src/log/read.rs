@@ -91,6 +91,27 @@ impl Log {
         }))
     }
 
+    /// A stream's envelopes, newest first: from its head, or from the one before its event `before`.
+    pub fn envelopes_back(
+        &self,
+        stream: Stream,
+        before: Option<Seq>,
+    ) -> Result<impl Iterator<Item = Result<Envelope, LogError>> + Send + use<>, LogError> {
+        let mut next = match before.map(|seq| self.envelope(seq)).transpose()? {
+            Some(other) if other.stream != stream => return Err(LogError::NoSuchEvent(other.seq)),
+            Some(envelope) => previous(&envelope, stream)?,
+            None => self.stream_head(stream)?,
+        };
+        let log = self.clone();
+        Ok(until_error(iter::from_fn(move || {
+            (next > Seq::START).then(|| {
+                let envelope = log.envelope(next)?;
+                next = previous(&envelope, stream)?;
+                Ok(envelope)
+            })
+        })))
+    }
+
     /// All events after `after`, up to the head at the time of the call.
     pub fn scan(&self, after: Seq) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
         let log = self.clone();

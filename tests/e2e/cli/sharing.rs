@@ -89,9 +89,6 @@ fn a_second_serve_names_the_first_and_signals_stop_the_first_cleanly() {
             assert_eq!(first.finish().await.code, Some(0));
             assert!(!rig.home.join("silica.sock").exists());
         }
-        let web = silica.run(&["serve", "--web", "127.0.0.1:0"]).await;
-        assert_eq!(web.code, Some(1));
-        assert_has(&web.stderr, &["no web console"]);
     });
 }
 

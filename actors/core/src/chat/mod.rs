@@ -8,6 +8,7 @@ mod briefing;
 mod groups;
 mod mention;
 mod notices;
+pub mod overview;
 mod reading;
 mod room;
 mod roster;

@@ -81,8 +81,7 @@ pub fn joined(call: &Call) -> Result<Vec<ChatId>> {
             false => chats.direct_of(me).chain(chats.groups_of(me)).chain(of_projects).collect(),
         }
     })?;
-    let used = |chat: &ChatId| core.log.stream_head(Stream::Chat(*chat)).unwrap_or_default().max(chat.0);
-    ids.sort_by_cached_key(|chat| std::cmp::Reverse(used(chat)));
+    ids.sort_by_cached_key(|&chat| std::cmp::Reverse(super::overview::last_used(core, chat)));
     Ok(ids)
 }
 

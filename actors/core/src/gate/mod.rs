@@ -92,6 +92,7 @@ pub(crate) async fn pass(call: &Call, petition: Petition) -> Result<()> {
 
 /// The same as [`Call::permit`], for a URL whose host stands for `address`.
 pub async fn pass_to(call: &Call, mut petition: Petition, address: Option<IpAddr>) -> Result<()> {
+    call.require_recorded()?;
     let core = call.core();
     // The decision is made on what is recorded, so that an audit makes the same one.
     core.secrets.mask_string(&mut petition.request.resource);

@@ -57,6 +57,8 @@ pub struct Settings {
     pub notify_format: Option<NotifyFormat>,
     /// The address of the oer-finder service that `search_oer` asks.
     pub oer_url: Option<String>,
+    /// The address at which a reverse proxy serves the console, such as `https://silica.example.org`.
+    pub public_url: Option<String>,
     /// How commands are run.
     pub shell: Shell,
 }
@@ -73,6 +75,7 @@ impl Default for Settings {
             notify: None,
             notify_format: None,
             oer_url: None,
+            public_url: None,
             shell: Shell::default(),
         }
     }
@@ -162,6 +165,7 @@ impl Settings {
         }
         self.notify.as_deref().map_or(Ok(()), web::check_notify)?;
         self.oer_url.as_deref().map_or(Ok(()), web::check_service)?;
+        self.public_url.as_deref().map_or(Ok(()), web::check_public_url)?;
         self.profiles.values().try_for_each(Profile::check)
     }
 
@@ -239,6 +243,8 @@ mod tests {
             ("limits.rounds", json!(1), "in limits there are chat_rounds"),
             ("limits", json!(1), "is a group"),
             ("budgets.day_money", json!(-1), "negative"),
+            ("public_url", json!("https://example.org/silica"), "no path"),
+            ("public_url", json!("example.org"), "no path"),
             ("AIClients.New.ApiKey", json!("sk-live-123"), "silica secret set"),
             ("AIClients.New.ApiKey", json!("9F3A77C01B5E4D28A6C3F0E1"), "silica secret set"),
             ("AIClients.New.Url", json!("https://me:word@llm.example/v1"), "name a secret in ApiKey"),

@@ -102,3 +102,14 @@ pub(super) fn check_service(text: &str) -> Result<()> {
     }
     Err(Error::invalid("give an http or https URL without a password"))
 }
+
+/// The console's links start at the root, and its cookie and storage belong to a whole origin.
+pub(super) fn check_public_url(text: &str) -> Result<()> {
+    let is_origin = |url: Url| {
+        matches!(url.scheme(), "http" | "https") && url.as_str() == url.origin().ascii_serialization() + "/"
+    };
+    if Url::parse(text).is_ok_and(is_origin) {
+        return Ok(());
+    }
+    Err(Error::invalid("give a scheme and a host with no path, such as https://silica.example.org"))
+}

@@ -13,7 +13,7 @@ use silica_events::{
 };
 use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
 
-use super::{CrashKind, Output, Provenance, finish::Finisher, run};
+use super::{CrashKind, Output, Provenance, finish::Finisher, look, run};
 use crate::{
     Core, Error, Result,
     being::{Being, OpenCall},
@@ -128,6 +128,11 @@ impl Call {
             .map_or_else(|| self.core().home.workspace(&self.being().name), PathBuf::from)
     }
 
+    /// Fails in a [look](super::look()), which must leave no trace and so can't pass the gate.
+    pub(crate) fn require_recorded(&self) -> Result<()> {
+        if self.id() == look::UNRECORDED { Err(look::needs_a_call()) } else { Ok(()) }
+    }
+
     /// Passes the gate, asking the user if need be, or fails with `denied`.
     pub async fn permit(&self, petition: impl Into<Petition>) -> Result<()> {
         gate::pass(self, petition.into()).await
@@ -179,6 +184,7 @@ impl Call {
 
     /// Appends an event about this call to the being's stream.
     pub async fn record(&self, event: impl Into<Event>) -> Result<Seq> {
+        self.require_recorded()?;
         let draft = Draft::new(self.stream(), event).caused_by(self.id()).owned_by(self.owner());
         self.core().append_patiently(|batch| batch.add(draft.clone())).await
     }

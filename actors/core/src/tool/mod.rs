@@ -2,6 +2,7 @@
 
 mod call;
 mod finish;
+mod look;
 mod run;
 mod shape;
 mod toolbox;
@@ -17,6 +18,7 @@ use silica_events::{ProjectId, Scenario, Seq, Surroundings};
 pub use call::Call;
 pub use finish::result_of;
 pub(crate) use finish::{abandon, close_unfinished};
+pub use look::look;
 pub use run::start_direct;
 pub(crate) use run::{draft, run};
 pub use shape::{Action, Shape};

@@ -4,6 +4,7 @@
 //! Text is masked before it is cut, searched or matched, so no part of a known secret gets out.
 
 mod atomic;
+mod attach;
 mod change;
 mod delete;
 mod edit;
@@ -37,6 +38,7 @@ pub(crate) mod pdf {
 
 use silica_core::{Error, Result};
 
+pub use attach::attach;
 pub use delete::delete;
 pub use nofollow::Kind;
 pub(crate) use read::document;

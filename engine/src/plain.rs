@@ -1,4 +1,4 @@
-//! Making text safe for a terminal: whatever a model or a tool wrote is shown, and never obeyed.
+//! Making text safe to show: whatever a model or a tool wrote is shown, and never obeyed.
 
 use std::fmt::Write;
 

@@ -1,0 +1,40 @@
+//! Reading the engine's own state through a tool, with nothing recorded.
+//!
+//! A page that is open all day reads again and again. Were each read a call, looking would fill the
+//! log, and each look would be news that sets off the next.
+
+use serde_json::Value;
+use silica_events::{Chain, Owner, Scenario, Seq, Surroundings};
+
+use super::{Call, CrashKind, Provenance, call::Context};
+use crate::{Core, Error, Result, directory::Entry, text};
+
+/// The id of a call that is only a look. No event has this position.
+pub(super) const UNRECORDED: Seq = Seq::START;
+
+/// What a built-in action that only reads returns to the user, on the personal state of `being`.
+/// Whatever needs the gate, such as a file or a URL, is refused.
+pub async fn look(core: &Core, being: Entry, tool: &str, arguments: Value) -> Result<Value> {
+    let found = core.tools.find(tool).filter(|tool| tool.provenance == Provenance::BuiltIn);
+    let tool = found
+        .ok_or_else(|| Error::unknown_tool(format!("there is no built-in tool `{}`", text::brief(tool))))?;
+    let Value::Object(arguments) = arguments else {
+        return Err(Error::invalid("the arguments are an object"));
+    };
+    let prepared = tool.prepare(Value::Object(tool.shape().check(arguments)?))?;
+    if prepared.crash_kind != CrashKind::Read {
+        return Err(needs_a_call());
+    }
+    // Not a chat, in which naming a project would select it.
+    let surroundings = Surroundings { scenario: Scenario::Task, ..Surroundings::default() };
+    let context = Context::new(None, surroundings, Chain { root: UNRECORDED, hops: 0 }, true);
+    let call = Call::new(core.clone(), UNRECORDED, being, Owner::Engine, context);
+    call.declare(CrashKind::Read, tool.provenance, Vec::new());
+    let mut result = (prepared.run)(call).await?.value.unwrap_or_default();
+    core.secrets.mask_json(&mut result);
+    Ok(result)
+}
+
+pub(super) fn needs_a_call() -> Error {
+    Error::denied("that does more than read the engine's own state, so it must be recorded; use `call`")
+}

@@ -1,0 +1,239 @@
+//! What the engine is doing now: its open turns, its supervisors, and word of each change.
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Error, Result, being::Being, model::Streamed, supervisor::Standing, text};
+use silica_events::{
+    BeingId, ChatId, MessageReceived, Payload, Scenario, Seq, Stream, Subject, Timestamp, WorkKind,
+    WorkerRestarted, log::Health,
+};
+use tokio::sync::broadcast::error::RecvError;
+
+use super::{Command, Context, Done, Items};
+
+const MOST_TURNS: usize = 200;
+const MESSAGE_BYTES: usize = 200;
+const MOST_RESTARTS: usize = 20;
+/// Plain model requests share a stream with restarts, so the search for those is bounded.
+const RESTARTS_SCANNED: usize = 2000;
+
+/// Lists the 200 oldest turns that run or wait.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ListTurns {}
+
+/// A turn that has not ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OpenTurn {
+    /// Its id.
+    pub turn: Seq,
+    /// The name of the being.
+    pub being: String,
+    /// When its message came.
+    pub time: Timestamp,
+    /// The kind of work.
+    pub scenario: Scenario,
+    /// The chat that it answers in, if it does.
+    pub chat: Option<ChatId>,
+    /// The start of its message.
+    pub message: String,
+    /// Whether the being has taken it up.
+    pub started: bool,
+    /// The model request that is being answered.
+    pub request: Option<Seq>,
+}
+
+impl Command for ListTurns {
+    const METHOD: &'static str = "turns";
+    const WHILE_STALLED: bool = true;
+    type Output = Items<OpenTurn>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Items<OpenTurn>> {
+        let (open, mut items) = (core.log.open_work(), Vec::new());
+        for work in open.iter().filter(|work| work.kind == WorkKind::Turn).take(MOST_TURNS) {
+            let Stream::Being(being) = work.stream else { continue };
+            let turn = core.entity::<Being>(being).read(|state| state.turns.get(&work.id).cloned())?;
+            let (Some(turn), record) = (turn, core.log.record(work.id)?) else { continue };
+            let message = record.get::<MessageReceived>().map_or("", |message| &message.text);
+            items.push(OpenTurn {
+                turn: turn.id,
+                being: core.being_entry(being)?.name,
+                time: record.time(),
+                scenario: turn.scenario,
+                chat: if let Subject::Chat(chat) = turn.subject { Some(chat) } else { None },
+                message: text::head(message, MESSAGE_BYTES).to_owned(),
+                started: turn.opening.is_some(),
+                request: turn.progress.request,
+            });
+        }
+        Ok(Items { items })
+    }
+}
+
+/// Asks for the supervisor tree.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Supervisors {}
+
+/// The children of the two supervisors under the root.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SupervisorTree {
+    /// The entities that are awake, or have crashed since the engine started.
+    pub entities: Vec<Child>,
+    /// The tools that have crashed since then.
+    pub tools: Vec<Child>,
+    /// How many workers are running a call.
+    pub busy_workers: usize,
+    /// The latest restarts, also from before the engine started, newest first.
+    pub restarts: Vec<Restart>,
+}
+
+/// A child of a supervisor.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Child {
+    /// A tool's name, or an entity's stream.
+    pub name: String,
+    /// The being's name, if it is one.
+    pub being: Option<String>,
+    /// How often it has crashed lately.
+    pub crashes: u32,
+    /// Until when its work is refused, if its breaker is open.
+    pub refusing_until: Option<Timestamp>,
+}
+
+/// A child was replaced.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Restart {
+    /// Its event.
+    pub seq: Seq,
+    /// When.
+    pub time: Timestamp,
+    /// Which child.
+    pub worker: String,
+    /// Why.
+    pub reason: String,
+}
+
+impl Command for Supervisors {
+    const METHOD: &'static str = "supervisors";
+    const WHILE_STALLED: bool = true;
+    type Output = SupervisorTree;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<SupervisorTree> {
+        let (mut crashed, mut awake, now) =
+            (core.tree.crashes.all(), core.entities.awake(), core.clock().now());
+        let child = |name, being, standing: Standing| {
+            let refusing_until =
+                Some(standing.ready_at).filter(|&ready| standing.breaker_open() && now < ready);
+            Child { name, being, crashes: standing.crashes, refusing_until }
+        };
+        awake.sort();
+        let (mut entities, mut tools) = (Vec::new(), Vec::new());
+        for stream in awake {
+            let being = if let Stream::Being(id) = stream { Some(core.being_entry(id)?.name) } else { None };
+            let name = stream.to_string();
+            let standing = crashed.remove(&name).unwrap_or_default();
+            entities.push(child(name, being, standing));
+        }
+        for (name, standing) in crashed {
+            let branch = if core.tools.find(&name).is_some() { &mut tools } else { &mut entities };
+            branch.push(child(name, None, standing));
+        }
+        let restarts = super::blocking(core, restarts).await?;
+        Ok(SupervisorTree { entities, tools, busy_workers: core.workers.busy(), restarts })
+    }
+}
+
+fn restarts(core: &Core) -> Result<Vec<Restart>> {
+    let mut restarts = Vec::new();
+    for envelope in core.log.envelopes_back(Stream::Engine, None)?.take(RESTARTS_SCANNED) {
+        let envelope = envelope?;
+        if envelope.kind == WorkerRestarted::KIND
+            && let Some(WorkerRestarted { worker, reason, .. }) =
+                core.log.record(envelope.seq)?.get().cloned()
+        {
+            restarts.push(Restart { seq: envelope.seq, time: envelope.time, worker, reason });
+        }
+        if restarts.len() == MOST_RESTARTS {
+            break;
+        }
+    }
+    Ok(restarts)
+}
+
+/// Yields a [`Pulse`] at once and whenever the log has moved, until the listener or the engine goes away.
+/// It reads no event, so a listener that is slow misses pulses and costs nothing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Watch {
+    /// Also yield what this being is writing to the user.
+    pub being: Option<String>,
+    /// Also yield what beings are writing in answer to this chat.
+    pub chat: Option<ChatId>,
+}
+
+/// Word of a change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "pulse", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Pulse {
+    /// The log is on disk up to `head`, or its health has changed.
+    Moved { head: Seq },
+    /// The next piece of the answer to a model request. It is provisional.
+    Text { request: Seq, text: String },
+}
+
+impl Command for Watch {
+    const METHOD: &'static str = "watch";
+    const WHILE_STALLED: bool = true;
+    type Output = Done;
+    type Item = Pulse;
+
+    async fn run(self, context: &Context<Pulse>) -> Result<Done> {
+        let core = &context.core;
+        let listener =
+            context.items.as_ref().ok_or_else(|| Error::invalid("a subscription needs someone to listen"))?;
+        let being =
+            self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
+        let mut streamed = (being.is_some() || self.chat.is_some()).then(|| core.models.streamed());
+        let mut progress = core.log.progress();
+        progress.mark_changed();
+        loop {
+            tokio::select! {
+                Some(piece) = async { Some(streamed.as_mut()?.recv().await) } => match piece {
+                    Ok(piece) if self.wants(core, being, &piece) => {
+                        context.send(Pulse::Text { request: piece.request, text: piece.text }).await;
+                    }
+                    Ok(_) | Err(RecvError::Lagged(_)) => {}
+                    Err(RecvError::Closed) => break,
+                },
+                changed = progress.changed() => {
+                    let now = progress.borrow_and_update().clone();
+                    if changed.is_err() || now.health == Health::Closed {
+                        break;
+                    }
+                    context.send(Pulse::Moved { head: now.durable }).await;
+                }
+                () = listener.closed() => break,
+            }
+        }
+        Ok(Done {})
+    }
+}
+
+impl Watch {
+    fn wants(&self, core: &Core, being: Option<BeingId>, piece: &Streamed) -> bool {
+        let Ok(turn) = core.log.record(piece.turn) else { return false };
+        let is_watched = match turn.get::<MessageReceived>().map(|message| message.subject) {
+            Some(Subject::User) => being.map(Stream::Being) == Some(turn.envelope.stream),
+            Some(Subject::Chat(chat)) => self.chat == Some(chat),
+            _ => false,
+        };
+        is_watched && !piece.reasoning
+    }
+}

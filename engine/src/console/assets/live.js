@@ -1,0 +1,123 @@
+// Keeps the page current: fetches it again when the log has moved, and finds a restarted engine.
+
+import { morph } from "./morph.js";
+
+const SHORTEST_PAUSE_MS = 150;
+const LONGEST_RETRY_MS = 4000;
+const drafts = new Map();
+let source, retry, fetching, waiting;
+let retryMs = 250;
+let restUntil = 0;
+let isHeld = false;
+
+export function start() {
+  localise(document);
+  connect();
+  addEventListener("popstate", refresh);
+  // A browser has only six connections to one host, so a tab that isn't seen gives its own up.
+  document.addEventListener("visibilitychange", connect);
+  addEventListener("pagehide", () => source?.close());
+  addEventListener("pageshow", (event) => event.persisted && connect());
+}
+
+/** Shows another address of the same page, without loading it afresh. */
+export function go(url, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", url);
+  restUntil = 0;
+  return refresh();
+}
+
+/** Keeps the page still, as it must be while a card is dragged. */
+export function hold(held) {
+  isHeld = held;
+  if (!held) refresh();
+}
+
+/** Resolves once the page is at least as new as it was at this call. One fetch runs at a time. */
+export function refresh() {
+  waiting ??= (async () => {
+    await fetching;
+    await new Promise((rested) => setTimeout(rested, restUntil - performance.now()));
+    waiting = null;
+    fetching = load().catch(() => say("The engine can't be reached. Trying again…"));
+    await fetching;
+  })();
+  return waiting;
+}
+
+async function load() {
+  const [url, began] = [location.href, performance.now()];
+  const response = await fetch(url);
+  if (response.status === 401) return say("This browser is no longer let in. Open the link that silica serve printed.");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const app = page.getElementById("app");
+  if (!app) throw new Error("not a page of the console");
+  if (source?.readyState === EventSource.OPEN) say("");
+  if (url !== location.href || isHeld) return;
+  localise(page);
+  const focused = document.activeElement?.id;
+  morph(document.getElementById("app"), app);
+  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+  document.title = page.title;
+  showDrafts();
+  // However busy the engine is, a page takes only a small share of its time.
+  restUntil = performance.now() + Math.max(SHORTEST_PAUSE_MS, 2 * (performance.now() - began));
+}
+
+function connect() {
+  source?.close();
+  clearTimeout(retry);
+  if (document.hidden) return;
+  source = new EventSource(`/live?${document.body.dataset.watch}`);
+  source.onopen = () => {
+    retryMs = 250;
+    say("");
+  };
+  source.addEventListener("moved", () => document.querySelector("#app[data-still]") || refresh());
+  source.addEventListener("draft", ({ data }) => {
+    const { request, html } = JSON.parse(data);
+    drafts.set(request, html);
+    if (drafts.size > 16) drafts.delete(drafts.keys().next().value);
+    showDrafts();
+  });
+  // The browser itself gives up when a proxy answers for the engine.
+  source.onerror = () => {
+    source.close();
+    retry = setTimeout(() => refresh().then(connect), retryMs);
+    retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
+  };
+}
+
+function showDrafts() {
+  for (const [request, html] of drafts) {
+    const place = document.getElementById(`draft-${request}`);
+    if (!place) continue;
+    // The engine rendered it, just as it will the whole reply.
+    place.innerHTML = html;
+    drafts.delete(request);
+  }
+}
+
+function say(text) {
+  const banner = document.getElementById("connection");
+  if (banner.textContent !== text) banner.textContent = text;
+}
+
+const formats = {
+  clock: new Intl.DateTimeFormat([], { timeStyle: "short" }),
+  exact: new Intl.DateTimeFormat([], { timeStyle: "medium" }),
+  day: new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" }),
+  whole: new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" }),
+};
+
+function localise(page) {
+  const now = new Date();
+  for (const time of page.querySelectorAll("time[datetime]")) {
+    const date = new Date(time.dateTime);
+    if (Number.isNaN(date.getTime())) continue;
+    const today = "exact" in time.dataset ? "exact" : "clock";
+    const other = date.getFullYear() === now.getFullYear() ? "day" : "whole";
+    time.textContent = formats[date.toDateString() === now.toDateString() ? today : other].format(date);
+    time.title = formats.whole.format(date);
+  }
+}

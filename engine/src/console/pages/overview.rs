@@ -1,0 +1,36 @@
+//! The overview: what waits for the user, what is being spent, and how the engine is.
+
+use serde_json::json;
+use silica_core::settings::OLLAMA_PROFILE;
+
+use super::{Page, Visit, settings};
+use crate::commands::{ListApprovals, ListNotices, ListTurns, Status, Supervisors};
+
+const SHOWN_NOTICES: usize = 10;
+
+/// The first-run page while no model was chosen and none has ever answered, and else the overview.
+pub async fn start(visit: Visit) -> Page {
+    let model = visit.run(Status {}).await?.model;
+    let used = visit.look("token_audit", json!({"action": "summary", "time_range": "year"})).await?;
+    if model.profile == OLLAMA_PROFILE && model.picked_because.is_some() && used["total_tokens"] == 0 {
+        return settings::welcome(visit).await;
+    }
+    page(visit).await
+}
+
+pub async fn page(mut visit: Visit) -> Page {
+    visit.set("questions", visit.run(ListApprovals {}).await?.items);
+    visit.set("notices", visit.run(ListNotices { all: false, latest: Some(SHOWN_NOTICES) }).await?.items);
+    visit.set("turns", visit.run(ListTurns {}).await?.items);
+    visit.set("tree", visit.run(Supervisors {}).await?);
+    for (name, action, range) in [
+        ("hours", "trend", "today"),
+        ("days", "trend", "month"),
+        ("months", "trend", "year"),
+        ("spenders", "summary", "today"),
+    ] {
+        visit.set(name, visit.look("token_audit", json!({"action": action, "time_range": range})).await?);
+    }
+    visit.set("budgets", &visit.look("config", json!({"action": "read", "key": "budgets"})).await?["value"]);
+    visit.show("overview").await
+}

@@ -1,0 +1,122 @@
+//! What people do in the console, in a real Chromium.
+
+use silica::commands::ListRemembered;
+use silica_tests::*;
+
+use super::{
+    Served,
+    chromium::{ENTER, Tab},
+};
+
+#[test]
+fn a_chat_streams_stops_asks_and_takes_a_file() {
+    Setup::default().run(async |rig| {
+        let (site, remote) = (Served::of(rig).await, site::Site::start(|_| site::Reply::text("")).await);
+        let tab = Tab::open(&site).await;
+        assert_eq!(tab.eval("location.search + document.cookie").await, "");
+        tab.click(".rail a", "Chat").await;
+
+        let piece = |text| json!({"choices": [{"index": 0, "delta": {"content": text}}]});
+        rig.model.script(move |_| Say::Stall(vec![piece("Half **a"), piece(" thought** and")]));
+        tab.types("#message", &format!("Think.{ENTER}")).await;
+        tab.sees(".draft strong", "a thought").await;
+        tab.click("button", "Stop").await;
+        tab.sees(".turn footer", "Stopped").await;
+
+        let (report, attached) = (rig.files.join("report.txt"), rig.files.join("Daten ä.csv"));
+        std::fs::write(&attached, "a;b").unwrap();
+        let reply = format!("Written. <b id=mine>b</b> ![chart]({})", remote.at("/chart.png"));
+        let write = call("disk", json!({"action": "write", "path": report, "content": "Findings"}));
+        rig.model.script(steps([write, say(&reply)]));
+        tab.types("[type=file]", attached.to_str().unwrap()).await;
+        tab.types("#message", &format!("Report.{ENTER}")).await;
+        tab.click(".question label", "this folder").await;
+        tab.click(".question button", "Allow for").await;
+        tab.sees(".prose", "Written. <b id=mine>b</b>").await;
+        tab.click(".call summary", "disk").await;
+        tab.sees(".call[open] pre", "Findings").await;
+
+        let later = json!({"action": "send_message", "target_id": "user-0", "message": "One *more* thing"});
+        rig.call_as("curator", "chat", later).await.unwrap();
+        tab.sees("[id^=notice] em", "more").await;
+
+        assert_eq!(std::fs::read_to_string(&report).unwrap(), "Findings");
+        let request = rig.model.last();
+        let path = request.opening().rsplit("Attached file: ").next().unwrap();
+        assert_eq!(std::fs::read_to_string(rig.workspace("curator").join(path)).unwrap(), "a;b");
+        let answer = rig.engine().run(ListRemembered {}).await.unwrap().items.remove(0);
+        assert_eq!(
+            (answer.scope.resource.as_str(), answer.by.channel.as_str()),
+            (rig.files.to_str().unwrap(), "console")
+        );
+        assert!(answer.expires.is_some() && remote.hits("/chart.png").is_empty());
+        tab.close().await;
+    });
+}
+
+#[test]
+fn a_page_finds_a_restarted_engine_and_keeps_what_was_typed() {
+    Setup::default().run(async |rig| {
+        let site = Served::of(rig).await;
+        let (tab, address) = (Tab::open(&site).await, site.address.to_string());
+        tab.go("/chat").await;
+        tab.types("#message", "Half a").await;
+        drop(site);
+        rig.restart().await;
+        tab.sees("#connection", "can't be reached").await;
+        rig.ask("curator", "While it was away").await;
+
+        let _site = Served::at(rig, &address).await;
+        tab.sees(".mine", "While it was away").await;
+        tab.until("!document.getElementById('connection').textContent").await;
+        tab.types("#message", &format!(" sentence{ENTER}")).await;
+        tab.sees(".mine", "Half a sentence").await;
+        tab.close().await;
+    });
+}
+
+#[test]
+fn from_the_first_run_to_a_being_with_a_soul_switches_and_notes() {
+    Setup::default().env("SILICA_MODEL_URL", "").run(async |rig| {
+        let site = Served::of(rig).await;
+        let tab = Tab::open(&site).await;
+        tab.sees("h1", "Welcome").await;
+        tab.click("summary", "Another endpoint").await;
+        tab.types("[name=url]", &format!("{}{ENTER}", rig.model.url)).await;
+        tab.sees(".rail .model", "Custom").await;
+        tab.click("button", "Send a test message").await;
+        tab.sees(".finding.ok", "Custom").await;
+
+        tab.click(".rail a", "Beings").await;
+        tab.types("[name=soul]", "You check facts.").await;
+        tab.types("[name=name]", &format!("user{ENTER}")).await;
+        tab.sees(".problem", "can't be a name").await;
+        tab.types("[name=name]", &format!("s friend{ENTER}")).await;
+        tab.types("#soul-text", " Twice.").await;
+        tab.click("button", "Save the soul").await;
+        tab.sees("#toasts", "saved").await;
+        tab.click(".tabs a", "Tools").await;
+        tab.click("#switch-shell", "").await;
+        tab.sees("#tool-shell summary", "0 of").await;
+        let being =
+            rig.call("silicon_manager", json!({"action": "get_code", "being_id": "users friend"})).await;
+        assert_eq!(
+            (&being["soul"], &being["tools_off"]),
+            (&json!("You check facts. Twice."), &json!(["shell"]))
+        );
+
+        // An edit that another has overtaken is refused, and stays on the page.
+        let note = async |arguments| rig.call_as("users friend", "work_note", arguments).await.unwrap();
+        note(json!({"action": "create", "summary": "Plan", "content": "One"})).await;
+        tab.click(".tabs a", "Notes").await;
+        tab.click("#notes a", "Plan").await;
+        tab.click("summary", "Edit").await;
+        tab.types("#edit textarea", ", mine").await;
+        note(json!({"action": "update", "page_number": 1, "content": "One, theirs"})).await;
+        tab.sees("article .prose", "One, theirs").await;
+        tab.click("button", "Save the note").await;
+        tab.sees("#edit .problem", "version").await;
+        assert_eq!(tab.eval("document.querySelector('#edit textarea').value").await, "One, mine");
+        tab.close().await;
+    });
+}

@@ -1,0 +1,58 @@
+//! The web console: over bare HTTP, and in a real Chromium.
+
+mod access;
+mod boards;
+mod chromium;
+mod commands;
+mod flows;
+mod pages;
+
+use std::net::SocketAddr;
+
+use silica::console::Console;
+use silica_tests::{
+    client::{Fetched, fetch},
+    *,
+};
+
+/// The console of a rig's engine.
+struct Served {
+    console: Console,
+    address: SocketAddr,
+    token: String,
+}
+
+impl Served {
+    async fn of(rig: &Rig) -> Self {
+        Self::at(rig, "127.0.0.1:0").await
+    }
+
+    async fn at(rig: &Rig, address: &str) -> Self {
+        let console = Console::start(rig.engine(), Some(address)).await.unwrap();
+        let token = console.link().split_once("token=").unwrap().1.to_owned();
+        Self { address: console.address(), console, token }
+    }
+
+    /// A request that has the token.
+    async fn send(&self, request: &str, body: &str) -> Fetched {
+        fetch(self.address, request, &[("authorization", &format!("Bearer {}", self.token))], body).await
+    }
+
+    /// A page that must be there.
+    async fn page(&self, path: &str) -> String {
+        let page = self.send(&format!("GET {path}"), "").await;
+        assert_eq!(page.status, 200, "{path}: {}", page.body);
+        page.body
+    }
+
+    /// A command's result, or its `error`.
+    async fn run(&self, method: &str, params: Value) -> Value {
+        serde_json::from_str(&self.send(&format!("POST /api/{method}"), &params.to_string()).await.body)
+            .unwrap()
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, words: &[&str]) {
+    words.iter().for_each(|words| assert!(text.contains(words), "no `{words}` in:\n{text}"));
+}

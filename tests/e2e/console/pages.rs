@@ -1,0 +1,131 @@
+//! Every page, found by following its links.
+
+use std::collections::BTreeSet;
+
+use silica_tests::*;
+
+use super::{Served, assert_has};
+
+/// Breaks out of an attribute, a `textarea` and a `title`, should any of them not be escaped.
+const MARKUP: &str = "\"'></textarea></title><img src=x onerror=alert(1)>";
+
+/// Gives every page something to show, with [`MARKUP`] wherever a being's words go.
+async fn fill(rig: &mut Rig) {
+    rig.being("Ada").await;
+    let project = json!({"action": "create", "name": "Kiln", "description": MARKUP, "workflow_template": "code-review"});
+    rig.call("project", project).await;
+    let note = json!({"action": "create", "project_id": "Kiln", "summary": MARKUP, "content": MARKUP, "keywords": [MARKUP]});
+    let link = json!({"url": "https://example.org/", "title": MARKUP});
+    for (tool, arguments) in [
+        ("silicon_manager", json!({"action": "update_being", "being_id": "Ada", "soul": MARKUP})),
+        ("project", json!({"action": "assign", "project_id": "Kiln", "being_id": "Ada"})),
+        ("project_task", json!({"action": "create", "project_id": "Kiln", "description": MARKUP})),
+        ("project_work_note", note),
+        ("add_column", json!({"project_id": "Kiln", "name": MARKUP})),
+        (
+            "add_card",
+            json!({"project_id": "Kiln", "columnName": MARKUP, "heading": "Card", "content": MARKUP}),
+        ),
+        ("update_card", json!({"project_id": "Kiln", "cardId": "Card", "labels": [MARKUP], "links": [link]})),
+        ("add_comment", json!({"project_id": "Kiln", "cardId": "Card", "text": MARKUP})),
+        ("work_note", json!({"action": "create", "summary": MARKUP, "content": MARKUP})),
+        ("memory", json!({"action": "write", "content": MARKUP.repeat(30), "key": MARKUP})),
+        ("task", json!({"action": "create", "description": MARKUP})),
+        ("timer", json!({"action": "create", "message": MARKUP, "cron": "0 9 1 1 *", "name": "yearly"})),
+        ("timer", json!({"action": "run", "timer_id": "yearly"})),
+        ("knowledge", json!({"action": "add", "subject": MARKUP, "predicate": MARKUP, "object": "glass"})),
+        ("chat", json!({"action": "create_group", "name": MARKUP, "members": ["Ada"]})),
+        ("chat", json!({"action": "send_message", "target_id": MARKUP, "message": format!("@Ada {MARKUP}")})),
+    ] {
+        rig.call(tool, arguments).await;
+    }
+    rig.rule("filesystem", format!("/{MARKUP}"), "deny").await;
+    rig.grant("Ada", "function", MARKUP).await;
+    rig.try_call("probe", json!({"action": "panic"})).await.unwrap_err();
+    rig.idle().await;
+    let write = |path| call("disk", json!({"action": "write", "path": path, "content": MARKUP}));
+    rig.model.script(steps([write("a.txt".into()), call(MARKUP, json!({MARKUP: MARKUP})), say(MARKUP)]));
+    rig.ask("curator", MARKUP).await;
+    rig.model.script(steps([write(rig.files.join("<img src=x>"))]));
+    rig.tell("curator", "Write it.").await;
+    rig.question().await;
+}
+
+fn links(path: &str, page: &str) -> Vec<String> {
+    let targets = page.split(" href=\"").skip(1).filter_map(|rest| rest.split('"').next());
+    let targets = targets.map(|link| link.replace("&amp;", "&").replace("&#x2f;", "/"));
+    let here = path.split('?').next().unwrap();
+    let whole = targets.map(|link| if link.starts_with('?') { format!("{here}{link}") } else { link });
+    whole
+        .filter_map(|link| Some(link.split('#').next()?.to_owned()).filter(|link| link.starts_with('/')))
+        .collect()
+}
+
+#[test]
+fn every_link_leads_to_a_page_on_which_text_stays_text_and_looking_records_nothing() {
+    Setup::new(|_| say(MARKUP)).tool(&Probe::default()).run(async |rig| {
+        fill(rig).await;
+        let (site, head) = (Served::of(rig).await, rig.core().log.head());
+        let searches =
+            ["/knowledge?q=glass", "/beings/curator?tab=notes&q=img", "/beings/curator?tab=memories&q=img"];
+        let mut waiting: Vec<String> =
+            ["/", "/welcome"].into_iter().chain(searches).map(Into::into).collect();
+        let mut seen: BTreeSet<String> = waiting.iter().cloned().collect();
+        while let Some(path) = waiting.pop() {
+            let page = site.page(&path).await;
+            if page.starts_with("<!doctype html>") {
+                assert!(!page.contains("<img src=x") && !page.contains(" style=\""), "{path}:\n{page}");
+                assert_eq!(page.matches("<script").count(), 1, "{path}");
+                // Each event links to a timeline that ends with it, and those are all alike.
+                let is_wanted = |link: &String| !link.starts_with("/audit?before=") || path == "/audit";
+                let links = links(&path, &page).into_iter().filter(is_wanted);
+                waiting.extend(links.filter(|link| seen.insert(link.clone())));
+            }
+        }
+        let seen = Vec::from_iter(seen).join("\n");
+        assert_has(
+            &seen,
+            &[
+                "/chat/chat-",
+                "timer=",
+                "page=1",
+                "memory=",
+                "/prompt",
+                "?term=",
+                "remove=",
+                "card=",
+                "at=",
+                "/export/csv",
+                "/undo",
+            ],
+        );
+        assert_eq!(rig.core().log.head(), head);
+
+        let overview = site.page("/").await;
+        assert_has(&overview, &["May curator write this?", "Unread messages", "probe crashed", "1 restart"]);
+        assert_has(&site.page("/chat").await, &["&lt;img src=x", "failed: unknown_tool", "Waiting for you"]);
+    });
+}
+
+#[test]
+fn metrics_are_in_the_text_format_of_prometheus() {
+    Setup::default().tool(&Probe::default()).run(async |rig| {
+        rig.ask("curator", "Hello").await;
+        rig.try_call("probe", json!({"action": "panic"})).await.unwrap_err();
+        let metrics = Served::of(rig).await.page("/metrics").await;
+        let events = format!("\nsilica_events_total {}\n", rig.core().log.head());
+        assert_has(
+            &metrics,
+            &[
+                &events,
+                "# TYPE silica_open_turns gauge\nsilica_open_turns 0\n",
+                "\nsilica_tokens{period=\"month\",kind=\"prompt\"} 100\n",
+                "\nsilica_budget_tokens{period=\"day\"} 30000000\n",
+                "\nsilica_recent_crashes{worker=\"probe\"} 1\n",
+            ],
+        );
+        for sample in metrics.lines().filter(|line| !line.starts_with('#')) {
+            assert!(sample.rsplit(' ').next().unwrap().parse::<f64>().is_ok(), "{sample}");
+        }
+    });
+}

@@ -1,0 +1,44 @@
+//! A bare HTTP client for servers on loopback, which sends exactly the headers that it is given.
+
+use std::net::SocketAddr;
+
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
+
+/// A response.
+#[derive(Debug)]
+pub struct Fetched {
+    pub status: u16,
+    /// Lower-case names.
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+}
+
+impl Fetched {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// Sends a request such as `GET /`, with the address as its `Host` unless one is given.
+pub async fn fetch(to: SocketAddr, request: &str, headers: &[(&str, &str)], body: &str) -> Fetched {
+    let mut head = format!("{request} HTTP/1.1\r\ncontent-length: {}\r\n", body.len());
+    if headers.iter().all(|(name, _)| *name != "host") {
+        head += &format!("host: {to}\r\n");
+    }
+    head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+    let mut connection = BufReader::new(TcpStream::connect(to).await.unwrap());
+    connection.write_all(format!("{head}\r\n{body}").as_bytes()).await.unwrap();
+
+    let mut lines = (&mut connection).lines();
+    let status = lines.next_line().await.unwrap().unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+    let mut fetched = Fetched { status, headers: Vec::new(), body: String::new() };
+    while let Some((name, value)) = lines.next_line().await.unwrap().unwrap().split_once(':') {
+        fetched.headers.push((name.to_lowercase(), value.trim().to_owned()));
+    }
+    let length = fetched.header("content-length").map_or(0, |length| length.parse().unwrap());
+    connection.take(length).read_to_string(&mut fetched.body).await.unwrap();
+    fetched
+}
