@@ -131,6 +131,11 @@ impl Builder {
         silica_tools::register(&options.tools)?;
         tools.into_iter().try_for_each(|add| add(&options.tools))?;
         let home = Home::create(&home)?;
+        #[cfg(feature = "local")]
+        let options = {
+            let built_in = silica_local::BuiltIn::new(&options.environment, &home.cache());
+            Options { built_in: Some(Box::new(move |name| built_in.model(name))), ..options }
+        };
         let log = open_log(&home, options.log.clone()).await?;
         let core = match Core::start(home, log.clone(), options).await {
             Ok(core) => core,

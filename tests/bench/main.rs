@@ -3,6 +3,7 @@
 mod board;
 mod console;
 mod conversation;
+mod everyday;
 mod idle;
 mod knowledge;
 mod script;
@@ -19,6 +20,7 @@ async fn main() -> ExitCode {
         (Some("board"), Ok(scale)) => board::run(scale).await,
         (Some("console"), Ok(scale)) => console::run(scale).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
+        (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
         (Some("script"), Ok(scale)) => script::run(scale).await,
@@ -26,6 +28,7 @@ async fn main() -> ExitCode {
         (Some("verify"), Ok(scale)) => verify::run(scale).await,
         _ => {
             eprintln!("usage: bench board|console|conversation|idle|knowledge|script|search|verify [SCALE]");
+            eprintln!("       bench everyday [SETTING=VALUE]... [REQUEST]...");
             return ExitCode::from(2);
         }
     }

@@ -4,6 +4,7 @@ mod admin;
 mod audit;
 mod boards;
 mod browser;
+mod built_in;
 mod calendar;
 mod chat;
 mod cli;

@@ -23,7 +23,7 @@ use crate::{
     Error, Extension, Home, Result, being, directory,
     entities::{Addressed, Entities, Handle},
     lineage::Lineage,
-    model::Models,
+    model::{BuiltIn, Models},
     secrets::Secrets,
     settings::{Settings, Sources},
     supervisor::{Tree, Workers},
@@ -46,6 +46,8 @@ pub struct Options {
     pub tools: Toolbox,
     /// Models that are not behind HTTP, by profile name.
     pub models: Vec<(String, Arc<dyn Model>)>,
+    /// The `local` provider, if this build has it.
+    pub built_in: Option<BuiltIn>,
     /// In the order that they are asked.
     pub extensions: Vec<Arc<dyn Extension>>,
     /// Whether new turns on tasks and projects wait for [`Core::resume`] too.
@@ -111,7 +113,7 @@ impl Core {
             entities: Entities::new(Snapshots::new(home.cache().join("snapshots"))),
             tree: Tree::start().await?,
             tools: options.tools,
-            models: Models::new(options.models),
+            models: Models::new(options.models, options.built_in),
             workers: Workers::default(),
             extensions: options.extensions,
             effects: Arc::default(),

@@ -15,7 +15,7 @@ mod repair;
 
 pub use encode::{default_token_limit_field, encode};
 pub use error::ModelError;
-pub use model::{Delta, Description, Model, Reply, Request, Usage, WrittenCall};
+pub use model::{Delta, Description, Model, Preparation, Reply, Request, Usage, WrittenCall};
 pub use prompt::{Call, Image, Message, Prompt};
 pub use provider::{
     Endpoint, OLLAMA_URL, Provider, USUAL_PROVIDERS, UsualProvider, http_client, pick_ollama_model,

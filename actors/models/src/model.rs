@@ -89,6 +89,29 @@ pub struct Description {
     pub sees_images: bool,
     /// Whether it runs on this machine, and so costs nothing.
     pub local: bool,
+    /// The model's name, if the profile left the choice to it.
+    pub model: Option<String>,
+    /// Whether it is to be offered just the tools that each message suggests. That suits a model
+    /// that puts them beside the message, where a change costs it nothing.
+    pub tools_by_message: bool,
+    /// Whether [`Model::prepare`] has a download to make.
+    pub needs_download: bool,
+}
+
+/// What the user is told while a model gets ready.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Preparation {
+    /// A sentence or two.
+    Notice(String),
+    /// How far a long step has come.
+    Progress {
+        /// The step.
+        what: String,
+        /// In bytes.
+        done: u64,
+        /// In bytes.
+        total: u64,
+    },
 }
 
 /// A language model. One call is one attempt; dropping the future cancels it.
@@ -97,6 +120,11 @@ pub trait Model: Send + Sync + 'static {
     /// Finds out what the model is.
     async fn describe(&self) -> Result<Description, ModelError> {
         Ok(Description::default())
+    }
+
+    /// Gets ready for a call, with no time limit. Returns whether that changed the description.
+    async fn prepare(&self, _report: &mut (dyn FnMut(Preparation) + Send)) -> Result<bool, ModelError> {
+        Ok(false)
     }
 
     /// Asks once, and shows the reply to `on_delta` as it is written.

@@ -34,12 +34,14 @@ enum Arguments {
         #[serde(flatten)]
         view: View,
     },
+    /// The date some days later.
     AddDays {
         date: Value,
         days: i64,
         #[serde(flatten)]
         view: View,
     },
+    /// Days between two dates.
     Diff {
         date: Value,
         date2: Value,
@@ -47,7 +49,7 @@ enum Arguments {
         view: View,
     },
     ListCalendars {},
-    /// Of a Gregorian date.
+    /// Weekday and other parts of a Gregorian date.
     GetComponents {
         date: Value,
         #[serde(flatten)]
@@ -57,6 +59,7 @@ enum Arguments {
         #[serde(flatten)]
         view: View,
     },
+    /// A date in another calendar.
     Convert {
         date: Value,
         from_calendar: Option<String>,

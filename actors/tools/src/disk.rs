@@ -24,16 +24,59 @@ struct Disk;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Arguments {
-    Read { path: String, start_line: Option<u64>, line_count: Option<u64> },
-    Write { path: String, content: String },
-    ReplaceText { path: String, old_text: String, new_text: String, all: Option<bool> },
-    List { path: Option<String>, recursive: Option<bool>, offset: Option<usize> },
-    Delete { path: String, recursive: Option<bool> },
-    CreateDirectory { path: String },
-    SearchFiles { path: Option<String>, pattern: String, offset: Option<usize> },
-    SearchContent { path: Option<String>, keyword: String, pattern: Option<String>, offset: Option<usize> },
-    CountLines { path: String },
-    ReadLines { path: String, start_line: Option<u64>, line_count: Option<u64>, column: Option<u64> },
+    /// Show what a file says.
+    Read {
+        path: String,
+        start_line: Option<u64>,
+        line_count: Option<u64>,
+    },
+    /// Save text in a file.
+    Write {
+        path: String,
+        content: String,
+    },
+    /// Change words in a file.
+    ReplaceText {
+        path: String,
+        old_text: String,
+        new_text: String,
+        all: Option<bool>,
+    },
+    /// List the files here, or in `path`.
+    List {
+        path: Option<String>,
+        recursive: Option<bool>,
+        offset: Option<usize>,
+    },
+    Delete {
+        path: String,
+        recursive: Option<bool>,
+    },
+    CreateDirectory {
+        path: String,
+    },
+    /// Find files by name.
+    SearchFiles {
+        path: Option<String>,
+        pattern: String,
+        offset: Option<usize>,
+    },
+    /// Find files that contain a word.
+    SearchContent {
+        path: Option<String>,
+        keyword: String,
+        pattern: Option<String>,
+        offset: Option<usize>,
+    },
+    CountLines {
+        path: String,
+    },
+    ReadLines {
+        path: String,
+        start_line: Option<u64>,
+        line_count: Option<u64>,
+        column: Option<u64>,
+    },
 }
 
 #[async_trait]
@@ -42,7 +85,7 @@ impl Tool for Disk {
 
     fn spec(&self) -> Spec {
         Spec::new("disk", "Read, write and find files. Relative paths start in your folder.").keywords(
-            "file folder director path disk read writ sav edit replac txt csv json pdf document line \
+            "file folder director path disk read writ sav edit replac txt .md .log csv json pdf document line \
              datei ordner schreib lies speicher 文件 目录 保存",
         )
     }

@@ -34,6 +34,7 @@ struct MemoryTool;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Arguments {
+    /// Remember a fact.
     Write {
         content: String,
         /// Writing a key again replaces it.
@@ -46,12 +47,14 @@ enum Arguments {
         #[serde(flatten)]
         page: Page,
     },
+    /// Recall something.
     Search {
         query: String,
         time_range: Option<TimeRange>,
         #[serde(flatten)]
         page: Page,
     },
+    /// Forget the memory with this `id`, or key.
     Delete {
         key: Option<String>,
         id: Option<String>,
@@ -83,7 +86,7 @@ impl Tool for MemoryTool {
         Spec::new("memory", "Your long-term memory. `search` also finds earlier conversations.")
             .scenarios(Scenarios::ALL)
             .keywords(
-                "memor remember recall forget forgot earlier told compress merk erinner vergiss vergess \
+                "memor remember recall forget forgot mind earlier told compress merk erinner vergiss vergess \
                  gedächtnis 记住 记得 记忆 回忆 忘",
             )
     }

@@ -21,14 +21,17 @@ struct Timer;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Arguments {
-    /// Give one of interval, at, cron, conditions.
+    /// Set a reminder. Give one of `at`, interval, cron, conditions.
     Create(Box<Create>),
+    /// Show the reminders.
     List {
         being_id: Option<String>,
         #[serde(flatten)]
         page: Page,
     },
+    /// Cancel a reminder.
     Delete {
+        /// Its id, or words of its message.
         timer_id: String,
     },
     Pause {
@@ -55,7 +58,7 @@ struct Create {
     /// Seconds.
     interval: Option<f64>,
     repeat: Option<bool>,
-    /// A date and time.
+    /// Like "in 10 minutes", "2030-04-26 09:00", "every day at 18:00" or "every Monday at 9:15".
     at: Option<String>,
     cron: Option<String>,
     calendar: Option<String>,

@@ -2,7 +2,7 @@
 
 use silica_core::{
     Error,
-    settings::{API_KEY_VARIABLE, OLLAMA_PROFILE},
+    settings::{API_KEY_VARIABLE, LOCAL_PROFILE, OLLAMA_PROFILE},
     text::same_name,
 };
 use silica_models::{USUAL_PROVIDERS, UsualProvider};
@@ -20,7 +20,7 @@ use crate::commands::{Condition, Doctor, Init, Initialised, SecretValue};
 /// SILICA_CONTEXT_TOKENS, SILICA_API_KEY and the provider's usual key variable.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Ollama, OpenAI, Anthropic, OpenRouter, DeepSeek, DashScope or Gemini; with --url, any name
+    /// Ollama, OpenAI, Anthropic, OpenRouter, DeepSeek, DashScope, Gemini or Local; with --url, any name
     #[arg(long, visible_alias = "profile", value_name = "NAME")]
     provider: Option<String>,
     /// The endpoint; one that ends in /v1 is taken as OpenAI-compatible
@@ -141,11 +141,14 @@ async fn ask_endpoint(init: &mut Init) -> Outcome {
     });
     let url = variable("SILICA_MODEL_URL");
     let other = (OTHER, url.as_ref().map(|_| "SILICA_MODEL_URL is set".to_owned()));
-    let choices: Vec<_> = [(OLLAMA_PROFILE, None)].into_iter().chain(hosted).chain([other]).collect();
+    let local = cfg!(feature = "local").then_some((LOCAL_PROFILE, None));
+    let choices: Vec<_> =
+        [(OLLAMA_PROFILE, None)].into_iter().chain(hosted).chain([other]).chain(local).collect();
     output::note(Style::Plain, "Where does your model run?");
     for (number, (name, found)) in (1..).zip(&choices) {
         let remark = found.as_deref().unwrap_or(match *name {
             OLLAMA_PROFILE => "on this machine",
+            LOCAL_PROFILE => "the small built-in model",
             OTHER => "any URL: llama-server, vLLM, an Ollama elsewhere",
             _ => "",
         });
@@ -182,11 +185,12 @@ async fn ask_rest(init: &mut Init) -> Outcome {
 }
 
 fn describe(done: &Initialised) -> String {
-    let (model, url) = (done.model.as_deref().unwrap_or_default(), done.url.as_deref().unwrap_or_default());
+    let model = done.model.as_deref().unwrap_or_default();
+    let place = done.url.as_ref().map(|url| format!(" at {url}")).unwrap_or_default();
     let key = done
         .secret
         .as_ref()
         .filter(|_| done.key_stored)
         .map(|secret| format!("\nIts key is the secret {secret}."));
-    format!("The default profile is now {}: {model} at {url}{}", done.profile, key.unwrap_or_default())
+    format!("The default profile is now {}: {model}{place}{}", done.profile, key.unwrap_or_default())
 }

@@ -14,6 +14,7 @@ mod diagnostics;
 mod doctor;
 mod events;
 mod failure;
+mod gauge;
 mod history;
 mod inbox;
 mod init;

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, watch};
 use super::{
     Session,
     failure::Outcome,
+    gauge::Gauge,
     inbox, input,
     news::{Beat, Desk},
     output::{Style, To},
@@ -82,14 +83,15 @@ pub struct Progress<'a> {
     said: String,
     /// Updates that are not shown yet, because a question is on the screen.
     held: VecDeque<Update>,
+    gauge: Gauge,
     /// That question, and the dialogue about it.
     asking: Option<(Seq, LocalBoxFuture<'a, ()>)>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(session: &'a Session, detail: Detail) -> Self {
-        let (turn, cancelled, open_line, streamed, said, held, asking) = Default::default();
-        Self { session, detail, turn, cancelled, open_line, streamed, said, held, asking }
+        let (turn, cancelled, open_line, streamed, said, held, gauge, asking) = Default::default();
+        Self { session, detail, turn, cancelled, open_line, streamed, said, held, gauge, asking }
     }
 
     /// Runs a command that yields updates. The first Ctrl-C cancels its turn; a second stops the program.
@@ -231,6 +233,8 @@ impl<'a> Progress<'a> {
                     fallback.map_or_else(|| "again".to_owned(), |profile| format!("the profile {profile}"));
                 self.line(Style::Warning, &format!("{}; trying {next}", plain::line(&message, 300)))?;
             }
+            Update::Notice { text } => self.line(Style::Plain, &text)?,
+            Update::Progress { what, done, total } => self.gauge(&what, done, total)?,
             _ if self.detail == Detail::Questions => {}
             Update::Summarising => self.line(Style::Dim, "· summarising older turns to make room")?,
             Update::ToolCalled { tool, arguments, .. } => {
@@ -248,6 +252,16 @@ impl<'a> Progress<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn gauge(&mut self, what: &str, done: u64, total: u64) -> Outcome {
+        let Some(line) = self.gauge.next(what, done, total, To::Stderr.is_terminal()) else { return Ok(()) };
+        if !To::Stderr.is_terminal() {
+            return self.line(Style::Dim, &line);
+        }
+        To::Stderr.write_verbatim("\r")?;
+        self.piece(To::Stderr, Style::Dim, &line)?;
+        if done < total { Ok(()) } else { self.end_line() }
     }
 
     /// Completes a response of which pieces may be missing.

@@ -11,7 +11,7 @@ use silica_core::{
     settings::{API_KEY_VARIABLE, Settings, Source},
     text,
 };
-use silica_events::{BeingStatus, ModelFailed, ModelFault, Seq, Stream, TextStored, Timestamp};
+use silica_events::{BeingStatus, Dialect, ModelFailed, ModelFault, Seq, Stream, TextStored, Timestamp};
 
 use super::{Command, Context, Items, Status, Verify};
 use crate::audit::Meter;
@@ -84,6 +84,7 @@ impl Command for Doctor {
         let profiles = match self.profile {
             Some(profile) => vec![profile],
             None => {
+                core.models.look_for_default(core, &settings).await;
                 items.push(home(core));
                 items.extend(
                     log_and_engine(&Context::new(core.clone(), context.channel.clone(), None)).await?,
@@ -264,6 +265,17 @@ async fn reach(core: &Core, settings: &Settings, name: &str) -> Finding {
         (ModelFault::Busy, _) => "The provider is in trouble or limits the rate; try again later.".to_owned(),
         _ => format!("Check `silica config get AIClients.{name}`, or run `silica init`."),
     };
+    if profile.provider == Some(Dialect::Local)
+        && let Ok(resolved) = core.models.resolve(core, settings, name).await
+        && resolved.needs_download
+    {
+        let message = format!("profile {name}: the built-in model is not on this machine yet");
+        return Finding::warning(
+            "model",
+            message,
+            "The first message fetches it; `silica init` chooses another.",
+        );
+    }
     let test = async {
         let resolved = core.models.resolve(core, settings, name).await;
         let resolved = resolved.map_err(|error| problem(&error.message, advice(error.fault)))?;

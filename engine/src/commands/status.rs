@@ -77,6 +77,7 @@ impl Command for Status {
         let (progress, work, settings) =
             (core.log.progress().borrow().clone(), core.log.open_work(), core.settings()?);
         let open = |kind| work.iter().filter(|work| work.kind == kind).count();
+        let _ = tokio::time::timeout(ENDPOINT_TIMEOUT, core.models.look_for_default(core, &settings)).await;
         let (name, picked_because) = core.models.default_profile(core, &settings);
         let profile = core.models.find(&settings, &name).map(|(_, profile)| profile).unwrap_or_default();
         let living = |directory: &Directory| {

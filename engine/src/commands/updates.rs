@@ -4,16 +4,20 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use silica_core::{Result, model::Streamed};
+use silica_core::{
+    Result,
+    model::{Piece, Streamed},
+};
 use silica_events::{
     AfterFailure, Answer, BeingId, CallEvent, Event, ModelEvent, PermissionEvent, Record, Seq, Stream,
     Subject, TurnEvent, log::Health,
 };
+use silica_models::Preparation;
 use tokio::sync::broadcast;
 
 use super::{Approval, Context, ToolResult};
 
-/// Something that happened in a turn. All but `text` and `reasoning` are on disk.
+/// Something that happened in a turn. All but `text`, `reasoning`, `notice` and `progress` are on disk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "update", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -27,6 +31,10 @@ pub enum Update {
     Text { text: String },
     /// The same for its reasoning.
     Reasoning { text: String },
+    /// Something to know about the model, such as that it is being downloaded.
+    Notice { text: String },
+    /// How many bytes of a download, or another step of getting the model ready, are done.
+    Progress { what: String, done: u64, total: u64 },
     /// All that the model said in one response. It is empty if the pieces turned out to be a call.
     Said { text: String },
     /// An attempt failed, and another follows, to the profile `fallback` if there is one.
@@ -93,12 +101,18 @@ pub(super) async fn follow(
 }
 
 impl Follower<'_> {
-    async fn piece(&mut self, Streamed { turn, request, reasoning, text }: Streamed) -> Result<()> {
+    async fn piece(&mut self, Streamed { turn, after, piece }: Streamed) -> Result<()> {
         if turn == self.work {
-            self.catch_up(request).await?;
-            self.context
-                .send(if reasoning { Update::Reasoning { text } } else { Update::Text { text } })
-                .await;
+            self.catch_up(after).await?;
+            let update = match piece {
+                Piece::Text(text) => Update::Text { text },
+                Piece::Reasoning(text) => Update::Reasoning { text },
+                Piece::Preparation(Preparation::Notice(text)) => Update::Notice { text },
+                Piece::Preparation(Preparation::Progress { what, done, total }) => {
+                    Update::Progress { what, done, total }
+                }
+            };
+            self.context.send(update).await;
         }
         Ok(())
     }

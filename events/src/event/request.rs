@@ -30,6 +30,8 @@ pub enum Dialect {
     Ollama,
     /// Anthropic Messages.
     Anthropic,
+    /// The built-in model, which is in the process. Its requests are hashed as chat completions.
+    Local,
 }
 
 /// Which field of a chat completion carries the limit on output.

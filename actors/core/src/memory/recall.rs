@@ -111,10 +111,8 @@ fn near_the_best(found: &[Evidence]) -> impl Iterator<Item = Seq> {
 
 async fn budget_bytes(core: &Core, opening: &Opening) -> Result<usize> {
     let settings = core.settings()?;
-    let profile =
-        opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
     // A model that can't be reached is for the turn to report.
-    let model = core.models.resolve(core, &settings, &profile).await;
+    let model = core.models.resolve_own(core, &settings, opening.being.profile.as_deref()).await;
     let window = model.map_or(usize::MAX, |model| model.parameters(None).context_tokens as usize);
     Ok(settings.limits.recall_tokens.size().min(window / WINDOW_PARTS) * BYTES_PER_TOKEN)
 }

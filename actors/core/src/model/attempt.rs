@@ -6,10 +6,10 @@ use silica_events::{
     AfterFailure, BeingId, Cost, CostReserved, Draft, Finish, Hash, ListChange, MessageReceived, ModelFault,
     ModelRequested, Overflow, Seq, Stream, Surroundings,
 };
-use silica_models::{Delta, ModelError, Reply, Request, Usage};
+use silica_models::{Delta, ModelError, Preparation, Reply, Request, Usage};
 
 use super::{
-    Ledger, Resolved, Streamed,
+    Ledger, Piece, Resolved, Streamed,
     ledger::Claim,
     record::{self, Charge},
 };
@@ -76,9 +76,11 @@ pub(crate) async fn resolve_or_record(
     requester: &Requester,
 ) -> Result<Result<Arc<Resolved>, Seq>> {
     let settings = core.settings()?;
-    let (name, picked) =
-        name.map_or_else(|| core.models.default_profile(core, &settings), |name| (name.to_owned(), None));
-    let mut error = match core.models.resolve(core, &settings, &name).await {
+    let (name, picked) = match name {
+        Some(name) => (name.to_owned(), None),
+        None => core.models.look_for_default(core, &settings).await,
+    };
+    let mut error = match prepared(core, &settings, &name, requester).await {
         Ok(resolved) => return Ok(Ok(resolved)),
         Err(error) => error,
     };
@@ -92,6 +94,28 @@ pub(crate) async fn resolve_or_record(
     }
     let next = after_failure(core, &settings, &name, requester, &error)?;
     record::failure(core, requester, None, &error, None, next).await.map(Err)
+}
+
+async fn prepared(
+    core: &Core,
+    settings: &Settings,
+    name: &str,
+    requester: &Requester,
+) -> Result<Arc<Resolved>, ModelError> {
+    let resolved = core.models.resolve(core, settings, name).await?;
+    let mut report = |step| {
+        if let Preparation::Notice(text) = &step {
+            tracing::info!("{text}");
+        }
+        if let Some((listeners, turn)) = core.models.listeners().zip(requester.turn_id()) {
+            let _ = listeners.send(Streamed { turn, after: turn, piece: Piece::Preparation(step) });
+        }
+    };
+    if !resolved.model.prepare(&mut report).await? {
+        return Ok(resolved);
+    }
+    core.models.forget(&resolved.name);
+    core.models.resolve(core, settings, name).await
 }
 
 /// Makes one attempt, and returns the `model_responded` or `model_failed` that came of it.
@@ -233,14 +257,11 @@ async fn send(
 ) -> Result<Reply, ModelError> {
     let mut on_delta = |delta: Delta<'_>| {
         if let Some((listeners, turn)) = core.models.listeners().zip(turn) {
-            let (Delta::Text(text) | Delta::Reasoning(text)) = delta;
-            let reasoning = matches!(delta, Delta::Reasoning(_));
-            let _ = listeners.send(Streamed {
-                turn,
-                request,
-                reasoning,
-                text: core.secrets.mask(text).into_owned(),
-            });
+            let piece = match delta {
+                Delta::Text(text) => Piece::Text(core.secrets.mask(text).into_owned()),
+                Delta::Reasoning(text) => Piece::Reasoning(core.secrets.mask(text).into_owned()),
+            };
+            let _ = listeners.send(Streamed { turn, after: request, piece });
         }
     };
     let allowed = settings.limits.model_seconds;

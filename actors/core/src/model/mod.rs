@@ -9,5 +9,5 @@ mod record;
 pub(crate) use attempt::{Refusal, Requester, attempt, resolve_or_record};
 pub use ledger::{Ledger, Spending};
 pub use plain::request;
-pub use profiles::{Models, Resolved, Streamed};
+pub use profiles::{BuiltIn, Models, Piece, Resolved, Streamed};
 pub(crate) use record::Unanswered;

@@ -4,19 +4,19 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU32, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
 };
 
 use parking_lot::Mutex;
-use silica_events::{Cost, ModelFault, Overflow, Parameters, Seq};
-use silica_models::{Endpoint, Model, ModelError, Provider, Usage};
+use silica_events::{Cost, Dialect, ModelFault, Overflow, Parameters, Seq};
+use silica_models::{Endpoint, Model, ModelError, Preparation, Provider, Usage};
 use tokio::sync::{Semaphore, broadcast};
 
 use crate::{
     Core,
     prompt::BYTES_PER_TOKEN,
-    settings::{ANY_MODEL, Limit, Profile, Settings},
+    settings::{ANY_MODEL, LOCAL_PROFILE, Limit, OLLAMA_PROFILE, Profile, Settings},
     text,
 };
 
@@ -25,9 +25,15 @@ const ASSUMED_CONTEXT_TOKENS: u32 = 32_768;
 const SMALLEST_GUESSED_TOKENS: u32 = 4096;
 const USUAL_MAX_OUTPUT_TOKENS: u32 = 8192;
 
+/// Makes the model that a profile of the `local` provider names. It does no I/O.
+pub type BuiltIn = Box<dyn Fn(&str) -> Arc<dyn Model> + Send + Sync>;
+
 /// The models of one engine.
 pub struct Models {
     embedded: Vec<(String, Arc<dyn Model>)>,
+    built_in: Option<BuiltIn>,
+    /// Whether Ollama was of no use when it was last looked for.
+    lacks_ollama: AtomicBool,
     /// By profile, with the settings and key that each was resolved from.
     resolved: Mutex<HashMap<String, (Basis, Arc<Resolved>)>>,
     slots: Mutex<Option<(Limit, Arc<Semaphore>)>>,
@@ -46,12 +52,21 @@ struct Basis {
 pub struct Streamed {
     /// The turn.
     pub turn: Seq,
-    /// The `model_requested` that it answers.
-    pub request: Seq,
-    /// Whether it is reasoning, not the reply.
-    pub reasoning: bool,
-    /// The text.
-    pub text: String,
+    /// The event that it follows: for words, the `model_requested` that they answer.
+    pub after: Seq,
+    /// What it is.
+    pub piece: Piece,
+}
+
+/// What a model sends before its reply is whole.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Piece {
+    /// Of what it says.
+    Text(String),
+    /// Of what it thinks.
+    Reasoning(String),
+    /// It is not ready yet.
+    Preparation(Preparation),
 }
 
 /// A profile whose model is known.
@@ -64,6 +79,9 @@ pub struct Resolved {
     pub sees_images: bool,
     /// Whether it runs on this machine, and so costs nothing.
     pub local: bool,
+    /// Whether its first call begins with a download.
+    pub needs_download: bool,
+    pub(crate) tools_by_message: bool,
     pub(super) model: Arc<dyn Model>,
     parameters: Parameters,
     window_is_assumed: bool,
@@ -72,8 +90,9 @@ pub struct Resolved {
 }
 
 impl Models {
-    pub(crate) fn new(embedded: Vec<(String, Arc<dyn Model>)>) -> Self {
-        Self { embedded, resolved: Mutex::default(), slots: Mutex::default(), streamed: OnceLock::new() }
+    pub(crate) fn new(embedded: Vec<(String, Arc<dyn Model>)>, built_in: Option<BuiltIn>) -> Self {
+        let (lacks_ollama, resolved, slots, streamed) = Default::default();
+        Self { embedded, built_in, lacks_ollama, resolved, slots, streamed }
     }
 
     /// The pieces of all replies from now on. A reader that falls behind misses some.
@@ -93,7 +112,56 @@ impl Models {
     }
 
     /// The profile of beings that have none of their own, and why, if it was picked and not named.
+    /// Whether an Ollama answers is as [`Self::look_for_default`] last found it.
     pub fn default_profile(&self, core: &Core, settings: &Settings) -> (String, Option<String>) {
+        let first = self.first_choice(core, settings);
+        match self.doubtful_ollama(settings, &first).filter(|_| self.lacks_ollama.load(Ordering::Relaxed)) {
+            Some(url) => {
+                let why = format!(
+                    "no model is configured, no key is set and no Ollama at {url} has a model to use"
+                );
+                (LOCAL_PROFILE.to_owned(), Some(why))
+            }
+            None => first,
+        }
+    }
+
+    /// The same, after asking Ollama if the choice depends on it.
+    pub async fn look_for_default(&self, core: &Core, settings: &Settings) -> (String, Option<String>) {
+        if self.doubtful_ollama(settings, &self.first_choice(core, settings)).is_some() {
+            let lacking = self.resolve(core, settings, OLLAMA_PROFILE).await.is_err();
+            self.lacks_ollama.store(lacking, Ordering::Relaxed);
+        }
+        self.default_profile(core, settings)
+    }
+
+    /// A being's own profile, or else the default one.
+    pub(crate) async fn resolve_own(
+        &self,
+        core: &Core,
+        settings: &Settings,
+        own: Option<&str>,
+    ) -> Option<Arc<Resolved>> {
+        let name = match own {
+            Some(name) => name.to_owned(),
+            None => self.look_for_default(core, settings).await.0,
+        };
+        self.resolve(core, settings, &name).await.ok()
+    }
+
+    /// Ollama's URL, if it is only a guess that the built-in model can stand in for. Whoever named
+    /// one of its models wants that one, and is better served by an error.
+    fn doubtful_ollama<'a>(
+        &self,
+        settings: &'a Settings,
+        (name, picked): &(String, Option<String>),
+    ) -> Option<&'a str> {
+        let is_guess = self.built_in.is_some() && picked.is_some() && name == OLLAMA_PROFILE;
+        let ollama = settings.profiles.get(OLLAMA_PROFILE).filter(|_| is_guess)?;
+        ollama.url.as_deref().filter(|_| ollama.model.as_deref() == Some(ANY_MODEL))
+    }
+
+    fn first_choice(&self, core: &Core, settings: &Settings) -> (String, Option<String>) {
         match self.embedded.first() {
             Some((name, _)) if settings.profile.is_none() => (name.clone(), None),
             _ => settings.default_profile(&|name| core.secrets.has(name)),
@@ -131,6 +199,14 @@ impl Models {
         let (model, model_name) = match self.embedded(&name) {
             Some((_, model)) => {
                 (Arc::clone(model), basis.profile.model.clone().unwrap_or_else(|| name.clone()))
+            }
+            None if basis.profile.provider == Some(Dialect::Local) => {
+                let missing =
+                    "this build has no built-in model (the feature `local`); `silica init` sets another up";
+                let built_in =
+                    self.built_in.as_ref().ok_or_else(|| ModelError::new(ModelFault::Account, missing))?;
+                let model_name = basis.profile.model.as_deref().unwrap_or(ANY_MODEL);
+                (built_in(model_name), model_name.to_owned())
             }
             None => connect(&name, &basis).await?,
         };
@@ -205,7 +281,7 @@ impl Resolved {
             .or(silica_models::usual_context_tokens(described.dialect));
         let parameters = Parameters {
             dialect: described.dialect,
-            model: model_name,
+            model: described.model.unwrap_or(model_name),
             context_tokens: stated.unwrap_or(ASSUMED_CONTEXT_TOKENS),
             max_output_tokens: 0,
             token_limit_field: profile
@@ -223,6 +299,8 @@ impl Resolved {
             name,
             sees_images,
             local,
+            needs_download: described.needs_download,
+            tools_by_message: described.tools_by_message,
             profile: profile.clone(),
             model,
             parameters,

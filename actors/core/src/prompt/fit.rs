@@ -136,6 +136,7 @@ pub(crate) async fn fit(
         // A summary needs no tool, and a small model that is shown one will call it.
         message: (!turn.is_summary()).then_some(said),
         before: &names_of(&view.shown, sizer.records)?,
+        by_message: profile.tools_by_message,
         asked_for: &turn.progress.wanted,
         has_cut: own.has_cut() || past.has_cut(),
     };

@@ -25,6 +25,8 @@ pub(super) struct Wants<'a> {
     pub message: Option<&'a str>,
     /// The tools that were shown last.
     pub before: &'a [String],
+    /// Whether the model is to get just the tools that this message suggests.
+    pub by_message: bool,
     /// The tools that the model has called or loaded in this turn.
     pub asked_for: &'a [String],
     /// Whether a result in the prompt is cut.
@@ -48,6 +50,9 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
     let reader =
         named(READ_RESULT).filter(|_| wants.has_cut || wants.before.iter().any(|name| name == READ_RESULT));
     let (spare, most) = (wants.room.spare, wants.room.for_tools());
+    if let Some(message) = wants.message.filter(|_| wants.by_message) {
+        return for_message(tools, message, wants);
+    }
     if wants.message.is_some() && total_bytes(&tools) <= spare / ALL_WITHIN {
         return tools.into_iter().chain(reader).cloned().collect();
     }
@@ -65,7 +70,7 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
     }
     wants.needed.and_then(named).into_iter().for_each(|offer| shown.add(offer));
     let mut new_bytes = 0;
-    for offer in best_first(tools, wants.message.unwrap_or_default()) {
+    for (_, offer) in best_first(tools, wants.message.unwrap_or_default()) {
         new_bytes += bytes(offer);
         let is_best = new_bytes == bytes(offer);
         if (is_best || new_bytes <= for_new) && shown.bytes + bytes(offer) <= spare / GROWN_WITHIN {
@@ -74,6 +79,25 @@ pub(super) fn choose(available: Vec<Offer>, wants: &Wants<'_>) -> Vec<Offer> {
     }
     for offer in reader.into_iter().chain(wants.asked_for.iter().filter_map(|name| named(name))) {
         if shown.bytes + bytes(offer) <= most {
+            shown.add(offer);
+        }
+    }
+    shown.offers
+}
+
+/// The tools that are nearly as likely as the likeliest. A message that suggests none, such as
+/// "delete it", gets those of the message before.
+fn for_message(tools: Vec<&Offer>, message: &str, wants: &Wants<'_>) -> Vec<Offer> {
+    let mut suggested = best_first(tools.clone(), message);
+    if suggested.is_empty() {
+        let named = |name: &String| tools.iter().find(|offer| offer.tool.spec.name == *name);
+        suggested = wants.before.iter().filter_map(named).map(|offer| (0, *offer)).collect();
+    }
+    let (best, mut shown) = (suggested.first().map_or(0, |(score, _)| *score), Shown::default());
+    for (_, offer) in suggested.into_iter().filter(|(score, _)| score * 3 >= best) {
+        let room =
+            if shown.offers.len() < 2 { wants.room.for_tools() } else { wants.room.spare / ALL_WITHIN };
+        if shown.bytes + bytes(offer) <= room {
             shown.add(offer);
         }
     }
@@ -99,9 +123,10 @@ impl Shown {
     }
 }
 
-/// The tools that a message suggests.
-fn best_first<'a>(tools: Vec<&'a Offer>, message: &str) -> Vec<&'a Offer> {
-    let message = text::head(message, 4096).to_lowercase();
+/// The tools that a message suggests, each with its score.
+fn best_first<'a>(tools: Vec<&'a Offer>, message: &str) -> Vec<(usize, &'a Offer)> {
+    let message = text::head(message, 4096).split_whitespace().map(without_file_name);
+    let message = message.collect::<Vec<_>>().join(" ").to_lowercase();
     let words: Vec<&str> =
         message.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
     // Scripts without spaces, and keywords such as `.txt`, are looked for anywhere.
@@ -125,5 +150,17 @@ fn best_first<'a>(tools: Vec<&'a Offer>, message: &str) -> Vec<&'a Offer> {
     let mut scored: Vec<(usize, &Offer)> =
         tools.into_iter().map(|offer| (score(offer), offer)).filter(|(score, _)| *score > 0).collect();
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    scored.into_iter().map(|(_, offer)| offer).collect()
+    scored
+}
+
+/// `notes.txt` suggests what takes a `.txt`, and has nothing to do with notes.
+fn without_file_name(word: &str) -> &str {
+    let name = word.trim_end_matches(|c: char| c.is_ascii_punctuation());
+    let is_address = word.contains("://") || word.contains("www.");
+    let is_kind =
+        |kind: &str| (2..=4).contains(&kind.len()) && kind.bytes().all(|byte| byte.is_ascii_lowercase());
+    match name.rsplit_once('.') {
+        Some((stem, kind)) if name.is_ascii() && !is_address && is_kind(kind) => name.split_at(stem.len()).1,
+        _ => word,
+    }
 }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use limits::{Budgets, Limit, Limits};
-pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, OLLAMA_PROFILE, Profile};
+pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, LOCAL_PROFILE, OLLAMA_PROFILE, Profile};
 pub use reference::{Documented, describe, reference};
 pub use shell::Shell;
 pub use sources::{Change, Source, Sources, Written};

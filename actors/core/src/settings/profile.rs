@@ -12,6 +12,8 @@ use crate::{Error, Result, secrets, text::same_name};
 pub const ENVIRONMENT_PROFILE: &str = "Default";
 /// The profile that is tried when nothing is configured and no key is found.
 pub const OLLAMA_PROFILE: &str = "Ollama";
+/// The built-in model's profile, which is the last resort.
+pub const LOCAL_PROFILE: &str = "Local";
 /// As a profile's model: one that the endpoint has.
 pub const ANY_MODEL: &str = "auto";
 /// The secret that holds the key for `SILICA_MODEL_URL`.
@@ -27,7 +29,7 @@ pub struct Profile {
     pub model: Option<String>,
     /// The name of the secret that holds the key, never the key itself.
     pub api_key: Option<String>,
-    /// `compatible`, `openai`, `openrouter`, `deepseek`, `dashscope`, `gemini`, `ollama` or `anthropic`. Unset, it is detected.
+    /// `compatible`, `openai`, `openrouter`, `deepseek`, `dashscope`, `gemini`, `ollama`, `anthropic` or `local`. Unset, it is detected.
     #[schemars(with = "Option<String>")]
     pub provider: Option<Dialect>,
     /// The model's window. Unset, what the endpoint tells, or what the provider's models have, or 32,768.
@@ -67,7 +69,10 @@ impl Profile {
         let hosted = silica_models::USUAL_PROVIDERS.iter();
         let hosted =
             hosted.map(|usual| (usual.name, profile(usual.url, usual.model, Some(usual.key_variable))));
+        let local =
+            Self { model: Some(ANY_MODEL.to_owned()), provider: Some(Dialect::Local), ..Self::default() };
         let others = [
+            (LOCAL_PROFILE, local),
             (OLLAMA_PROFILE, profile(silica_models::OLLAMA_URL, ANY_MODEL, None)),
             (ENVIRONMENT_PROFILE, Self { api_key: Some(API_KEY_VARIABLE.to_owned()), ..Self::default() }),
         ];

@@ -83,10 +83,8 @@ pub(crate) async fn share(core: &Core, opening: &Opening) -> Result<usize> {
 /// The bytes of text that the window of the turn's model holds.
 pub(crate) async fn window_bytes(core: &Core, opening: &Opening) -> Result<usize> {
     let settings = core.settings()?;
-    let profile =
-        opening.being.profile.clone().unwrap_or_else(|| core.models.default_profile(core, &settings).0);
     // A model that can't be reached is for the turn to report.
-    let model = core.models.resolve(core, &settings, &profile).await;
+    let model = core.models.resolve_own(core, &settings, opening.being.profile.as_deref()).await;
     let tokens = model.map_or(usize::MAX, |model| model.parameters(None).context_tokens as usize);
     Ok(tokens.saturating_mul(BYTES_PER_TOKEN))
 }

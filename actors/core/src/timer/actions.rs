@@ -146,18 +146,37 @@ pub fn find(call: &Call, name: &str) -> Result<TimerId> {
         };
     }
     let (all, wanted) = (visible(call, None)?, name.to_lowercase());
-    let is_called = |id: &&TimerId| {
-        Timer::load(core, **id).is_ok_and(|(_, set)| {
-            set.name.iter().chain([&set.message]).any(|own| own.trim().to_lowercase() == wanted)
+    let titles = |id: TimerId| -> Vec<String> {
+        let set = Timer::load(core, id).into_iter().map(|(_, set)| set);
+        set.flat_map(|set| {
+            set.name.iter().chain([&set.message]).map(|own| own.trim().to_lowercase()).collect::<Vec<_>>()
         })
+        .collect()
     };
-    let named: Vec<TimerId> = all.iter().filter(|_| id.is_none()).filter(is_called).copied().collect();
+    let those = |fits: &dyn Fn(&str) -> bool| -> Vec<TimerId> {
+        all.iter()
+            .filter(|&&own| id.is_none() && titles(own).iter().any(|title| fits(title)))
+            .copied()
+            .collect()
+    };
+    let mut named = those(&|title| title == wanted);
+    if named.is_empty() {
+        named = those(&|title| has_words(title, &wanted));
+    }
     let (name, list) = (text::brief(name), |ids: &[TimerId]| text::list(ids.iter().map(TimerId::to_string)));
     match named.as_slice() {
         [only] => Ok(*only),
         [] => Err(Error::not_found(format!("there is no timer `{name}`; the timers are {}", list(&all)))),
         several => Err(Error::ambiguous(format!("`{name}` could be {}; give the id", list(several)))),
     }
+}
+
+/// Whether `part` is a run of whole words of `title`, as "dentist" is of "call the dentist".
+fn has_words(title: &str, part: &str) -> bool {
+    let [title, part] = [title, part].map(|text| {
+        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>()
+    });
+    !part.is_empty() && title.windows(part.len()).any(|run| run == part)
 }
 
 /// Deletes a timer. A run that waits is dropped, and one that has begun goes on. Its history stays.

@@ -5,6 +5,7 @@
 
 mod actions;
 mod firing;
+mod phrase;
 mod request;
 mod roster;
 mod run;

@@ -28,7 +28,7 @@ pub struct Request {
     pub interval: Option<f64>,
     /// By default an interval fires once, and a cron line or conditions fire each time.
     pub repeat: Option<bool>,
-    /// A time. With an interval, it is the first.
+    /// A time, or one that repeats such as `every day at 9:00`. With an interval, it is the first.
     pub at: Option<String>,
     /// A cron line.
     pub cron: Option<String>,
@@ -77,6 +77,12 @@ impl Request {
             self.conditions.as_ref().filter(|given| given.as_object().is_none_or(|all| !all.is_empty()));
         let has_other = self.at.is_some() || self.cron.is_some() || conditions.is_some();
         let interval = self.interval.filter(|&seconds| seconds != 0.0 || !has_other).map(span).transpose()?;
+        let is_alone = interval.is_none() && self.cron.is_none() && conditions.is_none();
+        if let Some(schedule) =
+            self.at.as_deref().filter(|_| is_alone).and_then(|at| super::phrase::repeating(at, now))
+        {
+            return schedule;
+        }
         let at = self.at.as_deref().map(|at| instant(at, calendar, now, zone)).transpose()?;
         Ok(match (interval, at, &self.cron, conditions) {
             (Some(interval), None, None, None) if self.repeat != Some(true) => {

@@ -46,6 +46,7 @@ impl Named {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Add {
+    /// The new card's name.
     heading: String,
     column_name: String,
     content: Option<String>,

@@ -1,0 +1,71 @@
+//! Runs a small language model on the CPU.
+//!
+//! A [`Runner`] loads a GGUF file of the Llama or Qwen kind and continues conversations, freely or
+//! within a grammar. It keeps what it has read, so a prompt costs only what is new in it.
+//! [`quantise`] makes such a file from safetensors. Everything here blocks, and knows nothing of Silica.
+
+mod attention;
+mod cache;
+mod choice;
+mod layout;
+mod network;
+mod quantise;
+mod runner;
+mod vocabulary;
+mod weights;
+
+pub use quantise::{quantise, weight_files};
+pub use runner::{Job, Runner, Written};
+pub use vocabulary::{Role, Turn};
+
+/// Asked between small steps of work. If it returns true, the work ends with [`Error::Cancelled`].
+pub type Cancelled<'a> = &'a dyn Fn() -> bool;
+
+/// Why a model could not be made, loaded or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The files are damaged, or hold a kind of model that isn't supported.
+    #[error("{0}")]
+    Unusable(String),
+    /// A file can't be read or written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The grammar can't be compiled or followed.
+    #[error("the grammar can't be followed: {0}")]
+    Grammar(String),
+    /// The prompt leaves no room for a reply.
+    #[error("the prompt has {prompt_tokens} tokens, and the window {window}")]
+    Overflow {
+        /// The prompt's length.
+        prompt_tokens: usize,
+        /// What the model can hold.
+        window: usize,
+    },
+    /// The caller asked for it.
+    #[error("it was cancelled")]
+    Cancelled,
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Self {
+        match error {
+            candle_core::Error::WithBacktrace { inner, .. } => (*inner).into(),
+            candle_core::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+                unusable("the file ends too early")
+            }
+            candle_core::Error::Io(error) => Self::Io(error),
+            error => unusable(error),
+        }
+    }
+}
+
+fn unusable(why: impl ToString) -> Error {
+    Error::Unusable(why.to_string())
+}
+
+fn go_on(cancelled: Cancelled<'_>) -> Result<()> {
+    if cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+}

@@ -1,0 +1,279 @@
+//! Fetching a repository's files into the cache, so that an interruption loses nothing.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use reqwest::{Method, Response, StatusCode, Url, header};
+use silica_models::Preparation;
+use tokio::io::AsyncWriteExt;
+
+use super::{Hub, folder_name, known, lock, make_parent};
+use crate::{
+    Report, Result, aside,
+    room::{self, size},
+    trouble::at,
+};
+
+const MOST_REDIRECTS: usize = 5;
+/// A mirror may have to fetch a large file before it answers.
+const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+/// A download is given up after this many attempts in a row that brought nothing.
+const FRUITLESS_ATTEMPTS: u32 = 3;
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+
+/// A file as the hub describes it.
+pub(crate) struct Remote {
+    repository: String,
+    name: String,
+    commit: String,
+    /// For a large file, its SHA-256.
+    tag: String,
+    pub bytes: u64,
+}
+
+impl Hub {
+    /// Asks after a file, in the same commit as `beside`. `None` if there is no such file.
+    pub async fn find(
+        &self,
+        repository: &str,
+        name: &str,
+        beside: Option<&Remote>,
+    ) -> Result<Option<Remote>> {
+        self.folder(repository)?;
+        if self.offline {
+            return Err("it is not downloaded, and HF_HUB_OFFLINE is set".into());
+        }
+        let url = self.url(repository, beside.map_or("main", |beside| &beside.commit), name)?;
+        let answers = self.ask(Method::HEAD, url, 0).await?;
+        let Some(last) = answers.last().filter(|last| last.status() != StatusCode::NOT_FOUND) else {
+            return Ok(None);
+        };
+        if !last.status().is_redirection() {
+            check(last)?;
+        }
+        let said =
+            |name: &str| answers.iter().rev().find_map(|answer| answer.headers().get(name)?.to_str().ok());
+        // They become names of files, so they must be no more than they claim.
+        let hex = |text: Option<&str>| {
+            let text = text?.trim_start_matches("W/").trim_matches('"');
+            let is_hex = (1..=128).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+            is_hex.then(|| text.to_lowercase())
+        };
+        let bytes = said("x-linked-size").or(said("content-length")).and_then(|bytes| bytes.parse().ok());
+        match (hex(said("x-repo-commit")), hex(said("x-linked-etag").or(said("etag"))), bytes) {
+            (Some(commit), Some(tag), Some(bytes)) => Ok(Some(Remote {
+                repository: repository.to_owned(),
+                name: name.to_owned(),
+                commit,
+                tag,
+                bytes,
+            })),
+            _ => Err(format!(
+                "{} doesn't answer as a model hub does; is a login page in the way?",
+                host(last.url())
+            )
+            .into()),
+        }
+    }
+
+    /// Says what is to be downloaded and checks that it fits, with `extra_bytes` that are made of it.
+    pub fn announce(&self, files: &[Remote], extra_bytes: u64, report: Report<'_>) -> Result<()> {
+        let Some(Remote { repository, .. }) = files.first() else { return Ok(()) };
+        let total: u64 = files.iter().map(|file| file.bytes).sum();
+        let present =
+            files.iter().map(|file| Ok(self.present(file)?.min(file.bytes))).sum::<Result<u64>>()?;
+        let root = known(&self.downloads)?;
+        room::on_disk(root, (total - present).saturating_add(extra_bytes))?;
+        let amount = match present > total / 100 {
+            true => format!("the remaining {} of {}", size(total - present), size(total)),
+            false => size(total),
+        };
+        let copy = if extra_bytes > 0 {
+            format!(" A quantised copy will take {} more.", size(extra_bytes))
+        } else {
+            String::new()
+        };
+        report(Preparation::Notice(format!(
+            "Downloading the model {repository} ({amount}) to {}.{copy} If you stop it, it resumes next time.",
+            root.display()
+        )));
+        Ok(())
+    }
+
+    /// Downloads what is missing of a file, and returns its path.
+    pub async fn fetch(&self, file: &Remote, report: Report<'_>) -> Result<PathBuf> {
+        let (folder, (blob, partial)) = (self.folder(&file.repository)?, self.blob(file)?);
+        let locks = known(&self.downloads)?.join(".locks").join(folder_name(&file.repository));
+        let _lock = lock(&locks.join(format!("{}.lock", file.tag)), report).await?;
+        if !blob.is_file() {
+            make_parent(&blob)?;
+            self.complete(file, &partial, report).await?;
+            if !is_intact(file, partial.clone()).await? {
+                std::fs::remove_file(&partial).map_err(at(&partial))?;
+                return Err(format!("{} arrived damaged, and was deleted; try again", file.name).into());
+            }
+            std::fs::rename(&partial, &blob).map_err(at(&blob))?;
+        }
+        let (link, main) =
+            (folder.join("snapshots").join(&file.commit).join(&file.name), folder.join("refs/main"));
+        if !link.is_file() {
+            make_parent(&link)?;
+            let _ = std::fs::remove_file(&link);
+            let linked = std::os::unix::fs::symlink(Path::new("../../blobs").join(&file.tag), &link);
+            // Some file systems have no links.
+            linked.or_else(|_| std::fs::rename(&blob, &link)).map_err(at(&link))?;
+        }
+        make_parent(&main)?;
+        std::fs::write(&main, &file.commit).map_err(at(&main))?;
+        Ok(link)
+    }
+
+    async fn complete(&self, file: &Remote, partial: &Path, report: Report<'_>) -> Result<()> {
+        let (mut fruitless, mut most) = (0, length(partial));
+        while !partial.exists() || length(partial) < file.bytes {
+            let broke = self.go_on(file, partial, report).await?;
+            fruitless = if length(partial) > most { 0 } else { fruitless + 1 };
+            most = most.max(length(partial));
+            match broke {
+                None => break,
+                Some(why) if fruitless >= FRUITLESS_ATTEMPTS => {
+                    let (done, all) = (size(length(partial)), size(file.bytes));
+                    return Err(format!(
+                        "the download broke off at {done} of {all} ({why}); it resumes next time"
+                    )
+                    .into());
+                }
+                Some(_) => tokio::time::sleep(FIRST_WAIT * (1 << fruitless)).await,
+            }
+        }
+        Ok(())
+    }
+
+    /// One attempt. Returns why it broke off, if it did and another may do better.
+    async fn go_on(&self, file: &Remote, partial: &Path, report: Report<'_>) -> Result<Option<String>> {
+        let url = self.url(&file.repository, &file.commit, &file.name)?;
+        let mut response = match self.ask(Method::GET, url, length(partial)).await.map(|mut all| all.pop()) {
+            Ok(Some(response)) if !response.status().is_server_error() => response,
+            Ok(response) => {
+                return Ok(Some(response.map(|failed| failed.status().to_string()).unwrap_or_default()));
+            }
+            Err(trouble) => return Ok(Some(trouble.to_string())),
+        };
+        check(&response)?;
+        let mut out =
+            tokio::fs::File::options().create(true).append(true).open(partial).await.map_err(at(partial))?;
+        if response.status() != StatusCode::PARTIAL_CONTENT {
+            out.set_len(0).await.map_err(at(partial))?;
+        }
+        let (mut done, mut reported) = (length(partial), None);
+        let broke = loop {
+            let chunk = match tokio::time::timeout(LONGEST_SILENCE, response.chunk()).await {
+                Ok(Ok(Some(chunk))) if done <= file.bytes => chunk,
+                Ok(Ok(_)) => break (done < file.bytes).then(|| "the connection was closed".to_owned()),
+                Ok(Err(error)) => break Some(cause(&error)),
+                Err(_) => break Some("the hub went silent".to_owned()),
+            };
+            out.write_all(&chunk).await.map_err(at(partial))?;
+            done += chunk.len() as u64;
+            let thousandths = done.saturating_mul(1000) / file.bytes.max(1);
+            if reported.replace(thousandths) != Some(thousandths) {
+                report(Preparation::Progress {
+                    what: format!("Downloading {}", file.name),
+                    done,
+                    total: file.bytes,
+                });
+            }
+        };
+        out.flush().await.and(out.sync_data().await).map_err(at(partial))?;
+        Ok(broke)
+    }
+
+    /// The answers to a request and its redirects. The token goes only to the hub itself.
+    async fn ask(&self, method: Method, mut url: Url, from_byte: u64) -> Result<Vec<Response>> {
+        let (hub, mut answers) = (url.origin(), Vec::new());
+        while answers.len() <= MOST_REDIRECTS {
+            let client = silica_models::http_client(&url.origin().ascii_serialization()).await;
+            let client = client.map_err(|error| format!("{} {error}", host(&url)))?;
+            let mut request =
+                client.request(method.clone(), url.clone()).header(header::ACCEPT_ENCODING, "identity");
+            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == hub) {
+                request = request.bearer_auth(token);
+            }
+            if from_byte > 0 {
+                request = request.header(header::RANGE, format!("bytes={from_byte}-"));
+            }
+            let answer = match tokio::time::timeout(LONGEST_SILENCE, request.send()).await {
+                Ok(answer) => {
+                    answer.map_err(|error| format!("{} can't be reached: {}", host(&url), cause(&error)))?
+                }
+                Err(_) => return Err(format!("{} doesn't answer", host(&url)).into()),
+            };
+            let is_described = method == Method::HEAD && answer.headers().contains_key("x-linked-size");
+            let next =
+                answer.headers().get(header::LOCATION).and_then(|next| url.join(next.to_str().ok()?).ok());
+            let next = next.filter(|_| answer.status().is_redirection() && !is_described);
+            answers.push(answer);
+            let Some(next) = next else { return Ok(answers) };
+            url = next;
+        }
+        Err(format!("{} redirects more than {MOST_REDIRECTS} times", host(&url)).into())
+    }
+
+    fn url(&self, repository: &str, revision: &str, name: &str) -> Result<Url> {
+        Url::parse(&format!("{}/{repository}/resolve/{revision}/{name}", self.endpoint))
+            .map_err(|error| format!("HF_ENDPOINT is not a URL: {error}").into())
+    }
+
+    /// Where a file's bytes are when they are whole, and until then.
+    fn blob(&self, file: &Remote) -> Result<(PathBuf, PathBuf)> {
+        let blob = self.folder(&file.repository)?.join("blobs").join(&file.tag);
+        Ok((blob.clone(), blob.with_extension("incomplete")))
+    }
+
+    fn present(&self, file: &Remote) -> Result<u64> {
+        self.blob(file).map(|(blob, partial)| length(&blob).max(length(&partial)))
+    }
+}
+
+fn check(answer: &Response) -> Result<()> {
+    match answer.status() {
+        status if status.is_success() => Ok(()),
+        status => Err(format!("{} refused it ({status})", host(answer.url())).into()),
+    }
+}
+
+async fn is_intact(file: &Remote, path: PathBuf) -> Result<bool> {
+    const SHA256_DIGITS: usize = 64;
+    if length(&path) != file.bytes || file.tag.len() != SHA256_DIGITS {
+        return Ok(length(&path) == file.bytes);
+    }
+    let hash = move |cancelled: &dyn Fn() -> bool, _: &mut dyn FnMut(())| -> Result<String> {
+        let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 1 << 20]);
+        let mut file = File::open(&path).map_err(at(&path))?;
+        while let read @ 1.. = file.read(&mut buffer).map_err(at(&path))?
+            && !cancelled()
+        {
+            hash.update(&buffer[..read]);
+        }
+        Ok(hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+    };
+    Ok(aside::run(hash, &mut |()| ()).await?? == file.tag)
+}
+
+fn length(path: &Path) -> u64 {
+    path.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or("the hub")
+}
+
+/// The innermost error, which says the most and holds no signed URL.
+fn cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+}

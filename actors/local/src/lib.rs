@@ -1,0 +1,143 @@
+//! The built-in model: fetching it, and prompting it so that a small model can use tools.
+//!
+//! [`BuiltIn::model`] gives a [`Model`] for a name. Nothing is read, fetched or started until that is
+//! first asked to get ready.
+
+mod answer;
+mod aside;
+mod hub;
+mod loading;
+mod room;
+mod source;
+mod trouble;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+};
+
+use async_trait::async_trait;
+use silica_events::{Dialect, ModelFault};
+use silica_inference::Error as RunError;
+use silica_models::{Delta, Description, Model, ModelError, Preparation, Reply, Request};
+use tokio::sync::OnceCell;
+
+use self::{hub::Hub, loading::Loaded};
+
+type Result<T, E = trouble::Trouble> = std::result::Result<T, E>;
+type Report<'a> = &'a mut (dyn FnMut(Preparation) + Send);
+
+/// More would fit some models, but a processor takes too long to read it.
+const LARGEST_WINDOW: u32 = 8192;
+const ADVICE: &str = "This is the small built-in model, which manages simple requests, one or two steps at a time. \
+    A larger one will do much better: `silica init` sets one up, with a provider's key or with Ollama.";
+const ALTERNATIVES: &str = "Instead, `silica init` sets up a provider's key or a model server such as Ollama, \
+    and `silica init --provider local --model PATH` takes a GGUF file or a model's folder.";
+
+/// The models in use in this process. Its engines share them, since each takes gigabytes.
+static SLOTS: parking_lot::Mutex<Vec<Weak<Slot>>> = parking_lot::Mutex::new(Vec::new());
+
+/// The `local` provider of one engine.
+pub struct BuiltIn {
+    hub: Hub,
+    advised: PathBuf,
+}
+
+impl BuiltIn {
+    /// `environment` says where the hub and its cache are. In `notes` it remembers what the user was told.
+    pub fn new(environment: &BTreeMap<String, String>, notes: &Path) -> Self {
+        Self { hub: Hub::new(environment), advised: notes.join("built-in-model-advised") }
+    }
+
+    /// `name` is `auto`, the absolute path of a GGUF file or a folder, `OWNER/MODEL` or `OWNER/MODEL/FILE.gguf`.
+    pub fn model(&self, name: &str) -> Arc<dyn Model> {
+        let (mut slots, name) = (SLOTS.lock(), name.trim());
+        slots.retain(|slot| slot.strong_count() > 0);
+        let shared =
+            slots.iter().filter_map(Weak::upgrade).find(|slot| slot.name == name && slot.hub == self.hub);
+        let slot = shared.unwrap_or_else(|| {
+            let slot =
+                Arc::new(Slot { name: name.to_owned(), hub: self.hub.clone(), loaded: OnceCell::new() });
+            slots.push(Arc::downgrade(&slot));
+            slot
+        });
+        Arc::new(Local { slot, advised: self.advised.clone() })
+    }
+}
+
+struct Slot {
+    name: String,
+    hub: Hub,
+    loaded: OnceCell<Loaded>,
+}
+
+impl Slot {
+    async fn load(&self, report: Report<'_>) -> Result<&Loaded, ModelError> {
+        let loaded = self.loaded.get_or_try_init(|| loading::load(&self.name, &self.hub, report)).await;
+        loaded.map_err(|why| {
+            ModelError::new(
+                ModelFault::Account,
+                format!("the built-in model can't be used. {why}. {ALTERNATIVES}"),
+            )
+        })
+    }
+}
+
+struct Local {
+    slot: Arc<Slot>,
+    advised: PathBuf,
+}
+
+#[async_trait]
+impl Model for Local {
+    async fn describe(&self) -> Result<Description, ModelError> {
+        let Slot { name, hub, loaded } = &*self.slot;
+        let loaded = loaded.get();
+        let model = loaded
+            .map(|loaded| loaded.name.clone())
+            .or_else(|| loading::at_hand(name, hub).map(str::to_owned));
+        Ok(Description {
+            dialect: Dialect::Local,
+            context_tokens: Some(loaded.map_or(LARGEST_WINDOW, |loaded| loaded.window.min(LARGEST_WINDOW))),
+            local: true,
+            needs_download: model.is_none() && loading::is_on_hub(name, hub),
+            model,
+            tools_by_message: true,
+            ..Description::default()
+        })
+    }
+
+    async fn prepare(&self, report: Report<'_>) -> Result<bool, ModelError> {
+        let was_loaded = self.slot.loaded.initialized();
+        self.slot.load(report).await?;
+        if self.slot.name == loading::AUTO
+            && hub::make_parent(&self.advised).is_ok()
+            && std::fs::File::create_new(&self.advised).is_ok()
+        {
+            report(Preparation::Notice(ADVICE.to_owned()));
+        }
+        Ok(!was_loaded)
+    }
+
+    async fn complete(
+        &self,
+        request: Request,
+        on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
+    ) -> Result<Reply, ModelError> {
+        let loaded = self.slot.load(&mut |_| ()).await?;
+        let failed = |why: String| format!("the built-in model {} failed: {why}", loaded.name);
+        match loaded
+            .answer(request.prompt, request.parameters, &mut |text| on_delta(Delta::Text(&text)))
+            .await
+        {
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(error @ RunError::Overflow { .. })) => Err(ModelError {
+                context_tokens: Some(loaded.window),
+                ..ModelError::new(ModelFault::Overflow, failed(error.to_string()))
+            }),
+            Ok(Err(error)) => Err(ModelError::new(ModelFault::Rejected, failed(error.to_string()))),
+            Err(crash) => Err(ModelError::new(ModelFault::Rejected, failed(crash.to_string()))),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Turns with a tiny model, whose choices are random and whose calls must be well formed all the same.
+
+use silica::commands::{Ask, Cancel, NewConversation, Update};
+use silica_tests::*;
+use tokio::sync::mpsc;
+
+use super::{choose, local, tiny::Tiny};
+
+async fn allow_tokens(rig: &Rig, tokens: u32) {
+    rig.call("config", json!({"action": "write", "key": "AIClients.Local.MaxOutputTokens", "value": tokens}))
+        .await;
+}
+
+#[test]
+fn a_folder_and_its_gguf_file_stream_the_same_reply() {
+    local().run(async |rig| {
+        let (folder, mut replies) = (rig.files.join("my model"), Vec::new());
+        for model in [Tiny::TALKER.write_gguf(&folder), folder] {
+            choose(rig, model).await;
+            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            let (sender, mut updates) = mpsc::channel(1000);
+            let reply =
+                rig.engine().run_with(Ask::new("curator", "Hello."), sender).await.unwrap().reply.unwrap();
+            let text = |update| if let Update::Text { text } = update { Some(text) } else { None };
+            let pieces: Vec<String> =
+                std::iter::from_fn(|| updates.try_recv().ok()).filter_map(text).collect();
+            assert!(pieces.len() > 1 && pieces.concat() == reply, "{pieces:?} {reply}");
+            replies.push(reply);
+        }
+        assert_eq!(replies[0], replies[1]);
+    });
+}
+
+#[test]
+fn the_engine_works_while_the_model_writes_and_the_turn_can_be_cancelled() {
+    local().run(async |rig| {
+        choose(rig, Tiny::TALKER.write_gguf(&rig.files.join("model"))).await;
+        allow_tokens(rig, 4000).await;
+        let (sender, mut updates) = mpsc::channel(1);
+        let interrupt = async {
+            let Some(Update::Accepted { turn }) = updates.recv().await else { panic!("no turn") };
+            while !matches!(updates.recv().await.unwrap(), Update::Text { .. }) {}
+            rig.call("calendar", json!({"action": "now"})).await;
+            rig.engine().run(Cancel { turn }).await.unwrap();
+            while updates.recv().await.is_some() {}
+        };
+        let (asked, ()) =
+            tokio::join!(rig.engine().run_with(Ask::new("curator", "Hello."), sender), interrupt);
+        assert!(asked.is_err() && rig.events("model_responded").await.is_empty(), "{asked:?}");
+        allow_tokens(rig, 12).await;
+        assert_eq!(rig.ask("curator", "Hello.").await.len(), 12);
+    });
+}
+
+#[test]
+fn whatever_the_weights_a_call_names_a_real_action_and_a_path_from_the_message() {
+    local().run(async |rig| {
+        let messages = ["Do something with the file a.txt", "Cancel a reminder", "Look into your memory"];
+        for (seed, message) in (1..).zip(messages) {
+            let folder = rig.files.join(seed.to_string());
+            choose(rig, Tiny { architecture: "qwen3", calls: true, seed }.write_gguf(&folder)).await;
+            allow_tokens(rig, 300).await;
+            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            let before = rig.events("tool_called").await.len();
+            rig.ask("curator", message).await;
+            let calls = rig.events("tool_called").await.split_off(before);
+            assert!(!calls.is_empty(), "{message}");
+            for call in calls.iter().map(|call| json!(call.data)) {
+                let tool =
+                    rig.core().tools.all().into_iter().find(|tool| call["tool"] == tool.spec.name).unwrap();
+                let arguments = call["arguments"].as_object().unwrap();
+                assert_eq!(tool.shape().check(arguments.clone()).as_ref(), Ok(arguments), "{call}");
+                let path = arguments.get("path").and_then(Value::as_str);
+                assert!(path.is_none_or(|path| message.contains(path)), "{call}");
+            }
+        }
+    });
+}

@@ -1,0 +1,84 @@
+//! A model hub on loopback. Like the real one, it sends requests for files on to another server.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use silica_tests::{
+    Rig,
+    site::{Hit, Reply, Site},
+};
+
+use super::tiny::Tiny;
+
+pub const QWEN: &str = "Qwen/Qwen3-1.7B-GGUF";
+pub const SMOL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+/// What the store does to large files.
+#[derive(Clone, Copy, Default)]
+pub enum Fault {
+    #[default]
+    None,
+    /// It has nothing past this byte.
+    EndsAt(usize),
+    /// It begins to answer, and then goes silent.
+    Stalls,
+    IgnoresRanges,
+    FlipsAByte,
+    /// The hub says that they have this size.
+    Claims(u64),
+}
+
+pub struct Hub {
+    pub front: Site,
+    pub store: Site,
+    pub fault: Arc<Mutex<Fault>>,
+}
+
+impl Hub {
+    /// Has a tiny model under SmolLM2's name, and this under Qwen3's. It refuses any other repository.
+    pub async fn start(rig: &mut Rig, qwen: Option<Vec<u8>>) -> Self {
+        let smol = Tiny::TALKER.files().into_iter().map(|(name, bytes)| (format!("/{SMOL}/{name}"), bytes));
+        let qwen = qwen.map(|bytes| (format!("/{QWEN}/Qwen3-1.7B-Q8_0.gguf"), bytes));
+        let (files, fault) =
+            (Arc::new(smol.chain(qwen).collect::<BTreeMap<_, _>>()), Arc::<Mutex<Fault>>::default());
+        let (stored, present) = (Arc::clone(&files), Arc::clone(&fault));
+        let store = Site::start(move |hit| send(hit, &stored[&hit.path], *present.lock())).await;
+        let (elsewhere, present) = (store.url.clone(), Arc::clone(&fault));
+        let front = Site::start(move |hit| {
+            let path = hit.path.replace("/resolve/main", "").replace(&format!("/resolve/{COMMIT}"), "");
+            let Some(bytes) = files.get(&path) else {
+                return Reply::new(if path.contains(SMOL) { 404 } else { 403 }, "text/plain", "");
+            };
+            let size = if let Fault::Claims(size) = *present.lock() { size } else { bytes.len() as u64 };
+            let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
+            let tag: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            Reply::redirect(302, &format!("{elsewhere}{path}"))
+                .header("x-repo-commit", COMMIT)
+                .header("x-linked-etag", &format!("\"{tag}\""))
+                .header("x-linked-size", &size.to_string())
+        });
+        let front = front.await;
+        rig.environment.insert("HF_ENDPOINT".to_owned(), front.url.clone());
+        Self { front, store, fault }
+    }
+
+    /// The requests for SmolLM2's weights.
+    pub fn downloads(&self) -> Vec<Hit> {
+        self.store.hits(&format!("/{SMOL}/model.safetensors"))
+    }
+}
+
+fn send(hit: &Hit, bytes: &[u8], fault: Fault) -> Reply {
+    let from =
+        hit.header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok());
+    let (status, from) = from.map_or((200, 0), |from| (206, from));
+    let reply = |status, bytes: &[u8]| Reply::new(status, "application/octet-stream", bytes);
+    match if hit.path.ends_with(".json") { Fault::None } else { fault } {
+        Fault::EndsAt(end) => reply(status, &bytes[from..end]),
+        Fault::Stalls => Reply::Stall("HTTP/1.1 200 OK\r\ncontent-length: 100000\r\n\r\n"),
+        Fault::IgnoresRanges => reply(200, bytes),
+        Fault::FlipsAByte => reply(200, &[&[!bytes[0]], &bytes[1..]].concat()),
+        Fault::None | Fault::Claims(_) => reply(status, &bytes[from..]),
+    }
+}

@@ -1,0 +1,35 @@
+//! One turn with the real default model, which is downloaded to the user's own cache.
+
+use std::io::Write;
+
+use silica::Engine;
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "downloads gigabytes; .ci/run runs it"]
+async fn the_real_model_writes_a_file() {
+    let home = tempfile::tempdir().unwrap();
+    let is_for_the_hub = |name: &str| name.starts_with("HF_") || ["HOME", "XDG_CACHE_HOME"].contains(&name);
+    let environment = std::env::vars().filter(|(name, _)| is_for_the_hub(name)).collect();
+    let builder = Engine::builder(home.path()).environment(environment).setting("profile", "Local");
+    let engine = builder.open().await.unwrap();
+    match engine.ask("curator", r#"Write "hello world" to greeting.txt."#).await {
+        Ok(answered) => {
+            let written = std::fs::read_to_string(home.path().join("workspaces/curator/greeting.txt"));
+            assert_eq!(written.ok().as_deref().map(str::trim), Some("hello world"), "{answered:?}");
+            assert!(!answered.reply.trim().is_empty() && answered.failed_calls.is_empty(), "{answered:?}");
+        }
+        Err(error) => {
+            let about_the_last =
+                error.message.split_once("SmolLM2-1.7B-Instruct: ").map_or("", |(_, why)| why);
+            let refusals = ["refused it (401", "refused it (403", "refused it (429", "the hub has no"];
+            assert!(refusals.iter().any(|refusal| about_the_last.contains(refusal)), "{error}");
+            // Written directly, since the harness hides what a passing test prints.
+            writeln!(
+                std::io::stderr(),
+                "\n*** SKIPPED: NO REAL MODEL WAS RUN. THE DOWNLOAD WAS REFUSED. ***\n{error}\n"
+            )
+            .unwrap();
+        }
+    }
+    engine.shut_down().await.unwrap();
+}
