@@ -4,7 +4,7 @@
 //! informed. So a need wakes it once, however long it lasts and whatever the curator does about it.
 
 use silica_events::{
-    CuratorCalled, CuratorDismissed, CuratorInformed, ProjectStatus, Scenario, Sender, Seq, Subject,
+    Chain, CuratorCalled, CuratorDismissed, CuratorInformed, ProjectStatus, Scenario, Sender, Seq, Subject,
     Surroundings, TaskId, Topic, TurnOutcome,
 };
 
@@ -132,7 +132,7 @@ impl Change<'_, '_> {
                 project: Some(project),
                 ..Surroundings::default()
             },
-            after: Some(self.desk.hand.chain),
+            after: Some(self.furthest_chain()),
             priority: Delivery::USUAL_PRIORITY,
         };
         match delivery.record(self.desk.batch, &self.desk.hand.settings.limits, curator) {
@@ -146,6 +146,15 @@ impl Change<'_, '_> {
                 self.emit(CuratorInformed {})
             }
         };
+    }
+
+    /// The chain that the curator's next turn continues. A task can fail before the turn that assigned
+    /// it has ended, and its hop counts all the same.
+    fn furthest_chain(&self) -> Chain {
+        let (own, informed) = (self.desk.hand.chain, self.standing.informed);
+        let is_news = |task: &&Task| task.status == Status::Failed && task.outcome > Some(informed);
+        let failed = self.desk.tasks.iter().filter(is_news).filter(|task| task.chain.root == own.root);
+        Chain { hops: failed.map(|task| task.chain.hops + 1).fold(own.hops, u32::max), ..own }
     }
 
     /// Ends the curator's turn on the project, if it has one.
