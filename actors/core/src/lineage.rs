@@ -51,6 +51,11 @@ impl Lineage {
         self.copies.iter().rfind(|(copied, _)| *copied <= event).map(|(_, copy)| copy.home)
     }
 
+    /// Whether an event happened in a home that this one was forked from.
+    pub(crate) fn is_before_fork(&self, event: Seq) -> bool {
+        self.copies.iter().any(|(copied, copy)| *copied > event && copy.how == Copying::Fork)
+    }
+
     /// Where a path that an event names is now, if the home is at `root`. One in the workspaces of an
     /// earlier home is that home's own, and stands for the same place in this one.
     pub fn relocate(&self, event: Seq, path: &Path, root: &Path) -> PathBuf {

@@ -155,6 +155,11 @@ impl Core {
         event.0 <= self.held_through.load(Ordering::SeqCst)
     }
 
+    /// Whether an event happened in a home that this one was forked from, and which may still be running.
+    pub fn is_before_fork(&self, event: Seq) -> bool {
+        self.lineage.is_before_fork(event)
+    }
+
     pub(crate) fn release_held(&self) {
         self.held_through.store(0, Ordering::SeqCst);
         self.wake_for_open_work();

@@ -3,7 +3,7 @@
 use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use nostr_relay_builder::prelude::{Coordinate, Keys, Kind, Nip19Coordinate, ToBech32};
-use silica::commands::{FetchBoard, PublishBoard, Published, UnpublishBoard};
+use silica::commands::{FetchBoard, Fork, PublishBoard, Published, ResumeCopy, UnpublishBoard};
 use silica_core::board::publication;
 
 use super::{files::LESSON, relay::Relay, *};
@@ -250,5 +250,27 @@ fn of_another_clients_board_only_its_editors_cards_count_and_the_later_write_win
         assert_eq!(copy["columns"][1]["cards"][0]["comments"][0]["text"], "Nice.");
         assert!(fetched(&naddr, None).await.unwrap_err().message.contains("--relay"));
         assert!(fetched("naddr1qq", None).await.unwrap_err().message.contains("no naddr"));
+    });
+}
+
+#[test]
+fn a_fork_leaves_the_originals_public_board_alone_until_it_is_published_again() {
+    Setup::default().run(async |rig| {
+        let relay = Relay::start(NO_LIMIT).await;
+        open(rig, &["a"]).await;
+        publish(rig, "B", &[&relay]).await;
+        let fork = rig.engine().run(Fork::new(rig.files.join("fork"), rig.core().log.head())).await.unwrap();
+        rig.stop().await;
+        rig.home = fork.home;
+        // Such an engine sends what it owes before it stops.
+        rig.start_quietly().await;
+        rig.engine().run(ResumeCopy::default()).await.unwrap();
+        rig.call("add_comment", json!({"cardId": "a", "text": "Only a trial."})).await;
+        rig.stop().await;
+        assert_eq!(relay.events(1).await.len(), 0);
+
+        rig.start().await;
+        publish(rig, "B", &[]).await;
+        assert_eq!(relay.events(1).await.len(), 1);
     });
 }

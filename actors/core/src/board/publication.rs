@@ -24,6 +24,8 @@ pub struct Publication {
     pub board: String,
     /// The public key that signs it, in hex.
     pub author: String,
+    /// The event that last published it.
+    pub published: Seq,
     /// Whether the user wants it taken off.
     pub withdrawn: bool,
     /// By URL.
@@ -73,7 +75,7 @@ impl Entity for Publications {
         let Some(Event::Board(event)) = &record.event else { return };
         match event {
             BoardEvent::BoardPublished(published) => {
-                self.boards.entry(published.project).or_default().publish(published)
+                self.boards.entry(published.project).or_default().publish(record.seq(), published)
             }
             BoardEvent::BoardWithdrawn(withdrawn) => {
                 self.boards.entry(withdrawn.project).and_modify(|publication| publication.withdrawn = true);
@@ -105,7 +107,8 @@ impl Addressed for Publications {
 
 impl Publication {
     /// A relay that turned something down is offered all of it again.
-    fn publish(&mut self, published: &BoardPublished) {
+    fn publish(&mut self, seq: Seq, published: &BoardPublished) {
+        self.published = seq;
         if self.author != published.author {
             (self.items, self.relays) = Default::default();
         }
