@@ -15,8 +15,10 @@ use silica_tests::{
 use super::{fates, turn_of, undo, write};
 use crate::cli::binary::Binary;
 
+type ModeAndBytes = (u32, Vec<u8>);
+
 /// Every path below a folder, with each file's mode and bytes.
-fn tree(folder: &Path) -> Vec<(String, Option<(u32, Vec<u8>)>)> {
+fn tree(folder: &Path) -> Vec<(String, Option<ModeAndBytes>)> {
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let listed = paths.into_iter().flat_map(|path| {
