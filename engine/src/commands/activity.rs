@@ -1,11 +1,18 @@
 //! What the engine is doing now: its open turns, its supervisors, and word of each change.
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Error, Result, being::Being, model::Streamed, supervisor::Standing, text};
+use silica_core::{
+    Core, Error, Result,
+    being::Being,
+    model::{Piece, Streamed},
+    supervisor::Standing,
+    text,
+};
 use silica_events::{
     BeingId, ChatId, MessageReceived, Payload, Scenario, Seq, Stream, Subject, Timestamp, WorkKind,
     WorkerRestarted, log::Health,
 };
+use silica_models::Preparation;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::{Command, Context, Done, Items};
@@ -186,6 +193,23 @@ pub enum Pulse {
     Moved { head: Seq },
     /// The next piece of the answer to a model request. It is provisional.
     Text { request: Seq, text: String },
+    /// Something to know while the model gets ready, such as that it is being downloaded.
+    Notice { text: String },
+    /// How many bytes of such a step are done.
+    Progress { what: String, done: u64, total: u64 },
+}
+
+impl Pulse {
+    fn of(Streamed { after, piece, .. }: Streamed) -> Option<Self> {
+        match piece {
+            Piece::Text(text) => Some(Self::Text { request: after, text }),
+            Piece::Reasoning(_) => None,
+            Piece::Preparation(Preparation::Notice(text)) => Some(Self::Notice { text }),
+            Piece::Preparation(Preparation::Progress { what, done, total }) => {
+                Some(Self::Progress { what, done, total })
+            }
+        }
+    }
 }
 
 impl Command for Watch {
@@ -207,7 +231,9 @@ impl Command for Watch {
             tokio::select! {
                 Some(piece) = async { Some(streamed.as_mut()?.recv().await) } => match piece {
                     Ok(piece) if self.wants(core, being, &piece) => {
-                        context.send(Pulse::Text { request: piece.request, text: piece.text }).await;
+                        if let Some(pulse) = Pulse::of(piece) {
+                            context.send(pulse).await;
+                        }
                     }
                     Ok(_) | Err(RecvError::Lagged(_)) => {}
                     Err(RecvError::Closed) => break,
@@ -229,11 +255,10 @@ impl Command for Watch {
 impl Watch {
     fn wants(&self, core: &Core, being: Option<BeingId>, piece: &Streamed) -> bool {
         let Ok(turn) = core.log.record(piece.turn) else { return false };
-        let is_watched = match turn.get::<MessageReceived>().map(|message| message.subject) {
+        match turn.get::<MessageReceived>().map(|message| message.subject) {
             Some(Subject::User) => being.map(Stream::Being) == Some(turn.envelope.stream),
             Some(Subject::Chat(chat)) => self.chat == Some(chat),
             _ => false,
-        };
-        is_watched && !piece.reasoning
+        }
     }
 }

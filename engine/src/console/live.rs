@@ -45,9 +45,16 @@ async fn relay(mut pulses: mpsc::Receiver<Pulse>, out: mpsc::Sender<Event>) -> O
             () = out.closed() => return None,
         }
         let (mut moved, mut grown) = (None, Vec::new());
+        let mut preparing = None;
         for pulse in batch.drain(..) {
             match pulse {
                 Pulse::Moved { head } => moved = Some(head),
+                Pulse::Notice { text } => {
+                    out.send(Event::default().event("notice").data(json!(text).to_string())).await.ok()?
+                }
+                Pulse::Progress { what, done, total } => {
+                    preparing = Some(json!({"what": what, "done": done, "total": total}))
+                }
                 Pulse::Text { request, text } => {
                     let draft = drafts.entry(request).or_default();
                     if draft.len() < LONGEST_DRAFT_BYTES {
@@ -63,6 +70,9 @@ async fn relay(mut pulses: mpsc::Receiver<Pulse>, out: mpsc::Sender<Event>) -> O
         }
         while drafts.len() > MOST_DRAFTS {
             drafts.pop_first();
+        }
+        if let Some(step) = preparing {
+            out.send(Event::default().event("preparing").data(step.to_string())).await.ok()?;
         }
         if let Some(head) = moved {
             out.send(Event::default().event("moved").data(head.to_string())).await.ok()?;

@@ -73,7 +73,16 @@ function connect() {
     retryMs = 250;
     say("");
   };
-  source.addEventListener("moved", () => document.querySelector("#app[data-still]") || refresh());
+  source.addEventListener("moved", () => {
+    say("");
+    if (!document.querySelector("#app[data-still]")) refresh();
+  });
+  let notice = "";
+  source.addEventListener("notice", ({ data }) => say((notice = JSON.parse(data))));
+  source.addEventListener("preparing", ({ data }) => {
+    const { what, done, total } = JSON.parse(data);
+    say(`${notice} ${what}: ${Math.floor((100 * done) / Math.max(total, 1))}%`.trim());
+  });
   source.addEventListener("draft", ({ data }) => {
     const { request, html } = JSON.parse(data);
     drafts.set(request, html);
