@@ -19,6 +19,10 @@ pub(crate) fn register(tools: &Toolbox) -> Result<()> {
     tools.add_built_in(Disk)
 }
 
+/// Without the example, small models put a folder of their own invention before a file's name.
+const DESCRIPTION: &str =
+    r#"Read, write and find files. Paths start in your folder: {"action":"read","path":"notes.txt"}"#;
+
 struct Disk;
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,19 +34,19 @@ enum Arguments {
         start_line: Option<u64>,
         line_count: Option<u64>,
     },
-    /// Save text in a file.
+    /// Save text.
     Write {
         path: String,
         content: String,
     },
-    /// Change words in a file.
+    /// Change words.
     ReplaceText {
         path: String,
         old_text: String,
         new_text: String,
         all: Option<bool>,
     },
-    /// List the files here, or in `path`.
+    /// List files here or in `path`.
     List {
         path: Option<String>,
         recursive: Option<bool>,
@@ -61,7 +65,7 @@ enum Arguments {
         pattern: String,
         offset: Option<usize>,
     },
-    /// Find files that contain a word.
+    /// Find files with a word.
     SearchContent {
         path: Option<String>,
         keyword: String,
@@ -84,7 +88,7 @@ impl Tool for Disk {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::new("disk", "Read, write and find files. Relative paths start in your folder.").keywords(
+        Spec::new("disk", DESCRIPTION).keywords(
             "file folder director path disk read writ sav edit replac txt .md .log csv json pdf document line \
              datei ordner schreib lies speicher 文件 目录 保存",
         )

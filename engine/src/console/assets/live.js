@@ -73,10 +73,7 @@ function connect() {
     retryMs = 250;
     say("");
   };
-  source.addEventListener("moved", () => {
-    say("");
-    if (!document.querySelector("#app[data-still]")) refresh();
-  });
+  source.addEventListener("moved", () => document.querySelector("#app[data-still]") || refresh());
   let notice = "";
   source.addEventListener("notice", ({ data }) => say((notice = JSON.parse(data))));
   source.addEventListener("preparing", ({ data }) => {
