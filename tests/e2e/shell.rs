@@ -280,7 +280,10 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
         let _script =
             binary.start(&["call", "execute_code", &json!({"code": code, "timeout": 300}).to_string()]);
         let grandchild = written(&rig.workspace("curator").join("pid")).await;
-        written(&rig.workspace("curator").join("began")).await;
+        // The file appears before its call's result is on disk, and a kill in between leaves that in doubt too.
+        let mut results = binary.start(&["events", "--follow", "--kind", "tool_finished"]);
+        results.says("began").await;
+        results.kill().await;
         let children = std::process::Command::new("pgrep")
             .args(["-P", &engine.id().to_string()])
             .output()
