@@ -1,4 +1,4 @@
-//! Checks a stored snapshot against the events that it stands for.
+//! Checks stored snapshots and milestones against the events that they stand for.
 
 use silica_events::{Log, LogError, Record, Seq, Stream};
 
@@ -22,6 +22,7 @@ pub struct Rebuild(Box<dyn AnyEntity>);
 trait AnyEntity: Send {
     fn expect(&mut self, snapshots: &Snapshots, log: &Log, stream: Stream) -> Result<(Seq, usize), Unusable>;
     fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit>;
+    fn last_milestone(&self) -> Option<Seq>;
 }
 
 #[derive(Default)]
@@ -31,6 +32,9 @@ struct Typed<E> {
     expected: Option<(E, Seq)>,
     /// The log's count of erasures before the snapshot was read.
     erasures: usize,
+    /// The milestones that are yet to be passed, newest first, and where they are.
+    milestones: Vec<Seq>,
+    snapshots: Option<Snapshots>,
 }
 
 impl Rebuild {
@@ -49,15 +53,24 @@ impl Rebuild {
         self.0.expect(snapshots, log, stream)
     }
 
-    /// Takes in the stream's next event. At the snapshot's position, it says how that compares.
+    /// Takes in the stream's next event. At the snapshot's position, it says how that compares; at a
+    /// milestone's, only if that differs.
     pub fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit> {
         self.0.apply(log, record)
+    }
+
+    /// After `expect`: how far it must be led for every milestone to be compared, if there are any.
+    pub fn last_milestone(&self) -> Option<Seq> {
+        self.0.last_milestone()
     }
 }
 
 impl<E: Entity> AnyEntity for Typed<E> {
     fn expect(&mut self, snapshots: &Snapshots, log: &Log, stream: Stream) -> Result<(Seq, usize), Unusable> {
         self.erasures = log.erasures();
+        if E::MILESTONES {
+            (self.milestones, self.snapshots) = (snapshots.milestones(stream), Some(snapshots.clone()));
+        }
         let snapshot = snapshots.read::<E>(log, stream)?;
         self.expected = Some((snapshot.state, snapshot.basis.position));
         Ok((snapshot.basis.position, snapshot.bytes))
@@ -65,6 +78,12 @@ impl<E: Entity> AnyEntity for Typed<E> {
 
     fn apply(&mut self, log: &Log, record: &Record) -> Option<Audit> {
         self.state.apply(record);
+        while let Some(at) = self.milestones.pop_if(|at| *at <= record.seq()) {
+            let kept = self.snapshots.as_ref()?.read_milestone::<E>(log, record.envelope.stream, at);
+            if kept.is_ok_and(|kept| kept.state != self.state) && log.erasures() == self.erasures {
+                return Some(Audit::Differs(at));
+            }
+        }
         let (expected, at) = self.expected.take_if(|(_, at)| *at == record.seq())?;
         Some(match expected == self.state {
             true => Audit::Matches(at),
@@ -72,6 +91,10 @@ impl<E: Entity> AnyEntity for Typed<E> {
             false if log.erasures() != self.erasures => Audit::Unused(Unusable::Erased),
             false => Audit::Differs(at),
         })
+    }
+
+    fn last_milestone(&self) -> Option<Seq> {
+        self.milestones.first().copied()
     }
 }
 

@@ -1,4 +1,5 @@
-//! Snapshot files, one for each stream, and the rules for trusting one.
+//! Snapshot files, and the rules for trusting one. A stream has one that is replaced, and may have a
+//! folder of milestones, which stay and are named by their positions.
 //!
 //! ```text
 //! file = hash of the rest, length of the header: u32, header, state
@@ -21,7 +22,7 @@ use silica_events::{Hash, Log, Owner, Seq, Stream, codec};
 use crate::Entity;
 
 /// Changes with the layout of the file.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// The extension of a file that is still being written.
 const UNFINISHED: &str = "unfinished";
 
@@ -54,6 +55,9 @@ pub(crate) struct Basis {
     pub hash: Hash,
     /// Whose erasable bodies went into the state.
     pub owners: BTreeSet<Owner>,
+    /// How many events were applied since the last milestone, and the size of that.
+    pub since_milestone: usize,
+    pub milestone_bytes: usize,
 }
 
 impl Basis {
@@ -102,35 +106,42 @@ impl Snapshots {
         Self(Arc::new(Folder { path: dir, swept: Once::new() }))
     }
 
-    /// Deletes a stream's snapshot, if there is one.
+    /// Deletes a stream's snapshot and milestones, if there are any.
     pub fn remove(&self, stream: Stream) -> io::Result<()> {
-        match fs::remove_file(self.path(stream)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(()),
-        }
+        unless_absent(fs::remove_file(self.path(stream)))?;
+        unless_absent(fs::remove_dir_all(self.milestones_path(stream)))
     }
 
     /// Deletes each snapshot that may hold erased content, and all that can't be read or is half written.
     pub fn scrub(&self, log: &Log) -> io::Result<()> {
-        let entries = match fs::read_dir(&self.0.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            entries => entries?,
-        };
-        for entry in entries {
-            let path = entry?.path();
-            let header = fs::read(&path).ok().and_then(|file| codec::decode::<Header>(split(&file)?.0).ok());
-            if header.is_none_or(|header| header.basis.is_touched_by_erasure(log)) {
-                match fs::remove_file(path) {
-                    Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+        scrub(&self.0.path, log)
+    }
+
+    /// The positions of a stream's milestones, newest first. They may be unusable.
+    pub(crate) fn milestones(&self, stream: Stream) -> Vec<Seq> {
+        let entries = fs::read_dir(self.milestones_path(stream)).into_iter().flatten().flatten();
+        let mut positions: Vec<Seq> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Seq)).collect();
+        positions.sort_unstable_by(|one, other| other.cmp(one));
+        positions
     }
 
     pub(crate) fn read<E: Entity>(&self, log: &Log, stream: Stream) -> Result<Snapshot<E>, Unusable> {
-        let file = fs::read(self.path(stream)).map_err(|error| match error.kind() {
+        Self::read_file(log, stream, &self.path(stream))
+    }
+
+    pub(crate) fn read_milestone<E: Entity>(
+        &self,
+        log: &Log,
+        stream: Stream,
+        position: Seq,
+    ) -> Result<Snapshot<E>, Unusable> {
+        let found = Self::read_file(log, stream, &self.milestones_path(stream).join(position.to_string()))?;
+        if found.basis.position == position { Ok(found) } else { Err(Unusable::Foreign) }
+    }
+
+    fn read_file<E: Entity>(log: &Log, stream: Stream, path: &Path) -> Result<Snapshot<E>, Unusable> {
+        let file = fs::read(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Unusable::Absent,
             _ => Unusable::Damaged,
         })?;
@@ -150,6 +161,29 @@ impl Snapshots {
 
     /// Replaces a stream's snapshot, and returns its size. It isn't synced: a torn one fails its hash.
     pub(crate) fn write<E: Entity>(&self, stream: Stream, state: &E, basis: Basis) -> io::Result<usize> {
+        self.write_file(&self.path(stream), state, basis)
+    }
+
+    /// Adds a milestone, and returns its size.
+    pub(crate) fn write_milestone<E: Entity>(
+        &self,
+        log: &Log,
+        stream: Stream,
+        state: &E,
+        basis: &Basis,
+    ) -> io::Result<usize> {
+        let folder = self.milestones_path(stream);
+        fs::create_dir_all(&folder)?;
+        let path = folder.join(basis.position.to_string());
+        let bytes = self.write_file(&path, state, basis.clone())?;
+        // Nothing would replace it, so it must not outlast an erasure that came during a long replay.
+        if basis.is_touched_by_erasure(log) {
+            unless_absent(fs::remove_file(path))?;
+        }
+        Ok(bytes)
+    }
+
+    fn write_file<E: Entity>(&self, path: &Path, state: &E, basis: Basis) -> io::Result<usize> {
         static WRITES: AtomicU64 = AtomicU64::new(0);
         let header = Header { format: FORMAT, entity: type_name::<E>().into(), version: E::VERSION, basis };
         let file = join(&header, state).map_err(io::Error::other)?;
@@ -158,17 +192,43 @@ impl Snapshots {
         self.0.swept.call_once(|| sweep(folder));
         // Two replicas of one stream may write at once.
         let unfinished = folder.join(format!("{}.{UNFINISHED}", WRITES.fetch_add(1, Ordering::Relaxed)));
-        fs::write(&unfinished, &file).and_then(|()| fs::rename(&unfinished, self.path(stream))).inspect_err(
-            |_| {
-                let _ = fs::remove_file(&unfinished);
-            },
-        )?;
+        fs::write(&unfinished, &file).and_then(|()| fs::rename(&unfinished, path)).inspect_err(|_| {
+            let _ = fs::remove_file(&unfinished);
+        })?;
         Ok(file.len())
     }
 
     fn path(&self, stream: Stream) -> PathBuf {
         self.0.path.join(format!("{stream}.snapshot"))
     }
+
+    fn milestones_path(&self, stream: Stream) -> PathBuf {
+        self.0.path.join(format!("{stream}.milestones"))
+    }
+}
+
+fn scrub(folder: &Path, log: &Log) -> io::Result<()> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries?,
+    };
+    for entry in entries {
+        let entry = entry?;
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            scrub(&path, log)?;
+            continue;
+        }
+        let header = fs::read(&path).ok().and_then(|file| codec::decode::<Header>(split(&file)?.0).ok());
+        if header.is_none_or(|header| header.basis.is_touched_by_erasure(log)) {
+            unless_absent(fs::remove_file(path))?;
+        }
+    }
+    Ok(())
+}
+
+fn unless_absent(removed: io::Result<()>) -> io::Result<()> {
+    removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn join<E: Entity>(header: &Header, state: &E) -> Result<Vec<u8>, codec::CodecError> {

@@ -5,6 +5,7 @@
 
 mod audit;
 mod folder;
+mod past;
 mod replica;
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -13,6 +14,7 @@ use silica_events::Record;
 pub use self::{
     audit::{Audit, Rebuild},
     folder::{Snapshots, Unusable},
+    past::Past,
     replica::Replica,
 };
 
@@ -20,6 +22,9 @@ pub use self::{
 pub trait Entity: Default + PartialEq + Serialize + DeserializeOwned + Send + 'static {
     /// Raised whenever the state's shape or the meaning of `apply` changes, so that older snapshots are ignored.
     const VERSION: u32;
+
+    /// Whether snapshots of earlier states are kept too, so that its [`Past`] is found quickly.
+    const MILESTONES: bool = false;
 
     /// Takes in the stream's next event. Pure: no clock, randomness or I/O.
     fn apply(&mut self, record: &Record);

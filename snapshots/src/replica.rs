@@ -13,6 +13,11 @@ use crate::{
 const MIN_TAIL_BYTES: usize = 64 << 10;
 /// What an event weighs besides its body, so that a long tail of empty ones counts too.
 const ENVELOPE_BYTES: usize = 32;
+/// Old events lie far apart, and each costs a pack to read. More than these are not left to the next load.
+const LONGEST_IDLE_TAIL: usize = 64;
+/// The fewest events between two milestones, and the most room that milestones take for each event.
+const MILESTONE_EVENTS: usize = 128;
+const MILESTONE_BYTES_AN_EVENT: usize = 512;
 
 /// An entity and the position that it stands at.
 #[derive(Debug)]
@@ -25,13 +30,17 @@ pub struct Replica<E> {
     /// The log's count of erasures when `basis` was last checked against them.
     erasures: usize,
     tail_bytes: usize,
+    tail_events: usize,
     snapshot_bytes: usize,
+    /// Where it leaves milestones, if it does.
+    milestones: Option<Snapshots>,
 }
 
 impl<E: Entity> Replica<E> {
     /// From the snapshot, if there is a sound one, and the tail after it.
     pub fn load(log: &Log, snapshots: &Snapshots, stream: Stream) -> Result<Self, LogError> {
         let mut replica = Self::empty(log, stream);
+        replica.milestones = E::MILESTONES.then(|| snapshots.clone());
         match snapshots.read(log, stream) {
             Ok(Snapshot { state, basis, bytes }) => {
                 (replica.state, replica.basis, replica.snapshot_bytes) = (state, basis, bytes);
@@ -73,7 +82,9 @@ impl<E: Entity> Replica<E> {
         let erasures = log.erasures();
         if erasures != self.erasures {
             if self.basis.is_touched_by_erasure(log) {
-                *self = Self::rebuild(log, self.stream, self.position())?;
+                let mut fresh = Self { milestones: self.milestones.clone(), ..Self::empty(log, self.stream) };
+                fresh.advance(log, self.position())?;
+                *self = fresh;
             }
             self.erasures = erasures;
         }
@@ -91,6 +102,16 @@ impl<E: Entity> Replica<E> {
         }
     }
 
+    /// Writes a snapshot if the next load would else read many events. For when it leaves memory.
+    pub fn snapshot_for_later(&mut self, log: &Log, snapshots: &Snapshots) {
+        if self.tail_events > LONGEST_IDLE_TAIL
+            && !self.basis.is_touched_by_erasure(log)
+            && let Err(error) = self.snapshot(snapshots)
+        {
+            tracing::warn!(stream = %self.stream, %error, "no snapshot was written");
+        }
+    }
+
     /// Writes a snapshot now. A stream without events needs none, and gets none.
     pub fn snapshot(&mut self, snapshots: &Snapshots) -> io::Result<()> {
         if let Some(last) = self.last.take() {
@@ -98,7 +119,7 @@ impl<E: Entity> Replica<E> {
         }
         if self.position() > Seq::START {
             self.snapshot_bytes = snapshots.write(self.stream, &self.state, self.basis.clone())?;
-            self.tail_bytes = 0;
+            (self.tail_bytes, self.tail_events) = (0, 0);
         }
         Ok(())
     }
@@ -111,7 +132,9 @@ impl<E: Entity> Replica<E> {
             last: None,
             erasures: log.erasures(),
             tail_bytes: 0,
+            tail_events: 0,
             snapshot_bytes: 0,
+            milestones: None,
         }
     }
 
@@ -119,9 +142,23 @@ impl<E: Entity> Replica<E> {
         let wanted =
             |record: &Result<Arc<Record>, _>| !record.as_ref().is_ok_and(|record| record.seq() > until);
         for record in log.stream(self.stream, self.position()).take_while(wanted) {
-            self.apply(&*record?);
+            let record = record?;
+            self.apply(&record);
+            self.milestone_if_due(log, &record.envelope);
         }
         Ok(())
+    }
+
+    fn milestone_if_due(&mut self, log: &Log, last: &Envelope) {
+        let (Some(snapshots), basis) = (&self.milestones, &mut self.basis) else { return };
+        basis.since_milestone += 1;
+        if basis.since_milestone >= MILESTONE_EVENTS.max(basis.milestone_bytes / MILESTONE_BYTES_AN_EVENT) {
+            (basis.hash, basis.since_milestone) = (last.hash(), 0);
+            match snapshots.write_milestone(log, self.stream, &self.state, basis) {
+                Ok(bytes) => basis.milestone_bytes = bytes,
+                Err(error) => tracing::warn!(stream = %self.stream, %error, "no milestone was written"),
+            }
+        }
     }
 
     fn apply(&mut self, record: &Record) {
@@ -133,5 +170,6 @@ impl<E: Entity> Replica<E> {
         self.basis.position = envelope.seq;
         self.last = Some(envelope.clone());
         self.tail_bytes += ENVELOPE_BYTES + envelope.body_bytes as usize;
+        self.tail_events += 1;
     }
 }

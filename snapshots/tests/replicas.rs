@@ -10,7 +10,7 @@ use silica_events::{
     log::{Fault, Options},
     *,
 };
-use silica_snapshots::{Audit, Entity, Replica, Snapshots, Unusable};
+use silica_snapshots::{Audit, Entity, Past, Replica, Snapshots, Unusable};
 use tempfile::TempDir;
 
 const STREAM: Stream = Stream::Being(BeingId(Seq(1)));
@@ -27,6 +27,7 @@ struct Texts<const VERSION: u32 = 1>(Vec<(Seq, Option<String>)>);
 
 impl<const VERSION: u32> Entity for Texts<VERSION> {
     const VERSION: u32 = VERSION;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         APPLIED.set(APPLIED.get() + 1);
@@ -116,6 +117,75 @@ fn loading_applies_only_the_tail() {
     assert_eq!((earlier.position(), earlier.state()), (first, &Texts(vec![(first, Some("a".into()))])));
     home.snapshots.remove(STREAM).and(home.snapshots.remove(STREAM)).unwrap();
     assert_eq!(home.events_to_load(), 3);
+}
+
+#[test]
+fn the_past_is_found_from_a_milestone_whatever_has_become_of_the_others() {
+    let home = Home::new();
+    let written: Vec<Seq> = (0..600).map(|number| home.write(STREAM, 1 + number / 300, "secret")).collect();
+    home.snapshot();
+    // Checks the state after some events, found in both ways, and says how many were applied for each.
+    let events_to = |count: usize| {
+        let (at, mut expected) = (written[count - 1], home.replayed());
+        expected.0.truncate(count);
+        APPLIED.set(0);
+        let mut near = Past::<Texts>::near(&home.log, &home.snapshots, STREAM, at);
+        let mut found =
+            Past::<Texts>::last_where(&home.log, &home.snapshots, STREAM, |it| it.0.len() <= count);
+        while near.step(at).unwrap() && found.step(at).unwrap() {}
+        assert_eq!([near.state(), found.state()], [&expected; 2]);
+        APPLIED.get() / 2
+    };
+    assert_eq!([1, 127, 128, 129, 400, 600].map(events_to), [1, 127, 0, 1, 16, 88]);
+
+    let folder = home.file(STREAM).with_extension("milestones");
+    fs::write(folder.join(written[511].to_string()), "damaged").unwrap();
+    fs::copy(folder.join(written[127].to_string()), folder.join(written[200].to_string())).unwrap();
+    fs::write(folder.join("99999"), "").unwrap();
+    assert_eq!([210, 600].map(events_to), [82, 216]);
+
+    home.erase(2);
+    assert_eq!([260, 400].map(events_to), [4, 144]);
+    home.erase(1);
+    home.snapshots.scrub(&home.log).unwrap();
+    assert_eq!((fs::read_dir(&folder).unwrap().count(), events_to(400)), (0, 400));
+    home.snapshot();
+    assert_eq!(events_to(400), 16);
+    home.snapshots.remove(STREAM).unwrap();
+    assert!(!folder.exists());
+}
+
+#[test]
+fn a_milestone_that_its_events_dont_give_is_found_out() {
+    #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+    struct Last(usize);
+    impl Entity for Last {
+        const VERSION: u32 = 1;
+        const MILESTONES: bool = true;
+        fn apply(&mut self, _: &Record) {
+            self.0 = APPLIED.get();
+        }
+    }
+    let home = Home::new();
+    let written: Vec<Seq> = (0..128).map(|_| home.write(STREAM, 1, "a")).collect();
+    APPLIED.set(1);
+    let mut replica = Replica::<Last>::load(&home.log, &home.snapshots, STREAM).unwrap();
+    APPLIED.set(2);
+    home.write(STREAM, 1, "b");
+    replica.catch_up(&home.log).unwrap();
+    replica.snapshot(&home.snapshots).unwrap();
+    assert_eq!(home.snapshots.audit::<Last>(&home.log, STREAM).unwrap(), Audit::Differs(written[127]));
+}
+
+#[test]
+fn a_replica_that_leaves_memory_leaves_no_long_tail() {
+    let home = Home::new();
+    let left = [64, 1, 3].map(|events| {
+        (0..events).for_each(|_| _ = home.write(STREAM, 1, "a"));
+        home.load().snapshot_for_later(&home.log, &home.snapshots);
+        home.events_to_load()
+    });
+    assert_eq!(left, [64, 0, 3]);
 }
 
 #[test]

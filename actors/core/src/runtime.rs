@@ -212,7 +212,7 @@ impl Core {
         for extension in &self.extensions {
             extension.stop(self).await;
         }
-        self.entities.close();
+        self.entities.close(self);
         let log = self.log.clone();
         let closed = tokio::task::spawn_blocking(move || log.close()).await;
         Ok(closed.map_err(|error| Error::failed(format!("closing the log: {error}")))??)

@@ -125,9 +125,9 @@ impl<'a> Pass<'a> {
                 None
             }
         };
-        let until = match (self.depth, snapshot) {
+        let until = match (self.depth, snapshot.map(|(at, _)| at).max(rebuild.last_milestone())) {
             (Depth::Whole, _) => log.stream_head(stream)?,
-            (Depth::Snapshots, Some((at, _))) => at,
+            (Depth::Snapshots, Some(at)) => at.min(log.stream_head(stream)?),
             (Depth::Snapshots, None) => return Ok(0),
         };
         self.open.insert(stream, Open { rebuild, until });

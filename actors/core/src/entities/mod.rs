@@ -45,7 +45,7 @@ impl<E> Clone for Handle<E> {
 
 impl<E: Addressed> Handle<E> {
     pub(crate) fn new(core: Core, id: E::Id) -> Self {
-        let slot = core.entities.slot(&core, E::stream(id), || Box::new(Loaded::<E>(Mutex::new(None))));
+        let slot = core.entities.slot(&core, E::stream(id), || Arc::new(Loaded::<E>(Mutex::new(None))));
         Self { core, slot, entity: PhantomData }
     }
 
@@ -95,7 +95,7 @@ impl<E: Addressed> Handle<E> {
 
     fn with_replica<T>(&self, act: impl FnOnce(&mut Replica<E>) -> Result<T>) -> Result<T> {
         let (log, snapshots, stream) = (&self.core.log, self.core.entities.snapshots(), self.slot.stream);
-        let loaded = self.slot.state.downcast_ref::<Loaded<E>>();
+        let loaded = (&*self.slot.state as &dyn Any).downcast_ref::<Loaded<E>>();
         let loaded = loaded.ok_or_else(|| Error::failed(format!("two kinds of entity claim {stream}")))?;
         let mut place = loaded.0.lock();
         // The replica is out of its place while in use, so a panic leaves no half-applied state.
@@ -113,4 +113,17 @@ impl<E: Addressed> Handle<E> {
 
 struct Loaded<E>(Mutex<Option<Box<Replica<E>>>>);
 
-type AnyLoaded = Box<dyn Any + Send + Sync>;
+trait Leaving: Any + Send + Sync {
+    /// Leaves what makes the next load quick.
+    fn leave(&self, core: &Core);
+}
+
+impl<E: Entity> Leaving for Loaded<E> {
+    fn leave(&self, core: &Core) {
+        if let Some(replica) = self.0.try_lock().as_deref_mut().and_then(Option::as_mut) {
+            replica.snapshot_for_later(&core.log, core.entities.snapshots());
+        }
+    }
+}
+
+type AnyLoaded = Arc<dyn Leaving>;

@@ -123,16 +123,19 @@ impl Entities {
     }
 
     /// Lets go of them all.
-    pub(crate) fn close(&self) {
-        let _slots = std::mem::take(&mut self.awake.lock().slots);
+    pub(crate) fn close(&self, core: &Core) {
+        let slots = std::mem::take(&mut self.awake.lock().slots);
+        slots.values().for_each(|(slot, _)| slot.state.leave(core));
     }
 }
 
 impl Awake {
-    fn sleep_if_unused_since(&mut self, time: Timestamp) {
-        self.slots.retain(|&stream, (slot, used)| {
-            !can_sleep(stream) || Arc::strong_count(slot) > 1 || *used > time
+    /// Returns the states of those that did.
+    fn sleep_if_unused_since(&mut self, time: Timestamp) -> Vec<AnyLoaded> {
+        let idle = self.slots.extract_if(|&stream, (slot, used)| {
+            can_sleep(stream) && Arc::strong_count(slot) == 1 && *used <= time
         });
+        idle.map(|(_, (slot, _))| Arc::clone(&slot.state)).collect()
     }
 
     fn thin_out(&mut self) {
@@ -157,8 +160,9 @@ async fn sweep(core: Core) {
     loop {
         let began = core.clock().now();
         core.clock().sleep_until(began + IDLE).await;
+        let asleep = core.entities.awake.lock().sleep_if_unused_since(began);
+        asleep.iter().for_each(|state| state.leave(&core));
         let mut awake = core.entities.awake.lock();
-        awake.sleep_if_unused_since(began);
         if !awake.slots.keys().any(|&stream| can_sleep(stream)) {
             awake.sweeping = false;
             return;

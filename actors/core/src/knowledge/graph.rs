@@ -124,6 +124,7 @@ pub struct Stats {
 
 impl Entity for Graph {
     const VERSION: u32 = 1;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Knowledge(event)) = &record.event else { return };

@@ -57,6 +57,7 @@ pub enum Source {
 
 impl Entity for Memory {
     const VERSION: u32 = 1;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Memory(event)), time) = (&record.event, record.time()) else { return };

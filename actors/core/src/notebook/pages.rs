@@ -82,6 +82,7 @@ pub struct Heading {
 
 impl Entity for Notebook {
     const VERSION: u32 = 1;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Note(event)) = &record.event else { return };

@@ -105,6 +105,7 @@ pub struct Tasks {
 
 impl Entity for Tasks {
     const VERSION: u32 = 2;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         if let Some(Event::Task(event)) = &record.event {

@@ -60,6 +60,7 @@ pub struct Run {
 
 impl Entity for Timer {
     const VERSION: u32 = 1;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         if record.is::<TimerSet>() {

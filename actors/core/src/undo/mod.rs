@@ -75,8 +75,8 @@ pub(crate) struct Undoing<'a> {
 impl Undoing<'_> {
     /// What the turn did to one aspect of an entity.
     pub async fn trace<A: Aspect>(&self, id: <A::Entity as Addressed>::Id) -> Result<Vec<Trace<A>>> {
-        let (log, trail, stream) = (self.core.log.clone(), Arc::clone(self.trail), A::Entity::stream(id));
-        let traced = tokio::task::spawn_blocking(move || trace::of::<A>(&log, stream, &trail.events)).await;
+        let (core, trail, stream) = (self.core.clone(), Arc::clone(self.trail), A::Entity::stream(id));
+        let traced = tokio::task::spawn_blocking(move || trace::of::<A>(&core, stream, &trail.events)).await;
         traced.map_err(|error| Error::failed(format!("reading {stream}: {error}")))?
     }
 

@@ -5,11 +5,11 @@ use std::{
     fmt,
 };
 
-use silica_events::{Log, Record, Seq, Stream};
-use silica_snapshots::Entity;
+use silica_events::{Record, Seq, Stream};
+use silica_snapshots::Past;
 
 use super::{Fate, Reversal};
-use crate::{Result, entities::Addressed};
+use crate::{Core, Result, entities::Addressed};
 
 /// The things of one kind in an entity, each of which is undone by itself.
 pub(crate) trait Aspect: 'static {
@@ -80,17 +80,16 @@ fn same<A: Aspect>(one: &Option<A::Value>, other: &Option<A::Value>) -> bool {
     }
 }
 
-/// Replays a stream up to the last of a turn's `own` events. What ended as it began is left out.
-pub(super) fn of<A: Aspect>(log: &Log, stream: Stream, own: &BTreeSet<Seq>) -> Result<Vec<Trace<A>>> {
-    let (mut entity, mut traces) = (A::Entity::default(), BTreeMap::<A::Key, Trace<A>>::new());
-    for record in log.stream(stream, Seq::START) {
-        let record = record?;
-        if own.last().is_none_or(|last| record.seq() > *last) {
-            break;
-        }
-        let keys = if own.contains(&record.seq()) { A::touched(&entity, &record) } else { Vec::new() };
+/// Replays a stream from before the first of a turn's `own` events to the last. What ended as it began is left out.
+pub(super) fn of<A: Aspect>(core: &Core, stream: Stream, own: &BTreeSet<Seq>) -> Result<Vec<Trace<A>>> {
+    let Some((&first, &last)) = own.first().zip(own.last()) else { return Ok(Vec::new()) };
+    let start = Seq(first.0.saturating_sub(1));
+    let mut past = Past::<A::Entity>::near(&core.log, core.entities.snapshots(), stream, start);
+    let mut traces = BTreeMap::<A::Key, Trace<A>>::new();
+    while let Some(record) = past.peek()?.filter(|record| record.seq() <= last) {
+        let keys = if own.contains(&record.seq()) { A::touched(past.state(), &record) } else { Vec::new() };
         for key in &keys {
-            let before = A::value(&entity, key);
+            let before = A::value(past.state(), key);
             match traces.get_mut(key) {
                 Some(trace) => trace.is_shared |= !same::<A>(&before, &trace.after),
                 None => {
@@ -107,9 +106,9 @@ pub(super) fn of<A: Aspect>(log: &Log, stream: Stream, own: &BTreeSet<Seq>) -> R
                 }
             }
         }
-        entity.apply(&record);
+        past.step(last)?;
         for key in keys {
-            traces.entry(key).and_modify(|trace| trace.after = A::value(&entity, &trace.key));
+            traces.entry(key).and_modify(|trace| trace.after = A::value(past.state(), &trace.key));
         }
     }
     Ok(traces.into_values().filter(|trace| !same::<A>(&trace.before, &trace.after)).collect())
