@@ -107,7 +107,7 @@ async fn fill(engine: &Engine, events: u64) -> Vec<String> {
         log.stream_back(Stream::Being(curator)).flatten().find(|it| it.envelope.kind == ModelRequested::KIND);
     let (request, middle, word) = (request.expect("a request").seq(), log.head().0 / 2, prose(1, 1));
     let pages = format!(
-        "/ /overview /welcome /settings /metrics /chat /chat/b1 /chat/{} /boards /boards/Plan /boards/Plan?at={middle} \
+        "/ /overview /inbox /welcome /settings /metrics /chat /chat/b1 /chat/{} /boards /boards/Plan /boards/Plan?at={middle} /boards/Plan?step={CARDS} \
          /beings /beings/curator /beings/curator?tab=tools /beings/curator?tab=tasks /beings/curator?tab=timers \
          /beings/curator?tab=memories /beings/curator?tab=memories&q={word} /beings/curator?tab=notes \
          /projects /projects/Plan /projects/Plan?tab=tasks /projects/Plan?tab=notes \

@@ -77,7 +77,7 @@ impl Past<'_> {
         if self.entity::<Roster>(())?.state().get(id).is_none() {
             return Ok(None);
         }
-        let picture = Picture::of(self.core, id, Some(self.at))?;
+        let picture = Picture::of_state(self.core, id, self.entity::<Project>(id)?.state())?;
         let board = &picture.board;
         let columns = by_id(board.columns.iter(), |Column { head, cards }| {
             let headings = Vec::from_iter(cards.iter().map(|card| &card.face.heading));

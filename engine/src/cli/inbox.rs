@@ -21,7 +21,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
-        let mut notices = link.run(ListNotices { all: self.all, latest: None }).await?.items;
+        let mut notices = link.run(ListNotices { all: self.all, ..ListNotices::default() }).await?.items;
         let show = |notices: &[Notice]| {
             notices.iter().try_for_each(|notice| To::Stdout.write_verbatim(&styled(To::Stdout, notice)))
         };

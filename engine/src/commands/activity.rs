@@ -15,13 +15,13 @@ use silica_events::{
 use silica_models::Preparation;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{Command, Context, Done, Items};
+use super::{Command, Context, Done, Items, timeline::effort};
 
 const MOST_TURNS: usize = 200;
 const MESSAGE_BYTES: usize = 200;
 const MOST_RESTARTS: usize = 20;
-/// Plain model requests share a stream with restarts, so the search for those is bounded.
-const RESTARTS_SCANNED: usize = 2000;
+/// Plain model requests share a stream with restarts, so the [`effort`] of the search for those is bounded.
+const RESTARTS_EFFORT: u64 = 5000;
 
 /// Lists the 200 oldest turns that run or wait.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -155,8 +155,8 @@ impl Command for Supervisors {
 }
 
 fn restarts(core: &Core) -> Result<Vec<Restart>> {
-    let mut restarts = Vec::new();
-    for envelope in core.log.envelopes_back(Stream::Engine, None)?.take(RESTARTS_SCANNED) {
+    let (mut restarts, mut spent) = (Vec::new(), 0);
+    for envelope in core.log.envelopes_back(Stream::Engine, None)? {
         let envelope = envelope?;
         if envelope.kind == WorkerRestarted::KIND
             && let Some(WorkerRestarted { worker, reason, .. }) =
@@ -164,7 +164,8 @@ fn restarts(core: &Core) -> Result<Vec<Restart>> {
         {
             restarts.push(Restart { seq: envelope.seq, time: envelope.time, worker, reason });
         }
-        if restarts.len() == MOST_RESTARTS {
+        spent += effort(&envelope);
+        if restarts.len() == MOST_RESTARTS || spent >= RESTARTS_EFFORT {
             break;
         }
     }
@@ -193,20 +194,20 @@ pub enum Pulse {
     Moved { head: Seq },
     /// The next piece of the answer to a model request. It is provisional.
     Text { request: Seq, text: String },
-    /// Something to know while the model gets ready, such as that it is being downloaded.
-    Notice { text: String },
+    /// Something to know while the model gets ready for a turn, such as that it is being downloaded.
+    Notice { turn: Seq, text: String },
     /// How many bytes of such a step are done.
-    Progress { what: String, done: u64, total: u64 },
+    Progress { turn: Seq, what: String, done: u64, total: u64 },
 }
 
 impl Pulse {
-    fn of(Streamed { after, piece, .. }: Streamed) -> Option<Self> {
+    fn of(Streamed { turn, after, piece }: Streamed) -> Option<Self> {
         match piece {
             Piece::Text(text) => Some(Self::Text { request: after, text }),
             Piece::Reasoning(_) => None,
-            Piece::Preparation(Preparation::Notice(text)) => Some(Self::Notice { text }),
+            Piece::Preparation(Preparation::Notice(text)) => Some(Self::Notice { turn, text }),
             Piece::Preparation(Preparation::Progress { what, done, total }) => {
-                Some(Self::Progress { what, done, total })
+                Some(Self::Progress { turn, what, done, total })
             }
         }
     }

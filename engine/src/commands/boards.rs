@@ -17,7 +17,15 @@ const LONGEST_FILE_STEM_BYTES: usize = 100;
 
 /// Lists the boards, newest first.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ListBoards {}
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListBoards {
+    /// How many to pass over first.
+    #[serde(default)]
+    pub offset: usize,
+    /// At most this many; all by default.
+    pub limit: Option<usize>,
+}
 
 /// A board in a list.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +53,10 @@ impl Command for ListBoards {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Self::Output> {
-        let newest_first = |roster: &Roster| roster.projects().rev().map(|listing| listing.id).collect();
+        let newest_first = |roster: &Roster| {
+            let wanted = roster.projects().rev().skip(self.offset).take(self.limit.unwrap_or(usize::MAX));
+            wanted.map(|listing| listing.id).collect()
+        };
         let all = core.entity::<Roster>(()).read(newest_first)?;
         blocking(core, move |core| listed(core, all)).await
     }
@@ -76,12 +87,14 @@ pub struct ShowBoard {
     pub project: String,
     /// The event just after which it is wanted; by default, now.
     pub at: Option<Seq>,
+    /// Or the step of its history just after which it is wanted, from 1.
+    pub step: Option<u64>,
 }
 
 impl ShowBoard {
     /// The board as it is now.
     pub fn new(project: impl Into<String>) -> Self {
-        Self { project: project.into(), at: None }
+        Self { project: project.into(), at: None, step: None }
     }
 }
 
@@ -95,6 +108,12 @@ pub struct ShownBoard {
     pub status: ProjectStatus,
     /// The last event that changed it.
     pub version: Seq,
+    /// That event, as a step of its history.
+    pub change: BoardStep,
+    /// Which step that is, from 1.
+    pub step: u64,
+    /// How many steps there are by now.
+    pub steps: u64,
     /// The `board` of the board file, with a `task` on each card that shows one and a `lane` on each
     /// column that has a part for tasks.
     pub board: Map<String, Value>,
@@ -107,9 +126,23 @@ impl Command for ShowBoard {
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<ShownBoard> {
         blocking(core, move |core| {
-            let picture = Picture::of(core, board::find_project(core, &self.project)?, self.at)?;
-            let (project, status) = (picture.project.id, picture.project.status);
-            Ok(ShownBoard { project, status, version: picture.board.version, board: picture.shown() })
+            let project = board::find_project(core, &self.project)?;
+            let picture = match (self.at, self.step) {
+                (at, None) => Picture::of(core, project, at)?,
+                (None, Some(step)) => Picture::at_step(core, project, step)?,
+                (Some(_), Some(_)) => return Err(Error::invalid("give `at` or `step`, not both")),
+            };
+            let (Picture { step, steps, .. }, version) = (&picture, picture.board.version);
+            let (status, change) = (picture.project.status, BoardStep::of(&core.log.envelope(version)?));
+            Ok(ShownBoard {
+                project,
+                status,
+                version,
+                change,
+                step: *step,
+                steps: *steps,
+                board: picture.shown(),
+            })
         })
         .await
     }

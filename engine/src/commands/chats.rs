@@ -48,6 +48,8 @@ pub struct ChatPage {
     pub items: Vec<Posted>,
     /// The `before` of the page with earlier messages.
     pub next: Option<Seq>,
+    /// Those of the messages that are unread in the user's inbox, each with its notice.
+    pub unread: Vec<(Seq, Seq)>,
 }
 
 impl Command for ReadChat {
@@ -63,7 +65,11 @@ impl Command for ReadChat {
             let has_more = items.len() > PAGE_MESSAGES;
             items.truncate(PAGE_MESSAGES);
             items.reverse();
-            Ok(ChatPage { chat, next: items.first().filter(|_| has_more).map(|first| first.id), items })
+            let (next, mut unread) = (items.first().filter(|_| has_more).map(|first| first.id), Vec::new());
+            for post in &items {
+                unread.extend(super::inbox::unread_of(core, post.id)?.map(|notice| (post.id, notice)));
+            }
+            Ok(ChatPage { chat, items, next, unread })
         })
         .await
     }

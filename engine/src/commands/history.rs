@@ -10,14 +10,15 @@ use silica_events::{
     TurnFinished, TurnOutcome,
 };
 
-use super::{Command, Context, Notice};
+use super::{Command, Context, Notice, timeline::effort};
 
 const USUAL_TURNS: usize = 20;
 const MOST_TURNS: usize = 200;
-/// A page ends early once this many events were looked at.
+/// A page ends early once this many events were looked at, or after this much [`effort`].
 const PAGE_SCANNED: usize = 6000;
-/// After this many events of other work in a row, the walk leaps to what the being still has in mind.
-const LONGEST_GAP: usize = 1500;
+const PAGE_EFFORT: u64 = 15_000;
+/// After this much effort on other work in a row, the walk leaps to what the being still has in mind.
+const LONGEST_GAP: u64 = 1500;
 /// Of a call's arguments and result, and of reasoning.
 const SHOWN_BYTES: usize = 4000;
 
@@ -163,7 +164,7 @@ impl Reader<'_> {
     /// The events of the page, newest first, and where the next page begins.
     fn walk(&mut self, before: Option<Seq>, wanted: usize) -> Result<(Vec<Envelope>, Option<Seq>)> {
         let (log, stream) = (&self.core.log, Stream::Being(self.being));
-        let (mut found, mut gap) = (Vec::new(), 0);
+        let (mut found, mut gap, mut spent) = (Vec::new(), 0, 0);
         let mut envelopes = log.envelopes_back(stream, before)?;
         while let Some(mut envelope) = envelopes.next().transpose()? {
             if gap >= LONGEST_GAP
@@ -171,12 +172,13 @@ impl Reader<'_> {
             {
                 (envelope, envelopes) = (log.envelope(landing)?, log.envelopes_back(stream, Some(landing))?);
             }
-            gap = if self.is_of_conversation(&envelope)? { 0 } else { gap % LONGEST_GAP + 1 };
+            gap = if self.is_of_conversation(&envelope)? { 0 } else { gap % LONGEST_GAP + effort(&envelope) };
+            spent += effort(&envelope);
             let at = envelope.seq;
             found.push(envelope);
             // Messages queue up, so turns overlap; none is cut in two if that can be helped.
             let is_full = self.turns.len() >= wanted && self.turns.keys().next().is_some_and(|&id| id >= at);
-            if is_full || found.len() >= PAGE_SCANNED {
+            if is_full || found.len() >= PAGE_SCANNED || spent >= PAGE_EFFORT {
                 return Ok((found, Some(at)));
             }
         }

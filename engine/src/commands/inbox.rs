@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, inbox::Inbox};
-use silica_events::{BeingId, NoticePosted, Record, Seq, Stream, Timestamp, Topic};
+use silica_events::{Batch, BeingId, NoticePosted, Record, Seq, Stream, Timestamp, Topic};
 
 use super::{Command, Context, Done, Items};
 
 const MOST_NOTICES: usize = 1000;
 /// How far back in the inbox a conversation looks, and how much it takes from there.
-const RECENT_EVENTS: usize = 200;
+const RECENT_EVENTS: usize = 100;
 const MOST_TOLD: usize = 20;
+/// How many notices one event marks as read.
+const MARKED_AT_ONCE: usize = 10_000;
 
 /// Something that the user was told.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,8 @@ pub struct ListNotices {
     pub all: bool,
     /// List only this many, the latest.
     pub latest: Option<usize>,
+    /// List only those before this notice.
+    pub before: Option<Seq>,
 }
 
 impl Command for ListNotices {
@@ -61,21 +65,31 @@ impl Command for ListNotices {
 
 impl ListNotices {
     fn list(&self, core: &Core) -> Result<Items<Notice>> {
-        let unread = core.entity::<Inbox>(()).read(|inbox| inbox.unread().clone())?;
-        let records: Box<dyn Iterator<Item = _>> = match self.all {
-            true => Box::new(core.log.stream_back(Stream::Inbox)),
-            false if self.latest.is_some() => {
-                Box::new(unread.iter().rev().map(|&notice| core.log.record(notice)))
-            }
-            false => Box::new(unread.iter().map(|&notice| core.log.record(notice))),
+        let (inbox, most) = (core.entity::<Inbox>(()), self.latest.unwrap_or(MOST_NOTICES).min(MOST_NOTICES));
+        let positions: Box<dyn Iterator<Item = Result<Seq>>> = if self.all {
+            Box::new(core.log.envelopes_back(Stream::Inbox, self.before)?.map(|envelope| Ok(envelope?.seq)))
+        } else {
+            // One at a time, since the set may be large and an erased notice doesn't count.
+            let (inbox, mut rest) = (&inbox, Seq::START..self.before.unwrap_or(Seq(u64::MAX)));
+            Box::new(std::iter::from_fn(move || {
+                let take = |inbox: &Inbox| {
+                    let mut unread = inbox.unread().range(rest.clone()).copied();
+                    match self.latest {
+                        Some(_) => unread.next_back().inspect(|&notice| rest.end = notice),
+                        None => unread.next().inspect(|notice| rest.start = notice.next()),
+                    }
+                };
+                inbox.read(take).transpose()
+            }))
         };
         let mut items = Vec::new();
-        for record in records {
-            let record = record?;
-            items.extend(Notice::of(core, &record, !unread.contains(&record.seq()))?);
-            if items.len() >= self.latest.unwrap_or(MOST_NOTICES).min(MOST_NOTICES) {
+        for position in positions {
+            if items.len() >= most {
                 break;
             }
+            let position = position?;
+            let is_unread = inbox.read(|inbox| inbox.unread().contains(&position))?;
+            items.extend(Notice::of(core, &*core.log.record(position)?, !is_unread)?);
         }
         items.sort_by_key(|notice| notice.id);
         Ok(Items { items })
@@ -100,6 +114,21 @@ pub(super) fn told(core: &Core, being: BeingId, after: Seq, before: Option<Seq>)
     Ok(told)
 }
 
+/// The unread notice that told the user of a message in a chat, if there is one.
+pub(super) fn unread_of(core: &Core, message: Seq) -> Result<Option<Seq>> {
+    // It is in the message's batch, where only the deliveries and a word on limits come between.
+    let following = |inbox: &Inbox| inbox.unread().range(message..).take(2).copied().collect::<Vec<_>>();
+    for notice in core.entity::<Inbox>(()).read(following)? {
+        let record = core.log.record(notice)?;
+        if record.envelope.cause == Some(message)
+            && record.get::<NoticePosted>().is_some_and(|notice| notice.topic == Topic::Message)
+        {
+            return Ok(Some(notice));
+        }
+    }
+    Ok(None)
+}
+
 /// Marks notices as read. Send it once they have really been shown.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -115,6 +144,30 @@ impl Command for MarkRead {
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
         core.entity::<Inbox>(()).decide(move |inbox, batch| Ok(inbox.mark_read(batch, self.ids))).await?;
+        Ok(Done {})
+    }
+}
+
+/// Marks every notice as read, up to one that the user has seen.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MarkAllRead {
+    /// The last position that is meant. What came later stays unread.
+    pub through: Seq,
+}
+
+impl Command for MarkAllRead {
+    const METHOD: &'static str = "inbox.read_all";
+    type Output = Done;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
+        let through = self.through;
+        let marked = move |inbox: &Inbox, batch: &mut Batch<'_>| {
+            let notices = inbox.unread().range(..=through).take(MARKED_AT_ONCE).copied().collect();
+            Ok(inbox.mark_read(batch, notices))
+        };
+        while core.entity::<Inbox>(()).decide(marked).await? == MARKED_AT_ONCE {}
         Ok(Done {})
     }
 }

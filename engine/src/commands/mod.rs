@@ -160,6 +160,7 @@ pub const METHODS: &[Method] = &[
     method::<Subscribe>(),
     method::<ListNotices>(),
     method::<MarkRead>(),
+    method::<MarkAllRead>(),
     method::<TestNotification>(),
     method::<Verify>(),
     method::<Replay>(),

@@ -1,14 +1,18 @@
 //! Reading the log backwards from its end, a line for each event.
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Result, text};
+use silica_core::{Core, Error, Result, text};
 use silica_events::{BeingId, Envelope, Seq, Stream, Timestamp};
 
 use super::{Command, Context, EventFilter, EventView, events::Matcher};
 
 const PAGE_EVENTS: usize = 100;
-/// A page ends early once this many envelopes were looked at.
-const PAGE_SCANNED: usize = 10_000;
+/// A page ends early after this much [`effort`].
+const PAGE_EFFORT: u64 = 10_000;
+/// About how many events are stored together, and so read together.
+const PACK_EVENTS: u64 = 100;
+const STREAMS_OF_A_BEING: [fn(BeingId) -> Stream; 5] =
+    [Stream::Being, Stream::Memory, Stream::Tasks, Stream::Notes, Stream::Database];
 const GIST_BYTES: usize = 300;
 /// A larger body is not read for its gist.
 const LARGEST_READ_BYTES: u32 = 256 << 10;
@@ -22,6 +26,8 @@ pub struct Timeline {
     pub filter: EventFilter,
     /// Only before this position: the `next` of a later page.
     pub before: Option<Seq>,
+    /// With `being` and `before`: the `heads` of that page, which lead past the events of others.
+    pub heads: Option<Vec<Seq>>,
 }
 
 /// A page of the timeline. It can be empty and still have a `next`.
@@ -32,6 +38,8 @@ pub struct TimelinePage {
     pub items: Vec<EventLine>,
     /// The `before` of the page with earlier events.
     pub next: Option<Seq>,
+    /// The `heads` of that page: where each of the being's streams goes on.
+    pub heads: Option<Vec<Seq>>,
 }
 
 /// An event in a line.
@@ -60,26 +68,36 @@ impl Command for Timeline {
         let _ = core.log.sync().await;
         let (matcher, end) = (self.filter.check(core)?, core.log.progress().borrow().durable.next());
         let (after, before) = (self.filter.after.unwrap_or_default(), self.before.unwrap_or(end).min(end));
-        super::blocking(core, move |core| page(core, &matcher, after, before)).await
+        let heads = self.heads.filter(|_| self.before.is_some());
+        super::blocking(core, move |core| {
+            page(core, &matcher, Walk::new(core, matcher.being, before, heads)?, after, before)
+        })
+        .await
     }
 }
 
-fn page(core: &Core, matcher: &Matcher, after: Seq, before: Seq) -> Result<TimelinePage> {
-    let (mut items, mut reached) = (Vec::new(), before);
-    let mut walk = Walk::new(core, matcher.being, before)?;
-    for _ in 0..PAGE_SCANNED {
+/// What it costs to step from an event to the one before it in its stream, counted in events read.
+pub(super) fn effort(envelope: &Envelope) -> u64 {
+    envelope.seq.0.saturating_sub(envelope.previous.0).clamp(1, PACK_EVENTS)
+}
+
+fn page(core: &Core, matcher: &Matcher, mut walk: Walk, after: Seq, before: Seq) -> Result<TimelinePage> {
+    let (mut items, mut reached, mut spent) = (Vec::new(), before, 0);
+    loop {
+        let heads = if let Walk::Streams(heads) = &walk { Some(heads.clone()) } else { None };
         let envelope =
             walk.next(core)?.filter(|envelope| envelope.seq > after && envelope.time >= matcher.since);
-        let Some(envelope) = envelope else { return Ok(TimelinePage { items, next: None }) };
-        if envelope.seq < before && matcher.matches(&envelope) {
-            if items.len() == PAGE_EVENTS {
-                break;
-            }
+        let Some(envelope) = envelope else { return Ok(TimelinePage { items, next: None, heads: None }) };
+        let matches = matcher.matches(&envelope);
+        if spent >= PAGE_EFFORT || (matches && items.len() == PAGE_EVENTS) {
+            return Ok(TimelinePage { items, next: Some(reached), heads });
+        }
+        if matches {
             items.push(line(core, &envelope)?);
         }
-        reached = reached.min(envelope.seq);
+        spent += if heads.is_some() { effort(&envelope) } else { 1 };
+        reached = envelope.seq;
     }
-    Ok(TimelinePage { items, next: Some(reached) })
 }
 
 /// The way back through the log.
@@ -92,23 +110,31 @@ enum Walk {
 
 impl Walk {
     /// A being's streams lead straight to its events, however rare. But a stream is entered only at its
-    /// head or at one of its events, so on a later page, a small one is walked from its head again.
-    fn new(core: &Core, being: Option<BeingId>, before: Seq) -> Result<Self> {
+    /// head or at one of its events, so without `heads` they serve only if `before` is near their ends.
+    fn new(core: &Core, being: Option<BeingId>, before: Seq, heads: Option<Vec<Seq>>) -> Result<Self> {
         let all = Self::All(Seq(before.0.saturating_sub(1)));
-        let Some(being) = being else { return Ok(all) };
-        let entry = core.log.envelope(before).ok();
-        let mut heads = Vec::new();
-        for stream in [Stream::Being, Stream::Memory, Stream::Tasks, Stream::Notes, Stream::Database] {
-            let known = entry.as_ref().filter(|entry| entry.stream == stream(being));
-            let mut head = known.map_or(core.log.stream_head(stream(being))?, |entry| entry.previous);
-            for _ in 0..PAGE_SCANNED / 5 {
-                if head < before || head == Seq::START {
-                    break;
+        let Some(streams) = being.map(|being| STREAMS_OF_A_BEING.map(|stream| stream(being))) else {
+            return Ok(all);
+        };
+        if let Some(heads) = heads {
+            let fits = |(&head, stream): (&Seq, Stream)| {
+                head == Seq::START
+                    || (head < before && core.log.envelope(head).is_ok_and(|it| it.stream == stream))
+            };
+            return match heads.len() == streams.len() && heads.iter().zip(streams).all(fits) {
+                true => Ok(Self::Streams(heads)),
+                false => Err(Error::invalid("`heads` are not those of a page of this being's events")),
+            };
+        }
+        let (mut heads, mut spent) = (Vec::new(), 0);
+        for stream in streams {
+            let mut head = core.log.stream_head(stream)?;
+            while head >= before && head > Seq::START {
+                let envelope = core.log.envelope(head)?;
+                (head, spent) = (envelope.previous, spent + effort(&envelope));
+                if spent > PAGE_EFFORT / 2 {
+                    return Ok(all);
                 }
-                head = core.log.envelope(head)?.previous;
-            }
-            if head >= before {
-                return Ok(all);
             }
             heads.push(head);
         }

@@ -12,7 +12,7 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = assets! {
     "frame.css" "parts.css" "pages.css" "board.css" "icon.svg"
-    "main.js" "live.js" "morph.js" "commands.js" "chat.js" "board.js"
+    "main.js" "live.js" "morph.js" "commands.js" "chat.js" "board.js" "drafts.js" "seen.js"
 };
 
 pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Response {

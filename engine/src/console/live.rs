@@ -49,11 +49,14 @@ async fn relay(mut pulses: mpsc::Receiver<Pulse>, out: mpsc::Sender<Event>) -> O
         for pulse in batch.drain(..) {
             match pulse {
                 Pulse::Moved { head } => moved = Some(head),
-                Pulse::Notice { text } => {
-                    out.send(Event::default().event("notice").data(json!(text).to_string())).await.ok()?
+                Pulse::Notice { turn, text } => {
+                    // It ends the step before it.
+                    preparing = None;
+                    let notice = json!({"turn": turn, "text": text});
+                    out.send(Event::default().event("notice").data(notice.to_string())).await.ok()?
                 }
-                Pulse::Progress { what, done, total } => {
-                    preparing = Some(json!({"what": what, "done": done, "total": total}))
+                Pulse::Progress { turn, what, done, total } => {
+                    preparing = Some(json!({"turn": turn, "what": what, "done": done, "total": total}))
                 }
                 Pulse::Text { request, text } => {
                     let draft = drafts.entry(request).or_default();

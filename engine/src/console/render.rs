@@ -14,7 +14,7 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = templates! {
     "frame" "parts" "icons" "locked" "error"
-    "overview" "welcome" "settings" "model_form"
+    "overview" "inbox" "welcome" "settings" "model_form"
     "chat" "conversation" "group" "talk"
     "beings" "being" "being_profile" "being_timers" "being_memories" "tools" "tasks" "notes"
     "projects" "project" "project_team" "knowledge"

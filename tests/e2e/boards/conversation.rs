@@ -69,7 +69,7 @@ fn a_board_is_made_and_edited_exactly_once_whenever_the_engine_crashes() {
                 rig.despite_crash(Ask::new("curator", "Ein Board, bitte.")).await;
             }
             rig.idle().await;
-            assert_eq!(rig.engine().run(ListBoards {}).await.unwrap().items.len(), 1);
+            assert_eq!(rig.engine().run(ListBoards::default()).await.unwrap().items.len(), 1);
             assert_eq!(layout_of(rig, "Fake News").await, "Einstieg: Quiz, Plakat | Erledigt:");
         },
     );

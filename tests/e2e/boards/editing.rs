@@ -125,7 +125,7 @@ fn a_mistake_changes_nothing_and_is_told_what_would_be_right() {
         ] {
             refused(rig, tool, arguments, code, words).await;
         }
-        assert_eq!(rig.engine().run(ListBoards {}).await.unwrap().items.len(), 1);
+        assert_eq!(rig.engine().run(ListBoards::default()).await.unwrap().items.len(), 1);
 
         rig.being("ada").await;
         let outsider = rig.call_as("ada", "read_board", json!({"project_id": "B"})).await.unwrap_err();

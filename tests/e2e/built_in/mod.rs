@@ -2,7 +2,7 @@
 
 mod answering;
 mod fetching;
-mod hub;
+pub(crate) mod hub;
 mod real;
 mod runner;
 mod tiny;
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use silica_tests::*;
 
 /// An engine with no model configured. It has no `HOME` either, so it can download nothing yet.
-fn local() -> Setup {
+pub(crate) fn local() -> Setup {
     let unset = ["SILICA_MODEL_URL", "SILICA_MODEL", "SILICA_CONTEXT_TOKENS"];
     unset.into_iter().fold(Setup::default(), |setup, name| setup.env(name, ""))
 }

@@ -8,6 +8,7 @@ use super::{
     chromium::{ENTER, Tab},
 };
 
+const ESCAPE: &str = "\u{e00c}";
 const SHIFT_RIGHT: &str = "\u{e008}\u{e014}";
 /// The headings on the page, as `a,b|c` for two columns.
 const SHOWN: &str = "[...document.querySelectorAll('.column')]\
@@ -47,6 +48,11 @@ fn cards_are_made_dragged_keyed_edited_and_seen_as_they_were() {
             ["Quiz", "Poll"]
         );
 
+        tab.types(".card h3 a", ENTER).await;
+        tab.until("document.activeElement.matches('.detail')").await;
+        tab.types(".detail", ESCAPE).await;
+        tab.until("!document.querySelector('.detail') && document.activeElement.textContent === 'Quiz'")
+            .await;
         tab.click(".card h3 a", "Quiz").await;
         tab.types("#comment input", &format!("Too easy{ENTER}")).await;
         tab.sees("#comments", "Too easy").await;

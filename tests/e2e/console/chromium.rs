@@ -87,6 +87,7 @@ impl Tab {
             "const look = () => {{ const found = {expression}; if (found) arguments[0](found); }};
             new MutationObserver(look).observe(document, {{subtree: true, childList: true, attributes: true, characterData: true}});
             addEventListener('load', look);
+            addEventListener('focusin', look);
             look();"
         );
         let mut error = Value::Null;

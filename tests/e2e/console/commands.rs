@@ -91,7 +91,7 @@ fn the_timeline_is_the_log_backwards_whatever_the_filter() {
             loop {
                 let page = site.run("events.timeline", filter.clone()).await;
                 found.extend(all(&page, "seq").into_iter().cloned());
-                filter["before"] = page["next"].clone();
+                (filter["before"], filter["heads"]) = (page["next"].clone(), page["heads"].clone());
                 if page["next"].is_null() {
                     break;
                 }

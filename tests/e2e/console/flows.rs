@@ -55,6 +55,33 @@ fn a_chat_streams_stops_asks_and_takes_a_file() {
 }
 
 #[test]
+fn a_reply_that_was_seen_in_its_group_is_read_and_one_elsewhere_is_not() {
+    Setup::new(|_| say("Here I am.")).run(async |rig| {
+        rig.being("Ada").await;
+        let group =
+            rig.call("chat", json!({"action": "create_group", "name": "Lab", "members": ["Ada"]})).await;
+        let aside = json!({"action": "send_message", "target_id": "user-0", "message": "Aside"});
+        rig.call_as("Ada", "chat", aside).await.unwrap();
+        let site = Served::of(rig).await;
+        let tab = Tab::open(&site).await;
+        tab.go(&format!("/chat/{}", group["id"].as_str().unwrap())).await;
+        tab.types("#message", &format!("@Ada hello{ENTER}")).await;
+        tab.sees(".turn:not([data-unread]) .prose:not(.draft)", "Here I am.").await;
+        let notices = site.run("inbox.list", json!({"all": true})).await;
+        let notices = notices["items"].as_array().unwrap().iter().map(|it| json!([it["text"], it["read"]]));
+        assert_eq!(
+            Value::from_iter(notices),
+            json!([["Aside", false], ["In the group `Lab`: Here I am.", true]])
+        );
+
+        tab.go("/overview").await;
+        tab.click("button", "Mark all as read").await;
+        tab.sees("#news", "Nothing unread").await;
+        tab.close().await;
+    });
+}
+
+#[test]
 fn a_page_finds_a_restarted_engine_and_keeps_what_was_typed() {
     Setup::default().run(async |rig| {
         let site = Served::of(rig).await;

@@ -4,7 +4,9 @@ mod access;
 mod boards;
 mod chromium;
 mod commands;
+mod first_run;
 mod flows;
+mod long_logs;
 mod pages;
 
 use std::net::SocketAddr;

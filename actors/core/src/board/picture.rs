@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use silica_events::{BeingId, Card, JsonText, ProjectId, Sender, Seq, Stream, TaskId, Timestamp};
-use silica_snapshots::{Entity, Replica};
+use silica_events::{BeingId, Card, Envelope, JsonText, ProjectId, Sender, Seq, Stream, TaskId, Timestamp};
+use silica_snapshots::{Entity, Past};
 
 use super::{Board, publication};
 use crate::{
@@ -24,6 +24,10 @@ pub struct Picture {
     pub board: Board,
     /// The public key that it is published under, if it is now.
     pub publisher: Option<String>,
+    /// Which of the steps of its [`history`] made it so, from 1.
+    pub step: u64,
+    /// How many steps it has by now.
+    pub steps: u64,
     tasks: BTreeMap<TaskId, Progress>,
     names: BTreeMap<BeingId, String>,
 }
@@ -49,29 +53,54 @@ pub struct Step {
     pub cause: Option<Seq>,
 }
 
+impl Step {
+    /// The step that this event is.
+    pub fn of(envelope: &Envelope) -> Self {
+        Self {
+            seq: envelope.seq,
+            time: envelope.time,
+            kind: envelope.kind.to_string(),
+            cause: envelope.cause,
+        }
+    }
+}
+
 impl Picture {
     /// A project's board as it is now, or as it was just after the event `at`.
     pub fn of(core: &Core, id: ProjectId, at: Option<Seq>) -> Result<Self> {
-        let project =
-            project::listing(core, id)?.ok_or_else(|| Error::not_found(format!("{id} was destroyed")))?;
-        let copy = |state: &Project| {
-            let progress =
-                |&Task { id, status, assignee, waiting, .. }| (id, Progress { status, assignee, waiting });
-            (state.board.clone(), state.tasks.iter().map(progress).collect::<BTreeMap<_, _>>())
-        };
-        let (board, tasks) = match at {
-            None => core.entity::<Project>(id).read(copy)?,
-            Some(at) if at > core.log.head() => {
-                return Err(Error::not_found(format!(
-                    "there is no event {at}; the last is {}",
-                    core.log.head()
-                )));
-            }
-            Some(at) => copy(Replica::<Project>::rebuild(&core.log, Stream::Project(id), at)?.state()),
-        };
-        if let Some(at) = at.filter(|_| board.id.is_empty()) {
+        let project = listing(core, id)?;
+        let Some(at) = at else { return Self::with(core, project, core.entity::<Project>(id).read(take)?) };
+        if at > core.log.head() {
+            return Err(Error::not_found(format!("there is no event {at}; the last is {}", core.log.head())));
+        }
+        let mut past = Past::<Project>::near(&core.log, core.entities.snapshots(), Stream::Project(id), at);
+        while past.step(at)? {}
+        if past.state().board.id.is_empty() {
             return Err(Error::not_found(format!("{id} had no board yet at event {at}")));
         }
+        Self::with(core, project, take(past.state()))
+    }
+
+    /// A project's board just after a step of its [`history`], counted from 1.
+    pub fn at_step(core: &Core, id: ProjectId, step: u64) -> Result<Self> {
+        let (project, (all, unseen)) = (listing(core, id)?, changes(core, id)?);
+        if !(1..=all - unseen).contains(&step) {
+            return Err(Error::not_found(format!("the board has steps 1 to {}, not {step}", all - unseen)));
+        }
+        let is_earlier = |state: &Project| state.board_changes < unseen + step;
+        let mut past =
+            Past::last_where(&core.log, core.entities.snapshots(), Stream::Project(id), is_earlier);
+        while is_earlier(past.state()) && past.step(core.log.head())? {}
+        Self::with(core, project, take(past.state()))
+    }
+
+    /// The board in a state of its project that the caller has rebuilt.
+    pub fn of_state(core: &Core, id: ProjectId, state: &Project) -> Result<Self> {
+        Self::with(core, listing(core, id)?, take(state))
+    }
+
+    fn with(core: &Core, project: Listing, (board, tasks, changed): Taken) -> Result<Self> {
+        let id = project.id;
         let writers =
             board.cards().flat_map(|card| card.comments.iter().map(|comment| comment.by).chain([card.by]));
         let beings = writers.filter_map(|by| if let Sender::Being(being) = by? { Some(being) } else { None });
@@ -82,7 +111,9 @@ impl Picture {
             }
         }
         let publisher = publication::of(core, id, |it| (!it.withdrawn).then(|| it.author.clone()))?.flatten();
-        Ok(Self { project, board, publisher, tasks, names })
+        let (all, unseen) = changes(core, id)?;
+        let (step, steps) = (changed.saturating_sub(unseen).max(1), all - unseen);
+        Ok(Self { project, board, publisher, step, steps, tasks, names })
     }
 
     /// The board's title.
@@ -117,6 +148,23 @@ impl Picture {
     }
 }
 
+/// What a picture takes from its project's state, with the count of the board's changes.
+type Taken = (Board, BTreeMap<TaskId, Progress>, u64);
+
+fn take(state: &Project) -> Taken {
+    let progress = |&Task { id, status, assignee, waiting, .. }| (id, Progress { status, assignee, waiting });
+    (state.board.clone(), state.tasks.iter().map(progress).collect(), state.board_changes)
+}
+
+/// How many events have changed a board by now, and how many of the first are no steps of its history.
+fn changes(core: &Core, id: ProjectId) -> Result<(u64, u64)> {
+    core.entity::<Project>(id).read(|state| (state.board_changes, state.unseen_changes))
+}
+
+fn listing(core: &Core, id: ProjectId) -> Result<Listing> {
+    project::listing(core, id)?.ok_or_else(|| Error::not_found(format!("{id} was destroyed")))
+}
+
 /// The events that changed a project's board, oldest first.
 pub fn history(core: &Core, id: ProjectId) -> Result<Vec<Step>> {
     let (mut project, mut steps) = (Project::default(), Vec::new());
@@ -128,8 +176,7 @@ pub fn history(core: &Core, id: ProjectId) -> Result<Vec<Step>> {
             steps.clear();
         }
         if project.board.version == record.seq() {
-            let kind = record.envelope.kind.to_string();
-            steps.push(Step { seq: record.seq(), time: record.time(), kind, cause: record.envelope.cause });
+            steps.push(Step::of(&record.envelope));
         }
     }
     Ok(steps)

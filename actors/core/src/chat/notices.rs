@@ -9,6 +9,7 @@ use silica_events::{NoticePosted, NoticesRead, Seq, Stream, Subject};
 use crate::{
     Core, Result,
     being::{Being, Opening},
+    inbox::Inbox,
     task::{excerpt, share},
 };
 
@@ -17,6 +18,8 @@ const MOST_SHOWN: usize = 3;
 const MOST_SEARCHED: usize = 128;
 
 pub(super) async fn add(core: &Core, opening: &mut Opening) -> Result<()> {
+    // The inbox keeps up while its events are still in memory, or the user's first look would replay them all.
+    core.entity::<Inbox>(()).read(|_| ())?;
     if opening.message.subject != Subject::User {
         return Ok(());
     }

@@ -18,6 +18,10 @@ pub struct Project {
     pub tasks: Tasks,
     /// Its board.
     pub board: Board,
+    /// How many events have changed its board.
+    pub(crate) board_changes: u64,
+    /// Those of them that nobody saw: a project that is made for a board first gets the default columns.
+    pub(crate) unseen_changes: u64,
     pub(super) standing: Standing,
 }
 
@@ -84,12 +88,16 @@ pub(super) struct Thought {
 }
 
 impl Entity for Project {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
+    const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
         self.tasks.apply(record);
         self.board.apply(record, &self.tasks);
-        self.standing.is_board |= record.is::<BoardOpened>();
+        if record.is::<BoardOpened>() {
+            (self.standing.is_board, self.unseen_changes) = (true, self.board_changes);
+        }
+        self.board_changes += u64::from(self.board.version == record.seq());
         if let Some(Event::Project(event)) = &record.event {
             self.standing.take(record.seq(), event);
         }

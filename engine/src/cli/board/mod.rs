@@ -106,7 +106,7 @@ impl Action {
         match self {
             Self::List => {
                 let none = "There is no board; `silica board create NAME` makes one, or ask for one in `silica chat`.";
-                out.list(&link.run(ListBoards {}).await?.items, none, list)
+                out.list(&link.run(ListBoards::default()).await?.items, none, list)
             }
             Self::Create { name, columns, description } => {
                 let made = link.run(CreateBoard { columns, description, ..CreateBoard::new(name) }).await?;

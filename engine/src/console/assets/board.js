@@ -107,8 +107,9 @@ document.addEventListener("pointerup", () => drop(true));
 document.addEventListener("pointercancel", () => drop(false));
 
 document.addEventListener("input", ({ target }) => {
-  if (!target.dataset.steps) return;
+  if (target.id !== "slider") return;
   const then = new URL(location);
-  then.searchParams.set("at", JSON.parse(target.dataset.steps)[target.value - 1]);
+  then.searchParams.delete("at");
+  then.searchParams.set("step", target.value);
   go(then, { replace: true });
 });

@@ -1,10 +1,10 @@
 // Keeps the page current: fetches it again when the log has moved, and finds a restarted engine.
 
+import { listen } from "./drafts.js";
 import { morph } from "./morph.js";
 
 const SHORTEST_PAUSE_MS = 150;
 const LONGEST_RETRY_MS = 4000;
-const drafts = new Map();
 let source, retry, fetching, waiting;
 let retryMs = 250;
 let restUntil = 0;
@@ -52,6 +52,8 @@ async function load() {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const app = page.getElementById("app");
   if (!app) throw new Error("not a page of the console");
+  // An engine that is stopping can't show the page, which must not lose what was typed into it.
+  if (response.status >= 500) return say(page.querySelector(".problem")?.textContent ?? "The page can't be shown.");
   if (source?.readyState === EventSource.OPEN) say("");
   if (url !== location.href || isHeld) return;
   localise(page);
@@ -59,7 +61,7 @@ async function load() {
   morph(document.getElementById("app"), app);
   if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
   document.title = page.title;
-  showDrafts();
+  document.dispatchEvent(new Event("refreshed"));
   // However busy the engine is, a page takes only a small share of its time.
   restUntil = performance.now() + Math.max(SHORTEST_PAUSE_MS, 2 * (performance.now() - began));
 }
@@ -74,34 +76,13 @@ function connect() {
     say("");
   };
   source.addEventListener("moved", () => document.querySelector("#app[data-still]") || refresh());
-  let notice = "";
-  source.addEventListener("notice", ({ data }) => say((notice = JSON.parse(data))));
-  source.addEventListener("preparing", ({ data }) => {
-    const { what, done, total } = JSON.parse(data);
-    say(`${notice} ${what}: ${Math.floor((100 * done) / Math.max(total, 1))}%`.trim());
-  });
-  source.addEventListener("draft", ({ data }) => {
-    const { request, html } = JSON.parse(data);
-    drafts.set(request, html);
-    if (drafts.size > 16) drafts.delete(drafts.keys().next().value);
-    showDrafts();
-  });
+  listen(source);
   // The browser itself gives up when a proxy answers for the engine.
   source.onerror = () => {
     source.close();
     retry = setTimeout(() => refresh().then(connect), retryMs);
     retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
   };
-}
-
-function showDrafts() {
-  for (const [request, html] of drafts) {
-    const place = document.getElementById(`draft-${request}`);
-    if (!place) continue;
-    // The engine rendered it, just as it will the whole reply.
-    place.innerHTML = html;
-    drafts.delete(request);
-  }
 }
 
 function say(text) {

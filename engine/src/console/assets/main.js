@@ -2,6 +2,7 @@
 
 import "./board.js";
 import "./chat.js";
+import "./seen.js";
 import { keepToken } from "./commands.js";
 import { go, start } from "./live.js";
 
@@ -13,12 +14,24 @@ if (here.searchParams.has("token")) {
 }
 
 document.addEventListener("click", (event) => {
+  const menu = document.querySelector(".menu[open]");
+  if (menu && !menu.firstElementChild.contains(event.target)) menu.open = false;
   if (event.target.closest("[data-print]")) return print();
   if (event.target.closest("[data-back]")) return history.back();
   const link = event.target.closest("a[data-soft]");
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  go(link.href);
+  const from = link.closest(".detail")?.id.replace("detail:", "open:");
+  // By keyboard, the selected card would else lie beyond all the others; a click has a count, a key none.
+  const next = () => (from ? document.getElementById(from) : link.closest(".card") && document.querySelector(".detail"));
+  go(link.href).then(() => event.detail || next()?.focus());
+});
+
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key !== "Escape") return;
+  target.closest(".menu[open]")?.querySelector("summary").click();
+  const detail = target.closest(".detail");
+  if (detail && !detail.querySelector("form[data-edited]")) detail.querySelector("[data-close]").click();
 });
 
 document.addEventListener("change", ({ target }) => {

@@ -9,9 +9,12 @@ use super::{Page, Visit, number};
 use crate::commands::{ListEvents, ShowPrompt, Timeline, Undo, Why};
 
 pub async fn timeline(mut visit: Visit) -> Page {
+    let heads =
+        visit.asked("heads").map(|heads| heads.split('-').map(|head| number("heads", head)).collect());
+    let heads: Option<Vec<u64>> = heads.transpose()?;
     let filter = json!({
         "being": visit.asked("being"), "kind": visit.asked("kind"), "since": visit.asked("since"),
-        "before": visit.number::<u64>("before")?,
+        "before": visit.number::<u64>("before")?, "heads": heads,
     });
     // A mistyped filter is shown beside its form.
     match visit.run_json::<Timeline>(filter).await {

@@ -9,19 +9,25 @@ use serde_json::{Value, json};
 use silica_core::{board::COLORS, directory::CURATOR};
 
 use super::{Page, Unshown, Visit, chat};
-use crate::commands::{BoardHistory, ExportBoard, ListBoards, ShowBoard};
+use crate::commands::{ExportBoard, ListBoards, ShowBoard};
 
 /// How many cards are drawn, all columns together, unless all are asked for.
 const USUAL_CARDS: usize = 300;
+/// Each in the list is loaded, to count its cards.
+const PAGE_BOARDS: usize = 24;
 
 pub async fn list(mut visit: Visit) -> Page {
-    visit.set("boards", visit.run(ListBoards {}).await?.items);
+    let offset = visit.number("offset")?.unwrap_or(0);
+    let mut boards = visit.run(ListBoards { offset, limit: Some(PAGE_BOARDS + 1) }).await?.items;
+    visit.set("next", (boards.len() > PAGE_BOARDS).then(|| offset + PAGE_BOARDS));
+    boards.truncate(PAGE_BOARDS);
+    visit.set("boards", boards);
     visit.show("boards").await
 }
 
 pub async fn page(mut visit: Visit, Path(project): Path<String>) -> Page {
-    let at = visit.number::<u64>("at")?;
-    let mut shown = visit.run_json::<ShowBoard>(json!({"project": project, "at": at})).await?;
+    let (at, step) = (visit.number::<u64>("at")?, visit.number::<u64>("step")?);
+    let mut shown = visit.run_json::<ShowBoard>(json!({"project": project, "at": at, "step": step})).await?;
     let columns = shown.board.get_mut("columns").and_then(Value::as_array_mut);
     let columns = columns.map(Vec::as_mut_slice).unwrap_or_default();
     let most =
@@ -36,9 +42,7 @@ pub async fn page(mut visit: Visit, Path(project): Path<String>) -> Page {
         cards.truncate(most);
         column["count"] = count.into();
     }
-    if at.is_some() {
-        visit.set("steps", visit.run(BoardHistory::new(project)).await?.items);
-    }
+    visit.set("is_past", at.or(step).is_some());
     visit.set("shown", shown);
     visit.set("colors", COLORS);
     visit.offer_beings().await?;

@@ -36,6 +36,7 @@ pub fn routes() -> Router<Site> {
     Router::new()
         .route("/", get(overview::start))
         .route("/overview", get(overview::page))
+        .route("/inbox", get(overview::inbox))
         .route("/welcome", get(settings::welcome))
         .route("/settings", get(settings::page))
         .route("/chat", get(chat::with_curator))
