@@ -1,6 +1,7 @@
 //! What people do in the console, in a real Chromium.
 
 use silica::commands::ListRemembered;
+use silica_events::log::Fault;
 use silica_tests::*;
 
 use super::{
@@ -93,11 +94,21 @@ fn a_page_finds_a_restarted_engine_and_keeps_what_was_typed() {
         tab.sees("#connection", "can't be reached").await;
         rig.ask("curator", "While it was away").await;
 
-        let _site = Served::at(rig, &address).await;
+        let site = Served::at(rig, &address).await;
         tab.sees(".mine", "While it was away").await;
         tab.until("!document.getElementById('connection').textContent").await;
         tab.types("#message", &format!(" sentence{ENTER}")).await;
         tab.sees(".mine", "Half a sentence").await;
+
+        // Nor is it lost while the engine can only answer with an error.
+        rig.idle().await;
+        tab.types("#message", "Kept").await;
+        rig.core().log.stage_fault(Some(Fault::Write));
+        site.run("new_conversation", json!({})).await;
+        tab.sees("#connection", "can't be written").await;
+        rig.core().log.stage_fault(None);
+        tab.until("!document.getElementById('connection').textContent").await;
+        assert_eq!(tab.eval("document.getElementById('message').value").await, "Kept");
         tab.close().await;
     });
 }
@@ -144,6 +155,41 @@ fn from_the_first_run_to_a_being_with_a_soul_switches_and_notes() {
         tab.click("button", "Save the note").await;
         tab.sees("#edit .problem", "version").await;
         assert_eq!(tab.eval("document.querySelector('#edit textarea').value").await, "One, mine");
+        tab.close().await;
+    });
+}
+
+#[test]
+fn on_a_phone_in_another_time_zone_pages_fit_and_a_timer_means_the_time_there() {
+    Setup::default().run(async |rig| {
+        for name in ["Ada", "Grace Brewster Murray Hopper", "Katherine", "Margaret"] {
+            rig.being(name).await;
+        }
+        rig.call("knowledge", json!({"action": "add", "subject": "a", "predicate": "b", "object": "c"}))
+            .await;
+        let site = Served::of(rig).await;
+        let tab = Tab::open(&site).await;
+        let phone = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true});
+        for (name, params) in [("DeviceMetrics", phone), ("Timezone", json!({"timezoneId": "Asia/Tokyo"}))] {
+            let command = json!({"cmd": format!("Emulation.set{name}Override"), "params": params});
+            tab.post("/goog/cdp/execute", command).await;
+        }
+        let unlabelled = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]\
+            .filter((it) => !it.labels.length && !it.ariaLabel).length";
+        let overflow = "document.getElementById('main').scrollWidth - innerWidth > 0";
+        for page in ["overview", "boards", "projects", "audit", "permissions", "settings", "knowledge"] {
+            tab.go(&format!("/{page}")).await;
+            assert_eq!(tab.eval(&format!("[{unlabelled}, {overflow}]")).await, json!([0, false]), "{page}");
+        }
+        assert_eq!(tab.eval("document.querySelector('.scrolls').scrollLeft > 100").await, true);
+        tab.go("/chat/Margaret").await;
+        let end = "document.querySelector('.partners [aria-current]').getBoundingClientRect().right";
+        assert_eq!(tab.eval(&format!("{end} <= innerWidth")).await, true);
+
+        tab.go("/beings/Ada?tab=timers").await;
+        tab.types("[name=message]", "Plan the day").await;
+        tab.types("[name=cron]", &format!("0 9 * * *{ENTER}")).await;
+        tab.sees("#timers", "(Asia/Tokyo)").await;
         tab.close().await;
     });
 }

@@ -108,6 +108,39 @@ fn every_link_leads_to_a_page_on_which_text_stays_text_and_looking_records_nothi
 }
 
 #[test]
+fn a_group_shows_a_question_only_if_it_waits_for_the_one_who_asks() {
+    Setup::default().run(async |rig| {
+        rig.being("Ada").await;
+        let group =
+            rig.call("chat", json!({"action": "create_group", "name": "Lab", "members": ["Ada"]})).await;
+        let write = json!({"action": "write", "path": rig.files.join("a.txt"), "content": "text"});
+        rig.model.script(steps([call("disk", write)]));
+        rig.tell("curator", "Write it.").await;
+        rig.question().await;
+        let (site, path) = (Served::of(rig).await, format!("/chat/{}", group["id"].as_str().unwrap()));
+        assert!(!site.page(&path).await.contains("May curator write this?"));
+        rig.call("chat", json!({"action": "send_message", "target_id": "Lab", "message": "@curator hello"}))
+            .await;
+        assert_has(&site.page(&path).await, &["May curator write this?"]);
+    });
+}
+
+#[test]
+fn what_a_task_or_a_timer_came_to_is_shown_as_markdown() {
+    Setup::new(|_| say("**Both** agree.")).run(async |rig| {
+        rig.call("task", json!({"action": "create", "description": "Compare"})).await;
+        let timer =
+            rig.call("timer", json!({"action": "create", "message": "Look", "cron": "0 9 1 1 *"})).await;
+        rig.call("timer", json!({"action": "run", "timer_id": timer["id"]})).await;
+        rig.idle().await;
+        let site = Served::of(rig).await;
+        for tab in ["tasks".to_owned(), format!("timers&timer={}", timer["id"].as_str().unwrap())] {
+            assert_has(&site.page(&format!("/beings/curator?tab={tab}")).await, &["<strong>Both</strong>"]);
+        }
+    });
+}
+
+#[test]
 fn metrics_are_in_the_text_format_of_prometheus() {
     Setup::default().tool(&Probe::default()).run(async |rig| {
         rig.ask("curator", "Hello").await;

@@ -56,6 +56,8 @@ async function fieldsOf(form) {
     else if (type === "file") fields[name] = await textOf(field.files[0]);
     else if (dataset.kind === "list") fields[name] = value.split(",").map((item) => item.trim()).filter(Boolean);
     else if (dataset.kind === "links") fields[name] = value.split("\n").filter((line) => line.trim()).map(link);
+    // Times are shown in the browser's zone, which needn't be the engine's.
+    else if (dataset.kind === "zone") fields[name] = value || Intl.DateTimeFormat().resolvedOptions().timeZone;
     else if (value !== "") fields[name] = type === "number" ? Number(value) : value;
     else if ("empty" in dataset) fields[name] = dataset.empty;
   }

@@ -38,4 +38,9 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("form[data-filter] select")) target.form.requestSubmit();
 });
 
+// What is wider than a phone opens at the part that matters.
+document.querySelector(".partners [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+const frame = document.querySelector(".graph")?.parentElement;
+if (frame) frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
+
 start();
