@@ -26,6 +26,7 @@ enum Arguments {
     },
     Format {
         /// Text, or {year, month, day}.
+        #[schemars(extend("default" = "now"))]
         date: Option<Value>,
         /// Such as %d %B %Y.
         pattern: Option<String>,
@@ -62,6 +63,7 @@ enum Arguments {
     /// A date in another calendar.
     Convert {
         date: Value,
+        #[schemars(extend("default" = "gregorian"))]
         from_calendar: Option<String>,
         to_calendar: Option<String>,
         #[serde(flatten)]
@@ -71,6 +73,7 @@ enum Arguments {
 
 #[derive(Deserialize, JsonSchema)]
 struct View {
+    #[schemars(extend("default" = "gregorian"))]
     calendar: Option<String>,
     timezone: Option<String>,
 }

@@ -14,7 +14,7 @@ use silica_core::{
 };
 use silica_events::Access;
 
-use crate::listing::Page;
+use crate::{defaults::default_of, listing::Page};
 
 const USUAL_ROWS: usize = 100;
 const MOST_ROWS: usize = 1000;
@@ -68,6 +68,7 @@ enum Arguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(transform = default_of("limit", USUAL_ROWS))]
 struct Selection {
     table: Option<String>,
     /// Such as {"name": "Ada", "age": {">": 30}}.

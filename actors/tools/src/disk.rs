@@ -31,6 +31,7 @@ enum Arguments {
     /// Show what a file says.
     Read {
         path: String,
+        #[schemars(extend("default" = 1))]
         start_line: Option<u64>,
         line_count: Option<u64>,
     },
@@ -44,16 +45,19 @@ enum Arguments {
         path: String,
         old_text: String,
         new_text: String,
+        #[schemars(extend("default" = false))]
         all: Option<bool>,
     },
     /// List files here or in `path`.
     List {
         path: Option<String>,
+        #[schemars(extend("default" = false))]
         recursive: Option<bool>,
         offset: Option<usize>,
     },
     Delete {
         path: String,
+        #[schemars(extend("default" = false))]
         recursive: Option<bool>,
     },
     CreateDirectory {
@@ -77,8 +81,10 @@ enum Arguments {
     },
     ReadLines {
         path: String,
+        #[schemars(extend("default" = 1))]
         start_line: Option<u64>,
         line_count: Option<u64>,
+        #[schemars(extend("default" = 1))]
         column: Option<u64>,
     },
 }

@@ -27,6 +27,7 @@ enum Arguments {
         /// A function's body: `return` gives the result. tools.call(name, arguments) returns {ok, result, error}.
         code: String,
         /// In seconds.
+        #[schemars(extend("default" = USUAL_SECONDS))]
         timeout: Option<f64>,
     },
 }

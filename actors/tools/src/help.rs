@@ -13,7 +13,7 @@ use silica_core::{
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
 };
 
-use crate::listing::Page;
+use crate::{defaults::default_of, listing::Page};
 
 /// Each page's id, which is its path below `docs/` without `.md`, and its text.
 const PAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pages.rs"));
@@ -35,6 +35,7 @@ enum Arguments {
         #[serde(flatten)]
         page: Page,
     },
+    #[schemars(transform = default_of("limit", USUAL_HITS))]
     Search {
         keyword: String,
         #[serde(flatten)]

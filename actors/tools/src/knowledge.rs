@@ -73,9 +73,12 @@ enum Arguments {
 struct Route {
     from: String,
     to: String,
+    #[schemars(extend("default" = USUAL_DEPTH))]
     max_depth: Option<i64>,
     /// Also from object to subject.
+    #[schemars(extend("default" = false))]
     both_ways: Option<bool>,
+    #[schemars(extend("default" = USUAL_PATHS))]
     limit: Option<usize>,
 }
 

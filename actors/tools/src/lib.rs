@@ -6,6 +6,7 @@ mod chat;
 mod compile;
 mod config;
 mod database;
+mod defaults;
 mod disk;
 mod execute_code;
 mod help;

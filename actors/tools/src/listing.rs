@@ -11,6 +11,7 @@ const MOST_ITEMS: usize = 1000;
 // become the description of each such action.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub(crate) struct Page {
+    #[schemars(extend("default" = USUAL_ITEMS))]
     pub limit: Option<usize>,
     /// The `next` of an earlier result.
     pub offset: Option<usize>,

@@ -17,7 +17,7 @@ use silica_core::{
 };
 use silica_events::{Envelope, Event, Seq, Stream, Timestamp};
 
-use crate::{listing::Page, log::show_said};
+use crate::{defaults::default_of, listing::Page, log::show_said};
 
 /// How much of a memory a list or a search shows.
 const SHOWN_BYTES: usize = 1000;
@@ -48,6 +48,7 @@ enum Arguments {
         page: Page,
     },
     /// Recall something.
+    #[schemars(transform = default_of("limit", USUAL_HITS))]
     Search {
         query: String,
         time_range: Option<TimeRange>,

@@ -15,6 +15,7 @@ use silica_executors::network::{self, Method, Packing, Request};
 
 /// The settings under `web.` end a request long before this does.
 const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
+const USUAL_FIELD: &str = "file";
 
 pub(crate) fn register(tools: &Toolbox) -> Result<()> {
     tools.add_built_in(Network)
@@ -29,6 +30,7 @@ enum Arguments {
         #[serde(flatten)]
         to: To,
         /// HTML source instead of Markdown.
+        #[schemars(extend("default" = false))]
         raw: Option<bool>,
     },
     Post(Write),
@@ -44,8 +46,10 @@ enum Arguments {
         to: To,
         path: String,
         /// Form field; default file.
+        #[schemars(extend("default" = USUAL_FIELD))]
         field: Option<String>,
         /// put sends the bare file.
+        #[schemars(extend("default" = "post"))]
         method: Option<UploadMethod>,
     },
 }
@@ -113,7 +117,7 @@ impl Tool for Network {
                 let packing = match method {
                     Some(UploadMethod::Put) => Packing::Bare,
                     Some(UploadMethod::Post) | None => {
-                        Packing::Form(field.unwrap_or_else(|| "file".to_owned()))
+                        Packing::Form(field.unwrap_or_else(|| USUAL_FIELD.to_owned()))
                     }
                 };
                 network::upload(call, to.into(), &path, packing).await?

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use silica_core::{
     Core, Result,
+    being::Delivery,
     directory::Entry,
     project::{self, Change, Project},
     task::{self, Changes, Detail, Status, Task},
@@ -14,6 +15,7 @@ use silica_core::{
 use silica_events::{Access, ProjectId, Surroundings, TaskId};
 
 use crate::{
+    defaults::default_of,
     listing::Page,
     task::{Fields, list, select},
 };
@@ -27,6 +29,7 @@ struct ProjectTasks;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Arguments {
+    #[schemars(transform = default_of("priority", Delivery::USUAL_PRIORITY))]
     Create {
         project_id: Option<String>,
         #[serde(flatten)]

@@ -5,13 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use silica_core::{
-    Core, Error, Result, chat,
+    Core, Error, Result,
+    being::Delivery,
+    chat,
     project::{self, Project},
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool, Toolbox},
 };
 use silica_events::{Access, ProjectId, Surroundings};
 
 use crate::{
+    defaults::default_of,
     project_task::{self, Which},
     task::Fields,
 };
@@ -25,6 +28,7 @@ struct ProjectWork;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "kebab-case")]
 enum Arguments {
+    #[schemars(transform = default_of("priority", Delivery::USUAL_PRIORITY))]
     CreateTask {
         project_id: Option<String>,
         #[serde(flatten)]

@@ -27,6 +27,7 @@ enum Arguments {
         command: String,
         cwd: Option<String>,
         /// In seconds.
+        #[schemars(extend("default" = USUAL_SECONDS))]
         timeout: Option<f64>,
     },
 }

@@ -6,12 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use silica_core::{
     Core, Result,
+    being::Delivery,
     task::{self, Changes, Desk, Detail, NewTask, Status, Task, Tasks},
     tool::{Call, CrashKind, Output, Spec, Tool, Toolbox},
 };
 use silica_events::TaskId;
 
-use crate::listing::Page;
+use crate::{defaults::default_of, listing::Page};
 
 pub(crate) fn register(tools: &Toolbox) -> Result<()> {
     tools.add_built_in(OwnTasks)
@@ -22,6 +23,7 @@ struct OwnTasks;
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Arguments {
+    #[schemars(transform = default_of("priority", Delivery::USUAL_PRIORITY))]
     Create {
         #[serde(flatten)]
         fields: Fields,

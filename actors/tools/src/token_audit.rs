@@ -32,6 +32,7 @@ enum Arguments {
 
 #[derive(Deserialize, JsonSchema)]
 struct Query {
+    #[schemars(extend("default" = Range::default()))]
     time_range: Option<Range>,
     being_id: Option<String>,
 }

@@ -39,6 +39,7 @@ enum Arguments {
         selector: String,
         text: String,
         /// Press Enter.
+        #[schemars(extend("default" = false))]
         submit: Option<bool>,
     },
     Scroll {

@@ -77,6 +77,7 @@ pub(crate) enum Arguments<Place> {
         #[serde(flatten)]
         place: Place,
         keyword: String,
+        #[schemars(extend("default" = USUAL_RESULTS))]
         max_results: Option<usize>,
         offset: Option<usize>,
     },

@@ -69,6 +69,8 @@ pub struct Action {
     pub properties: Map<String, Value>,
     /// The arguments that must be given.
     pub required: Vec<String>,
+    /// The defaults that its arguments declare. They are for the manual; models aren't shown them.
+    pub defaults: Map<String, Value>,
 }
 
 impl Shape {
@@ -77,10 +79,9 @@ impl Shape {
         let generator =
             SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
         let mut schema = generator.into_root_schema_for::<T>().to_value();
-        simplify(&mut schema);
-        Self(match schema.get("oneOf").and_then(Value::as_array) {
-            Some(variants) => Form::Actions(variants.iter().map(Action::read).collect()),
-            None => Form::Single(Action::read(&schema)),
+        Self(match schema.get_mut("oneOf").and_then(Value::as_array_mut) {
+            Some(variants) => Form::Actions(variants.iter_mut().map(Action::read).collect()),
+            None => Form::Single(Action::read(&mut schema)),
         })
     }
 
@@ -94,6 +95,14 @@ impl Shape {
         match &self.0 {
             Form::Actions(actions) => actions,
             Form::Single(_) | Form::Foreign(_) => &[],
+        }
+    }
+
+    /// The named actions, or else the nameless one. A foreign schema has neither.
+    pub fn forms(&self) -> &[Action] {
+        match &self.0 {
+            Form::Single(only) => std::slice::from_ref(only),
+            Form::Actions(_) | Form::Foreign(_) => self.actions(),
         }
     }
 
@@ -200,7 +209,11 @@ impl Shape {
 }
 
 impl Action {
-    fn read(schema: &Value) -> Self {
+    fn read(schema: &mut Value) -> Self {
+        let declared = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+        let defaults =
+            declared.filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone()))).collect();
+        simplify(schema);
         let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
         let name =
             properties.get(ACTION).and_then(|tag| tag.get("const")?.as_str()).unwrap_or_default().to_owned();
@@ -213,7 +226,7 @@ impl Action {
             required.retain(|name| name != ACTION);
         }
         let description = schema.get("description").and_then(Value::as_str).map(str::to_owned);
-        Self { name, description, properties, required }
+        Self { name, description, properties, required, defaults }
     }
 
     /// Such as `replace_text(path, old_text, new_text, all?)`.

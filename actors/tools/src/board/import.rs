@@ -27,9 +27,11 @@ const MOST_NAMED: usize = 20;
 pub struct Import {
     /// A URL or a path.
     url: String,
+    #[schemars(extend("default" = "auto"))]
     structure_mode: Option<Mode>,
     target_column: Option<String>,
     /// In characters.
+    #[schemars(extend("default" = USUAL_CARD_CHARS))]
     max_card_length: Option<usize>,
     #[serde(rename = "project_id")]
     project_id: Option<String>,

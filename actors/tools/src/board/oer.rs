@@ -58,6 +58,7 @@ pub struct Search {
     sources: Option<Vec<String>>,
     /// Such as primary.
     educational_level: Option<String>,
+    #[schemars(extend("default" = USUAL_RESULTS))]
     limit: Option<usize>,
 }
 

@@ -21,6 +21,7 @@ pub struct Read {
     card_id: Option<String>,
     column_name: Option<String>,
     query: Option<String>,
+    #[schemars(extend("default" = USUAL_CARDS))]
     limit: Option<usize>,
     offset: Option<usize>,
     #[serde(rename = "project_id")]

@@ -19,8 +19,10 @@ pub struct Populate {
     columns: Vec<NewColumn>,
     description: Option<String>,
     /// Remove other columns that are empty.
+    #[schemars(extend("default" = false))]
     remove_unused_columns: Option<bool>,
     /// Leave the present board, and start another.
+    #[schemars(extend("default" = false))]
     new_board: Option<bool>,
     #[serde(rename = "project_id")]
     project_id: Option<String>,

@@ -43,6 +43,7 @@ enum Arguments {
         #[serde(flatten)]
         scope: Scope,
         /// The lowest to show: debug, info, warning or error.
+        #[schemars(extend("default" = Level::Info.name()))]
         level: Option<String>,
         #[serde(flatten)]
         page: Page,
