@@ -15,6 +15,7 @@ mod crashes;
 mod database;
 mod disk;
 mod embedding;
+mod every_action;
 mod gate;
 mod help;
 mod kills;

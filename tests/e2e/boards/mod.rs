@@ -17,7 +17,7 @@ use silica::{
 use silica_tests::*;
 
 /// Makes the board `B` with the default columns and these cards in the first, and selects it.
-async fn open(rig: &Rig, headings: &[&str]) {
+pub(crate) async fn open(rig: &Rig, headings: &[&str]) {
     rig.engine().run(CreateBoard::new("B")).await.unwrap();
     for heading in headings {
         rig.call(
@@ -28,7 +28,7 @@ async fn open(rig: &Rig, headings: &[&str]) {
     }
 }
 
-async fn shown(rig: &Rig, board: &str) -> Value {
+pub(crate) async fn shown(rig: &Rig, board: &str) -> Value {
     rig.engine().run(ShowBoard::new(board)).await.unwrap().board.into()
 }
 
@@ -46,11 +46,11 @@ fn layout(board: &Value) -> String {
     items(&board["columns"]).map(column).collect::<Vec<_>>().join(" | ")
 }
 
-async fn layout_of(rig: &Rig, board: &str) -> String {
+pub(crate) async fn layout_of(rig: &Rig, board: &str) -> String {
     layout(&shown(rig, board).await)
 }
 
-async fn card(rig: &Rig, board: &str, heading: &str) -> Value {
+pub(crate) async fn card(rig: &Rig, board: &str, heading: &str) -> Value {
     let board = shown(rig, board).await;
     let mut cards = items(&board["columns"]).flat_map(|column| items(&column["cards"]));
     cards

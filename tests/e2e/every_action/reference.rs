@@ -1,0 +1,214 @@
+//! Writes `docs/tools.md` from the tools' schemas.
+
+use std::{fs, path::Path, sync::Arc};
+
+use silica_core::tool::{Action, Registered};
+use silica_tests::{Setup, Value};
+
+const INTRODUCTION: &str = r#"# Tool reference
+
+Every built-in tool, with its actions and arguments. The page is made from the tools' schemas by
+`SILICA_REWRITE_DOCS=1 ./test --test e2e reference`, so edit the schemas and not the page.
+
+```sh
+silica call disk '{"action": "read", "path": "notes.txt"}'
+silica tools --as Ada --json    # the schemas that the being Ada gets
+```
+
+- A result is `{"ok": true, "result": …}` or `{"ok": false, "error": {"code": …, "message": …}}`.
+- `?` marks an argument that may be left out, and `=` gives its default. Where there is none, the linked page says what
+  leaving it out means. `null` counts as left out.
+- An argument is text unless it has a type here. Wherever an id is taken, a unique name is too.
+- In the names of tools, actions and arguments, letter case, `-` and `_` make no difference.
+- A list comes as `items`. If there are more it also has `next`, which is the `offset` to go on with.
+- What belongs to a project is open only to its members.
+"#;
+
+/// The page's sections, each with its tools and the pages that explain them.
+const SECTIONS: &[(&str, &[(&str, &str)])] = &[
+    (
+        "The collective",
+        &[
+            ("silicon_manager", "command-line"),
+            ("chat", "chats"),
+            ("task", "tasks"),
+            ("timer", "timers"),
+            ("project project_task project_work", "projects"),
+        ],
+    ),
+    (
+        "What beings know",
+        &[
+            ("memory log help", "memory"),
+            ("work_note project_work_note", "notes"),
+            ("knowledge", "knowledge"),
+            ("database", "database"),
+        ],
+    ),
+    (
+        "The world",
+        &[("disk", "files"), ("network webview_browser", "web"), ("system", ""), ("calendar", "calendars")],
+    ),
+    ("Code", &[("execute_code compile", "scripts"), ("shell", "shell")]),
+    (
+        "Administration",
+        &[
+            ("permission", "permissions"),
+            ("config", "settings"),
+            ("token_audit load_tools read_result", "models"),
+        ],
+    ),
+];
+
+/// The section of the board tools, which have no actions and share one table.
+const BOARDS: &str = "Boards";
+
+#[test]
+fn the_page_is_what_the_schemas_give() {
+    Setup::default().run(async |rig| {
+        let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+        let (page, path) = (page(rig.core().tools.all(), &docs), docs.join("tools.md"));
+        if std::env::var_os("SILICA_REWRITE_DOCS").is_some_and(|value| value == "1") {
+            fs::write(&path, &page).unwrap();
+        }
+        let present = fs::read_to_string(path).unwrap();
+        let difference = present.lines().zip(page.lines()).find(|(present, right)| present != right);
+        assert!(
+            present == page,
+            "docs/tools.md is stale; run this with SILICA_REWRITE_DOCS=1\n{difference:#?}"
+        );
+    });
+}
+
+fn page(mut tools: Vec<Arc<Registered>>, docs: &Path) -> String {
+    let (mut contents, mut body) = ("\n| | Tools |\n|---|---|\n".to_owned(), String::new());
+    for (section, groups) in SECTIONS {
+        body += &format!("\n## {section}\n");
+        let mut links = Vec::new();
+        for (name, topic) in
+            groups.iter().flat_map(|(names, topic)| names.split(' ').map(move |name| (name, topic)))
+        {
+            let tool = tools.remove(tools.iter().position(|tool| tool.spec.name == name).expect(name));
+            links.push(format!("[`{name}`](#{name})"));
+            body += &entry(&tool, &link(docs, topic));
+        }
+        contents += &format!("| {section} | {} |\n", links.join(", "));
+    }
+    contents += &format!("| {BOARDS} | [The board tools](#{}) |\n", BOARDS.to_lowercase());
+    [INTRODUCTION, &contents, &body, &boards(&tools, &link(docs, "boards"))].concat()
+}
+
+fn link(docs: &Path, topic: &str) -> String {
+    if topic.is_empty() {
+        return String::new();
+    }
+    assert!(docs.join(format!("{topic}.md")).exists(), "there is no page {topic}");
+    format!(" More in [{topic}.md]({topic}.md).")
+}
+
+fn entry(tool: &Registered, link: &str) -> String {
+    let (spec, forms) = (&tool.spec, tool.shape().forms());
+    let mut entry =
+        format!("\n### `{}`\n\n{}\n\n{}{link}\n\n", spec.name, prose(&spec.description), reach(tool));
+    match tool.shape().actions() {
+        [] => entry += &format!("Arguments: {}.\n", arguments(&forms[0])),
+        actions => {
+            entry += "| Action | Arguments | |\n|---|---|---|\n";
+            for action in actions {
+                let said = action.description.as_deref().map(|said| prose(said) + " ");
+                entry +=
+                    &format!("| `{}` | {} | {}|\n", action.name, arguments(action), said.unwrap_or_default());
+            }
+        }
+    }
+    entry + &remarks(forms)
+}
+
+fn boards(tools: &[Arc<Registered>], link: &str) -> String {
+    let mut section =
+        format!("\n## {BOARDS}\n\n{}{link}\n\n| Tool | Arguments | |\n|---|---|---|\n", reach(&tools[0]));
+    for tool in tools {
+        let name = &tool.spec.name;
+        assert!(
+            tool.shape().actions().is_empty() && reach(tool) == reach(&tools[0]),
+            "give {name} a section"
+        );
+        let (form, said) = (&tool.shape().forms()[0], prose(&tool.spec.description));
+        let remarks: String = described(form).map(|remark| format!(" {remark}")).collect();
+        section += &format!("| `{name}` | {} | {said}{remarks} |\n", arguments(form));
+    }
+    section
+}
+
+fn reach(tool: &Registered) -> String {
+    let who = if tool.spec.curator_only { "the curator" } else { "every being" };
+    let scenarios: Vec<&str> = tool.spec.scenarios.iter().map(|scenario| scenario.name()).collect();
+    format!("For {who}. Scenarios: {}.", scenarios.join(", "))
+}
+
+fn arguments(action: &Action) -> String {
+    let one = |(name, schema): (&String, &Value)| {
+        field(name, schema, action.required.contains(name), action.defaults.get(name))
+    };
+    match action.properties.is_empty() {
+        true => "none".to_owned(),
+        false => action.properties.iter().map(one).collect::<Vec<_>>().join(", "),
+    }
+}
+
+fn field(name: &str, schema: &Value, is_required: bool, default: Option<&Value>) -> String {
+    let default = default.map(|default| format!(" = {default}")).unwrap_or_default();
+    let name = format!("`{name}{}{default}`", if is_required { "" } else { "?" });
+    match type_of(schema) {
+        text if text == "text" => name,
+        other => format!("{name} ({other})"),
+    }
+}
+
+fn type_of(schema: &Value) -> String {
+    let either = |options: Vec<String>| match options.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => options.concat(),
+    };
+    if let Some(members) = schema["enum"].as_array() {
+        return either(members.iter().map(|member| format!("`{}`", member.as_str().unwrap())).collect());
+    } else if let Some(options) = schema["anyOf"].as_array() {
+        return either(options.iter().map(type_of).collect());
+    } else if let Some(fields) = schema["properties"].as_object() {
+        let is_required =
+            |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+        let fields: Vec<String> =
+            fields.iter().map(|(name, schema)| field(name, schema, is_required(name), None)).collect();
+        return format!("{{{}}}", fields.join(", "));
+    }
+    match schema["type"].as_str() {
+        Some("string") => "text".to_owned(),
+        Some("array") => format!("list of {}", type_of(&schema["items"])),
+        Some(plain) => plain.to_owned(),
+        None => "any JSON".to_owned(),
+    }
+}
+
+fn described(action: &Action) -> impl Iterator<Item = String> {
+    let remark = |(name, schema): (&String, &Value)| {
+        Some(format!("`{name}`: {}", prose(schema["description"].as_str()?)))
+    };
+    // The introduction explains `offset`.
+    action.properties.iter().filter(|(name, _)| *name != "offset").filter_map(remark)
+}
+
+/// What the schemas say of single arguments, each once.
+fn remarks(actions: &[Action]) -> String {
+    let mut lines = Vec::new();
+    for line in actions.iter().flat_map(described).map(|remark| format!("- {remark}\n")) {
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    if lines.is_empty() { String::new() } else { format!("\n{}", lines.concat()) }
+}
+
+/// A description, which is written for a model, as Markdown that may stand in a table.
+fn prose(text: &str) -> String {
+    text.replace('|', "\\|").replace('*', "\\*").replace('<', "&lt;")
+}
