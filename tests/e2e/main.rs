@@ -16,6 +16,7 @@ mod database;
 mod disk;
 mod embedding;
 mod every_action;
+mod faults;
 mod gate;
 mod help;
 mod kills;

@@ -19,7 +19,7 @@ fn setup() -> Setup {
 }
 
 /// Ada may run any command. `None` where there is no sandbox to test, which is said loudly.
-async fn confined_being(rig: &Rig) -> Option<()> {
+pub(crate) async fn confined_being(rig: &Rig) -> Option<()> {
     rig.being("Ada").await;
     rig.rule("command", "*", "allow").await;
     let confined = rig.call("shell", command("true")).await["sandbox"] == true;
