@@ -109,3 +109,16 @@ fn an_entity_whose_actor_panics_is_restarted_and_its_turn_goes_on() {
         assert_eq!(rig.events("model_responded").await[0].data["text"], "recovered");
     });
 }
+
+#[test]
+fn a_decision_that_waited_behind_a_panic_is_still_made() {
+    use silica_core::being::Being;
+    Setup::default().run(async |rig| {
+        let curator = rig.core().entity::<Being>(rig.core().find_being("curator").unwrap().id);
+        let (go, waiting) = std::sync::mpsc::channel();
+        let panics = curator.decide::<()>(move |_, _| panic!("{:?}", waiting.recv()));
+        let (first, second, _) =
+            tokio::join!(biased; panics, curator.decide(|_, _| Ok(7)), async { go.send(()) });
+        assert_eq!((first.is_err(), second), (true, Ok(7)));
+    });
+}

@@ -64,11 +64,17 @@ impl<E: Addressed> Handle<E> {
         decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let handle = self.clone();
-        self.post(Mail::Decide(Box::new(move || drop(reply.send(handle.decide_now(decide))))));
-        let stream = self.slot.stream;
-        answer.await.unwrap_or_else(|_| {
-            Err(Error::failed(format!("the actor of {stream} stopped before it answered")))
+        let undecided = Arc::new(Mutex::new(Some(decide)));
+        let (handle, posted) = (self.clone(), Arc::clone(&undecided));
+        self.post(Mail::Decide(Box::new(move || {
+            let decide = posted.lock().take();
+            let _ = decide.map(|decide| reply.send(handle.decide_now(decide)));
+        })));
+        // An actor that fails or is stopped drops its mail. That is no fault of a decision that it never
+        // began, which the entity's lock keeps in order without it.
+        answer.await.unwrap_or_else(|_| match undecided.lock().take() {
+            Some(decide) => self.decide_now(decide),
+            None => Err(Error::failed(format!("the actor of {} failed to decide", self.slot.stream))),
         })
     }
 

@@ -47,7 +47,7 @@ impl Slot {
                 Some(ActorRuntime::spawn_linked_instant(None, EntityActor, arguments, supervisor).ok()?.0)
             });
         }
-        // Mail to an actor that has just failed is dropped: a decision's sender is told so, and the
+        // Mail to an actor that has just failed is dropped: a decision's sender runs it itself, and the
         // supervisor rings again.
         if let Some(actor) = &*actor {
             let _ = actor.cast(mail);
