@@ -111,7 +111,7 @@ impl Extension for Projects {
     async fn scrub(&self, core: &Core) -> Result<()> {
         let destroyed =
             core.entity::<Roster>(()).read(|roster| roster.destroyed.keys().copied().collect())?;
-        core.log.sync_patiently().await?;
+        core.log.sync().await?;
         lifecycle::remove_files(core, destroyed).await
     }
 
@@ -122,6 +122,7 @@ impl Extension for Projects {
         }
         let core = core.clone();
         tokio::spawn(async move {
+            let _ = core.log.sync_patiently().await;
             if let Err(error) = Self.scrub(&core).await {
                 tracing::warn!(%error, "the files of a destroyed project remain");
             }
