@@ -1,6 +1,6 @@
 //! The present instant and the zone, against which written dates are read.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::components::{Clock, Components};
@@ -58,6 +58,23 @@ impl Context {
 
     /// Reads a date of `calendar` as people write it, with or without a time.
     pub fn read_text(&self, text: &str, calendar: Calendar) -> Result<Moment> {
+        self.read_plain(text, calendar)
+            .or_else(|refusal| self.read_abbreviated(text, calendar).ok_or(refusal))
+    }
+
+    /// A name such as `CST` is shared by several zones, so it is only taken where it is this zone's at that time.
+    fn read_abbreviated(&self, text: &str, calendar: Calendar) -> Option<Moment> {
+        let (rest, name) = text.trim_end().rsplit_once(' ')?;
+        let first = self.read_plain(rest, calendar).ok().filter(Moment::has_time)?;
+        let (zone, shown) = (first.zone(), first.zone().local(first.start()).naive_local());
+        // The name tells apart the two times that the clocks show alike when they are put back.
+        let later = |minutes| first.start().checked_add_signed(TimeDelta::minutes(minutes));
+        let mut alike =
+            [0, 30, 60].into_iter().filter_map(later).filter(|it| zone.local(*it).naive_local() == shown);
+        Moment::at(alike.find(|it| zone.abbreviation(*it).eq_ignore_ascii_case(name))?, zone).ok()
+    }
+
+    fn read_plain(&self, text: &str, calendar: Calendar) -> Result<Moment> {
         let (written, clock) = text::read(calendar, text)?;
         let day = match written {
             Written::Now => return self.now(),
@@ -117,4 +134,13 @@ impl Context {
         let instant = clock.offset.unwrap_or(own_zone).instant(day.naive().and_time(time));
         Moment::at(instant, if self.moves_instants { self.zone } else { own_zone })
     }
+}
+
+#[test]
+fn the_short_name_of_the_zone_is_read_where_it_is_the_right_one() {
+    let context = Context::new(DateTime::UNIX_EPOCH, chrono_tz::America::Chicago.into());
+    let read = |text| context.read_text(text, Calendar::Gregorian).ok().map(|it| it.start().to_rfc3339());
+    assert_eq!(read("1 November 2026 01:30:00 CDT").as_deref(), Some("2026-11-01T06:30:00+00:00"));
+    assert_eq!(read("1 November 2026 01:30:00 CST").as_deref(), Some("2026-11-01T07:30:00+00:00"));
+    assert_eq!(read("1 July 2026 01:30:00 CST"), None);
 }
