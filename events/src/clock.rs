@@ -106,4 +106,13 @@ impl Clock {
             }
         }
     }
+
+    /// Sits out a pause that ends at `time` and was at most `longest` when it began. Setting the clock back
+    /// doesn't stretch it: if more than `longest` seems to be left, it is over.
+    pub async fn pause_until(&self, time: Timestamp, longest: Duration) {
+        let left = time.since(self.now());
+        if left <= longest {
+            let _ = tokio::time::timeout(left, self.sleep_until(time)).await;
+        }
+    }
 }

@@ -46,6 +46,9 @@ impl ModelError {
         }
     }
 
+    /// The most that [`wait`](Self::wait) gives.
+    pub const LONGEST_WAIT: Duration = LONGEST_RETRY_AFTER;
+
     /// How long to wait before attempt `failures + 1`: Retry-After if given, else exponential
     /// back-off with jitter derived from `seed`. `None` if not worth retrying, which includes a
     /// Retry-After of more than ten minutes.

@@ -57,6 +57,20 @@ fn retry_after_is_kept_to_even_across_a_restart() {
 }
 
 #[test]
+fn a_retry_does_not_wait_for_a_clock_that_was_set_back_to_catch_up() {
+    let headers = vec![("retry-after".to_owned(), "500".to_owned())];
+    Setup::new(at_first(vec![Say::Http { status: 429, headers, body: String::new() }])).run(async |rig| {
+        rig.tell("curator", "Hello.").await;
+        next_wait(rig, 1).await;
+        rig.stop().await;
+        rig.clock.set(Timestamp(rig.clock.now().0 - 86_400_000));
+        rig.start().await;
+        rig.idle().await;
+        assert_eq!(rig.model.seen().len(), 2);
+    });
+}
+
+#[test]
 fn what_cannot_succeed_is_not_retried_and_other_beings_are_not_affected() {
     let refusal = Say::delta(json!({"content": ""}), "content_filter");
     for answer in [http(400, "bad request"), http(401, "bad key"), http(404, "model not found"), refusal] {

@@ -8,6 +8,7 @@ use silica_events::{
     BeingId, BeingStatus, Draft, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
     TurnSuspended, log::Health,
 };
+use silica_models::ModelError;
 use tokio::sync::watch;
 
 use super::{Being, Ending, delivery, opening, plan::Next};
@@ -163,7 +164,7 @@ impl<'a> Driver<'a> {
     async fn ask_model(&mut self, not_before: Option<Timestamp>) -> Result<Flow> {
         let core = self.core;
         if let Some(time) = not_before {
-            core.clock().sleep_until(time).await;
+            core.clock().pause_until(time, ModelError::LONGEST_WAIT).await;
         }
         let (entry, message) = (core.being_entry(self.being)?, self.records.get(self.id)?);
         let message = message

@@ -4,6 +4,7 @@ use silica_events::{
     AfterFailure, Cost, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, Record, Stream,
     Surroundings, TextStored,
 };
+use silica_models::ModelError;
 
 use super::{Requester, attempt, resolve_or_record};
 use crate::{
@@ -66,7 +67,7 @@ async fn ask(core: &Core, profile: Option<String>, system: String, message: Stri
         requester.spent += failed.cost;
         requester.attempts += 1;
         match &failed.next {
-            AfterFailure::Retry(time) => core.clock().sleep_until(*time).await,
+            AfterFailure::Retry(time) => core.clock().pause_until(*time, ModelError::LONGEST_WAIT).await,
             AfterFailure::Fallback(name) => {
                 requester.fallbacks.push(name.clone());
                 requester.attempts = 0;

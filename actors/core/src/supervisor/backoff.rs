@@ -1,9 +1,12 @@
 //! How long a child that crashed waits before it works again, and when its breaker opens.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
-use silica_events::{Draft, Seq, Stream, Timestamp, WorkerRestarted};
+use silica_events::{Clock, Draft, Seq, Stream, Timestamp, WorkerRestarted};
 
 use crate::Core;
 
@@ -28,6 +31,11 @@ impl Standing {
         self.crashes >= CRASHES_TO_OPEN
     }
 
+    /// Waits until it takes work again.
+    pub async fn ready(self, clock: &Clock) {
+        clock.pause_until(self.ready_at, OPEN_FOR).await;
+    }
+
     fn after_crash(self, now: Timestamp) -> Self {
         let crashes = if now.since(self.ready_at) > FORGIVEN_AFTER { 1 } else { self.crashes + 1 };
         let wait = if crashes >= CRASHES_TO_OPEN { OPEN_FOR } else { FIRST_WAIT * (1 << (crashes - 1)) };
@@ -35,28 +43,51 @@ impl Standing {
     }
 }
 
+/// A standing whose wait is also measured on a clock that can't be set back.
+struct Crashed {
+    standing: Standing,
+    clock: Clock,
+    ready: Instant,
+}
+
+impl Crashed {
+    fn new(standing: Standing, clock: &Clock) -> Self {
+        Self { standing, clock: clock.clone(), ready: Instant::now() + standing.ready_at.since(clock.now()) }
+    }
+
+    fn standing(&mut self) -> Standing {
+        let at_the_latest = self.clock.now() + self.ready.saturating_duration_since(Instant::now());
+        // The two clocks are read a moment apart, which is no jump.
+        if self.standing.ready_at.since(at_the_latest) > FIRST_WAIT {
+            self.standing.ready_at = at_the_latest;
+        }
+        self.standing
+    }
+}
+
 /// The standing of every child that has crashed, by name.
 #[derive(Default)]
-pub struct Crashes(Mutex<BTreeMap<String, Standing>>);
+pub struct Crashes(Mutex<BTreeMap<String, Crashed>>);
 
 impl Crashes {
     /// One child's.
     pub fn standing(&self, worker: &str) -> Option<Standing> {
-        self.0.lock().get(worker).copied()
+        self.0.lock().get_mut(worker).map(Crashed::standing)
     }
 
     /// All of them.
     pub fn all(&self) -> BTreeMap<String, Standing> {
-        self.0.lock().clone()
+        self.0.lock().iter_mut().map(|(worker, crashed)| (worker.clone(), crashed.standing())).collect()
     }
 
     /// Counts a crash, and records the restart.
     pub fn record(&self, core: &Core, worker: &str, reason: &str, cause: Option<Seq>) -> Standing {
         let standing = {
             let mut all = self.0.lock();
-            let standing = all.entry(worker.to_owned()).or_default();
-            *standing = standing.after_crash(core.clock().now());
-            *standing
+            let before = all.get_mut(worker).map(Crashed::standing).unwrap_or_default();
+            let standing = before.after_crash(core.clock().now());
+            all.insert(worker.to_owned(), Crashed::new(standing, core.clock()));
+            standing
         };
         let reason = core.secrets.mask(reason).into_owned();
         tracing::warn!(worker, reason, crashes = standing.crashes, "restarting");
@@ -87,5 +118,13 @@ mod tests {
             [(50, false), (100, false), (200, false), (400, false), (60_000, true), (60_000, true)]
         );
         assert_eq!(history[5].after_crash(now + Duration::from_secs(3600)).crashes, 1);
+    }
+
+    #[test]
+    fn a_breaker_stays_open_no_longer_because_the_clock_was_set_back() {
+        let clock = Clock::system();
+        let mut crashed = Crashed::new(Standing { crashes: 5, ready_at: clock.now() + OPEN_FOR }, &clock);
+        clock.set(Timestamp(clock.now().0 - 86_400_000));
+        assert!(crashed.standing().ready_at.since(clock.now()) <= OPEN_FOR);
     }
 }

@@ -151,11 +151,11 @@ fn restart_entity(core: &Core, child: &ActorCell, reason: &str) {
     if core.log.progress().borrow().health == Health::Closed {
         return;
     }
-    let ready_at = core.tree.crashes.record(core, &stream.to_string(), reason, None).ready_at;
+    let standing = core.tree.crashes.record(core, &stream.to_string(), reason, None);
     if let Stream::Being(being) = stream {
         let woken = core.clone();
         core.tree.spawn(async move {
-            woken.clock().sleep_until(ready_at).await;
+            standing.ready(woken.clock()).await;
             being::wake(&woken, being);
         });
     }

@@ -54,7 +54,7 @@ impl Browsers {
                     standing.crashes, standing.ready_at
                 )));
             }
-            core.clock().sleep_until(standing.ready_at).await;
+            standing.ready(core.clock()).await;
         }
         Session::launch(call, &programs, self.make_room(core).await?).await
     }

@@ -107,7 +107,7 @@ async fn send(
                 }
                 Verdict::Later(_) => {
                     pauses += 1;
-                    core.clock().sleep_until(core.clock().now() + PAUSE).await;
+                    core.clock().pause_until(core.clock().now() + PAUSE, PAUSE).await;
                     break;
                 }
             }

@@ -156,7 +156,7 @@ async fn work(core: Core, shared: Arc<Shared>, project: ProjectId, relay: String
         loop {
             let began = core.clock().now();
             match shared.attempt(&core, project, &relay).await {
-                Ok(false) => core.clock().sleep_until(began + wait).await,
+                Ok(false) => core.clock().pause_until(began + wait, wait).await,
                 Ok(true) => break,
                 Err(error) => {
                     break tracing::debug!(%project, %relay, %error, "the board waits for its next change");

@@ -90,7 +90,7 @@ async fn serve(core: Core, bell: Arc<Notify>) {
 async fn send_all(core: &Core) -> Result<()> {
     while core.settings()?.notify.is_some() {
         let outbox = core.entity::<Outbox>(()).read(Outbox::clone)?;
-        core.clock().sleep_until(outbox.retry_at).await;
+        core.clock().pause_until(outbox.retry_at, LONGEST_WAIT).await;
         let subjects = outbox.next_subjects(core)?;
         if subjects.is_empty() {
             break;
