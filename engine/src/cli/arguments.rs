@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use silica_events::{Scenario, Seq};
 
 use super::{
-    approvals, ask, audit, being, call, config, doctor, events, history, inbox, init, link::Reach, mcp,
-    notify, secret, serve, usage, work,
+    approvals, ask, audit, being, call, completions, config, doctor, events, history, inbox, init,
+    link::Reach, mcp, notify, secret, serve, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -114,6 +114,8 @@ pub enum Job {
     },
     /// Check the home, the log, the settings, the models and the budgets
     Doctor(doctor::Arguments),
+    /// Print the script that makes a shell complete these words
+    Completions(completions::Arguments),
 }
 
 impl Arguments {

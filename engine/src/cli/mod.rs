@@ -9,6 +9,7 @@ mod being;
 mod board;
 mod call;
 mod chat;
+mod completions;
 mod config;
 mod diagnostics;
 mod doctor;
@@ -71,6 +72,10 @@ pub fn main() -> ExitCode {
 
 async fn run(arguments: Arguments) -> Outcome {
     let job = arguments.job.unwrap_or(Job::Chat(arguments.to));
+    // Packagers run it where there is no home to be found.
+    if let Job::Completions(completions) = job {
+        return completions.run();
+    }
     let session = Session {
         link: Link::new(arguments.home, arguments.set, job.reach())?,
         out: Output { json: arguments.json },
@@ -101,6 +106,7 @@ async fn dispatch(session: &Session, job: Job) -> Outcome {
         Job::Chat(to) => chat::run(session, to).await,
         Job::Init(init) => init.run(session).await,
         Job::Doctor(doctor) => doctor.run(session).await,
+        Job::Completions(completions) => completions.run(),
         Job::Secret { action } => action.unwrap_or_default().run(session).await,
         Job::Inbox(inbox) => inbox.run(session).await,
         Job::Being { action } => action.unwrap_or_default().run(session).await,

@@ -137,3 +137,19 @@ fn no_text_of_a_model_can_steer_the_terminal() {
         assert_eq!(responses.last().unwrap()["data"]["text"], HOSTILE);
     });
 }
+
+#[test]
+fn a_shell_gets_its_completions_without_a_home_being_made() {
+    Setup::default().run(async |rig| {
+        let silica = Binary { home: rig.files.join("none"), ..Binary::beside(rig) };
+        for shell in ["zsh", "fish", "elvish", "powershell"] {
+            assert_has(&silica.stdout(&["completions", shell]).await, &["silica", "what-if", "no-web"]);
+        }
+        let script = silica.stdout(&["completions", "bash"]).await;
+        let typed = "COMP_WORDS=(silica audit ver); COMP_CWORD=2; _silica silica ver audit; echo $COMPREPLY";
+        std::fs::write(rig.files.join("typed"), script + typed).unwrap();
+        let completed = std::process::Command::new("bash").arg(rig.files.join("typed")).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&completed.stdout), "verify\n");
+        assert!(!silica.home.exists());
+    });
+}
