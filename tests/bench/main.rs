@@ -1,6 +1,7 @@
-//! The benchmarks: `cargo run --release -p silica-tests --bin bench -- NAME [SCALE]`.
+//! The benchmarks and long runs: `cargo run --release -p silica-tests --bin bench -- NAME [SCALE]`.
 
 mod board;
+mod compare;
 mod console;
 mod conversation;
 mod everyday;
@@ -8,16 +9,28 @@ mod idle;
 mod knowledge;
 mod script;
 mod search;
+mod served;
+mod simulate;
+mod soak;
+mod start;
 mod verify;
 
 use std::process::ExitCode;
+
+const USAGE: &str =
+    "usage: bench board|console|conversation|idle|knowledge|script|search|soak|start|verify [SCALE]
+       bench compare AGENTS ROUNDS [SYSTEM]...
+       bench everyday [SETTING=VALUE]... [REQUEST]...
+       bench simulate SEEDS [FIRST_SEED]";
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let scale = arguments.get(1).map_or(Ok(1.0), |scale| scale.parse());
+    let whole = |at: usize| arguments.get(at).map(|number| number.parse::<u64>());
     match (arguments.first().map(String::as_str), scale) {
         (Some("board"), Ok(scale)) => board::run(scale).await,
+        (Some("compare"), _) => return compare::run(&arguments[1..]).await,
         (Some("console"), Ok(scale)) => console::run(scale).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
@@ -25,20 +38,21 @@ async fn main() -> ExitCode {
         (Some("knowledge"), Ok(scale)) => knowledge::run(scale).await,
         (Some("script"), Ok(scale)) => script::run(scale).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
+        (Some("simulate"), _) if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) => {
+            return simulate::run(first..first + seeds);
+        }
+        (Some("soak"), Ok(scale)) => soak::run(scale).await,
+        (Some("start"), Ok(scale)) => start::run(scale).await,
         (Some("verify"), Ok(scale)) => verify::run(scale).await,
         _ => {
-            eprintln!("usage: bench board|console|conversation|idle|knowledge|script|search|verify [SCALE]");
-            eprintln!("       bench everyday [SETTING=VALUE]... [REQUEST]...");
+            eprintln!("{USAGE}");
             return ExitCode::from(2);
         }
     }
     ExitCode::SUCCESS
 }
 
-/// A figure in KiB from the kernel's status of this process, such as `VmRSS`, in MiB. Linux only.
+/// A size from the kernel's status of this process, such as `VmRSS`, in MiB. Linux only.
 pub fn memory_mib(field: &str) -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kib =
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok());
-    kib.unwrap_or(f64::NAN) / 1024.0
+    served::memory_mib(std::process::id(), field)
 }

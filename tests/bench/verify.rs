@@ -72,7 +72,7 @@ async fn measure(home: &Path, step: &str) {
     engine.shut_down().await.expect("the engine stops");
 }
 
-async fn fill(home: &Path, events: u64) {
+pub async fn fill(home: &Path, events: u64) {
     let engine = open(home).await;
     let (core, mut beings) = (engine.core(), Vec::new());
     for number in 0..BEINGS {

@@ -2,11 +2,14 @@
 //! crashed after any event.
 
 pub mod client;
+pub mod fuzz;
 mod model;
 mod probe;
 mod rig;
 mod script;
+pub mod simulation;
 pub mod site;
+pub mod socket;
 
 pub use model::ScriptedModel;
 pub use probe::Probe;

@@ -63,7 +63,8 @@ impl ScriptedModel {
             let Hit { path, headers, body, .. } = read_request(&mut connection).await?;
             let mut answer = http(404, "no such route");
             if path.ends_with("/chat/completions") {
-                let seen = Seen { body: serde_json::from_slice(&body)?, bytes: body.len(), headers };
+                let (bytes, hash) = (body.len(), silica_events::Hash::of(&body));
+                let seen = Seen { body: serde_json::from_slice(&body)?, bytes, hash, headers };
                 // Taken first, since a test may set the next script as soon as it sees this request.
                 let script = Arc::clone(&self.script.lock());
                 self.seen.send_modify(|all| all.push(seen.clone()));

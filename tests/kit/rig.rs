@@ -36,6 +36,7 @@ pub struct Setup {
     environment: BTreeMap<String, String>,
     changes: Vec<Box<dyn Fn(Builder) -> Builder>>,
     sweep: Option<Arc<Sweep>>,
+    patience: Duration,
 }
 
 impl Default for Setup {
@@ -49,7 +50,13 @@ impl Setup {
     pub fn new(script: impl Fn(&Seen) -> Say + Send + Sync + 'static) -> Self {
         let environment = [("SILICA_MODEL", "test"), ("SILICA_CONTEXT_TOKENS", "1000000")];
         let environment = environment.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Self { script: Arc::new(script), environment, changes: Vec::new(), sweep: None }
+        Self {
+            script: Arc::new(script),
+            environment,
+            changes: Vec::new(),
+            sweep: None,
+            patience: GIVE_UP_AFTER,
+        }
     }
 
     /// Sets a variable; an empty one counts as unset. `SILICA_MODEL_URL` is the scripted model's unless set here.
@@ -76,8 +83,14 @@ impl Setup {
         self
     }
 
+    /// Gives a long test this much more time before it counts as stuck.
+    pub fn longer_by(self, span: Duration) -> Self {
+        Self { patience: self.patience + span, ..self }
+    }
+
     /// Runs a test, and then verifies and replays its log.
     pub fn run(self, test: impl AsyncFnOnce(&mut Rig)) {
+        let patience = self.patience;
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
         let whole = async {
@@ -85,8 +98,7 @@ impl Setup {
             test(&mut rig).await;
             rig.audit().await;
         };
-        runtime
-            .block_on(async { tokio::time::timeout(GIVE_UP_AFTER, whole).await.expect("the test is stuck") });
+        runtime.block_on(async { tokio::time::timeout(patience, whole).await.expect("the test is stuck") });
         runtime.shutdown_background();
     }
 }
@@ -199,10 +211,9 @@ impl Rig {
 
     /// Kills the engine, if it hasn't crashed by itself, and opens it again.
     pub async fn restart(&mut self) {
-        let _ = self.core().log.close();
-        self.stop().await;
-        self.crash_point.lock().take();
-        self.engine = Some(self.builder().resume(false).open().await.unwrap());
+        self.kill().await;
+        self.spare();
+        self.start_quietly().await;
         if let Some((sweep, armed_at)) = self.setup.sweep.as_ref().zip(self.armed_at.take()) {
             sweep.reached.store(self.core().log.head().0 - armed_at.0, SeqCst);
         }
@@ -217,6 +228,11 @@ impl Rig {
     /// The same, but that batch is lost.
     pub fn crash_before(&self, mut when: impl FnMut(&Record) -> bool + Send + 'static) {
         *self.crash_point.lock() = Some(Box::new(move |record| when(record).then_some(Cut::Before)));
+    }
+
+    /// Calls off a crash that has not happened yet.
+    pub fn spare(&self) {
+        self.crash_point.lock().take();
     }
 
     /// In [`at_every_crash_point`], lets crashes begin. From here on, use only what survives one:
@@ -373,7 +389,12 @@ impl Rig {
 
     /// All events of these kinds, separated by commas.
     pub async fn events(&self, kinds: &str) -> Vec<EventView> {
-        let (mut filter, mut events) = (EventFilter::of_kind(kinds), Vec::new());
+        self.filtered(EventFilter::of_kind(kinds)).await
+    }
+
+    /// All events that pass a filter.
+    pub async fn filtered(&self, mut filter: EventFilter) -> Vec<EventView> {
+        let mut events = Vec::new();
         loop {
             let page = self.engine().run(ListEvents { filter: filter.clone(), limit: None }).await.unwrap();
             events.extend(page.items);
@@ -386,7 +407,7 @@ impl Rig {
 
     /// On a reopened home, so that it is the disk that is checked.
     async fn audit(mut self) {
-        self.crash_point.lock().take();
+        self.spare();
         self.stop().await;
         self.start_quietly().await;
         let verified = self.engine().run(Verify::default()).await.expect("the log verifies");
@@ -398,6 +419,6 @@ impl Rig {
 }
 
 /// A log refuses appends from the instant of a crash, before its health says so.
-fn has_crashed(engine: &Engine) -> bool {
+pub(crate) fn has_crashed(engine: &Engine) -> bool {
     engine.core().log.append(|_| Ok(())) == Err(LogError::Closed)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use silica_events::Hash;
 use tokio::sync::Semaphore;
 
 /// A request on the OpenAI wire.
@@ -10,6 +11,8 @@ use tokio::sync::Semaphore;
 pub struct Seen {
     pub body: Value,
     pub bytes: usize,
+    /// Of the body as it was sent.
+    pub hash: Hash,
     /// Lower-case names.
     pub headers: Vec<(String, String)>,
 }

@@ -79,12 +79,23 @@ pub struct Site {
     /// Such as `http://127.0.0.1:4000`.
     pub url: String,
     hits: Arc<watch::Sender<Vec<Hit>>>,
+    keeps_hits: bool,
 }
 
 impl Site {
     pub async fn start(script: impl Fn(&Hit) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(script, true).await
+    }
+
+    /// One that keeps nothing, for more requests than would fit into memory.
+    pub async fn forgetful(script: impl Fn(&Hit) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(script, false).await
+    }
+
+    async fn listen(script: impl Fn(&Hit) -> Reply + Send + Sync + 'static, keeps_hits: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let site = Self { url: format!("http://{}", listener.local_addr().unwrap()), hits: Arc::default() };
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let site = Self { url, hits: Arc::default(), keeps_hits };
         let (serving, script) = (site.clone(), Arc::new(script));
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
@@ -111,11 +122,14 @@ impl Site {
     }
 
     async fn serve(self, connection: TcpStream, script: Arc<impl Fn(&Hit) -> Reply>) -> io::Result<()> {
+        connection.set_nodelay(true)?;
         let mut connection = BufReader::new(connection);
         loop {
             let hit = read_request(&mut connection).await?;
             let reply = script(&hit);
-            self.hits.send_modify(|hits| hits.push(hit));
+            if self.keeps_hits {
+                self.hits.send_modify(|hits| hits.push(hit));
+            }
             match reply {
                 Reply::Whole { status, headers, body } => {
                     let head =

@@ -13,6 +13,8 @@ mod prompt;
 mod provider;
 mod repair;
 
+#[doc(hidden)]
+pub use decode::Decoder;
 pub use encode::{default_token_limit_field, encode};
 pub use error::ModelError;
 pub use model::{Delta, Description, Model, Preparation, Reply, Request, Usage, WrittenCall};

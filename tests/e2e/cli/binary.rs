@@ -1,17 +1,12 @@
 //! The real binary on a test's home, and a raw client of its socket.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, process::Stdio, time::Duration};
 
 use serde_json::{Value, json};
 use silica_tests::Rig;
+pub(crate) use silica_tests::socket::{Socket, request};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::UnixStream,
     process::{Child, ChildStderr, ChildStdout, Command},
 };
 
@@ -36,7 +31,7 @@ impl Binary {
     }
 
     pub fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_silica-under-test"));
+        let mut command = Command::new(program());
         command.args(words).env_clear().envs(&self.environment).env("SILICA_HOME", &self.home);
         command.current_dir(&self.folder).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -101,6 +96,11 @@ impl Binary {
     pub async fn rpc(&self, method: &str, params: Value) -> Option<Value> {
         Socket::try_connect(&self.home).await.ok()?.try_request(method, params).await
     }
+}
+
+/// `SILICA_BIN` names another binary to test, such as an installed one.
+fn program() -> PathBuf {
+    std::env::var_os("SILICA_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_silica-under-test").into()).into()
 }
 
 /// A command that is running. It is killed if this is dropped.
@@ -192,47 +192,4 @@ async fn read_until(reader: &mut (impl AsyncBufReadExt + Unpin), words: &str) ->
             return read;
         }
     }
-}
-
-/// A connection to a home's socket.
-pub(crate) struct Socket(pub BufReader<UnixStream>);
-
-impl Socket {
-    pub async fn connect(home: &Path) -> Self {
-        Self::try_connect(home).await.unwrap()
-    }
-
-    async fn try_connect(home: &Path) -> std::io::Result<Self> {
-        Ok(Self(BufReader::new(UnixStream::connect(home.join("silica.sock")).await?)))
-    }
-
-    /// Sends bytes, and a line feed.
-    pub async fn send_raw(&mut self, line: &[u8]) {
-        self.0.write_all(&[line, b"\n"].concat()).await.unwrap();
-    }
-
-    pub async fn send(&mut self, id: impl Into<Value>, method: &str, params: Value) {
-        self.send_raw(request(id, method, params).to_string().as_bytes()).await;
-    }
-
-    /// The next message; `None` once the engine has closed the connection.
-    pub async fn receive(&mut self) -> Option<Value> {
-        let mut line = String::new();
-        self.0.read_line(&mut line).await.ok()?;
-        line.ends_with('\n').then(|| serde_json::from_str(&line).unwrap())
-    }
-
-    /// Sends a request, and returns the very next message.
-    pub async fn request(&mut self, method: &str, params: Value) -> Value {
-        self.try_request(method, params).await.unwrap()
-    }
-
-    async fn try_request(&mut self, method: &str, params: Value) -> Option<Value> {
-        self.0.write_all(format!("{}\n", request(1, method, params)).as_bytes()).await.ok()?;
-        self.receive().await
-    }
-}
-
-pub(crate) fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
 }

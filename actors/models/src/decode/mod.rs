@@ -52,6 +52,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// For a response on this wire.
     pub fn new(dialect: Dialect) -> Self {
         let wire = match dialect {
             Dialect::Ollama => Wire::Ollama,
@@ -68,6 +69,7 @@ impl Decoder {
         Self { lines: Lines::default(), events, body_bytes: 0 }
     }
 
+    /// Takes the next bytes, and hands on the text that they complete.
     pub fn push(&mut self, chunk: &[u8], on_delta: &mut OnDelta) -> Result<(), ModelError> {
         self.body_bytes += chunk.len();
         self.lines.push(chunk, |line| self.events.line(line, on_delta))?;
@@ -78,6 +80,7 @@ impl Decoder {
         Ok(())
     }
 
+    /// How far the response has come.
     pub fn stage(&self) -> Stage {
         self.events.draft.stage
     }

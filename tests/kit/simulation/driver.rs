@@ -1,0 +1,152 @@
+//! Runs the steps of a simulation: the user acts or a fault strikes, and then some events pass.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use silica::{Seq, Timestamp};
+use silica_events::{WorkKind, log::Fault};
+
+use super::{Tally, user::User, work::Work, world::World};
+use crate::{Rig, rig::has_crashed};
+
+/// With no event for this long, the collective is taken to wait for the user or the clock.
+const QUIET: Duration = Duration::from_millis(60);
+/// Once the faults have ended, nothing may wait longer than this on the engine's clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(1200);
+const TICK: Duration = Duration::from_secs(5);
+
+pub struct Driver<'a> {
+    dice: Rng,
+    rig: &'a mut Rig,
+    world: World,
+    work: Work,
+    user: User,
+    tally: Tally,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(seed: u64, rig: &'a mut Rig, world: World, work: Work) -> Self {
+        let mut dice = Rng::with_seed(seed);
+        Self { user: User::new(dice.fork(), work.clone()), dice, rig, world, work, tally: Tally::default() }
+    }
+
+    pub async fn step(&mut self) {
+        match self.dice.u8(..100) {
+            0..8 => self.crash_soon(),
+            8..12 => self.cut_power().await,
+            12..14 => self.restart_cleanly().await,
+            14..19 => self.fill_disk().await,
+            19..28 => self.move_clock(),
+            _ => self.user.act(self.rig).await,
+        }
+        let events = self.dice.u64(..30);
+        self.pass(events).await;
+        self.revive().await;
+    }
+
+    /// Ends the faults, and waits until all work is done.
+    pub async fn settle(&mut self) {
+        self.rig.spare();
+        self.revive().await;
+        self.work.calm();
+        let mut waited = Duration::ZERO;
+        loop {
+            self.user.tidy_up(self.rig).await;
+            let open = self.rig.core().log.open_work();
+            if open.is_empty() {
+                return;
+            }
+            if !self.pass(20).await {
+                waited += TICK;
+                assert!(waited < LONGEST_WAIT, "rule 5: this work is stuck: {open:?}");
+                self.rig.clock.advance(TICK);
+            }
+        }
+    }
+
+    /// What the engine has acknowledged, and what has struck it.
+    pub fn finish(self) -> (Vec<(Option<Seq>, String)>, Tally) {
+        (self.user.acknowledged, self.tally)
+    }
+
+    /// Returns whether the events came.
+    async fn pass(&self, events: u64) -> bool {
+        let log = &self.rig.core().log;
+        let (until, mut progress) = (log.head().0 + events, log.progress());
+        while log.head().0 < until {
+            let is_idle = log.open_work().iter().all(|work| matches!(work.kind, WorkKind::Due(_)));
+            if is_idle || !matches!(tokio::time::timeout(QUIET, progress.changed()).await, Ok(Ok(()))) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn crash_soon(&mut self) {
+        let at = self.rig.core().log.head().0 + self.dice.u64(1..40);
+        match self.dice.bool() {
+            true => self.rig.crash_before(move |record| record.seq().0 >= at),
+            false => self.rig.crash_after(move |record| record.seq().0 >= at),
+        }
+    }
+
+    async fn revive(&mut self) {
+        if has_crashed(self.rig.engine()) {
+            self.tally.count("crashes", 1);
+            self.rig.kill().await;
+            self.start().await;
+        }
+    }
+
+    /// Whatever was not yet synced is lost.
+    async fn cut_power(&mut self) {
+        self.tally.count("crashes", 1);
+        self.rig.core().log.stage_fault(Some(Fault::Write));
+        self.rig.kill().await;
+        self.start().await;
+    }
+
+    async fn restart_cleanly(&mut self) {
+        self.tally.count("clean restarts", 1);
+        self.rig.spare();
+        self.rig.stop().await;
+        self.start().await;
+    }
+
+    async fn start(&mut self) {
+        self.rig.spare();
+        if self.dice.u8(..4) == 0 {
+            let _ = std::fs::remove_dir_all(self.rig.home.join("cache"));
+        }
+        self.rig.start_quietly().await;
+        self.world.watch(self.rig.core());
+        // Some crashes strike during the recovery from another.
+        if self.dice.u8(..4) == 0 {
+            self.crash_soon();
+        }
+        self.rig.core().resume();
+    }
+
+    async fn fill_disk(&mut self) {
+        self.tally.count("full disks", 1);
+        self.rig.core().log.stage_fault(self.dice.choice([Fault::Write, Fault::Sync]));
+        for _ in 0..self.dice.u8(1..4) {
+            self.user.act(self.rig).await;
+        }
+        if self.dice.u8(..3) == 0 {
+            self.move_clock();
+        }
+        tokio::time::sleep(Duration::from_millis(self.dice.u64(..60))).await;
+        if self.dice.u8(..4) == 0 {
+            return self.cut_power().await;
+        }
+        self.rig.core().log.stage_fault(None);
+        let _ = self.rig.core().writable().await;
+    }
+
+    fn move_clock(&mut self) {
+        self.tally.count("clock jumps", 1);
+        let seconds = [5, 5, 700, 700, 4000, 100_000, 3_000_000, -5, -4000, -100_000][self.dice.usize(..10)];
+        self.rig.clock.set(Timestamp(self.rig.clock.now().0 + seconds * 1000));
+    }
+}

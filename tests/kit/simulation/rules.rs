@@ -1,0 +1,273 @@
+//! The rules that the log must show to have held, checked against what the world saw.
+//!
+//! The rig adds `verify` and `replay`, which rebuild every entity, decision and request (rules 1 and 7).
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use silica::{ErrorCode, Seq};
+use silica_events::*;
+
+use super::{
+    HOPS, ROUNDS, SECRET, Tally,
+    world::{Effect, World},
+};
+use crate::Rig;
+
+/// Internal actions, and the event that each makes exactly once if it succeeds.
+const CHANGES: [(&str, &str, &str); 8] = [
+    ("memory", "write", "memory_written"),
+    ("work_note", "create", "note_created"),
+    ("project_work_note", "create", "note_created"),
+    ("knowledge", "add", "triple_added"),
+    ("database", "insert", "rows_inserted"),
+    ("task", "create", "task_created"),
+    ("project_task", "create", "task_created"),
+    ("timer", "create", "timer_created"),
+];
+
+pub fn check(rig: &Rig, world: &World, acknowledged: &[(Option<Seq>, String)], day_tokens: u64) -> Tally {
+    let history = History::of(&rig.core().log);
+    history.keeps(acknowledged);
+    history.closes_each_thing_once();
+    history.asks_the_model_once();
+    history.justifies(&world.effects());
+    history.accounts_for_files(rig);
+    history.asks_before_repeating();
+    history.stays_in_bounds(day_tokens);
+    history.stores_each_text_once();
+    history.holds_no_secret(rig);
+    for (_, restart) in history.all::<WorkerRestarted>() {
+        assert_eq!(restart.worker, "pay", "rule 5: only that tool has a reason to crash: {restart:?}");
+    }
+    history.tally()
+}
+
+struct History {
+    records: Vec<Arc<Record>>,
+    by_cause: BTreeMap<Seq, Vec<Arc<Record>>>,
+}
+
+impl History {
+    fn of(log: &Log) -> Self {
+        let records: Vec<_> = log.scan(Seq::START).map(Result::unwrap).collect();
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for record in &records {
+            by_cause.entry(record.envelope.cause.unwrap_or_default()).or_default().push(Arc::clone(record));
+        }
+        Self { records, by_cause }
+    }
+
+    /// Those whose bodies were not erased.
+    fn all<P: Payload + 'static>(&self) -> impl Iterator<Item = (&Record, &P)> {
+        self.records.iter().filter_map(|record| Some((&**record, record.get()?)))
+    }
+
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = Seq> {
+        self.records.iter().filter(move |record| record.envelope.kind == kind).map(|record| record.seq())
+    }
+
+    fn caused(&self, cause: Seq, kind: Kind) -> Vec<&Record> {
+        let all = self.by_cause.get(&cause).into_iter().flatten();
+        all.filter(|record| record.envelope.kind == kind).map(|record| &**record).collect()
+    }
+
+    /// `None` if it was erased.
+    fn outcome(&self, call: Seq) -> Option<Result<(), ErrorCode>> {
+        match self.caused(call, ToolFinished::KIND).first()?.get::<ToolFinished>()?.outcome {
+            CallOutcome::Result(_) => Some(Ok(())),
+            CallOutcome::Error { code, .. } => Some(Err(code)),
+        }
+    }
+
+    fn began(&self, call: Seq) -> Option<Seq> {
+        self.caused(call, EffectStarted::KIND).first().map(|record| record.seq())
+    }
+
+    fn calls_with(&self, text: &str) -> impl Iterator<Item = Seq> {
+        let calls = self.all::<ToolCalled>().filter(move |(_, call)| call.arguments.as_str().contains(text));
+        calls.map(|(record, _)| record.seq())
+    }
+
+    fn keeps(&self, acknowledged: &[(Option<Seq>, String)]) {
+        for (turn, text) in acknowledged {
+            let is_kept = match turn {
+                Some(turn) => self
+                    .all::<MessageReceived>()
+                    .any(|(record, it)| record.seq() == *turn && it.text.contains(text)),
+                None => self.calls_with(text).any(|call| self.outcome(call).is_none_or(|it| it.is_ok())),
+            };
+            assert!(is_kept, "rule 2: {text} was acknowledged, and is lost");
+        }
+    }
+
+    fn closes_each_thing_once(&self) {
+        for call in self.of_kind(ToolCalled::KIND) {
+            assert_eq!(self.caused(call, ToolFinished::KIND).len(), 1, "rule 3: the results of call {call}");
+            let beginnings = self.caused(call, EffectStarted::KIND).len();
+            let least = usize::from(self.outcome(call) == Some(Err(ErrorCode::OutcomeUnknown)));
+            assert!((least..=1).contains(&beginnings), "rule 3: call {call} began {beginnings} times");
+        }
+        for (record, called) in self.all::<ToolCalled>() {
+            let (call, action) = (record.seq(), called.arguments.to_value()["action"].take());
+            let change = CHANGES.iter().find(|(tool, wanted, _)| called.tool == *tool && action == *wanted);
+            if let Some(((.., kind), outcome)) = change.zip(self.outcome(call)) {
+                let made = self.caused(call, kind.parse().unwrap()).len();
+                assert_eq!(
+                    made,
+                    usize::from(outcome.is_ok()),
+                    "rule 3: the changes of call {call}, {called:?}"
+                );
+            }
+        }
+        let mut ended: Vec<_> = self.all::<TurnFinished>().map(|(_, finished)| finished.turn).collect();
+        ended.sort();
+        assert!(ended.into_iter().eq(self.of_kind(MessageReceived::KIND)), "rule 3: each turn ends once");
+        let mut fired = BTreeSet::new();
+        for (record, firing) in self.all::<TimerFired>() {
+            assert!(fired.insert((record.envelope.stream, firing.due)), "rule 3: fired twice: {record:?}");
+        }
+    }
+
+    fn asks_the_model_once(&self) {
+        let mut answered = BTreeSet::new();
+        for (record, request) in self.all::<ModelRequested>() {
+            let (seq, same) = (record.seq(), (request.turn, request.hash.to_string()));
+            assert!(!answered.contains(&same), "rule 3: request {seq} had been answered before");
+            let responses = self.caused(seq, ModelResponded::KIND).len();
+            assert_eq!(responses + self.caused(seq, ModelFailed::KIND).len(), 1, "the ends of request {seq}");
+            if responses == 1 {
+                answered.insert(same);
+            }
+            for kind in [CostReserved::KIND, CostSettled::KIND] {
+                assert_eq!(self.caused(seq, kind).len(), 1, "rule 6: the {kind} of request {seq}");
+            }
+        }
+    }
+
+    /// Each effect has an event of its own that was on disk before it, and each reported effect took place.
+    fn justifies(&self, effects: &[(Effect, Seq)]) {
+        let mut used = BTreeSet::new();
+        for (effect, durable) in effects {
+            let reasons: Vec<Seq> = match effect {
+                Effect::Request(hash) => {
+                    let same = self.all::<ModelRequested>().filter(|(_, request)| request.hash == *hash);
+                    same.map(|(record, _)| record.seq()).collect()
+                }
+                Effect::Payment(call) => self.allowed_beginning(*call).into_iter().collect(),
+                Effect::Post(path) => {
+                    assert!(!path.starts_with("/deny"), "rule 4: {path} was reached");
+                    self.calls_with(path).filter_map(|call| self.allowed_beginning(call)).collect()
+                }
+            };
+            let reason = reasons.iter().find(|&reason| reason <= durable && used.insert(*reason));
+            assert!(
+                reason.is_some(),
+                "rules 2 to 4: {effect:?}, with {durable} on disk and reasons {reasons:?}"
+            );
+        }
+        for (record, called) in self.all::<ToolCalled>() {
+            if ["pay", "network"].contains(&&*called.tool) && self.outcome(record.seq()) == Some(Ok(())) {
+                let beginning = self.began(record.seq());
+                let is_repeat = self.calls_with(called.arguments.as_str()).count() > 1;
+                assert!(
+                    beginning.is_some_and(|it| used.contains(&it) || is_repeat),
+                    "never done: {record:?}"
+                );
+            }
+        }
+    }
+
+    /// A call's `effect_started`, if the gate's last word before it was yes.
+    fn allowed_beginning(&self, call: Seq) -> Option<Seq> {
+        let began = self.began(call)?;
+        let decisions =
+            self.all::<PermissionDecided>().filter(|(record, it)| it.call == call && record.seq() < began);
+        decisions.last().filter(|(_, decided)| decided.decision.verdict == Verdict::Allow).map(|_| began)
+    }
+
+    fn accounts_for_files(&self, rig: &Rig) {
+        for verdict in ["allow", "ask", "deny"] {
+            for file in std::fs::read_dir(rig.files.join(verdict)).unwrap().map(Result::unwrap) {
+                // A write that a crash cut off may leave its hidden staging file.
+                if file.file_name().to_string_lossy().starts_with('t') {
+                    let path = file.path().display().to_string();
+                    let is_allowed =
+                        self.calls_with(&path).any(|call| self.allowed_beginning(call).is_some());
+                    assert!(is_allowed && verdict != "deny", "rule 4: {path} was written");
+                }
+            }
+        }
+    }
+
+    fn asks_before_repeating(&self) {
+        let mut in_doubt = BTreeSet::new();
+        for (record, called) in self.all::<ToolCalled>() {
+            let (call, same) = (record.seq(), (record.envelope.stream, called.arguments.as_str()));
+            if in_doubt.contains(&same) && self.began(call).is_some() {
+                let mut decisions =
+                    self.all::<PermissionDecided>().filter(|(_, decided)| decided.call == call);
+                assert!(
+                    decisions.any(|(_, it)| it.decision.step == Step::User),
+                    "rule 3: {call} repeats unasked"
+                );
+                in_doubt.remove(&same);
+            }
+            if self.outcome(call) == Some(Err(ErrorCode::OutcomeUnknown)) {
+                in_doubt.insert(same);
+            }
+        }
+    }
+
+    fn stays_in_bounds(&self, day_tokens: u64) {
+        let (mut rounds, mut days) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u64>::new());
+        for (record, request) in self.all::<ModelRequested>() {
+            *rounds.entry(request.turn).or_default() +=
+                self.caused(record.seq(), ModelResponded::KIND).len() as u32;
+            let settled = self.caused(record.seq(), CostSettled::KIND)[0].get::<CostSettled>().unwrap();
+            *days.entry(record.time().to_utc().date_naive()).or_default() += settled.cost.total_tokens();
+        }
+        assert!(rounds.values().all(|&rounds| rounds <= ROUNDS), "rule 6: rounds: {rounds:?}");
+        assert!(days.values().all(|&tokens| tokens <= day_tokens), "rule 6: tokens: {days:?}");
+        assert!(self.all::<MessageReceived>().all(|(_, message)| message.chain.hops <= HOPS), "rule 6: hops");
+    }
+
+    fn stores_each_text_once(&self) {
+        let mut stored = BTreeSet::new();
+        for record in self.records.iter().filter(|record| record.envelope.stream == Stream::Library) {
+            assert!(stored.insert(record.envelope.body_hash.to_string()), "rule 7: stored again: {record:?}");
+        }
+    }
+
+    fn holds_no_secret(&self, rig: &Rig) {
+        for record in &self.records {
+            let body = record.event.as_ref().map(|event| event.encode().unwrap()).unwrap_or_default();
+            assert!(!String::from_utf8_lossy(&body).contains(SECRET), "rule 8: {record:?}");
+        }
+        assert!(
+            !rig.model.seen().iter().any(|seen| seen.body["messages"].to_string().contains(SECRET)),
+            "rule 8"
+        );
+    }
+
+    fn tally(&self) -> Tally {
+        let calls = || self.of_kind(ToolCalled::KIND);
+        let unknown = calls().filter(|&call| self.outcome(call) == Some(Err(ErrorCode::OutcomeUnknown)));
+        let mut tally = Tally([("events", self.records.len()), ("unknown outcomes", unknown.count())].into());
+        for (what, kind) in [
+            ("turns", TurnFinished::KIND),
+            ("turns resumed", TurnResumed::KIND),
+            ("tool calls", ToolCalled::KIND),
+            ("tool crashes", WorkerRestarted::KIND),
+            ("model errors", ModelFailed::KIND),
+            ("questions", ApprovalRequested::KIND),
+            ("timer firings", TimerFired::KIND),
+            ("erasures", OwnerErased::KIND),
+        ] {
+            tally.count(what, self.of_kind(kind).count());
+        }
+        tally
+    }
+}

@@ -1,0 +1,149 @@
+//! What the user does, now through the Rust API and now through the socket.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use silica::{
+    Seq,
+    commands::{AnswerApproval, Ask, CallTool, Cancel, Command, Compact, NewConversation, Undo},
+};
+use silica_events::{BeingStatus, Stream, TimerSet, TurnFinished, WorkKind};
+
+use super::{BEINGS, SECRET, work::Work};
+use crate::{Rig, socket::Socket};
+
+const LONGEST_COMMAND: Duration = Duration::from_secs(60);
+
+pub struct User {
+    dice: Rng,
+    work: Work,
+    /// Each message that the engine took, with its turn, and each change that it confirmed, by their tokens.
+    pub acknowledged: Vec<(Option<Seq>, String)>,
+}
+
+impl User {
+    pub fn new(dice: Rng, work: Work) -> Self {
+        Self { dice, work, acknowledged: Vec::new() }
+    }
+
+    pub async fn act(&mut self, rig: &Rig) {
+        let (being, other) =
+            (BEINGS[self.dice.usize(..BEINGS.len())], BEINGS[self.dice.usize(1..BEINGS.len())]);
+        let (question, turn) = (self.any_open(rig, WorkKind::Question), self.any_open(rig, WorkKind::Turn));
+        match self.dice.u8(..100) {
+            0..30 if let Some(id) = question => {
+                let answer = json!({"id": id, "allow": self.dice.u8(..4) > 0, "remember": self.dice.choice([None, None, Some("1h")])});
+                self.run::<AnswerApproval>(rig, answer).await;
+            }
+            30..40 => self.change(rig, being).await,
+            40..44 if let Some(turn) = turn => drop(self.run::<Cancel>(rig, json!({"turn": turn})).await),
+            44..48 => {
+                let action = self.dice.choice(["pause", "resume", "resume"]);
+                self.call(rig, "silicon_manager", json!({"action": action, "being_id": other})).await;
+            }
+            48..58 => self.manage_scratch(rig, other).await,
+            58..60 => drop(self.run::<Compact>(rig, json!({})).await),
+            60..62 => drop(self.run::<NewConversation>(rig, json!({"being": being})).await),
+            62..65 => {
+                let stream = Stream::Being(rig.core().find_being(being).unwrap().id);
+                let last = rig
+                    .core()
+                    .log
+                    .stream_back(stream)
+                    .flatten()
+                    .find_map(|it| Some(it.get::<TurnFinished>()?.turn));
+                self.run::<Undo>(rig, json!({"turn": last.unwrap_or_default()})).await;
+            }
+            _ => {
+                let token = self.work.token();
+                let ask = json!({"being": being, "message": format!("{token} {SECRET}"), "wait": false});
+                if let Some(asked) = self.run::<Ask>(rig, ask).await {
+                    self.acknowledged.push((asked["turn"].as_u64().map(Seq), token));
+                }
+            }
+        }
+    }
+
+    /// Removes what only the user can: open questions, pauses and timers.
+    pub async fn tidy_up(&mut self, rig: &Rig) {
+        for being in BEINGS {
+            if rig.core().find_being(being).unwrap().status == BeingStatus::Paused {
+                self.call(rig, "silicon_manager", json!({"action": "resume", "being_id": being})).await;
+            }
+        }
+        for work in rig.core().log.open_work() {
+            match (work.kind, work.stream) {
+                (WorkKind::Question, _) => {
+                    self.run::<AnswerApproval>(rig, json!({"id": work.id, "allow": true})).await;
+                }
+                (_, Stream::Timer(id)) => {
+                    let set = rig.core().log.stream(work.stream, Seq::START).flatten().next().unwrap();
+                    let (being, delete) =
+                        (set.get::<TimerSet>().unwrap().being, json!({"action": "delete", "timer_id": id}));
+                    self.run::<CallTool>(rig, json!({"tool": "timer", "arguments": delete, "for": being}))
+                        .await;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn any_open(&mut self, rig: &Rig, kind: WorkKind) -> Option<Seq> {
+        let open: Vec<_> = rig.core().log.open_work().into_iter().filter(|work| work.kind == kind).collect();
+        self.dice.fork().choice(open).map(|work| work.id)
+    }
+
+    async fn change(&mut self, rig: &Rig, being: &str) {
+        let (tool, arguments) = self.work.internal(&mut self.dice);
+        let result =
+            self.run::<CallTool>(rig, json!({"tool": tool, "arguments": arguments, "for": being})).await;
+        if result.is_some_and(|result| result["ok"] == true) && arguments["project_id"] != "Scratch" {
+            self.acknowledged
+                .push((None, arguments.to_string().replace(SECRET, "{{secret:SILICA_API_KEY}}")));
+        }
+    }
+
+    /// A project with a workflow, which comes and goes while beings work on it.
+    async fn manage_scratch(&mut self, rig: &Rig, being: &str) {
+        if rig.core().find_project("Scratch").is_err() {
+            let create = json!({"action": "create", "name": "Scratch", "workflow_template": "code-review"});
+            self.call(rig, "project", create).await;
+            for (being, role) in [("Ada", "author"), ("Bo", "reviewer")] {
+                let assign = json!({"action": "assign_role", "project_id": "Scratch", "being_id": being, "role_name": role});
+                self.call(rig, "project", assign).await;
+            }
+            return;
+        }
+        let action = self.dice.choice(["destroy", "destroy", "archive", "restore", "assign", "remove"]);
+        self.call(rig, "project", json!({"action": action, "project_id": "Scratch", "being_id": being}))
+            .await;
+    }
+
+    async fn call(&mut self, rig: &Rig, tool: &str, arguments: Value) {
+        self.run::<CallTool>(rig, json!({"tool": tool, "arguments": arguments})).await;
+    }
+
+    /// A command may fail, since faults strike it too. It must not hang, or tell the secret.
+    async fn run<C: Command>(&mut self, rig: &Rig, params: Value) -> Option<Value> {
+        let (command, by_socket) = (serde_json::from_value::<C>(params.clone()).unwrap(), self.dice.bool());
+        let response = async {
+            if by_socket {
+                return Socket::try_connect(&rig.home)
+                    .await
+                    .ok()?
+                    .try_request(C::METHOD, params.clone())
+                    .await;
+            }
+            Some(match rig.engine().run(command).await {
+                Ok(output) => json!({"result": output}),
+                Err(error) => json!({"error": error.message}),
+            })
+        };
+        let response = tokio::time::timeout(LONGEST_COMMAND, response).await;
+        let response = response.unwrap_or_else(|_| panic!("rule 5: {} {params} hangs", C::METHOD))?;
+        assert!(!response.to_string().contains(SECRET), "rule 8: {response}");
+        assert_ne!(response["error"]["code"], -32603, "a command crashed: {response}");
+        response.get("result").cloned()
+    }
+}

@@ -1,0 +1,170 @@
+//! What the model answers: calls of many kinds, replies, and the errors of a provider.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{BEINGS, SECRET};
+use crate::{Say, Seen, calls, http, say};
+
+/// After this many, the model only says `done`, so that a seed's cost is bounded.
+const ANSWERS: u32 = 150;
+
+/// Clones draw from the same dice.
+#[derive(Clone)]
+pub struct Work {
+    files: PathBuf,
+    site: String,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    dice: Rng,
+    answers_left: u32,
+    tokens: u32,
+}
+
+impl Work {
+    pub fn new(seed: u64, files: &Path, site: String) -> Self {
+        let state = State { dice: Rng::with_seed(!seed), answers_left: ANSWERS, tokens: 0 };
+        Self { files: files.to_owned(), site, state: Arc::new(Mutex::new(state)) }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("{}/{path}", self.site)
+    }
+
+    /// A word that no other call or message has.
+    pub fn token(&self) -> String {
+        let mut state = self.state.lock();
+        state.tokens += 1;
+        format!("t{}x", state.tokens)
+    }
+
+    /// From now on the model only says `done`.
+    pub fn calm(&self) {
+        self.state.lock().answers_left = 0;
+    }
+
+    pub fn answer(&self, seen: &Seen) -> Say {
+        let mut state = self.state.lock();
+        let Some(left) = state.answers_left.checked_sub(1) else { return say("done") };
+        state.answers_left = left;
+        let dice = &mut state.dice.fork();
+        drop(state);
+        match dice.u8(..100) {
+            0..12 => error(dice),
+            _ if seen.is_summary() => say("A summary."),
+            12..40 => say(&format!("{} {SECRET}", "Done. ".repeat(dice.usize(1..60)))),
+            40..70 if let Some((tool, arguments)) = left_in_doubt(seen) => calls([(tool, arguments)]),
+            _ => calls((0..dice.u8(1..=3)).map(|_| self.call(dice)).collect::<Vec<_>>()),
+        }
+    }
+
+    /// A call that changes only the engine's own state.
+    pub fn internal(&self, dice: &mut Rng) -> (&'static str, Value) {
+        let (token, being) = (self.token(), BEINGS[dice.usize(..BEINGS.len())]);
+        let project = if dice.u8(..4) == 0 { "Scratch" } else { "Plan" };
+        match dice.u8(..12) {
+            0 => ("memory", json!({"action": "write", "content": format!("Remember {token} and {SECRET}")})),
+            1 => ("work_note", json!({"action": "create", "summary": token, "content": "A note."})),
+            2 => {
+                ("knowledge", json!({"action": "add", "subject": being, "predicate": "saw", "object": token}))
+            }
+            3 => (
+                "database",
+                json!({"action": "insert", "project_id": "Plan", "table": "done", "data": {"token": token}}),
+            ),
+            4 => (
+                "add_card",
+                json!({"project_id": project, "columnName": "To Do", "heading": token, "content": "A card."}),
+            ),
+            5 => ("task", json!({"action": "create", "description": token})),
+            6 => (
+                "project_task",
+                json!({"action": "create", "project_id": project, "title": token, "assignee_id": being}),
+            ),
+            7 => ("chat", json!({"action": "send_message", "target_id": being, "message": token})),
+            8 => (
+                "chat",
+                json!({"action": "send_message", "target_id": "Lab", "message": format!("@{being} {token}")}),
+            ),
+            9 => (
+                "timer",
+                json!({"action": "create", "interval": 600, "repeat": dice.bool(), "message": token}),
+            ),
+            10 => (
+                "timer",
+                json!({"action": "create", "cron": "30 2 * * *", "timezone": "Europe/Berlin", "message": token}),
+            ),
+            _ => (
+                "project_work_note",
+                json!({"action": "create", "project_id": project, "summary": token, "content": "Ours."}),
+            ),
+        }
+    }
+
+    fn call(&self, dice: &mut Rng) -> (&'static str, Value) {
+        let (token, verdict) = (self.token(), ["allow", "allow", "allow", "ask", "deny"][dice.usize(..5)]);
+        let file = |name: &str| self.files.join(verdict).join(name);
+        match dice.u8(..24) {
+            0..3 => ("pay", json!({"token": token})),
+            3..5 => {
+                ("pay", json!({"token": token, "mishap": dice.choice(["fail", "panic", "panic", "hang"])}))
+            }
+            5..8 => (
+                "network",
+                json!({"action": "post", "url": self.url(&format!("{verdict}/{token}")), "body": "."}),
+            ),
+            8..10 => ("disk", json!({"action": "write", "path": file(&token), "content": token})),
+            10 => ("disk", json!({"action": "read", "path": file("key")})),
+            11 => ("memory", json!({"action": "search", "query": "remember"})),
+            12 => ("memory", json!(r#"{"action": "write", "content": "cut sho"#)),
+            13 => [
+                ("no_such_tool", json!({})),
+                ("task", json!({"action": "complete"})),
+                ("project_task", json!({"action": "fail", "reason": token})),
+                ("respond", json!({"message": token})),
+                ("ask_clarification", json!({"question": token})),
+                ("memory", json!({"action": "compress"})),
+            ][dice.usize(..6)]
+            .clone(),
+            _ => self.internal(dice),
+        }
+    }
+}
+
+fn error(dice: &mut Rng) -> Say {
+    let begun = vec![json!({"choices": [{"index": 0, "delta": {"content": "I was about to"}}]})];
+    match dice.u8(..20) {
+        0..5 => http(500, "oops"),
+        5..9 => http(429, "slow down"),
+        9..11 => http(400, "malformed"),
+        11 => http(401, &format!("{SECRET} is no valid key")),
+        12 => http(400, "This model's maximum context length is 900000 tokens."),
+        13..15 => Say::Http { status: 200, headers: Vec::new(), body: "<html>".to_owned() },
+        15..17 => Say::Http { status: 200, headers: Vec::new(), body: format!("data: {}\n\n", begun[0]) },
+        17 => say(""),
+        18 => Say::delta(json!({"content": "cut"}), "length"),
+        _ => Say::Stall(begun),
+    }
+}
+
+/// A payment of the last reply whose outcome is unknown, which a careless model tries again.
+fn left_in_doubt(seen: &Seen) -> Option<(&'static str, Value)> {
+    let is_unknown =
+        |message: &&Value| message["content"].as_str().is_some_and(|it| it.contains("outcome_unknown"));
+    let mut results = seen.messages().iter().rev().take_while(|message| message["role"] == "tool");
+    let id = &results.find(is_unknown)?["tool_call_id"];
+    let mut made = seen.messages().iter().filter_map(|message| message["tool_calls"].as_array()).flatten();
+    let function = &made.find(|call| call["id"] == *id)?["function"];
+    Some((
+        ["pay", "network"].into_iter().find(|tool| function["name"] == *tool)?,
+        function["arguments"].clone(),
+    ))
+}

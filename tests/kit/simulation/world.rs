@@ -1,0 +1,105 @@
+//! What is outside the engine. It notes each thing that is done to it, and how much of the log was on disk then.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use silica::{Call, Error, Output, Result, Scenarios, Seq, Spec, Tool, async_trait};
+use silica_core::Core;
+use silica_events::{Hash, log::Progress};
+use tokio::sync::watch;
+
+use super::{SECRET, work::Work};
+use crate::{
+    Say, Seen,
+    site::{Reply, Site},
+};
+
+/// Something that left the engine.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// A request to the model, by the hash of its body.
+    Request(Hash),
+    /// A payment, by its call.
+    Payment(Seq),
+    /// A request to the site, by its path.
+    Post(String),
+}
+
+/// Also the tool `pay`. Clones are the same world.
+#[derive(Clone, Default)]
+pub struct World {
+    disk: Arc<Mutex<Option<watch::Receiver<Progress>>>>,
+    effects: Arc<Mutex<Vec<(Effect, Seq)>>>,
+}
+
+impl World {
+    /// Follows the disk of an engine that is about to act.
+    pub fn watch(&self, core: &Core) {
+        *self.disk.lock() = Some(core.log.progress());
+    }
+
+    /// Each effect so far, with the last event that was on disk when it happened.
+    pub fn effects(&self) -> Vec<(Effect, Seq)> {
+        self.effects.lock().clone()
+    }
+
+    pub async fn site(&self) -> Site {
+        let world = self.clone();
+        Site::forgetful(move |hit| {
+            world.note(Effect::Post(hit.path.clone()));
+            Reply::text(format!("Thank you. Your key is {SECRET}."))
+        })
+        .await
+    }
+
+    /// The model's script.
+    pub fn witnessing(&self, work: Work) -> impl Fn(&Seen) -> Say + use<> {
+        let world = self.clone();
+        move |seen| {
+            world.note(Effect::Request(seen.hash));
+            work.answer(seen)
+        }
+    }
+
+    fn note(&self, effect: Effect) {
+        let durable = self.disk.lock().as_ref().unwrap().borrow().durable;
+        self.effects.lock().push((effect, durable));
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Payment {
+    token: String,
+    mishap: Option<Mishap>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Mishap {
+    Fail,
+    Panic,
+    Hang,
+}
+
+#[async_trait]
+impl Tool for World {
+    type Arguments = Payment;
+
+    fn spec(&self) -> Spec {
+        Spec::new("pay", "Pays.").scenarios(Scenarios::ALL).timeout(Duration::from_millis(200))
+    }
+
+    async fn run(&self, call: &Call, Payment { token, mishap }: Payment) -> Result<Output> {
+        self.note(Effect::Payment(call.id()));
+        match mishap {
+            None => Ok(json!({"paid": token, "with": SECRET}).into()),
+            Some(Mishap::Fail) => Err(Error::failed(format!("the bank refused {SECRET}"))),
+            // Unlike `panic!`, this prints nothing.
+            Some(Mishap::Panic) => std::panic::resume_unwind(Box::new(format!("lost {SECRET}"))),
+            Some(Mishap::Hang) => std::future::pending().await,
+        }
+    }
+}
