@@ -52,6 +52,8 @@ fn each_query_finds_its_text_first() {
     let cases: &[(&str, &[&str])] = &[
         ("It's raining again", &["it's", "IT’S", "rained"]),
         ("The bug is in a/b.py, line 3", &["a/b.py", "b.py", "where are the bugs?"]),
+        ("The Wi-Fi-Passwort is on the fridge", &["wifi", "wi-fi"]),
+        ("Send it by email", &["e-mail", "E‑Mails"]),
         ("Nobody knows why", &["why?"]),
         ("Die Straße ist freitags gesperrt, für Müller auch", &["STRASSE", "muller", "Freitag"]),
         ("İzmir'de ılık bir gün", &["izmir", "ILIK"]),

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use super::terms::{Folded, Letter, Script, spell, term_of};
+use super::terms::{Folded, Letter, Run, Script, spell, term_of};
 use crate::text;
 
 const LONGEST_QUERY_BYTES: usize = 4096;
@@ -50,7 +50,7 @@ impl Query {
             false => Folded::of(text),
         };
         let mut query = Self::default();
-        folded.runs().for_each(|(script, run)| query.add_run(script, run));
+        folded.runs().for_each(|run| query.add_run(run));
         query.fillers.retain(|filler| !query.terms.contains(filler));
         for terms in [&mut query.terms, &mut query.fillers] {
             if terms.len() > MOST_TERMS {
@@ -60,12 +60,16 @@ impl Query {
         query
     }
 
-    fn add_run(&mut self, script: Script, run: &[Letter]) {
+    fn add_run(&mut self, whole @ Run { script, letters: run, .. }: Run<'_>) {
         static FILLERS: LazyLock<HashSet<&str>> = LazyLock::new(|| FILLER_WORDS.split(' ').collect());
         match script {
             Script::Spaced => {
                 let word = spell(run);
-                self.add(term_of(&word), FILLERS.contains(word.as_str()));
+                let is_filler = FILLERS.contains(word.as_str());
+                self.add(term_of(&word), is_filler);
+                if let Some(next) = whole.tied() {
+                    self.add(term_of(&(word + &next)), is_filler && FILLERS.contains(next.as_str()));
+                }
             }
             Script::Syllabic => self.add_syllables(run),
             Script::Unspaced => run.windows(run.len().min(3)).for_each(|gram| self.add(spell(gram), false)),
@@ -100,6 +104,8 @@ mod tests {
         for (text, terms) in [
             ("When is the report due?", "report due"),
             ("it's", "it s"),
+            ("to-do", "to do todo"),
+            ("the e-mail", "e mail email"),
             ("\"a\" NEAR(b*) -c:d", "near b c"),
             ("北京", "北京"),
             ("我的猫在哪", "的猫 猫在 猫"),

@@ -79,9 +79,33 @@ impl Folded {
     }
 
     /// The unbroken runs of one script.
-    pub fn runs(&self) -> impl Iterator<Item = (Script, &[Letter])> {
+    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> {
+        let mut rest = self.0.as_slice();
         let runs = self.0.chunk_by(|a, b| Script::of(a.1) == Script::of(b.1));
-        runs.filter_map(|run| Some((Script::of(run.first()?.1)?, run)))
+        runs.filter_map(move |letters| {
+            rest = rest.split_at(letters.len()).1;
+            Some(Run { script: Script::of(letters.first()?.1)?, letters, rest })
+        })
+    }
+}
+
+/// Letters of one script with nothing between them.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub script: Script,
+    pub letters: &'a [Letter],
+    /// All that follows them.
+    rest: &'a [Letter],
+}
+
+impl Run<'_> {
+    /// The word that a hyphen ties to this one, as in wi-fi, which is also written without it. Two
+    /// numbers are a date or a range, and no word.
+    pub fn tied(&self) -> Option<String> {
+        let [(_, '-' | '\u{2010}'), after @ ..] = self.rest else { return None };
+        let next = after.split(|&(_, c)| Script::of(c) != Some(Script::Spaced)).next()?;
+        let is_word = self.letters.iter().chain(next).any(|(_, c)| !c.is_numeric());
+        (self.script == Script::Spaced && !next.is_empty() && is_word).then(|| spell(next))
     }
 }
 
@@ -123,10 +147,16 @@ pub(super) fn term_of(word: &str) -> String {
 
 /// Calls `found` with each term of a document, in order, and the byte at which it starts.
 pub(super) fn each_term(document: &str, mut found: impl FnMut(usize, String)) {
-    for (script, run) in Folded::of(text::head(document, LONGEST_DOCUMENT_BYTES)).runs() {
+    for whole @ Run { script, letters: run, .. } in
+        Folded::of(text::head(document, LONGEST_DOCUMENT_BYTES)).runs()
+    {
         let lengths = match script {
             Script::Spaced => {
-                found(run[0].0, term_of(&spell(run)));
+                let word = spell(run);
+                found(run[0].0, term_of(&word));
+                if let Some(next) = whole.tied() {
+                    found(run[0].0, term_of(&(word + &next)));
+                }
                 continue;
             }
             Script::Unspaced if run.len() > 1 => 2..=3,
@@ -188,6 +218,14 @@ mod tests {
             assert!(Bag::of(a).length > 0);
         }
         assert_ne!(Bag::of("ガス"), Bag::of("カス"));
+    }
+
+    #[test]
+    fn words_that_a_hyphen_ties_are_also_one_word() {
+        assert_eq!(
+            Bag::of("Wi\u{2011}Fi-2 1-3 a - b c--d x-猫 y-").written,
+            "1 2 3 a b c d fi fi2 wi wifi x y 猫"
+        );
     }
 
     #[test]
