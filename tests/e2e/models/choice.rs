@@ -1,8 +1,13 @@
 //! Which profile is used, and which key goes with it.
 
+use std::sync::Arc;
+
 use silica::commands::{ModelStatus, Status};
 use silica_core::secrets::Stored;
-use silica_tests::*;
+use silica_tests::{
+    site::{Reply, Site},
+    *,
+};
 
 use super::{nobody_there, profile, serve};
 
@@ -102,5 +107,32 @@ fn each_being_can_have_a_profile_of_its_own() {
         rig.restart().await;
         assert_eq!([rig.ask("Ada", "Hello.").await, rig.ask("curator", "Hello.").await], ["other", "done"]);
         assert_eq!((key(&other.last()), key(&rig.model.last())), (None, Some("sk-mine-0123456789")));
+    });
+}
+
+#[test]
+fn all_who_need_a_model_at_once_share_one_inquiry_and_a_failed_one_is_made_again() {
+    Setup::default().run(async |rig| {
+        let is_up = Arc::new(tokio::sync::Mutex::new(false));
+        let up = Arc::clone(&is_up);
+        // The site answers only once the lock is free, so no inquiry ends before all have asked.
+        let up = move || std::iter::repeat_with(|| up.try_lock()).find_map(|up| Some(*up.ok()?)).unwrap();
+        let site = Site::start(move |hit| match hit.path.as_str() {
+            _ if !up() => Reply::new(503, "text/plain", "Loading model"),
+            "/v1/models" => Reply::new(200, "application/json", r#"{"data": [{"id": "crowded"}]}"#),
+            _ => Reply::new(404, "text/plain", "no"),
+        })
+        .await;
+        profile(rig, "crowded", &site.at("/v1"), json!({})).await;
+        let (core, settings) = (rig.core(), rig.core().settings().unwrap());
+        for (works, inquiries) in [(false, 1), (true, 1), (true, 0)] {
+            let mut held = is_up.lock().await;
+            *held = works;
+            let before = site.hits("/v1/models").len();
+            let one = || core.models.resolve(core, &settings, "crowded");
+            let (a, b, c, ()) = tokio::join!(biased; one(), one(), one(), async { drop(held) });
+            assert!([a, b, c].iter().all(|resolved| resolved.is_ok() == works));
+            assert_eq!(site.hits("/v1/models").len() - before, inquiries);
+        }
     });
 }

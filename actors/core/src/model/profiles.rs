@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use silica_events::{Cost, Dialect, ModelFault, Overflow, Parameters, Seq};
 use silica_models::{Endpoint, Model, ModelError, Preparation, Provider, Usage};
-use tokio::sync::{Semaphore, broadcast};
+use tokio::sync::{OnceCell, Semaphore, broadcast};
 
 use crate::{
     Core,
@@ -34,12 +34,19 @@ pub struct Models {
     built_in: Option<BuiltIn>,
     /// Whether Ollama was of no use when it was last looked for.
     lacks_ollama: AtomicBool,
-    /// By profile, with the settings and key that each was resolved from.
-    resolved: Mutex<HashMap<String, (Basis, Arc<Resolved>)>>,
+    /// By profile.
+    resolved: Mutex<HashMap<String, Arc<Resolution>>>,
     slots: Mutex<Option<(Limit, Arc<Semaphore>)>>,
     streamed: OnceLock<broadcast::Sender<Streamed>>,
 }
 
+/// One inquiry into a profile, whose outcome is shared by all who ask while it is under way.
+struct Resolution {
+    basis: Basis,
+    outcome: OnceCell<Result<Arc<Resolved>, ModelError>>,
+}
+
+/// The settings and the key that a profile is resolved from.
 #[derive(PartialEq)]
 struct Basis {
     profile: Profile,
@@ -193,9 +200,24 @@ impl Models {
             key,
             timeouts: [settings.limits.model_first_output_seconds, settings.limits.model_idle_seconds],
         };
-        if let Some((_, resolved)) = self.resolved.lock().get(&name).filter(|(known, _)| *known == basis) {
-            return Ok(Arc::clone(resolved));
+        let resolution = self.resolution(&name, basis);
+        resolution.outcome.get_or_init(|| self.inquire(name, &resolution.basis)).await.clone()
+    }
+
+    /// The inquiry that has succeeded or is under way on this basis, or else a new one.
+    fn resolution(&self, name: &str, basis: Basis) -> Arc<Resolution> {
+        let mut all = self.resolved.lock();
+        let holds =
+            |known: &&Arc<Resolution>| known.basis == basis && known.outcome.get().is_none_or(Result::is_ok);
+        if let Some(known) = all.get(name).filter(holds) {
+            return Arc::clone(known);
         }
+        let new = Arc::new(Resolution { basis, outcome: OnceCell::new() });
+        all.insert(name.to_owned(), Arc::clone(&new));
+        new
+    }
+
+    async fn inquire(&self, name: String, basis: &Basis) -> Result<Arc<Resolved>, ModelError> {
         let (model, model_name) = match self.embedded(&name) {
             Some((_, model)) => {
                 (Arc::clone(model), basis.profile.model.clone().unwrap_or_else(|| name.clone()))
@@ -208,16 +230,15 @@ impl Models {
                 let model_name = basis.profile.model.as_deref().unwrap_or(ANY_MODEL);
                 (built_in(model_name), model_name.to_owned())
             }
-            None => connect(&name, &basis).await?,
+            None => connect(&name, basis).await?,
         };
-        let resolved = Arc::new(Resolved::new(name.clone(), &basis, model, model_name).await?);
+        let resolved = Arc::new(Resolved::new(name.clone(), basis, model, model_name).await?);
         tracing::info!(
             profile = name,
             model = resolved.parameters.model,
             window = resolved.parameters.context_tokens,
             "using"
         );
-        self.resolved.lock().insert(name, (basis, Arc::clone(&resolved)));
         Ok(resolved)
     }
 
