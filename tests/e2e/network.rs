@@ -59,6 +59,7 @@ fn pages_feeds_and_data_come_back_readable() {
                 Reply::new(200, "text/xml", "<rss><channel><item><title>One</title></item></channel></rss>")
             }
             "/packed" => gzip(b"{\"a_b\": 1}").header("etag", "v1"),
+            "/bare" => Reply::text(*b"\x4b\x4a\x2c\x4a\x05\x00").header("content-encoding", "deflate"),
             "/paper" => Reply::text(crate::disk::pdf::pdf(&["BT /F 10 Tf (On paper)Tj ET"], "")),
             "/api" => Reply::html("{\"a_b\": [\"<x>\"]}"),
             "/app" => Reply::html("<div id=root></div><script src=app.js></script>"),
@@ -82,6 +83,7 @@ fn pages_feeds_and_data_come_back_readable() {
                 .unwrap()
                 .contains("webview_browser")
         );
+        assert_eq!(net(rig, get(site.at("/bare"))).await.unwrap()["body"], "bare");
         let packed = net(rig, get(site.at("/packed"))).await.unwrap();
         assert_eq!((&packed["body"], &packed["headers"]), (&json!("{\"a_b\": 1}"), &json!({"etag": "v1"})));
         assert!(

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use flate2::write::{MultiGzDecoder, ZlibDecoder};
+use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use reqwest::{
     Response, Version,
     header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING},
@@ -83,7 +83,10 @@ pub(super) struct Body {
 
 enum Decoder {
     Gzip(MultiGzDecoder<Vec<u8>>),
-    Deflate(ZlibDecoder<Vec<u8>>),
+    /// `deflate` should have zlib's header, and some servers leave that out. These are its first bytes.
+    Undecided(Vec<u8>),
+    Zlib(ZlibDecoder<Vec<u8>>),
+    Raw(DeflateDecoder<Vec<u8>>),
 }
 
 impl Body {
@@ -92,7 +95,7 @@ impl Body {
         let encoding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
         let decoder = match encoding.unwrap_or_default().trim().to_ascii_lowercase().as_str() {
             "gzip" | "x-gzip" => Some(Decoder::Gzip(MultiGzDecoder::new(Vec::new()))),
-            "deflate" => Some(Decoder::Deflate(ZlibDecoder::new(Vec::new()))),
+            "deflate" => Some(Decoder::Undecided(Vec::new())),
             unasked @ ("br" | "zstd" | "compress") => {
                 return Err(Error::failed(format!(
                     "the server compressed with {unasked}, which was not offered"
@@ -174,14 +177,57 @@ impl Decoder {
     fn decode(&mut self, piece: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip(decoder) => decoder.write_all(piece).map(|()| std::mem::take(decoder.get_mut())),
-            Self::Deflate(decoder) => decoder.write_all(piece).map(|()| std::mem::take(decoder.get_mut())),
+            Self::Zlib(decoder) => decoder.write_all(piece).map(|()| std::mem::take(decoder.get_mut())),
+            Self::Raw(decoder) => decoder.write_all(piece).map(|()| std::mem::take(decoder.get_mut())),
+            Self::Undecided(start) => {
+                start.extend_from_slice(piece);
+                let Some(&header) = start.first_chunk() else { return Ok(Vec::new()) };
+                let start = std::mem::take(start);
+                *self = match is_zlib(header) {
+                    true => Self::Zlib(ZlibDecoder::new(Vec::new())),
+                    false => Self::Raw(DeflateDecoder::new(Vec::new())),
+                };
+                self.decode(&start)
+            }
         }
     }
 
     fn finish(self) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip(decoder) => decoder.finish(),
-            Self::Deflate(decoder) => decoder.finish(),
+            Self::Zlib(decoder) => decoder.finish(),
+            Self::Raw(decoder) => decoder.finish(),
+            Self::Undecided(_) => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+/// By RFC 1950: the method is 8, the window at most 32 KiB, and the two bytes a multiple of 31.
+fn is_zlib(header: [u8; 2]) -> bool {
+    header[0] & 0x8F == 8 && u16::from_be_bytes(header).is_multiple_of(31)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use flate2::{Compression, read};
+
+    use super::*;
+
+    #[test]
+    fn deflate_is_read_with_and_without_its_header_however_it_is_cut() {
+        let text = "Größe und Gewicht. ".repeat(50);
+        for level in [Compression::none(), Compression::fast(), Compression::best()] {
+            let (mut zlib, mut raw) = (Vec::new(), Vec::new());
+            read::ZlibEncoder::new(text.as_bytes(), level).read_to_end(&mut zlib).unwrap();
+            read::DeflateEncoder::new(text.as_bytes(), level).read_to_end(&mut raw).unwrap();
+            for (packed, step) in [(&zlib, 1), (&zlib, STEP_BYTES), (&raw, 1), (&raw, STEP_BYTES)] {
+                let mut decoder = Decoder::Undecided(Vec::new());
+                let start: Vec<u8> =
+                    packed.chunks(step).flat_map(|piece| decoder.decode(piece).unwrap()).collect();
+                assert_eq!([start, decoder.finish().unwrap()].concat(), text.as_bytes());
+            }
         }
     }
 }
