@@ -108,6 +108,7 @@ fn runaway_scripts_are_stopped_and_are_no_crash() {
         assert_eq!(run(rig, nested).await.unwrap(), "limit");
         for (code, limit) in [
             ("const all = []; for (;;) all.push('x'.repeat(1e5) + all.length, new Uint8Array(1e5));", "script_memory_bytes"),
+            ("for (globalThis.last = {}; ; ) last = {last};", "script_memory_bytes"),
             ("return new ArrayBuffer(1e9).byteLength", "script_memory_bytes"),
             ("const down = () => 1 + down(); return down();", "recursed"),
             ("return 'x'.repeat(2e6)", "script_bytes"),
@@ -116,6 +117,16 @@ fn runaway_scripts_are_stopped_and_are_no_crash() {
             let error = run(rig, code).await.unwrap_err();
             assert!(error.code == ErrorCode::Limit && error.message.contains(limit), "{code}: {error:?}");
         }
+        for (code, said) in [
+            ("throw null", "threw null"),
+            ("await Promise.reject(null)", "threw null"),
+            ("throw new Error('out of memory')", "Error: out of memory"),
+        ] {
+            let error = run(rig, code).await.unwrap_err();
+            assert!(error.code != ErrorCode::Limit && error.message.contains(said), "{code}: {error:?}");
+        }
+        let churn = "let sum = 0; for (let i = 0; i < 100; i++) sum += new Uint8Array(1e6).length; return sum";
+        assert_eq!(run(rig, churn).await.unwrap(), 100_000_000);
         let flood = rig.call("execute_code", script("for (let i = 0; i < 1e4; i++) console.log('日本語日本語')")).await;
         assert!(flood["output"].as_str().unwrap().ends_with("was dropped.]\n"));
         assert_eq!(rig.events("worker_restarted").await, []);

@@ -21,6 +21,7 @@ use serde_json::Value;
 use silica_core::text;
 
 use super::{
+    heap::Heap,
     protocol::{CHILD_VARIABLE, Failure, Job, OUTPUT_BYTES, Report, Task},
     references,
 };
@@ -87,13 +88,14 @@ fn say(report: &Report) {
 
 fn run(job: &Job, lines: &Rc<mpsc::Receiver<String>>) -> Report {
     let output = Rc::new(RefCell::new(String::new()));
-    let evaluated = Runtime::new().and_then(|runtime| {
+    let heap = Heap::default();
+    let evaluated = Runtime::new_with_alloc(heap.clone()).and_then(|runtime| {
         let context = Context::full(&runtime)?;
-        runtime.set_memory_limit(job.memory_bytes);
+        heap.limit(job.memory_bytes);
         runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
         Ok(context.with(|ctx| {
             let json = prelude(&ctx, job, lines, &output).and_then(|host| evaluate(&ctx, job, &host));
-            json.map_err(|error| describe(CaughtError::from_error(&ctx, error), job))
+            json.map_err(|error| describe(CaughtError::from_error(&ctx, error), job, &heap))
         }))
     });
     let output = output.take();
@@ -199,7 +201,7 @@ fn eval<'js, T: rquickjs::FromJs<'js>>(ctx: &Ctx<'js>, file: &str, source: Strin
     ctx.eval_with_options(source, options)
 }
 
-fn describe(error: CaughtError<'_>, job: &Job) -> Failure {
+fn describe(error: CaughtError<'_>, job: &Job, heap: &Heap) -> Failure {
     let out_of_memory = || {
         failure(
             &format!(
@@ -215,7 +217,8 @@ fn describe(error: CaughtError<'_>, job: &Job) -> Failure {
             let name: String = exception.get("name").unwrap_or_else(|_| "Error".to_owned());
             let position = exception.stack().and_then(|stack| position(&stack, job.code.lines().count()));
             match message.as_str() {
-                "out of memory" | "string too long" => out_of_memory(),
+                "out of memory" if heap.ran_out() => out_of_memory(),
+                "string too long" => out_of_memory(),
                 "Maximum call stack size exceeded" => {
                     Failure { position, ..failure("the script recursed too deeply", true) }
                 }
@@ -223,7 +226,7 @@ fn describe(error: CaughtError<'_>, job: &Job) -> Failure {
             }
         }
         // With no memory left even for an error, QuickJS throws null.
-        CaughtError::Value(thrown) if thrown.is_null() => out_of_memory(),
+        CaughtError::Value(thrown) if thrown.is_null() && heap.ran_out() => out_of_memory(),
         CaughtError::Value(thrown) => {
             let json =
                 thrown.ctx().json_stringify(&thrown).ok().flatten().and_then(|json| json.to_string().ok());

@@ -5,6 +5,7 @@
 
 mod child;
 mod evolution;
+mod heap;
 mod plugins;
 mod process;
 mod protocol;
