@@ -1,12 +1,45 @@
 //! `silica status`.
 
+use std::io;
+
+use nix::libc::{EDQUOT, ENOSPC};
+use serde_json::json;
+use silica_core::Error;
+
 use super::{Session, failure::Outcome, output::count};
 use crate::commands::{EngineStatus, ModelStatus, Status};
 
 pub async fn run(session: &Session) -> Outcome {
-    let status = session.link.run(Status {}).await?;
+    let status = match session.link.run(Status {}).await {
+        Err(error) if is_full_disk(&error) => return unopened(session, &error.message),
+        status => status?,
+    };
     let embedded = session.link.embedded().await.is_some();
     session.out.value(&status, |status| describe(status, embedded))
+}
+
+/// The store gives the system's words for a failure, and not its number.
+fn is_full_disk(error: &Error) -> bool {
+    [ENOSPC, EDQUOT]
+        .iter()
+        .any(|&code| error.message.contains(&io::Error::from_raw_os_error(code).to_string()))
+}
+
+/// The log can't be opened without writing to it, so this is all that is known.
+fn unopened(session: &Session, why: &str) -> Outcome {
+    let (version, home) = (env!("CARGO_PKG_VERSION"), session.link.home().display().to_string());
+    session.out.value(&json!({"version": version, "home": home, "stalled": why}), |_| {
+        lines(&[
+            ("Engine", "not running; the disk is full, and it needs 4 MiB to start".to_owned()),
+            ("Version", version.to_owned()),
+            ("Home", home.clone()),
+            ("STALLED", why.to_owned()),
+        ])
+    })
+}
+
+fn lines(rows: &[(&str, String)]) -> String {
+    rows.iter().map(|(name, value)| format!("{name:<11}{value}\n")).collect()
 }
 
 fn describe(status: &EngineStatus, embedded: bool) -> String {
@@ -37,7 +70,7 @@ fn describe(status: &EngineStatus, embedded: bool) -> String {
     if !status.crashed.is_empty() {
         rows.push(("Crashed", silica_core::text::list(status.crashed.keys())));
     }
-    rows.iter().map(|(name, value)| format!("{name:<11}{value}\n")).collect()
+    lines(&rows)
 }
 
 /// Which model it is, and why if it was picked.

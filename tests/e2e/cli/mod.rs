@@ -3,6 +3,7 @@
 pub(crate) mod binary;
 mod collective;
 mod conversation;
+mod full_disk;
 mod output;
 mod setting_off;
 mod setting_up;
