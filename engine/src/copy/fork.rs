@@ -73,10 +73,10 @@ fn put(to: &Path, found: Found) -> io::Result<()> {
 fn rewind(core: &Core, head: Seq, root: &Path, warnings: &mut Warnings, meter: &mut Meter) -> Result<()> {
     let (lineage, home) = (core.entity::<Lineage>(()).read(Lineage::clone)?, core.home.root());
     let (mut seen, mut firsts) = (HashSet::new(), Vec::new());
-    let change_at = |record: &silica_events::Record| -> Option<(PathBuf, FileBefore)> {
-        let changing = record.get::<FileChanging>().map(|changing| (&changing.path, changing.before));
-        let (path, before) =
-            changing.or_else(|| Some((&record.get::<FileRestored>()?.path, FileBefore::NotKept)))?;
+    // An undo changes a path too, and has no record of what was there.
+    let change_at = |record: &silica_events::Record| -> Option<(PathBuf, Option<FileBefore>)> {
+        let changing = record.get::<FileChanging>().map(|changing| (&changing.path, Some(changing.before)));
+        let (path, before) = changing.or_else(|| Some((&record.get::<FileRestored>()?.path, None)))?;
         let path = lineage.relocate(record.seq(), Path::new(path), home).strip_prefix(home).ok()?.to_owned();
         (path.starts_with(WORKSPACES) && existed(core, &path, head)).then_some((path, before))
     };
@@ -92,9 +92,12 @@ fn rewind(core: &Core, head: Seq, root: &Path, warnings: &mut Warnings, meter: &
     }
     // Last first, so that a folder is emptied before it goes, and is there before what was in it.
     for seq in firsts.into_iter().rev() {
-        if let Some((path, before)) = change_at(&*core.log.record(seq)?)
-            && let Err(why) = revert::rewind(core, &root.join(&path), before)
-        {
+        let Some((path, before)) = change_at(&*core.log.record(seq)?) else { continue };
+        let rewound = match before {
+            Some(before) => revert::rewind(core, &root.join(&path), before),
+            None => Err(format!("an undo set it back at event {seq}, and what that replaced was not kept")),
+        };
+        if let Err(why) = rewound {
             warnings.add(&path, format_args!("is as it is now, not as it was then: {why}"));
         }
     }

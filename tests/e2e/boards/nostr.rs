@@ -266,6 +266,8 @@ fn a_fork_leaves_the_originals_public_board_alone_until_it_is_published_again() 
         rig.start_quietly().await;
         rig.engine().run(ResumeCopy::default()).await.unwrap();
         rig.call("add_comment", json!({"cardId": "a", "text": "Only a trial."})).await;
+        let refused = rig.engine().run(UnpublishBoard::new("B")).await.unwrap_err();
+        assert!(refused.message.contains("published by the original"), "{refused}");
         rig.stop().await;
         assert_eq!(relay.events(1).await.len(), 0);
 

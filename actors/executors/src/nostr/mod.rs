@@ -62,10 +62,22 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
 
 /// Asks a board's relays to delete it, and stops sending them its changes.
 pub async fn unpublish(core: &Core, project: ProjectId) -> Result<Publication> {
-    if !status(core, project)?.withdrawn {
+    let publication = status(core, project)?;
+    if !is_ours(core, &publication) {
+        return Err(Error::conflict(format!(
+            "this home is a copy, and the board of {project} is published by the original; unpublish it there, \
+             or take it over with `silica board publish` first"
+        )));
+    }
+    if !publication.withdrawn {
         core.append_patiently(|batch| batch.add(draft(project, BoardWithdrawn { project }))).await?;
     }
     core.extension::<Publisher>()?.deliver_now(core, project).await
+}
+
+/// A copy of a home has the original's key, and must not overwrite its public board unasked.
+fn is_ours(core: &Core, publication: &Publication) -> bool {
+    !core.is_held(publication.published) && !core.is_before_fork(publication.published)
 }
 
 fn status(core: &Core, project: ProjectId) -> Result<Publication> {

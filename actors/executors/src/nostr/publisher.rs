@@ -124,12 +124,8 @@ fn changed_by(record: &Record) -> Option<ProjectId> {
     }
 }
 
-/// A copy of a home has the original's key, and must not overwrite its public board unasked.
 fn relays_of(core: &Core, project: ProjectId) -> Result<Vec<String>> {
-    let relays = |it: &Publication| {
-        let is_ours = !core.is_held(it.published) && !core.is_before_fork(it.published);
-        it.relays.keys().filter(|_| is_ours).cloned().collect()
-    };
+    let relays = |it: &Publication| it.relays.keys().filter(|_| super::is_ours(core, it)).cloned().collect();
     Ok(publication::of(core, project, relays)?.unwrap_or_default())
 }
 
