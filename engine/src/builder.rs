@@ -27,6 +27,7 @@ pub struct Builder {
 pub enum OpenError {
     /// One engine at a time holds a home.
     #[error("another engine{} is using {}", process.map(|id| format!(" (process {id})")).unwrap_or_default(), home.display())]
+    #[non_exhaustive]
     InUse {
         /// The home.
         home: PathBuf,
@@ -116,6 +117,7 @@ impl Builder {
     }
 
     /// For tests: `cut` sees each event as it is appended, and can end the log there as a crash would.
+    #[doc(hidden)]
     pub fn crash_point(mut self, cut: impl Fn(&Record) -> Option<Cut> + Send + Sync + 'static) -> Self {
         self.options.log.crash_point = Some(Arc::new(cut));
         self

@@ -13,10 +13,13 @@
 //!
 //! Everything that the engine can be told is a [command](commands), run with [`Engine::run`]. Add a
 //! [`Tool`], a [`Model`](models::Model) or an [`AskHandler`] with the [`Builder`].
+//!
+//! What is documented here only grows. The crates named `silica-…` are its inside, and may change.
 
 mod ask_handler;
 pub mod audit;
 mod builder;
+#[doc(hidden)]
 pub mod cli;
 pub mod commands;
 #[cfg(feature = "console")]
@@ -24,6 +27,7 @@ pub mod console;
 mod copy;
 mod engine;
 mod gist;
+pub mod models;
 mod plain;
 mod socket;
 
@@ -33,7 +37,10 @@ pub use builder::{Builder, OpenError};
 pub use engine::Engine;
 pub use silica_core::{
     Error, Result,
+    supervisor::Standing,
     tool::{Call, CrashKind, Output, Scenarios, Spec, Tool},
 };
-pub use silica_events::{Clock, ErrorCode, Scenario, Seq, Timestamp};
-pub use silica_models as models;
+pub use silica_events::{
+    Access, Answer, Answerer, BeingId, ChatId, Clock, Cost, ErrorCode, Hash, NoteText, Permission,
+    PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TimerId, Timestamp, Topic, Verdict,
+};

@@ -59,9 +59,16 @@ fn busy_turn() -> Setup {
     Setup::new(steps([call("probe", json!({"action": "read"}))])).tool(&Probe::default())
 }
 
+/// The same, but after a restart the engine has `later` in place of its tool.
+fn busy_turn_and_then(later: Option<Probe>) -> Setup {
+    let first = std::cell::Cell::new(Some(Probe::default()));
+    Setup::new(steps([call("probe", json!({"action": "read"}))]))
+        .with(move |builder| first.take().or(later.clone()).into_iter().fold(builder, silica::Builder::tool))
+}
+
 #[test]
 fn a_recorded_request_is_rebuilt_as_it_was_sent_after_the_soul_and_the_tools_have_changed() {
-    busy_turn().run(async |rig| {
+    busy_turn_and_then(None).run(async |rig| {
         rig.grant("curator", "function", "probe").await;
         rig.ask("curator", "Go.").await;
         let curator = rig.core().find_being("curator").unwrap().id;
@@ -72,7 +79,7 @@ fn a_recorded_request_is_rebuilt_as_it_was_sent_after_the_soul_and_the_tools_hav
                 silica_events::SoulWritten { text: "Someone else.".into() },
             ))
             .unwrap();
-        rig.core().tools.remove("probe");
+        rig.restart().await;
         rig.ask("curator", "Again.").await;
 
         let requests = rig.events("model_requested").await;
@@ -89,18 +96,13 @@ fn a_recorded_request_is_rebuilt_as_it_was_sent_after_the_soul_and_the_tools_hav
 
 #[test]
 fn replay_and_prompt_hold_after_a_setting_and_a_tools_description_have_changed() {
-    busy_turn().run(async |rig| {
+    let reworded = Probe::default().with_spec(|_| silica::Spec::new("probe", "Other words."));
+    busy_turn_and_then(Some(reworded)).run(async |rig| {
         rig.grant("curator", "function", "probe").await;
         rig.ask("curator", "Go.").await;
         rig.stop().await;
         rig.environment.insert("SILICA_MODEL".into(), "another".into());
         rig.start().await;
-        rig.core().tools.remove("probe");
-        let reworded = |mut spec: silica::Spec| {
-            spec.description = "Other words.".into();
-            spec
-        };
-        rig.core().tools.add(Probe::default().with_spec(reworded)).unwrap();
         rig.ask("curator", "Again.").await;
 
         let seen = rig.model.seen();

@@ -210,7 +210,8 @@ fn the_users_own_call_is_brought_to_a_result_too() {
 fn a_second_engine_on_one_home_names_the_first() {
     Setup::default().run(async |rig| {
         let second = rig.builder().open().await.err().unwrap();
-        assert_eq!(second, OpenError::InUse { home: rig.home.clone(), process: Some(std::process::id()) });
+        let OpenError::InUse { home, process, .. } = second else { panic!("{second}") };
+        assert_eq!((&home, process), (&rig.home, Some(std::process::id())));
         assert_eq!(rig.ask("curator", "Still there?").await, "done");
     });
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use silica::{
     AskHandler, Engine, ErrorCode, async_trait,
     commands::{AnswerApproval, Approval, EventFilter, Ruling},
-    models::{Delta, Message, Model, ModelError, Reply, Request},
+    models::{Delta, Message, Model, ModelError, ModelFault, Reply, Request},
 };
 use silica_tests::*;
 
@@ -21,6 +21,9 @@ impl Model for Echo {
     ) -> Result<Reply, ModelError> {
         let Some(Message::User { text }) = request.prompt.messages.last() else { panic!("no message") };
         assert!(!text.ends_with("Panic."), "as asked");
+        if text.ends_with("Refuse.") {
+            return Err(ModelError::new(ModelFault::Rejected, "not today"));
+        }
         Ok(Reply { text: text.lines().last().unwrap().to_uppercase(), ..Reply::default() })
     }
 }
@@ -43,6 +46,7 @@ fn an_embedded_model_answers_and_its_panic_fails_only_that_turn() {
     Setup::default().env("SILICA_MODEL_URL", "").with(|builder| builder.model("echo", Echo)).run(
         async |rig| {
             assert!(rig.engine().ask("curator", "Panic.").await.unwrap_err().message.contains("as asked"));
+            assert!(rig.engine().ask("curator", "Refuse.").await.unwrap_err().message.contains("not today"));
             assert_eq!(rig.ask("curator", "hello").await, "HELLO");
             assert_eq!(rig.events("model_requested").await[0].data["profile"], "echo");
         },

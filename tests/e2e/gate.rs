@@ -23,7 +23,7 @@ fn a_being_without_a_rule_is_denied_and_told_the_rule_that_would_let_it() {
         rig.being("Ada").await;
         let error = rig.call_as("Ada", "probe", read()).await.unwrap_err();
         assert_eq!((error.code, last_step(rig).await), (ErrorCode::Denied, (json!("deny"), json!("acl"))));
-        rig.call("permission", silica::models::find_json(&error.message).unwrap()).await;
+        rig.call("permission", silica_models::find_json(&error.message).unwrap()).await;
         rig.call_as("Ada", "probe", read()).await.unwrap();
         assert_eq!(
             rig.call_as("Ada", "probe", json!({"action": "write"})).await.unwrap_err().code,

@@ -243,7 +243,7 @@ fn updates_come_in_the_order_that_things_happened() {
         let mut story = String::new();
         while let Some(update) = updates.recv().await {
             match update {
-                Update::Text { text } => story += &text,
+                Update::Text { text, .. } => story += &text,
                 other => {
                     story +=
                         &format!("<{}>", serde_json::to_value(other).unwrap()["update"].as_str().unwrap())

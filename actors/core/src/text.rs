@@ -10,12 +10,21 @@ pub fn tail(text: &str, max_bytes: usize) -> &str {
     text.split_at(text.ceil_char_boundary(text.len().saturating_sub(max_bytes))).1
 }
 
+/// `text`, cut with an ellipsis if it has more than `max_bytes`.
+pub fn excerpt(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes { text.to_owned() } else { format!("{}…", head(text, max_bytes)) }
+}
+
 /// `text` for an error message: cut with an ellipsis if it is long.
 pub fn brief(text: &str) -> String {
-    match head(text, 120) {
-        start if start.len() < text.len() => format!("{start}…"),
-        whole => whole.to_owned(),
-    }
+    excerpt(text, 120)
+}
+
+/// A cell that a spreadsheet won't take for a formula.
+pub fn inert_cell(cell: &str) -> String {
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        || cell.starts_with(['\t', '\r']);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
 /// Names for an error message, separated by commas. A long list is cut.

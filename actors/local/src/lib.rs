@@ -132,10 +132,11 @@ impl Model for Local {
             .await
         {
             Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(error @ RunError::Overflow { .. })) => Err(ModelError {
-                context_tokens: Some(loaded.window),
-                ..ModelError::new(ModelFault::Overflow, failed(error.to_string()))
-            }),
+            Ok(Err(error @ RunError::Overflow { .. })) => {
+                let mut overflow = ModelError::new(ModelFault::Overflow, failed(error.to_string()));
+                overflow.context_tokens = Some(loaded.window);
+                Err(overflow)
+            }
             Ok(Err(error)) => Err(ModelError::new(ModelFault::Rejected, failed(error.to_string()))),
             Err(crash) => Err(ModelError::new(ModelFault::Rejected, failed(crash.to_string()))),
         }

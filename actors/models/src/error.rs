@@ -12,6 +12,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// A model call that gave no reply.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct ModelError {
     /// The kind of failure.
     pub fault: ModelFault,
@@ -34,7 +35,7 @@ impl ModelError {
         let (retryable, maybe_charged) = match fault {
             Unreachable | Busy => (true, false),
             Broken | Empty | Interrupted => (true, true),
-            Overflow | Account | Rejected => (false, false),
+            _ => (false, false),
         };
         Self {
             fault,

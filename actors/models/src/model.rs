@@ -8,6 +8,7 @@ use crate::{ModelError, Prompt, encode};
 
 /// One model call. `body` is `encode(&parameters, &prompt)`, and is what HTTP clients send.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Request {
     /// All but the prompt.
     pub parameters: Parameters,
@@ -21,12 +22,19 @@ impl Request {
     /// Encodes the body.
     pub fn new(parameters: Parameters, prompt: Prompt) -> Self {
         let body = encode(&parameters, &prompt).into();
+        Self::encoded(parameters, prompt, body)
+    }
+
+    /// With a body that is encoded already.
+    #[doc(hidden)]
+    pub fn encoded(parameters: Parameters, prompt: Prompt, body: Bytes) -> Self {
         Self { parameters, prompt, body }
     }
 }
 
 /// A piece of a reply that is still being written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Delta<'a> {
     /// Of what the model says.
     Text(&'a str),
@@ -100,6 +108,7 @@ pub struct Description {
 
 /// What the user is told while a model gets ready.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Preparation {
     /// A sentence or two.
     Notice(String),

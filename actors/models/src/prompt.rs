@@ -15,6 +15,7 @@ pub struct Prompt {
 
 /// One message of a conversation.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Message {
     /// Said to the model.
     User {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use silica_core::text::inert_cell;
 use silica_events::Verdict;
 
 use crate::commands::ReportedCall;
@@ -100,12 +101,11 @@ fn markdown(text: &str) -> String {
 
 /// A field that a spreadsheet won't take for a formula.
 fn csv(text: &str) -> String {
-    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    let guard = if is_formula { "'" } else { "" };
+    let text = inert_cell(text);
     // Spreadsheets in some countries split at a semicolon.
     match text.contains([',', ';', '"', '\n', '\r', '\t']) {
-        true => format!("\"{guard}{}\"", text.replace('"', "\"\"")),
-        false => format!("{guard}{text}"),
+        true => format!("\"{}\"", text.replace('"', "\"\"")),
+        false => text,
     }
 }
 
@@ -116,7 +116,7 @@ mod tests {
     #[test]
     fn a_cell_stays_text() {
         assert_eq!(markdown("a|b\n![x](https://t.test) <b>"), r"a\|b\n!\[x\](https\://t.test) \<b\>");
-        let fields = ["plain", "=1+1", " @x", "a,\"b\"\nc", "a;=b"].map(csv);
-        assert_eq!(fields, ["plain", "'=1+1", "' @x", "\"a,\"\"b\"\"\nc\"", "\"a;=b\""]);
+        let fields = ["plain", "=1+1", " @x", "a,\"b\"\nc", "a;=b", "＝1"].map(csv);
+        assert_eq!(fields, ["plain", "'=1+1", "' @x", "\"a,\"\"b\"\"\nc\"", "\"a;=b\"", "'＝1"]);
     }
 }

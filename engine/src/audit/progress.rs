@@ -11,7 +11,7 @@ pub struct Progress {
     pub stage: String,
     /// How many events, or other things, are done.
     pub done: u64,
-    /// Of how many.
+    /// Of how many; 0 if that is not known.
     pub total: u64,
 }
 

@@ -1,6 +1,6 @@
 //! An event in one line, and whose doing it was.
 
-use silica_core::{Core, Result, USER, gate, text};
+use silica_core::{Core, Result, USER, gate, text::excerpt};
 use silica_events::{
     CallEvent, CallOutcome, ChatEvent, Event, ModelEvent, Origin, Owner, Party, PermissionEvent, Record,
     Sender, Stream, Subject, TimerEvent, TurnEvent, TurnOutcome,
@@ -10,11 +10,6 @@ use super::{Decided, decision};
 
 const LONGEST_BYTES: usize = 500;
 const ENGINE: &str = "the engine";
-
-/// `text`, cut with an ellipsis if it has more than `most_bytes`.
-pub fn excerpt(text: &str, most_bytes: usize) -> String {
-    if text.len() <= most_bytes { text.to_owned() } else { format!("{}…", text::head(text, most_bytes)) }
-}
 
 /// The name of the being that a stream belongs to, if it does.
 pub fn being_of(core: &Core, stream: Stream) -> Result<Option<String>> {

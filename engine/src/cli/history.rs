@@ -92,9 +92,9 @@ impl Action {
     }
 }
 
-async fn undo(Session { link, out, .. }: &Session, undo: Undo) -> Outcome {
-    let undone = link.run(undo).await?;
-    out.list(&undone.items, "It changed nothing, so there is nothing to take back.", |items| {
+async fn undo(session: &Session, undo: Undo) -> Outcome {
+    let undone = meter::run(session, undo).await?;
+    session.out.list(&undone.items, "It changed nothing, so there is nothing to take back.", |items| {
         items.chunk_by(|one, other| one.fate == other.fate).try_for_each(|alike| {
             let (style, heading) = match alike[0].fate {
                 Fate::Reversed if undone.dry_run => (Style::Good, "Would be taken back:"),

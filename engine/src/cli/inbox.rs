@@ -43,9 +43,9 @@ impl Arguments {
 /// A notice, ready to be written. Its text is indented, so that it can't pass for another notice.
 pub fn styled(to: To, notice: &Notice) -> String {
     let (style, about) = match notice.topic {
-        Topic::Message => (Style::Strong, ""),
         Topic::Failure => (Style::Bad, ", a failure"),
         Topic::Limit => (Style::Warning, ", a limit"),
+        _ => (Style::Strong, ""),
     };
     let heading = format!(
         "● {}{about}, {}",

@@ -19,12 +19,12 @@ use crate::commands::{Moment, ShowState, Suggest, Suggestion, WhatIf, Why};
 
 const SUMMARY_COLUMNS: usize = 200;
 
-pub async fn why(Session { link, out, .. }: &Session, seq: Seq) -> Outcome {
-    let explained = link.run(Why { seq }).await?;
+pub async fn why(session: &Session, seq: Seq) -> Outcome {
+    let explained = meter::run(session, Why { seq }).await?;
     if explained.cut {
         output::note(Style::Warning, "The chain is too long to show whole.");
     }
-    out.list(&explained.items, "", |links| {
+    session.out.list(&explained.items, "", |links| {
         for link in links {
             let place = format!("{:>6}  {}", link.seq.0, output::local_time(link.time));
             let mut what =
@@ -61,9 +61,9 @@ pub struct State {
 }
 
 impl State {
-    pub async fn run(self, Session { link, out, .. }: &Session) -> Outcome {
+    pub async fn run(self, session: &Session) -> Outcome {
         let (at, from) = (self.at.map(Moment::Text), self.from.map(Moment::Text));
-        out.value(&link.run(ShowState { name: self.name, at, from }).await?, |shown| {
+        session.out.value(&meter::run(session, ShowState { name: self.name, at, from }).await?, |shown| {
             let (kind, id, at, time) = (&shown.kind, &shown.id, shown.at, output::local_time(shown.time));
             let Some((from, changes)) = shown.from.zip(shown.changes.as_ref()) else {
                 return format!("The {kind} {id} after event {at}, {time}:\n{}", outline(&shown.state, 1));

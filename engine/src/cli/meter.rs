@@ -1,8 +1,11 @@
 //! A line on the terminal that says how far a long command has come.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 
 use super::{
     Session,
@@ -30,10 +33,7 @@ pub async fn showing<F: Future>(work: impl FnOnce(mpsc::Sender<Progress>) -> F) 
     let show = async {
         let (is_terminal, mut is_drawn) = (To::Stderr.is_terminal(), false);
         let mut due = Instant::now() + if is_terminal { QUIET_FOR } else { LINE_EVERY };
-        while let Some(Progress { stage, done, total }) = news.recv().await {
-            if Instant::now() < due {
-                continue;
-            }
+        while let Some(Progress { stage, done, total }) = latest(&mut news, due).await {
             let share =
                 (done * 100).checked_div(total).map(|percent| format!(" {percent}%")).unwrap_or_default();
             let line = To::Stderr.styled(Style::Dim, &format!("{stage}…{share}"));
@@ -47,4 +47,28 @@ pub async fn showing<F: Future>(work: impl FnOnce(mpsc::Sender<Progress>) -> F) 
         }
     };
     tokio::join!(work(listener), show).0
+}
+
+/// The latest news once it is `due`, or `None` when the work ends. A stage may tell only of its start,
+/// so news that comes early is kept.
+async fn latest(news: &mut mpsc::Receiver<Progress>, due: Instant) -> Option<Progress> {
+    let mut latest = news.recv().await?;
+    loop {
+        tokio::select! {
+            biased;
+            next = news.recv() => latest = next?,
+            () = sleep_until(due) => return Some(latest),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stage_that_began_early_is_shown_when_it_is_due_unless_the_work_has_ended() {
+    let (listener, mut news) = mpsc::channel(4);
+    let mut meter = crate::audit::Meter::new(Some(listener));
+    ["first", "second"].iter().for_each(|stage| meter.begin(stage, 0));
+    assert_eq!(latest(&mut news, Instant::now() + Duration::from_millis(5)).await.unwrap().stage, "second");
+    meter.begin("third", 0);
+    drop(meter);
+    assert_eq!(latest(&mut news, Instant::now() + QUIET_FOR).await, None);
 }

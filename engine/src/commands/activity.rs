@@ -191,12 +191,16 @@ pub struct Watch {
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum Pulse {
     /// The log is on disk up to `head`, or its health has changed.
+    #[non_exhaustive]
     Moved { head: Seq },
     /// The next piece of the answer to a model request. It is provisional.
+    #[non_exhaustive]
     Text { request: Seq, text: String },
     /// Something to know while the model gets ready for a turn, such as that it is being downloaded.
+    #[non_exhaustive]
     Notice { turn: Seq, text: String },
     /// How many bytes of such a step are done.
+    #[non_exhaustive]
     Progress { turn: Seq, what: String, done: u64, total: u64 },
 }
 
@@ -204,11 +208,11 @@ impl Pulse {
     fn of(Streamed { turn, after, piece }: Streamed) -> Option<Self> {
         match piece {
             Piece::Text(text) => Some(Self::Text { request: after, text }),
-            Piece::Reasoning(_) => None,
             Piece::Preparation(Preparation::Notice(text)) => Some(Self::Notice { turn, text }),
             Piece::Preparation(Preparation::Progress { what, done, total }) => {
                 Some(Self::Progress { turn, what, done, total })
             }
+            Piece::Reasoning(_) | Piece::Preparation(_) => None,
         }
     }
 }

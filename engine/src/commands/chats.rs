@@ -31,11 +31,19 @@ impl Command for ListChats {
 /// Reads a chat's latest 50 messages. It marks nothing as read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ReadChat {
     /// Its id.
     pub chat: ChatId,
     /// The `next` of a later page.
     pub before: Option<Seq>,
+}
+
+impl ReadChat {
+    /// Its latest page.
+    pub fn new(chat: ChatId) -> Self {
+        Self { chat, before: None }
+    }
 }
 
 /// A page of a chat.

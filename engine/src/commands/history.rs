@@ -301,6 +301,5 @@ impl Exchange {
 }
 
 fn start_of(whole: &str) -> String {
-    let start = text::head(whole, SHOWN_BYTES);
-    if start.len() < whole.len() { format!("{start}…") } else { whole.to_owned() }
+    text::excerpt(whole, SHOWN_BYTES)
 }

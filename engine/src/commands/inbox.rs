@@ -43,6 +43,7 @@ impl Notice {
 /// Lists the first 1,000 unread notices, oldest first. It marks none as read.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ListNotices {
     /// List the latest 1,000 instead, read or not.
     #[serde(default)]

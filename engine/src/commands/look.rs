@@ -55,6 +55,7 @@ impl Command for Look {
 /// A being or a project, by its name or id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Whose {
     /// A being.
     Being(String),

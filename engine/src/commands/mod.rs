@@ -34,21 +34,21 @@ use serde_json::Value;
 use silica_core::{Core, Error, Result};
 use tokio::sync::mpsc;
 
-pub use self::boards::*;
 #[cfg(feature = "nostr")]
 pub use self::relays::*;
-pub use self::{activity::*, chats::*, history::*, look::*, timeline::*};
 pub use self::{
-    approvals::*, audit::*, conversation::*, doctor::*, events::*, home::*, inbox::*, init::*, notify::*,
-    secrets::*, status::*, tools::*, undo::*, updates::Update,
+    activity::*, approvals::*, audit::*, boards::*, chats::*, conversation::*, doctor::*, events::*,
+    history::*, home::*, inbox::*, init::*, look::*, notify::*, secrets::*, status::*, timeline::*, tools::*,
+    undo::*, updates::Update,
 };
 use crate::audit::{Meter, Progress};
 
-/// Something that the engine can be told.
+/// Something that the engine can be told. Only Silica implements it.
 pub trait Command: Serialize + DeserializeOwned + Send + 'static {
     /// Its name on the socket.
     const METHOD: &'static str;
     /// Whether its output may be given while the log can't be written.
+    #[doc(hidden)]
     const WHILE_STALLED: bool = false;
     /// What it returns.
     type Output: Serialize + DeserializeOwned + Send;
@@ -56,10 +56,12 @@ pub trait Command: Serialize + DeserializeOwned + Send + 'static {
     type Item: Serialize + DeserializeOwned + Send;
 
     /// Does it. Use [`Engine::run`](crate::Engine::run), which also waits for the disk.
+    #[doc(hidden)]
     fn run(self, context: &Context<Self::Item>) -> impl Future<Output = Result<Self::Output>> + Send;
 }
 
 /// What a command runs with.
+#[doc(hidden)]
 pub struct Context<Item> {
     core: Core,
     channel: Arc<str>,
@@ -95,6 +97,7 @@ pub(crate) async fn execute<C: Command>(
 
 /// A list.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Items<T> {
     /// Its items.
     pub items: Vec<T>,
@@ -102,9 +105,11 @@ pub struct Items<T> {
 
 /// The output of a command that has nothing to say but that it is done.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Done {}
 
 /// A command in its JSON form, for front ends that get one as a name and `params`.
+#[doc(hidden)]
 pub struct Method {
     /// Its name.
     pub name: &'static str,
@@ -115,6 +120,7 @@ pub struct Method {
 type Started = BoxFuture<'static, Result<Value>>;
 
 /// Every command.
+#[doc(hidden)]
 pub const METHODS: &[Method] = &[
     method::<Status>(),
     method::<DefaultModel>(),

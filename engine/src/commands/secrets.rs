@@ -26,6 +26,7 @@ impl fmt::Debug for SecretValue {
 /// Stores a secret, in place of any by that name. It applies at once.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct SetSecret {
     /// Such as `OPENAI_API_KEY`.
     pub name: String,
@@ -33,6 +34,13 @@ pub struct SetSecret {
     pub value: SecretValue,
     /// The hosts or URLs to which beings may send it in a header. Absent, they stay as they are.
     pub hosts: Option<Vec<String>>,
+}
+
+impl SetSecret {
+    /// With the hosts that it has, if any.
+    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { name: name.into(), value: SecretValue(value.into()), hosts: None }
+    }
 }
 
 /// A secret that was stored.

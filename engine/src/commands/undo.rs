@@ -12,6 +12,7 @@ use silica_events::{Draft, Seq, Stream, TurnUndone};
 use silica_executors::files::revert;
 
 use super::{Command, Context, blocking};
+use crate::audit::{Meter, Progress};
 
 /// Reverses what a turn did to files, boards, notes, memories, knowledge, tasks and timers, by new events.
 /// What has been changed since is left as it is, and the rest is still reversed.
@@ -56,13 +57,16 @@ pub struct Undone {
 impl Command for Undo {
     const METHOD: &'static str = "undo";
     type Output = Undone;
-    type Item = ();
+    type Item = Progress;
 
-    async fn run(self, Context { core, channel, .. }: &Context<()>) -> Result<Undone> {
-        let Self { turn, dry_run } = self;
+    async fn run(self, Context { core, channel, items }: &Context<Progress>) -> Result<Undone> {
+        let (Self { turn, dry_run }, mut meter) = (self, Meter::new(items.clone()));
+        meter.begin("reading the turn", 0);
         let trail = Arc::new(blocking(core, move |core| Trail::of(core, turn)).await?);
+        meter.begin("comparing", 0);
         let (mut items, mut event) = (reverse(core, &trail, None).await?, None);
         if !dry_run && items.iter().any(|item| item.fate == Fate::Reversed) {
+            meter.begin("taking back", 0);
             let undone = TurnUndone { turn, channel: channel.to_string() };
             event = Some(core.log.append_one(Draft::new(Stream::Engine, undone))?);
             items = reverse(core, &trail, event).await?;

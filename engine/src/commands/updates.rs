@@ -24,30 +24,41 @@ use super::{Approval, Context, ToolResult};
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum Update {
     /// The message is on disk, and is this turn. Always the first.
+    #[non_exhaustive]
     Accepted { turn: Seq },
     /// The being has taken it up.
     Started,
     /// The next piece of what the model is saying. Pieces can be missing, and the attempt can still fail.
+    #[non_exhaustive]
     Text { text: String },
     /// The same for its reasoning.
+    #[non_exhaustive]
     Reasoning { text: String },
     /// Something to know about the model, such as that it is being downloaded.
+    #[non_exhaustive]
     Notice { text: String },
     /// How many bytes of a download, or another step of getting the model ready, are done.
+    #[non_exhaustive]
     Progress { what: String, done: u64, total: u64 },
     /// All that the model said in one response. It is empty if the pieces turned out to be a call.
+    #[non_exhaustive]
     Said { text: String },
     /// An attempt failed, and another follows, to the profile `fallback` if there is one.
+    #[non_exhaustive]
     Retrying { message: String, fallback: Option<String> },
     /// Older turns are being summarised to make room.
     Summarising,
     /// The model made a call.
+    #[non_exhaustive]
     ToolCalled { call: Seq, tool: String, arguments: Value },
     /// The call has its result.
+    #[non_exhaustive]
     ToolFinished { call: Seq, tool: String, result: ToolResult },
     /// The turn waits for the user.
+    #[non_exhaustive]
     Question { approval: Approval },
     /// The question is closed, by whatever channel.
+    #[non_exhaustive]
     Answered { id: Seq, answer: Answer },
 }
 
@@ -111,6 +122,7 @@ impl Follower<'_> {
                 Piece::Preparation(Preparation::Progress { what, done, total }) => {
                     Update::Progress { what, done, total }
                 }
+                Piece::Preparation(_) => return Ok(()),
             };
             self.context.send(update).await;
         }

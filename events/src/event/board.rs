@@ -1,7 +1,6 @@
 //! What happens on a project's board, and to the copies of it that are published.
 //!
-//! Each event that edits a board changes one thing and leaves out nothing of its new version, so its
-//! inverse follows from the board before it.
+//! Each event that edits a board changes one thing and leaves out nothing of its new version.
 
 use serde::{Deserialize, Serialize};
 

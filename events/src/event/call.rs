@@ -111,6 +111,7 @@ pub struct EffectStarted {}
 /// The kind of a failure, as programs and models are told it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ErrorCode {
     /// No tool has that name.
     UnknownTool,

@@ -81,6 +81,7 @@ pub struct NoticePosted {
 /// Why the user is told something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Topic {
     /// A being has something to say.
     Message,

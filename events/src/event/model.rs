@@ -84,6 +84,7 @@ pub struct Reasoning {
 /// Why a model stopped writing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Finish {
     /// It had said what it wanted to.
     #[default]
@@ -112,6 +113,7 @@ pub struct ModelResponded {
 /// Why a model call failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ModelFault {
     /// No connection could be made.
     Unreachable,

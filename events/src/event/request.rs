@@ -8,6 +8,7 @@ use crate::{JsonText, Seq};
 /// recorded requests are joined again and compared; a change of form is a new variant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Dialect {
     /// Chat completions as most servers take them, llama-server and vLLM among them.
     #[default]

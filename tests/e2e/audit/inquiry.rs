@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use silica::{
     ErrorCode, Seq,
-    commands::{Moment, ProposedRule, Ruling, ShowState, Suggest, WhatIf, Why},
+    audit::Progress,
+    commands::{Command, Moment, ProposedRule, Ruling, ShowState, Suggest, Undo, WhatIf, Why},
 };
 use silica_tests::*;
 
@@ -247,5 +248,26 @@ fn suggest_proposes_the_narrowest_scope_and_nothing_that_was_denied_or_is_allowe
                 .await;
         }
         assert_eq!(rig.engine().run(Suggest::default()).await.unwrap().items, []);
+    });
+}
+
+#[test]
+fn why_state_and_undo_say_what_they_are_at() {
+    async fn stages<C: Command<Item = Progress>>(rig: &Rig, command: C) -> Vec<String> {
+        let (listener, mut news) = tokio::sync::mpsc::channel(200);
+        rig.engine().run_with(command, listener).await.unwrap();
+        let mut stages: Vec<_> = std::iter::from_fn(|| Some(news.try_recv().ok()?.stage)).collect();
+        stages.dedup();
+        stages
+    }
+    Setup::default().run(async |rig| {
+        let turn = turn_of(rig, "curator", [("disk", write("a.txt", "hi"))]).await;
+        let seq = rig.core().log.head();
+        assert_eq!(stages(rig, Why { seq }).await, ["following causes"]);
+        assert_eq!(
+            stages(rig, ShowState::new("curator")).await,
+            [format!("rebuilding it as of event {seq}")]
+        );
+        assert_eq!(stages(rig, Undo::new(turn)).await, ["reading the turn", "comparing", "taking back"]);
     });
 }

@@ -1,9 +1,6 @@
 //! The tools that edit a board.
 
 use silica::commands::BoardHistory;
-use silica_core::{board::Board, project::Project};
-use silica_events::{Event, Stream};
-use silica_snapshots::Entity;
 
 use super::*;
 
@@ -156,7 +153,7 @@ fn populating_adds_to_a_board_and_removes_only_empty_columns_when_asked() {
 }
 
 #[test]
-fn the_board_is_known_at_every_position_and_each_edit_has_an_inverse() {
+fn the_board_is_known_at_every_position() {
     Setup::default().run(async |rig| {
         open(rig, &["a", "b", "c"]).await;
         rig.being("ada").await;
@@ -182,30 +179,6 @@ fn the_board_is_known_at_every_position_and_each_edit_has_an_inverse() {
         }
         let history = rig.engine().run(BoardHistory::new("B")).await.unwrap().items;
         assert_eq!([&history[0].kind, &history.last().unwrap().kind], ["board_opened", "task_completed"]);
-
-        let content = |board: &Board| {
-            let cards = board.places().map(|(place, card)| {
-                format!("{place:?} {} {:?} {:?} {:?}", card.id, card.face, card.comments, card.task)
-            });
-            let heads: Vec<_> = board.columns.iter().map(|column| column.head.clone()).collect();
-            (board.about.clone(), heads, cards.collect::<Vec<_>>())
-        };
-        let (mut project, mut kinds) = (Project::default(), std::collections::BTreeSet::new());
-        let stream = Stream::Project(rig.core().find_project("B").unwrap());
-        for record in rig.core().log.stream(stream, silica::Seq::START).flatten() {
-            let before = project.board.clone();
-            project.apply(&record);
-            let Some(Event::Board(event)) = &record.event else { continue };
-            let Some(inverse) = before.inverse(event) else { continue };
-            let mut undone = project.board.clone();
-            let redo = undone.inverse(&inverse).unwrap();
-            undone.take(record.seq(), record.time(), &inverse);
-            assert_eq!(content(&undone), content(&before), "{event:?}");
-            undone.take(record.seq(), record.time(), &redo);
-            assert_eq!(content(&undone), content(&project.board), "{event:?}");
-            kinds.insert(record.envelope.kind);
-        }
-        assert_eq!(kinds.len(), 11);
     });
 }
 

@@ -126,5 +126,8 @@ fn text_stays_text_in_a_spreadsheet_and_in_markdown() {
         ] {
             assert!(markdown.contains(part), "{part}\n{markdown}");
         }
+        rig.call("update_board", json!({"description": "## Plan\n```\nleft open"})).await;
+        let markdown = export(rig, "Fake News", BoardFormat::Markdown).await;
+        assert!(markdown.starts_with("# Fake News\n\n##### Plan\n```\nleft open\n```\n\nTags"), "{markdown}");
     });
 }

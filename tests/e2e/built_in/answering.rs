@@ -21,7 +21,7 @@ fn a_folder_and_its_gguf_file_stream_the_same_reply() {
             let (sender, mut updates) = mpsc::channel(1000);
             let reply =
                 rig.engine().run_with(Ask::new("curator", "Hello."), sender).await.unwrap().reply.unwrap();
-            let text = |update| if let Update::Text { text } = update { Some(text) } else { None };
+            let text = |update| if let Update::Text { text, .. } = update { Some(text) } else { None };
             let pieces: Vec<String> =
                 std::iter::from_fn(|| updates.try_recv().ok()).filter_map(text).collect();
             assert!(pieces.len() > 1 && pieces.concat() == reply, "{pieces:?} {reply}");
@@ -38,7 +38,7 @@ fn the_engine_works_while_the_model_writes_and_the_turn_can_be_cancelled() {
         allow_tokens(rig, 4000).await;
         let (sender, mut updates) = mpsc::channel(1);
         let interrupt = async {
-            let Some(Update::Accepted { turn }) = updates.recv().await else { panic!("no turn") };
+            let Some(Update::Accepted { turn, .. }) = updates.recv().await else { panic!("no turn") };
             while !matches!(updates.recv().await.unwrap(), Update::Text { .. }) {}
             rig.call("calendar", json!({"action": "now"})).await;
             rig.engine().run(Cancel { turn }).await.unwrap();

@@ -51,7 +51,7 @@ impl<'c, 'a, 'b> Editor<'c, 'a, 'b> {
         Ok(())
     }
 
-    /// Adds an event as it is, such as the [inverse](Board::inverse) of an earlier one.
+    /// Adds an event as it is.
     pub fn emit(&mut self, event: impl Into<Event>) {
         let (event, desk) = (event.into(), self.change.tasks());
         if let Event::Board(event) = &event {

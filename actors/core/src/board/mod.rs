@@ -11,7 +11,6 @@ mod columns;
 mod editor;
 pub mod file;
 mod find;
-mod inverse;
 mod outline;
 mod parts;
 mod picture;

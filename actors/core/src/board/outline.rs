@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use silica_events::Card;
 
 use super::{Picture, Place};
-use crate::{task::excerpt, text};
+use crate::text::{self, excerpt};
 
 const HEADING_BYTES: usize = 160;
 const NAME_BYTES: usize = 80;

@@ -10,7 +10,8 @@ use crate::{
     Core, Result,
     being::{Being, Opening},
     inbox::Inbox,
-    task::{excerpt, share},
+    task::share,
+    text::excerpt,
 };
 
 const MOST_SHOWN: usize = 3;

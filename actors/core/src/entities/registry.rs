@@ -78,12 +78,6 @@ impl Entities {
         self.awake.lock().slots.keys().copied().collect()
     }
 
-    /// Drops what is in memory of an entity, so that it is next loaded from the log. Handles that
-    /// exist keep what they have.
-    pub fn forget(&self, stream: Stream) {
-        self.awake.lock().slots.remove(&stream);
-    }
-
     pub(super) fn slot(&self, core: &Core, stream: Stream, state: impl FnOnce() -> AnyLoaded) -> Arc<Slot> {
         let now = core.clock().now();
         let mut awake = self.awake.lock();

@@ -161,9 +161,15 @@ pub(crate) async fn attempt(
     };
     core.log.sync_patiently().await?;
 
-    let sent =
-        send(core, &settings, profile, requester.turn_id(), request, Request { parameters, prompt, body })
-            .await;
+    let sent = send(
+        core,
+        &settings,
+        profile,
+        requester.turn_id(),
+        request,
+        Request::encoded(parameters, prompt, body),
+    )
+    .await;
     let estimate = |reply: &Reply| {
         let written = reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
         let written = written + reply.reasoning.as_ref().map_or(0, |reasoning| reasoning.text.len());
@@ -206,7 +212,7 @@ fn unusable(reply: &Reply, profile: &str) -> Option<ModelError> {
         // A turn's model is told that it ran into its output limit, and a plain request's caller is.
         Finish::Length => return None,
         Finish::Refusal => (ModelFault::Rejected, "refused to answer"),
-        Finish::Complete => (ModelFault::Empty, "gave an empty reply"),
+        _ => (ModelFault::Empty, "gave an empty reply"),
     };
     Some(ModelError::new(fault, format!("the model of the profile {profile} {what}")))
 }
@@ -260,6 +266,7 @@ async fn send(
             let piece = match delta {
                 Delta::Text(text) => Piece::Text(core.secrets.mask(text).into_owned()),
                 Delta::Reasoning(text) => Piece::Reasoning(core.secrets.mask(text).into_owned()),
+                _ => return,
             };
             let _ = listeners.send(Streamed { turn, after: request, piece });
         }

@@ -7,7 +7,8 @@ use crate::{
     Core, Result,
     board::{Board, Editor},
     chat,
-    task::{Hand, excerpt},
+    task::Hand,
+    text::excerpt,
 };
 
 /// Leaves room in a name for the number that makes it unique.

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     Core, Result,
     being::Opening,
-    task::{Briefing, Status, Task, excerpt, share, text_at},
-    text,
+    task::{Briefing, Status, Task, share, text_at},
+    text::{self, excerpt},
 };
 
 /// How many tasks the curator is shown.

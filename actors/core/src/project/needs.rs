@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     being::{Delivery, Ending},
-    task::{Status, Task, Tasks, excerpt},
-    text,
+    task::{Status, Task, Tasks},
+    text::{self, excerpt},
 };
 
 /// Something that keeps a project from going on by itself.

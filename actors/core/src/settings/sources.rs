@@ -142,13 +142,7 @@ impl Sources {
         Ok(self.merged(core)?.source(key))
     }
 
-    /// Checks a write. `None` returns the setting to the file's value or the default.
-    pub fn change(&self, core: &Core, key: &str, value: Option<&Value>) -> Result<Change> {
-        let mut changes = self.changes(core, &[(key.to_owned(), value.cloned())])?;
-        changes.pop().ok_or_else(|| Error::failed("the write was lost"))
-    }
-
-    /// Checks writes that are to be recorded together.
+    /// Checks writes that are to be recorded together. `None` returns a setting to the file's value or the default.
     pub fn changes(&self, core: &Core, writes: &[(String, Option<Value>)]) -> Result<Vec<Change>> {
         let mut settings = Settings::clone(&*self.current(core)?);
         let mut events = Vec::new();

@@ -18,6 +18,7 @@ const FORGIVEN_AFTER: Duration = Duration::from_secs(600);
 
 /// How a child that has crashed stands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Standing {
     /// How often it has crashed lately.
     pub crashes: u32,

@@ -7,11 +7,11 @@ use silica_events::{
     TaskReleased, TaskReset, TaskStarted, TaskUpdated, Topic, TurnOutcome,
 };
 
-use super::{Desk, Status, Task, excerpt};
+use super::{Desk, Status, Task};
 use crate::{
     Error, Result,
     being::{Delivery, Ending},
-    text,
+    text::{self, excerpt},
 };
 
 const LONGEST_TITLE_BYTES: usize = 200;

@@ -3,7 +3,12 @@
 use silica_events::{Batch, Draft, Event, Seq, Stream, TaskAsked, TaskBriefed, TaskId, TaskStarted};
 
 use super::{Status, Task, Tasks};
-use crate::{Core, Result, being::Opening, prompt::BYTES_PER_TOKEN, text};
+use crate::{
+    Core, Result,
+    being::Opening,
+    prompt::BYTES_PER_TOKEN,
+    text::{self, excerpt},
+};
 
 const LARGEST_SHARE_BYTES: usize = 32 << 10;
 const MOST_RESULTS: usize = 32;
@@ -105,11 +110,6 @@ pub(crate) fn hand_over(core: &Core, opening: &mut Opening, briefing: Option<Seq
 /// The text of an event; empty if it was erased.
 pub(crate) fn text_at(core: &Core, event: Seq) -> Result<String> {
     Ok(core.log.record(event)?.event.as_ref().and_then(Event::text).unwrap_or_default().to_owned())
-}
-
-/// `text`, cut with an ellipsis if it has more than `max_bytes`.
-pub(crate) fn excerpt(text: &str, max_bytes: usize) -> String {
-    if text.len() <= max_bytes { text.to_owned() } else { format!("{}…", text::head(text, max_bytes)) }
 }
 
 fn cut(text: &str, max_bytes: usize, task: TaskId) -> String {

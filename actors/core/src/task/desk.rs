@@ -11,11 +11,12 @@ use silica_events::{
     Stream, Subject, Surroundings, TaskFailed, TaskId, TaskQueued, TaskReset, Topic, TurnAnswered,
 };
 
-use super::{Status, Task, Tasks, excerpt, view};
+use super::{Status, Task, Tasks, view};
 use crate::{
     Core, Error, Result,
     being::{self, Delivery},
     settings::Settings,
+    text::excerpt,
     tool::Call,
 };
 

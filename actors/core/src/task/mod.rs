@@ -14,7 +14,7 @@ mod view;
 
 pub use actions::{Changes, NewTask};
 pub(crate) use actions::{headline, opens_with};
-pub(crate) use brief::{Briefing, excerpt, hand_over, share, text_at, window_bytes};
+pub(crate) use brief::{Briefing, hand_over, share, text_at, window_bytes};
 pub use desk::Desk;
 pub(crate) use desk::Hand;
 pub(crate) use list::subject;

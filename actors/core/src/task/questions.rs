@@ -5,11 +5,12 @@ use silica_events::{
     Draft, MessageReceived, Seq, Stream, Subject, TaskAnswered, TaskAsked, TaskId, Topic, TurnAnswered,
 };
 
-use super::{Desk, Tasks, excerpt, text_at};
+use super::{Desk, Tasks, text_at};
 use crate::{
     Core, Error, Result,
     being::{Being, Opening},
     project,
+    text::excerpt,
     tool::{Call, Output},
 };
 

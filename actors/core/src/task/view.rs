@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Status, Task, Tasks, excerpt, text_at};
-use crate::{Core, Result};
+use super::{Status, Task, Tasks, text_at};
+use crate::{Core, Result, text::excerpt};
 
 const LISTED_TEXT_BYTES: usize = 300;
 

@@ -39,17 +39,12 @@ pub(super) fn open(core: &Core, id: TimerId, opening: &mut Opening) -> Result<()
     };
     if let Some(reply) = timer.last_reply {
         let reply = core.log.record(reply)?;
-        let result = reply.event.as_ref().and_then(Event::text).map(|whole| cut(whole, LAST_RESULT_BYTES));
+        let result =
+            reply.event.as_ref().and_then(Event::text).map(|whole| text::excerpt(whole, LAST_RESULT_BYTES));
         opening.preface.extend(result.map(|result| format!("The last run's result:\n{result}")));
     }
     opening.preface.push(format!("{occasion} {reader}"));
     Ok(())
-}
-
-/// The start of a text, with an ellipsis if there is more.
-pub(super) fn cut(whole: &str, max_bytes: usize) -> String {
-    let start = text::head(whole, max_bytes);
-    format!("{start}{}", if start.len() < whole.len() { "…" } else { "" })
 }
 
 /// Ends a run's turn in one batch with what follows for the timer and the user.
@@ -105,7 +100,7 @@ pub(super) fn pause_and_tell(
     let paused = timer.pause(batch, id, Some(format!("{because}: {error}")));
     let text = format!(
         "{id} (\"{}\") is paused, because {because}: {error}. Resume it once that is mended.",
-        cut(&set.message, 500)
+        text::excerpt(&set.message, 500)
     );
     let topic = if error.code == ErrorCode::Limit { Topic::Limit } else { Topic::Failure };
     inbox::post(batch, paused, Some(set.being), topic, text);

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use silica_calendars::Zone;
 use silica_events::{Event, Seq, Stream, TimerEvent, TimerId, TimerSchedule, TurnOutcome};
 
-use super::{Timer, request::local, run::cut};
-use crate::{Core, Error, Result};
+use super::{Timer, request::local};
+use crate::{Core, Error, Result, text::excerpt};
 
 /// How much of a message or a reply an item of a list has.
 const SHOWN_BYTES: usize = 2000;
@@ -26,7 +26,7 @@ pub fn describe_as(core: &Core, id: TimerId, timer: &Timer) -> Result<Value> {
         "name": set.name,
         "being": core.being_entry(set.being)?.name,
         "status": timer.status,
-        "message": cut(&set.message, SHOWN_BYTES),
+        "message": excerpt(&set.message, SHOWN_BYTES),
         "schedule": schedule(&set.schedule, zone),
         "next_firing": timer.armed.map(|(_, due)| local(due, zone)),
         "timezone": zone,
@@ -100,5 +100,5 @@ fn add_outcome(core: &Core, run: &mut Value, outcome: Option<TurnOutcome>) -> Re
 }
 
 fn reply_text(core: &Core, reply: Seq) -> Result<Option<String>> {
-    Ok(core.log.record(reply)?.event.as_ref().and_then(Event::text).map(|text| cut(text, SHOWN_BYTES)))
+    Ok(core.log.record(reply)?.event.as_ref().and_then(Event::text).map(|text| excerpt(text, SHOWN_BYTES)))
 }

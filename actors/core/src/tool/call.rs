@@ -86,13 +86,20 @@ impl Call {
     }
 
     /// The engine's core.
+    #[doc(hidden)]
     pub fn core(&self) -> &Core {
         &self.0.core
     }
 
     /// The being that calls, or whose personal state the user's own call works on.
+    #[doc(hidden)]
     pub fn being(&self) -> &Entry {
         &self.0.being
+    }
+
+    /// The name of the being that calls, or for which the user does.
+    pub fn being_name(&self) -> &str {
+        &self.0.being.name
     }
 
     /// Whether it is the user's own act.
@@ -106,16 +113,19 @@ impl Call {
     }
 
     /// The scenario, project, card and folder that it is made in.
+    #[doc(hidden)]
     pub fn surroundings(&self) -> &Surroundings {
         &self.0.context.surroundings
     }
 
     /// Where it stands in its chain of causes.
+    #[doc(hidden)]
     pub fn chain(&self) -> Chain {
         self.0.context.chain
     }
 
     /// The arguments that were given but belong to other actions. Its result names them.
+    #[doc(hidden)]
     pub fn ignored_arguments(&self) -> &[String] {
         self.0.ignored.get().map_or(&[], Vec::as_slice)
     }
@@ -134,12 +144,14 @@ impl Call {
     }
 
     /// Passes the gate, asking the user if need be, or fails with `denied`.
+    #[doc(hidden)]
     pub async fn permit(&self, petition: impl Into<Petition>) -> Result<()> {
         gate::pass(self, petition.into()).await
     }
 
     /// Passes the gate for a change to policy or settings, named like `config.write`. Unless the
     /// call is the user's own, they are asked.
+    #[doc(hidden)]
     pub async fn permit_admin(&self, resource: &str) -> Result<()> {
         self.permit(Permission {
             permission_type: PermissionType::Admin,
@@ -151,12 +163,14 @@ impl Call {
 
     /// What the gate would say, with nothing recorded or asked. It can rule things out, such as files
     /// below a folder that the call may read; only [`Call::permit`] lets anything in.
+    #[doc(hidden)]
     pub async fn foresee(&self, request: Permission) -> Result<Verdict> {
         Ok(gate::decide(&self.inputs(request).await?).verdict)
     }
 
     /// Puts `effect_started` on disk. An executor calls this just before its first change to the
     /// world; from then on the call never runs again.
+    #[doc(hidden)]
     pub async fn begin_effect(&self) -> Result<()> {
         self.expect(CrashKind::ExternalWrite)?;
         let _waiting = self.pause_deadline();
@@ -177,12 +191,14 @@ impl Call {
     }
 
     /// Waits until all that led to this call is on disk, as it must be before a request leaves the process.
+    #[doc(hidden)]
     pub async fn sync(&self) -> Result<()> {
         let _waiting = self.pause_deadline();
         Ok(self.core().log.sync_patiently().await?)
     }
 
     /// Appends an event about this call to the being's stream.
+    #[doc(hidden)]
     pub async fn record(&self, event: impl Into<Event>) -> Result<Seq> {
         self.require_recorded()?;
         let draft = Draft::new(self.stream(), event).caused_by(self.id()).owned_by(self.owner());
@@ -200,6 +216,7 @@ impl Call {
 
     /// Has an entity decide, and appends its events and this call's result as one batch, so that the
     /// action happens exactly once. See [`Handle::decide`](crate::entities::Handle::decide).
+    #[doc(hidden)]
     pub async fn commit<E: Addressed>(
         &self,
         entity: E::Id,
@@ -222,6 +239,7 @@ impl Call {
     }
 
     /// Makes another call on behalf of this one, as a script does. It passes the gate like any other.
+    #[doc(hidden)]
     pub async fn call_tool(&self, tool: &str, arguments: Value) -> Result<CallOutcome> {
         if self.0.context.depth >= MOST_DEPTH {
             return Err(Error::limit(format!("scripts may call scripts {MOST_DEPTH} deep at most")));
@@ -245,6 +263,7 @@ impl Call {
 
     /// Returns once the call has run for another `span`, not counting the time that it waits for the
     /// user or the disk. For a tool with a time limit of its own.
+    #[doc(hidden)]
     pub async fn run_for(&self, mut span: Duration) {
         let mut pauses = self.0.context.pauses.subscribe();
         loop {

@@ -118,12 +118,17 @@ fn close(batch: &mut Batch<'_>, being: BeingId, call: &OpenCall, finished: ToolF
 
 /// Waits for a call's result.
 pub async fn result_of(core: &Core, being: BeingId, call: Seq) -> Result<CallOutcome> {
+    Ok(end_of(core, being, call).await?.outcome)
+}
+
+/// The same, with where its pictures are stored.
+pub async fn end_of(core: &Core, being: BeingId, call: Seq) -> Result<ToolFinished> {
     core.log.work_closed(call).await?;
     for record in core.log.stream_back(Stream::Being(being)) {
         let record = record?;
         if record.is::<ToolFinished>() && record.envelope.cause == Some(call) {
             let erased = || Error::not_found(format!("the result of call {call} was erased"));
-            return record.get::<ToolFinished>().map(|finished| finished.outcome.clone()).ok_or_else(erased);
+            return record.get::<ToolFinished>().cloned().ok_or_else(erased);
         }
         if record.seq() <= call {
             break;

@@ -16,8 +16,8 @@ use serde_json::Value;
 use silica_events::{ProjectId, Scenario, Seq, Surroundings};
 
 pub use call::Call;
-pub use finish::result_of;
 pub(crate) use finish::{abandon, close_unfinished};
+pub use finish::{end_of, result_of};
 pub use look::look;
 pub use run::start_direct;
 pub(crate) use run::{draft, run};
@@ -46,6 +46,7 @@ pub trait Tool: Send + Sync + 'static {
     async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output>;
 
     /// The arguments' shape, for a tool whose schema is only known at run time.
+    #[doc(hidden)]
     fn shape(&self) -> Shape {
         Shape::of::<Self::Arguments>()
     }
@@ -57,6 +58,7 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// The project that a call names, and that so owns its arguments and result.
+    #[doc(hidden)]
     fn project(&self, core: &Core, arguments: &Value, _surroundings: &Surroundings) -> Option<ProjectId> {
         core.find_project(arguments.get("project_id")?.as_str()?).ok()
     }
@@ -64,8 +66,10 @@ pub trait Tool: Send + Sync + 'static {
 
 /// What a crash in the middle of a call means for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CrashKind {
-    /// It changes only the engine's own state, with [`Call::commit`], so it happens once.
+    /// It changes only the engine's own state, with `Call::commit`, so it happens once.
+    #[doc(hidden)]
     Internal,
     /// It changes nothing, so it runs again.
     Read,
@@ -197,7 +201,7 @@ impl Spec {
     }
 }
 
-/// What a call returns. Make one from JSON with `.into()`, or get one from [`Call::commit`].
+/// What a call returns. Make one from JSON with `.into()`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Output {
     /// `None` if the result is already in the log.

@@ -95,11 +95,6 @@ impl Toolbox {
         self.insert(Registered::new(tool, Provenance::Embedder)?)
     }
 
-    /// Removes a tool that isn't built in. Calls under way go on.
-    pub fn remove(&self, name: &str) {
-        self.0.write().retain(|tool| tool.provenance == Provenance::BuiltIn || tool.spec.name != name);
-    }
-
     /// All of them.
     pub fn all(&self) -> Vec<Arc<Registered>> {
         self.0.read().clone()

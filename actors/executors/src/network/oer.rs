@@ -154,6 +154,5 @@ fn words(value: &Value) -> Option<String> {
         Value::Object(fields) => words(fields.get("name")?)?,
         _ => return None,
     };
-    let start = text::head(&words, LONGEST_FIELD_BYTES);
-    (!start.is_empty()).then(|| format!("{start}{}", if start.len() < words.len() { "…" } else { "" }))
+    (!words.is_empty()).then(|| text::excerpt(&words, LONGEST_FIELD_BYTES))
 }

@@ -71,9 +71,9 @@ impl Message {
                 (Some(being), "question", "has a question", text)
             }
             (_, Some(NoticePosted { being, topic, text }), _) => match topic {
-                Topic::Message => (*being, "message", "has a message", text.clone()),
                 Topic::Failure => (*being, "failure", "reports a failure", text.clone()),
                 Topic::Limit => (*being, "limit", "was stopped at a limit", text.clone()),
+                _ => (*being, "message", "has a message", text.clone()),
             },
             _ => (None, "message", "has a message", "It was erased.".to_owned()),
         };

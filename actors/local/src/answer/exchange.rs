@@ -67,7 +67,7 @@ impl Conversation {
                     let arguments = call.map(|call| call.arguments.to_value()).unwrap_or_default();
                     exchange.calls.push(Made { tool: tool.clone(), arguments, outcome, failed: *failed });
                 }
-                (_, None) => {}
+                _ => {}
             }
         }
         let today = today.map(|day| format!("\n\nToday is {day}.")).unwrap_or_default();

@@ -72,6 +72,6 @@ pub fn usual_context_tokens(dialect: Dialect) -> Option<u32> {
     match dialect {
         Dialect::Anthropic => Some(200_000),
         Dialect::OpenAi | Dialect::DeepSeek | Dialect::DashScope | Dialect::Gemini => Some(128_000),
-        Dialect::Compatible | Dialect::OpenRouter | Dialect::Ollama | Dialect::Local => None,
+        _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use silica_core::{Core, Error, Result, when};
+use silica_core::{Core, Error, Result, text, when};
 use silica_events::{
     BeingId, CallOutcome, MessageReceived, ModelResponded, Origin, Owner, PermissionDecided, ProjectId,
     Record, Seq, Stream, Timestamp, ToolCalled, ToolFinished,
@@ -221,7 +221,7 @@ impl ReportedCall {
             Some(CallOutcome::Error { code, message }) => (code.name(), message.as_str()),
             None => ("erased", ""),
         };
-        (self.outcome, self.detail) = (outcome.to_owned(), words::excerpt(detail, DETAIL_BYTES));
+        (self.outcome, self.detail) = (outcome.to_owned(), text::excerpt(detail, DETAIL_BYTES));
         self.finished = Some(record.seq());
     }
 }

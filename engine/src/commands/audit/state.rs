@@ -12,13 +12,14 @@ use silica_core::{
 use silica_events::{BeingId, Owner, ProjectId, Seq, TimerId, TimerSet, Timestamp};
 
 use crate::{
-    audit::{Difference, diff, past::Past},
-    commands::{Command, Context, blocking},
+    audit::{Difference, Meter, Progress, diff, past::Past},
+    commands::{Command, Context, metered},
 };
 
 /// A point in the history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Moment {
     /// Just after this event.
     Event(Seq),
@@ -80,24 +81,29 @@ enum Thing {
 impl Command for ShowState {
     const METHOD: &'static str = "audit.state";
     type Output = ShownState;
-    type Item = ();
+    type Item = Progress;
 
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<ShownState> {
-        blocking(core, move |core| self.show(core)).await
+    async fn run(self, context: &Context<Progress>) -> Result<ShownState> {
+        metered(context, move |core, meter| self.show(core, meter)).await
     }
 }
 
 impl ShowState {
-    fn show(self, core: &Core) -> Result<ShownState> {
+    fn show(self, core: &Core, meter: &mut Meter) -> Result<ShownState> {
         let at = self.at.map_or(Ok(core.log.head()), |at| at.event(core))?;
         let past = Past { core, at };
+        meter.begin(&format!("rebuilding it as of event {at}"), 0);
         let thing = Thing::find(&past, self.name.trim())?;
         let (kind, id) = thing.label();
         let state = thing
             .view(&past)?
             .ok_or_else(|| Error::not_found(format!("{id} did not exist yet at event {at}")))?;
         let from = self.from.map(|from| from.event(core)).transpose()?;
-        let earlier = from.map(|at| thing.view(&Past { core, at })).transpose()?;
+        let earlier = from.map(|at| {
+            meter.begin(&format!("rebuilding it as of event {at}"), 0);
+            thing.view(&Past { core, at })
+        });
+        let earlier = earlier.transpose()?;
         let changes = earlier.map(|earlier| diff::between(&earlier.unwrap_or_else(|| json!({})), &state));
         Ok(ShownState {
             kind: kind.to_owned(),

@@ -10,8 +10,8 @@ use silica_events::{
 };
 
 use crate::{
-    audit::{Decided, words},
-    commands::{Command, Context, blocking},
+    audit::{Decided, Meter, Progress, words},
+    commands::{Command, Context, metered},
 };
 
 const MOST_LINKS: usize = 10_000;
@@ -69,17 +69,20 @@ pub struct Link {
 impl Command for Why {
     const METHOD: &'static str = "audit.why";
     type Output = Explained;
-    type Item = ();
+    type Item = Progress;
 
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Explained> {
-        blocking(core, move |core| explain(core, self.seq)).await
+    async fn run(self, context: &Context<Progress>) -> Result<Explained> {
+        metered(context, move |core, meter| explain(core, self.seq, meter)).await
     }
 }
 
-fn explain(core: &Core, seq: Seq) -> Result<Explained> {
+fn explain(core: &Core, seq: Seq, meter: &mut Meter) -> Result<Explained> {
+    let asked = seq.0;
+    meter.begin("following causes", asked);
     let (mut links, mut cost, mut next) = (BTreeMap::new(), Cost::default(), Some(seq));
     while let Some(seq) = next.filter(|_| links.len() < MOST_LINKS) {
         let record = core.log.record(seq)?;
+        meter.reach(asked - seq.0);
         let mut link = Link::of(core, &record, true)?;
         if record.is::<MessageReceived>() {
             cost += *link.cost.insert(cost_of_turn(core, &record)?);

@@ -2,7 +2,10 @@
 
 use silica_events::{Card, Comment};
 
-use crate::board::{Picture, is_safe_link};
+use crate::{
+    board::{Picture, is_safe_link},
+    text,
+};
 
 const HEADER: [&str; 11] = [
     "Column", "Heading", "Content", "Labels", "Links", "Image", "Assignee", "Status", "Comments", "Created",
@@ -14,7 +17,7 @@ impl Picture {
         let about = &self.board.about;
         let mut blocks = vec![
             format!("# {}", literal(self.title())),
-            about.description.clone(),
+            contained(&about.description),
             listed("Tags", &about.tags),
         ];
         for column in &self.board.columns {
@@ -85,7 +88,7 @@ impl Picture {
                 &card.created,
                 &card.updated,
             ];
-            table.write_record(row.map(inert))?;
+            table.write_record(row.map(text::inert_cell))?;
         }
         table.flush()?;
         Ok(String::from_utf8_lossy(table.get_ref()).into_owned())
@@ -94,13 +97,6 @@ impl Picture {
     fn commenter(&self, comment: &Comment) -> String {
         self.author(comment.by, comment.rest.as_ref()).unwrap_or_else(|| "Someone".to_owned())
     }
-}
-
-/// A cell that a spreadsheet won't take for a formula.
-fn inert(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-        || cell.starts_with(['\t', '\r']);
-    if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
 /// Plain text on one line of Markdown.
@@ -119,7 +115,7 @@ fn listed(what: &str, names: &[String]) -> String {
     if names.is_empty() { String::new() } else { format!("{what}: {}", literal(&names.join(", "))) }
 }
 
-/// A card's Markdown with its headings below the card's own, and no code block left open.
+/// Markdown with its headings below those of columns and cards, and no code block left open.
 fn contained(content: &str) -> String {
     let (mut lines, mut fence) = (Vec::new(), None::<String>);
     for line in content.trim_end().lines() {
