@@ -67,15 +67,8 @@ impl Arguments {
         let text = if self.arguments == "-" { input::text(Path::new("-")).await? } else { self.arguments };
         // What is not JSON goes as text, so that it is refused and recorded like a model's.
         let arguments = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        let call = CallTool {
-            for_being: None,
-            tool: self.tool,
-            arguments,
-            as_being,
-            scenario,
-            project,
-            dir: self.dir,
-        };
+        let call =
+            CallTool { as_being, scenario, project, dir: self.dir, ..CallTool::new(self.tool, arguments) };
         Ok(Progress::new(session, Detail::Questions).follow(call, &mut Desk::default()).await??)
     }
 }

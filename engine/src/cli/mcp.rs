@@ -110,18 +110,15 @@ impl Arguments {
         arguments: Map<String, Value>,
     ) -> Result<ToolResult> {
         if tool != ASK {
-            return noting_questions(
-                session,
-                CallTool::new(tool, Value::Object(arguments)).as_being(&self.being),
-            )
-            .await;
+            let call = CallTool::new(tool, Value::Object(arguments)).as_being(&self.being);
+            return noting_questions(session, CallTool { pictures: true, ..call }).await;
         }
         let message = arguments
             .get("message")
             .and_then(Value::as_str)
             .ok_or_else(|| Error::invalid("`message` is missing"))?;
         let asked = noting_questions(session, Ask::new(&self.being, message)).await?;
-        Ok(ToolResult { ok: true, result: Some(json!(asked)), error: None })
+        Ok(ToolResult::of(json!(asked)))
     }
 }
 
@@ -174,12 +171,16 @@ impl ServerHandler for Front {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = self
+        let mut result = self
             .wish(|answer| {
                 Wish::Call(request.name.into_owned(), request.arguments.unwrap_or_default(), answer)
             })
             .await?;
-        let content = vec![ContentBlock::text(json!(result).to_string())];
+        let pictures = std::mem::take(&mut result.pictures);
+        let mut content = vec![ContentBlock::text(json!(result).to_string())];
+        content.extend(
+            pictures.into_iter().map(|picture| ContentBlock::image(picture.base64, picture.media_type)),
+        );
         Ok(if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) }.into())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use silica_core::{
@@ -9,7 +10,7 @@ use silica_core::{
     directory::CURATOR,
     tool::{self, Offer},
 };
-use silica_events::{BeingStatus, CallOutcome, Origin, Scenario};
+use silica_events::{BeingStatus, BytesStored, CallOutcome, Origin, Scenario};
 
 use super::{Command, Context, Items, Update, conversation::surroundings, updates};
 
@@ -35,6 +36,9 @@ pub struct CallTool {
     pub project: Option<String>,
     /// The absolute path of a folder that the being is opened in.
     pub dir: Option<PathBuf>,
+    /// Whether the result brings its pictures, such as a screenshot.
+    #[serde(default)]
+    pub pictures: bool,
 }
 
 impl CallTool {
@@ -48,6 +52,7 @@ impl CallTool {
             scenario: None,
             project: None,
             dir: None,
+            pictures: false,
         }
     }
 
@@ -70,6 +75,19 @@ pub struct ToolResult {
     /// Why not, if it didn't.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// The pictures that go with it, if they were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
+}
+
+/// A picture that a tool returned.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Picture {
+    /// Such as `image/png`.
+    pub media_type: String,
+    /// The file's bytes, in base64.
+    pub base64: String,
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
@@ -77,6 +95,10 @@ fn even_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>,
 }
 
 impl ToolResult {
+    pub(crate) fn of(result: Value) -> Self {
+        Self { ok: true, result: Some(result), error: None, pictures: Vec::new() }
+    }
+
     /// The result, or the error.
     pub fn into_result(self) -> Result<Value> {
         self.error.map_or(Ok(self.result.unwrap_or_default()), Err)
@@ -85,14 +107,14 @@ impl ToolResult {
 
 impl From<Error> for ToolResult {
     fn from(error: Error) -> Self {
-        Self { ok: false, result: None, error: Some(error) }
+        Self { ok: false, result: None, error: Some(error), pictures: Vec::new() }
     }
 }
 
 impl From<CallOutcome> for ToolResult {
     fn from(outcome: CallOutcome) -> Self {
         match outcome {
-            CallOutcome::Result(result) => Self { ok: true, result: Some(result.to_value()), error: None },
+            CallOutcome::Result(result) => Self::of(result.to_value()),
             CallOutcome::Error { code, message } => Error { code, message }.into(),
         }
     }
@@ -138,7 +160,17 @@ impl Command for CallTool {
             core.log.sync().await?;
             updates::follow(context, being, call, core.models.streamed()).await?;
         }
-        Ok(super::unless_stalled(core, call, tool::result_of(core, being, call)).await?.into())
+        let end = super::unless_stalled(core, call, tool::end_of(core, being, call)).await?;
+        let mut result = ToolResult::from(end.outcome);
+        for stored in end.images.into_iter().filter(|_| self.pictures) {
+            result.pictures.extend(core.log.record(stored)?.get().map(
+                |BytesStored { media_type, bytes }| Picture {
+                    media_type: media_type.clone(),
+                    base64: STANDARD.encode(bytes),
+                },
+            ));
+        }
+        Ok(result)
     }
 }
 

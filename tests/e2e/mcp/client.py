@@ -12,6 +12,7 @@ CALLS = [
     ("disk", {"action": "read", "path": "../curator/a.txt"}),
     ("silicon_manager", {"action": "list_beings"}),
     ("ask_being", {"message": "Hello."}),
+    ("py_picture", {}),
 ]
 
 
@@ -22,7 +23,8 @@ async def main() -> None:
         tools = [tool.name for tool in (await session.list_tools()).tools]
         results = [await session.call_tool(name, arguments) for name, arguments in CALLS]
         seen = [{**json.loads(result.content[0].text), "flagged": result.is_error} for result in results]
-        print(json.dumps({"tools": tools, "results": seen}))
+        pictures = [[block.mime_type, block.data] for result in results for block in result.content[1:]]
+        print(json.dumps({"tools": tools, "results": seen, "pictures": pictures}))
 
 
 asyncio.run(main())

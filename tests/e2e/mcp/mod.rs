@@ -176,7 +176,10 @@ fn a_server_that_ignores_its_input_does_not_outlive_a_killed_engine() {
 fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
     Setup::default().run(async |rig| {
         rig.being("Ada").await;
+        rig.rule("function", "*", "allow").await;
+        rig.call("config", json!({"action": "write", "key": "limits.mcp_wait_seconds", "value": 600})).await;
         Binary::instead_of(rig).await.stdout(&["mcp"]).await;
+        list(rig, json!({"py": fixture()}));
         let mut client = Command::new(python());
         client.arg(here("e2e/mcp/client.py")).args([
             env!("CARGO_BIN_EXE_silica-under-test"),
@@ -196,10 +199,15 @@ fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
             .iter()
             .map(|result| (result["flagged"] == true, result["error"]["code"].as_str()))
             .collect();
-        assert_eq!(outcomes, [(false, None), (true, Some("denied")), (true, Some("denied")), (false, None)]);
+        assert_eq!(
+            outcomes,
+            [(false, None), (true, Some("denied")), (true, Some("denied")), (false, None), (false, None)]
+        );
+        assert_eq!(seen["pictures"], json!([["image/png", "bm90IHJlYWxseQ=="]]));
+        assert!(results[4].get("pictures").is_none(), "a picture is not in the text too");
         assert_eq!(results[3]["result"]["reply"], "done");
         assert_eq!(std::fs::read_to_string(rig.workspace("Ada").join("a.txt")).unwrap(), "hello");
         rig.start().await;
-        assert!(rig.events("tool_called").await[1].data["origin"]["as_being"].is_object());
+        assert!(rig.events("tool_called").await.pop().unwrap().data["origin"]["as_being"].is_object());
     });
 }
