@@ -104,8 +104,8 @@ mod tests {
         for (text, terms) in [
             ("When is the report due?", "report due"),
             ("it's", "it s"),
-            ("to-do", "to do todo"),
-            ("the e-mail", "e mail email"),
+            ("to-do", "to todo do"),
+            ("the e-mail", "e email mail"),
             ("\"a\" NEAR(b*) -c:d", "near b c"),
             ("北京", "北京"),
             ("我的猫在哪", "的猫 猫在 猫"),
