@@ -1,6 +1,6 @@
 //! Writes `docs/tools.md` from the tools' schemas.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
 use silica_core::tool::{Action, Registered};
 use silica_tests::{Setup, Value};
@@ -19,6 +19,7 @@ silica tools --as Ada --json    # the schemas that the being Ada gets
 - `?` marks an argument that may be left out, and `=` gives its default. Where there is none, the linked page says what
   leaving it out means. `null` counts as left out.
 - An argument is text unless it has a type here. Wherever an id is taken, a unique name is too.
+- A note on an argument stands at the first action that takes it.
 - In the names of tools, actions and arguments, letter case, `-` and `_` make no difference.
 - A list comes as `items`. If there are more it also has `next`, which is the `offset` to go on with.
 - What belongs to a project is open only to its members.
@@ -107,26 +108,30 @@ fn link(docs: &Path, topic: &str) -> String {
 }
 
 fn entry(tool: &Registered, link: &str) -> String {
-    let (spec, forms) = (&tool.spec, tool.shape().forms());
-    let mut entry =
-        format!("\n### `{}`\n\n{}\n\n{}{link}\n\n", spec.name, prose(&spec.description), reach(tool));
-    match tool.shape().actions() {
-        [] => entry += &format!("Arguments: {}.\n", arguments(&forms[0])),
-        actions => {
-            entry += "| Action | Arguments | |\n|---|---|---|\n";
-            for action in actions {
-                let said = action.description.as_deref().map(|said| prose(said) + " ");
-                entry +=
-                    &format!("| `{}` | {} | {}|\n", action.name, arguments(action), said.unwrap_or_default());
-            }
-        }
+    let (name, description) = (&tool.spec.name, prose(&tool.spec.description));
+    let mut entry = format!("\n### `{name}`\n\n{description}\n\n{}{link}\n\n", reach(tool));
+    if let [only] = tool.shape().forms()
+        && only.name.is_empty()
+    {
+        let remarks: String = described(only).map(|remark| format!(" {remark}")).collect();
+        return format!("{entry}Arguments: {}.{remarks}\n", arguments(only));
     }
-    entry + &remarks(forms)
+    entry += "| Action | Arguments | Notes |\n|---|---|---|\n";
+    let mut said = BTreeSet::new();
+    for action in tool.shape().actions() {
+        let new = described(action).filter(|remark| said.insert(remark.clone()));
+        let notes = action.description.as_deref().map(prose).into_iter().chain(new);
+        let notes: String = notes.map(|note| note + " ").collect();
+        entry += &format!("| `{}` | {} | {notes}|\n", action.name, arguments(action));
+    }
+    entry
 }
 
 fn boards(tools: &[Arc<Registered>], link: &str) -> String {
-    let mut section =
-        format!("\n## {BOARDS}\n\n{}{link}\n\n| Tool | Arguments | |\n|---|---|---|\n", reach(&tools[0]));
+    let mut section = format!(
+        "\n## {BOARDS}\n\n{}{link}\n\n| Tool | Arguments | Notes |\n|---|---|---|\n",
+        reach(&tools[0])
+    );
     for tool in tools {
         let name = &tool.spec.name;
         assert!(
@@ -195,17 +200,6 @@ fn described(action: &Action) -> impl Iterator<Item = String> {
     };
     // The introduction explains `offset`.
     action.properties.iter().filter(|(name, _)| *name != "offset").filter_map(remark)
-}
-
-/// What the schemas say of single arguments, each once.
-fn remarks(actions: &[Action]) -> String {
-    let mut lines = Vec::new();
-    for line in actions.iter().flat_map(described).map(|remark| format!("- {remark}\n")) {
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-    }
-    if lines.is_empty() { String::new() } else { format!("\n{}", lines.concat()) }
 }
 
 /// A description, which is written for a model, as Markdown that may stand in a table.

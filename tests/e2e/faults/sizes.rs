@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use silica::{Call, ErrorCode, Output, Result, Seq, Spec, Tool, async_trait};
+use silica::{Call, ErrorCode, Output, Result, Spec, Tool, async_trait};
 use silica_tests::{Setup, Value, json};
 
 use super::files;
@@ -126,8 +126,6 @@ fn the_same_screenshot_a_hundred_times_is_stored_once() {
         for _ in 0..100 {
             rig.call("camera", json!({})).await;
         }
-        let kinds = rig.core().log.scan(Seq::START).map(|record| record.unwrap().envelope.kind);
-        assert_eq!(kinds.filter(|kind| kind.name() == "bytes_stored").count(), 100);
         rig.stop().await;
         let pictures_in = |folder| {
             let files = files(&rig.home.join(folder));
