@@ -22,6 +22,9 @@ pub fn of(EventView { kind, data, .. }: &EventView) -> String {
         "text_stored" | "soul_written" | "notice_posted" | "chat_posted" => at("/text"),
         "model_failed" => at("/message"),
         "tool_called" => format!("{} {}", at("/tool"), at("/arguments")),
+        "permission_decided" if at("/decision/verdict") == "ask" => {
+            format!("ask the user about {}", request("/inputs/request"))
+        }
         "permission_decided" => {
             format!(
                 "{} {} (by {})",

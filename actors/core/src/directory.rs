@@ -109,7 +109,10 @@ impl Directory {
         let name = name.trim();
         check_name(name)?;
         if let Some(taken) = self.by_name.get(&name.to_lowercase()) {
-            return Err(Error::conflict(format!("{taken} is already called `{name}`; names are unique")));
+            let name = self.beings.get(taken).map_or(name, |entry| &entry.name);
+            return Err(Error::conflict(format!(
+                "{taken} is already called `{name}`; names are unique in any letter case, and a retired being keeps its own"
+            )));
         }
         if self.beings.len() >= limits.beings.size() {
             return Err(Error::limit(format!("there are already {} beings (limits.beings)", limits.beings)));

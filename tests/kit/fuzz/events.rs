@@ -3,7 +3,7 @@
 use silica_events::{Envelope, Kind, codec};
 
 /// A line for each shape of each kind: its name, its number, and its bytes in hex.
-const FROZEN: &str = include_str!("../../../events/src/event/frozen.txt");
+const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../events/src/event/frozen.txt");
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let seed = |line: &str| {
@@ -13,7 +13,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let body = pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).unwrap(), 16).unwrap());
         Some([kind].into_iter().chain(body).collect())
     };
-    FROZEN.lines().filter_map(seed).collect()
+    std::fs::read_to_string(FROZEN).unwrap().lines().filter_map(seed).collect()
 }
 
 pub fn check(input: &[u8]) -> bool {
