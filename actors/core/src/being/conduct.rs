@@ -52,7 +52,7 @@ impl BeingConduct {
         while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(async move {
             let mut ended = turn::catching_panics(child).await;
-            if ended.is_err() && core.log.work(work).is_none() {
+            if ended.as_ref().is_err_and(|error| error.is_stall() || core.log.work(work).is_none()) {
                 ended = Ok(());
             }
             // On a full disk, starting again at once would only fail again.
@@ -66,6 +66,10 @@ impl BeingConduct {
 impl Conduct for BeingConduct {
     fn react(&mut self, myself: &ActorRef<Mail>) -> Result<()> {
         let (core, id) = (self.core.clone(), self.id);
+        // An actor that was still starting when the others were stopped ends a moment after them.
+        if core.tree.is_stopped() {
+            return Ok(());
+        }
         let status = core.being_entry(id)?.status;
         let may_run = |work| core.takes_up(work);
         let (calls, unwanted, due) = core.entity::<Being>(id).read(|being| {

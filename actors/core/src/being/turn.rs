@@ -86,7 +86,7 @@ impl<'a> Driver<'a> {
         let core = self.core;
         match catching_panics(self.drive()).await {
             Ok(outcome) => Ok(outcome),
-            Err(_) if core.log.progress().borrow().health != Health::Writing => {
+            Err(error) if error.is_stall() || core.log.progress().borrow().health != Health::Writing => {
                 core.writable().await.map(|()| None)
             }
             Err(Error { code, message }) => {

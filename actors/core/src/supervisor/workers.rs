@@ -33,7 +33,18 @@ impl Workers {
     }
 
     /// Runs a job in a worker. Dropping the future kills the worker.
+    ///
+    /// A failure while the engine stops may be the stop's doing, and must not become the call's result. The
+    /// caller is about to be dropped, and the next start deals with the call.
     pub(crate) async fn run(&self, core: &Core, job: Job) -> Report {
+        let report = self.lend(core, job).await;
+        if !matches!(report, Ok(Ok(_))) && core.tree.is_stopped() {
+            return std::future::pending().await;
+        }
+        report
+    }
+
+    async fn lend(&self, core: &Core, job: Job) -> Report {
         let idle = self.idle.lock().pop();
         let worker = match idle {
             Some(worker) => worker,
