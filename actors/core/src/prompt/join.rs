@@ -3,7 +3,10 @@
 //! It is frozen, down to its wording: audits join recorded requests again and compare their hashes.
 //! Anything new is a new kind of [`Part`].
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashSet},
+};
 
 use serde_json::json;
 use silica_events::{
@@ -20,8 +23,9 @@ const GAP: &str = "\n\n";
 
 /// The prompt that these lists stand for.
 pub fn join(lists: &Lists, records: &mut Records) -> Result<Prompt> {
-    let mut joiner =
-        Joiner { records, prompt: Prompt::default(), calls: HashMap::new(), ids: Default::default() };
+    let prompt = Prompt { messages: Vec::with_capacity(lists.messages.len()), ..Prompt::default() };
+    let ids = HashSet::with_capacity(lists.messages.len() / 3);
+    let mut joiner = Joiner { records, prompt, calls: BTreeMap::new(), ids };
     for &event in &lists.system {
         append(&mut joiner.prompt.system, text_of(&*joiner.records.get(event)?));
     }
@@ -39,8 +43,8 @@ struct Joiner<'a> {
     records: &'a mut Records,
     prompt: Prompt,
     /// The id and tool of each call that waits for its result.
-    calls: HashMap<Seq, (String, String)>,
-    ids: std::collections::HashSet<String>,
+    calls: BTreeMap<Seq, (String, String)>,
+    ids: HashSet<String>,
 }
 
 impl Joiner<'_> {
@@ -81,17 +85,18 @@ impl Joiner<'_> {
             _ => (String::new(), None),
         };
         // Some providers send no id, or the same one every round; all demand unique ones back.
-        if id.is_empty() || self.ids.contains(&id) {
+        if id.is_empty() || !self.ids.insert(id.clone()) {
             id = format!("call_{}", record.seq());
-            while self.ids.contains(&id) {
+            while !self.ids.insert(id.clone()) {
                 id.push('_');
             }
         }
         let tool = called.map_or("erased", |called| &called.tool).to_owned();
         let arguments = called.map_or_else(JsonText::empty_object, |called| called.arguments.clone());
-        self.ids.insert(id.clone());
         self.calls.insert(record.seq(), (id.clone(), tool.clone()));
         if let Some(Message::Assistant { calls, .. }) = self.prompt.messages.last_mut() {
+            // Most replies have one call, and room for four is what a first push would make.
+            calls.reserve_exact(usize::from(calls.is_empty()));
             calls.push(Call { id, tool, arguments, verbatim });
         }
     }

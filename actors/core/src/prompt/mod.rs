@@ -10,7 +10,10 @@ mod room;
 mod shown;
 mod size;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{Log, ModelRequested, Part, Record, Scenario, Seq};
@@ -89,34 +92,33 @@ impl Lists {
 /// the next needs too.
 pub struct Records {
     log: Log,
-    used: HashMap<Seq, Arc<Record>>,
-    used_before: HashMap<Seq, Arc<Record>>,
+    /// Each with whether this prompt has used it.
+    held: HashMap<Seq, (Arc<Record>, bool)>,
 }
 
 impl Records {
     /// An empty one.
     pub fn new(log: Log) -> Self {
-        Self { log, used: HashMap::new(), used_before: HashMap::new() }
+        Self { log, held: HashMap::new() }
     }
 
     /// An event.
     pub fn get(&mut self, seq: Seq) -> Result<Arc<Record>> {
-        if let Some(record) = self.used.get(&seq) {
-            return Ok(Arc::clone(record));
-        }
-        let record = self.used_before.remove(&seq).map_or_else(|| self.log.record(seq), Ok)?;
-        self.used.insert(seq, Arc::clone(&record));
-        Ok(record)
+        let (record, is_used) = match self.held.entry(seq) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(place) => place.insert((self.log.record(seq)?, true)),
+        };
+        *is_used = true;
+        Ok(Arc::clone(record))
     }
 
     /// Lets go of what was not used since this was last called.
     pub fn next_prompt(&mut self) {
-        std::mem::swap(&mut self.used, &mut self.used_before);
-        self.used.clear();
+        self.held.retain(|_, (_, is_used)| std::mem::take(is_used));
     }
 
     /// Whether any event used since then was erased.
     pub fn any_erased(&self) -> bool {
-        self.used.values().any(|record| record.event.is_none())
+        self.held.values().any(|(record, is_used)| *is_used && record.event.is_none())
     }
 }
