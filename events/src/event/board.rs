@@ -21,7 +21,6 @@ family! {
         10 CardRemoved "card_removed" erasable,
         11 CardLinked "card_linked" erasable,
         12 CommentAdded "comment_added" erasable,
-        13 CommentRemoved "comment_removed" erasable,
         14 BoardShown "board_shown" erasable,
         15 ResourcesFound "resources_found" erasable,
         16 BoardPublished "board_published" erasable,
@@ -262,15 +261,6 @@ pub struct CommentAdded {
     pub comment: Comment,
     /// Its place among the others, from 0.
     pub position: u32,
-}
-
-/// A comment is gone.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CommentRemoved {
-    /// The card's id.
-    pub card: String,
-    /// The comment's id.
-    pub comment: String,
 }
 
 /// The turn that is this event's cause is shown a board. Later turns don't see this copy.

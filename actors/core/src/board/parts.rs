@@ -90,7 +90,6 @@ impl Aspect for Parts {
                 Is::CardRemoved(event) => vec![card(&event.card)],
                 Is::CardLinked(event) => vec![card(&event.card)],
                 Is::CommentAdded(event) => vec![card(&event.card)],
-                Is::CommentRemoved(event) => vec![card(&event.card)],
                 _ => Vec::new(),
             },
             _ => Vec::new(),

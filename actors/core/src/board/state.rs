@@ -127,9 +127,6 @@ impl Board {
             BoardEvent::CommentAdded(added) => {
                 insert(&mut self.rewrite(&added.card, time)?.comments, added.position, added.comment.clone());
             }
-            BoardEvent::CommentRemoved(removed) => {
-                self.rewrite(&removed.card, time)?.comments.retain(|comment| comment.id != removed.comment);
-            }
             _ => return None,
         }
         Some(())
