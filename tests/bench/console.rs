@@ -46,7 +46,7 @@ async fn live(engine: Engine, being: String, seed: u64, events: u64) {
         if engine.core().log.head().0 >= events {
             return;
         }
-        engine.ask(&being, &prose(round, 30)).await.expect("the turn is answered");
+        engine.ask(&being, &prose(round, 3)).await.expect("the turn is answered");
         let (text, word) = (prose(round, 20), |salt| prose(round * 3 + salt, 1));
         let (tool, arguments) = match round % 20 {
             0 | 10 => ("memory", json!({"action": "write", "content": text})),

@@ -133,7 +133,7 @@ fn restarts_around_nine_and_a_clock_set_back_give_one_run() {
     Setup::default().run(async |rig| {
         rig.clock.set(time("2027-05-01T05:00:00Z"));
         let id = create(rig, json!({"cron": "0 9 * * *", "timezone": "UTC"})).await;
-        for (clock, runs) in [("06:00", 0), ("08:58", 0), ("09:01", 1), ("08:30", 1), ("09:02", 1)] {
+        for (clock, runs) in [("06:00", 0), ("08:59", 0), ("09:01", 1), ("08:30", 1), ("09:02", 1)] {
             rig.kill().await;
             rig.clock.set(time(&format!("2027-05-01T{clock}:00Z")));
             rig.start().await;
