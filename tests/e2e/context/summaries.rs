@@ -2,7 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use silica::{ErrorCode, commands::Ask};
+use silica::{
+    ErrorCode,
+    commands::{Ask, Cancel},
+};
 use silica_tests::*;
 
 use super::{read_book, with_window, words, write_book};
@@ -117,6 +120,28 @@ fn after_a_failed_compaction_the_message_is_answered_and_the_next_turn_summarise
         let retold = rig.model.seen().into_iter().filter(|seen| seen.is_summary() && seen.mentions("<0>"));
         assert_eq!(retold.count(), 2, "what the failure left out is not lost");
     });
+}
+
+#[test]
+fn a_summary_that_is_cancelled_while_its_request_is_out_settles_that_once() {
+    let gate = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+    let held = http(400, "no").after(&gate);
+    with_window(4096, move |seen| if seen.is_summary() { held.clone() } else { say("done") }).run(
+        async |rig| {
+            while summaries(rig) == 0 {
+                rig.idle().await;
+                let asked = rig.model.seen().len();
+                rig.tell("curator", &words(2000)).await;
+                rig.model.asked(asked + 1).await;
+            }
+            let summary = rig.events("message_received").await.pop().unwrap().seq;
+            rig.engine().run(Cancel { turn: summary }).await.unwrap();
+            gate.add_permits(10);
+            rig.idle().await;
+            assert_eq!(rig.events("model_failed").await[0].data["fault"], "interrupted");
+            assert_eq!(rig.events("cost_settled").await.len(), rig.events("cost_reserved").await.len());
+        },
+    );
 }
 
 #[test]

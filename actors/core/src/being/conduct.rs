@@ -61,6 +61,13 @@ impl BeingConduct {
             }
         });
     }
+
+    /// A summary is taken by the child of the turn that needs it, which also ends it. A second child would
+    /// close the same request again.
+    fn is_taken_by_another_turn(&self, turn: &super::Turn) -> bool {
+        let other = self.attending.filter(|&attending| turn.is_summary() && attending != turn.id);
+        other.is_some() && (turn.parent == other || turn.opening.is_some())
+    }
 }
 
 impl Conduct for BeingConduct {
@@ -77,6 +84,7 @@ impl Conduct for BeingConduct {
                 being.calls.values().filter(|call| call.is_direct() && may_run(call.id)).map(|call| call.id);
             let unwanted =
                 being.turns.values().filter(|turn| turn.progress.cancelled || status == BeingStatus::Retired);
+            let unwanted = unwanted.filter(|turn| !self.is_taken_by_another_turn(turn));
             (
                 calls.collect::<Vec<_>>(),
                 unwanted.map(|turn| turn.id).collect::<Vec<_>>(),

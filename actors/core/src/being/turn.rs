@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 use silica_events::{
-    BeingId, BeingStatus, Draft, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
+    BeingId, BeingStatus, Draft, LogError, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
     TurnSuspended, log::Health,
 };
 use silica_models::ModelError;
@@ -156,9 +156,22 @@ impl<'a> Driver<'a> {
     }
 
     async fn summarise(&self, summary: Seq) -> Result<Flow> {
-        let outcome = Box::pin(Driver::new(self.core, self.being, summary).outcome()).await?;
+        let outcome = tokio::select! {
+            biased;
+            cancelled = self.cancellation(summary) => cancelled.map(|()| Some(TurnOutcome::Cancelled))?,
+            outcome = Box::pin(Driver::new(self.core, self.being, summary).outcome()) => outcome?,
+        };
         finish(self.core, self.being, summary, outcome).await?;
         Ok(Flow::Go)
+    }
+
+    /// Returns once the user has cancelled a turn that has no child of its own to be told.
+    async fn cancellation(&self, id: Seq) -> Result<()> {
+        let mut commits = self.core.log.progress();
+        while !self.state.read(|being| being.turns.get(&id).is_some_and(|turn| turn.progress.cancelled))? {
+            commits.changed().await.map_err(|_| Error::from(LogError::Closed))?;
+        }
+        Ok(())
     }
 
     async fn ask_model(&mut self, not_before: Option<Timestamp>) -> Result<Flow> {
