@@ -78,7 +78,7 @@ impl Served {
         command.arg("serve").args(more).env_clear().env("SILICA_HOME", home).stdout(Stdio::piped());
         command.envs([("SILICA_MODEL_URL", model_url), ("SILICA_MODEL", "bench")]);
         command.envs([("SILICA_CONTEXT_TOKENS", "1000000"), ("SILICA_LOG", "warn")]);
-        for budget in ["being_day", "day", "month"] {
+        for budget in ["turn", "being_day", "day", "month"] {
             command.args(["--set", &format!("budgets.{budget}_tokens={}", 1_u64 << 50)]);
         }
         let (began, mut process) = (Instant::now(), Process::start(&mut command));
