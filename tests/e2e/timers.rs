@@ -262,7 +262,8 @@ fn a_half_hourly_timer_is_paused_by_the_budget_and_by_a_401_and_the_user_is_told
             "{told:?}"
         );
 
-        rig.clock.set(time("2027-06-01T00:00:00Z"));
+        // Between two occurrences, so that the timer doesn't fire the moment that it is resumed.
+        rig.clock.set(time("2027-06-01T00:10:00Z"));
         rig.model.script(|_| http(401, "bad key"));
         act(rig, "resume", id).await;
         assert_eq!(next_run(rig, id).await.armed, None);
