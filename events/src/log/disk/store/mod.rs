@@ -30,10 +30,11 @@ const _: () = assert!(18 * MAX_VALUE_BYTES < SEGMENT_BYTES as usize / 4);
 const REFRESH_BYTES: u64 = 128 << 20;
 
 const CACHE_BYTES: u64 = 4 << 20;
-/// sled trims a part of its cache only at every 64th use of that part, so a scan, which uses each
-/// page a few times, would fill memory. A large pack is therefore looked up this many times more.
-const CACHE_NUDGES: usize = 8;
-const NUDGED_PACK_BYTES: usize = 4 << 10;
+/// sled trims each of the 256 parts of its cache only at every 64th use of that part, so pages that are
+/// used once or twice would fill memory. A pack is therefore looked up once more for this much of it.
+const BYTES_A_NUDGE: usize = 512;
+/// Reading one pack brings in all of its page, which weighs about this much even if its packs are small.
+const LEAST_READ_BYTES: usize = 12 << 10;
 
 /// sled's threads can hold its lock for a moment after the last handle is gone.
 const LOCK_TRIES: u32 = 1000;
@@ -70,9 +71,8 @@ impl Open {
         Ok(written(&self.db))
     }
 
-    fn nudge_cache(&self, key: &[u8], pack_bytes: usize) -> sled::Result<()> {
-        let nudges = if pack_bytes >= NUDGED_PACK_BYTES { CACHE_NUDGES } else { 0 };
-        (0..nudges).try_for_each(|_| self.db.contains_key(key).map(drop))
+    fn nudge_cache(&self, key: &[u8], bytes: usize) -> sled::Result<()> {
+        (0..bytes / BYTES_A_NUDGE).try_for_each(|_| self.db.contains_key(key).map(drop))
     }
 }
 
@@ -153,7 +153,7 @@ impl Store {
     pub fn pack_from(&self, seq: Seq) -> Result<Option<impl AsRef<[u8]> + use<>>, LogError> {
         self.with(seq, |open| {
             let Some((key, pack)) = open.db.range(key(seq)..).next().transpose()? else { return Ok(None) };
-            open.nudge_cache(&key, pack.len())?;
+            open.nudge_cache(&key, pack.len().max(LEAST_READ_BYTES))?;
             Ok(Some(pack))
         })
     }
