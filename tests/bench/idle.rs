@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde_json::json;
-use silica::{
-    Clock, Engine, Timestamp, async_trait,
-    models::{Delta, Model, ModelError, Reply, Request},
-};
+use silica::{Clock, Engine, Timestamp};
 use silica_events::{TimerFired, TimerRan, WorkKind};
+use silica_tests::Laconic;
 use tokio::{task::JoinSet, time::Instant};
 
 use crate::memory_mib;
@@ -18,19 +16,6 @@ const BEINGS: f64 = 10_000.0;
 /// At full size, all timers fire within a minute.
 const SPACING: Duration = Duration::from_millis(6);
 const WRITERS: usize = 32;
-
-struct Instantly;
-
-#[async_trait]
-impl Model for Instantly {
-    async fn complete(
-        &self,
-        _: Request,
-        _: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
-    ) -> Result<Reply, ModelError> {
-        Ok(Reply { text: "Nothing to report.".to_owned(), ..Reply::default() })
-    }
-}
 
 pub async fn run(scale: f64) {
     let count = ((BEINGS * scale) as usize).max(1);
@@ -46,7 +31,7 @@ pub async fn run(scale: f64) {
 
 async fn open(home: &Path, clock: &Clock) -> Engine {
     let builder =
-        Engine::builder(home).environment(BTreeMap::new()).clock(clock.clone()).model("instant", Instantly);
+        Engine::builder(home).environment(BTreeMap::new()).clock(clock.clone()).model("laconic", Laconic);
     builder
         .setting("budgets.day_tokens", 1u64 << 40)
         .setting("budgets.month_tokens", 1u64 << 40)

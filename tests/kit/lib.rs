@@ -3,6 +3,7 @@
 
 pub mod client;
 pub mod fuzz;
+mod laconic;
 mod model;
 mod probe;
 mod rig;
@@ -11,6 +12,7 @@ pub mod simulation;
 pub mod site;
 pub mod socket;
 
+pub use laconic::Laconic;
 pub use model::ScriptedModel;
 pub use probe::Probe;
 pub use rig::{Rig, Setup, at_every_crash_point};

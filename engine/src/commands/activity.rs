@@ -130,11 +130,9 @@ impl Command for Supervisors {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<SupervisorTree> {
-        let (mut crashed, mut awake, now) =
-            (core.tree.crashes.all(), core.entities.awake(), core.clock().now());
+        let (mut crashed, mut awake) = (core.tree.crashes.all(), core.entities.awake());
         let child = |name, being, standing: Standing| {
-            let refusing_until =
-                Some(standing.ready_at).filter(|&ready| standing.breaker_open() && now < ready);
+            let refusing_until = standing.refuses(core.clock()).then_some(standing.ready_at);
             Child { name, being, crashes: standing.crashes, refusing_until }
         };
         awake.sort();

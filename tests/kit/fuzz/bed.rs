@@ -4,33 +4,20 @@ use std::time::Duration;
 
 use serde_json::json;
 use silica::{
-    Engine, async_trait,
+    Engine,
     commands::{CreateBoard, Replay},
-    models::{Delta, Model, ModelError, Reply, Request},
 };
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use super::Check;
+use crate::Laconic;
 
 /// After this many, the log is replayed and a fresh engine takes over, so that none gets slow or full.
 const INPUTS: usize = 250;
 const LONGEST_CHECK: Duration = Duration::from_secs(100);
 /// A being with no rule in its favour, so that no input can reach beyond its workspace.
 pub const BEING: &str = "Fuzz";
-
-struct Laconic;
-
-#[async_trait]
-impl Model for Laconic {
-    async fn complete(
-        &self,
-        _: Request,
-        _: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
-    ) -> Result<Reply, ModelError> {
-        Ok(Reply { text: "done".to_owned(), ..Reply::default() })
-    }
-}
 
 pub fn on_engine(check: impl AsyncFn(&Engine, &[u8]) -> bool + 'static) -> Check {
     let runtime = Runtime::new().unwrap();

@@ -32,6 +32,11 @@ impl Standing {
         self.crashes >= CRASHES_TO_OPEN
     }
 
+    /// Whether work is refused just now.
+    pub fn refuses(self, clock: &Clock) -> bool {
+        self.breaker_open() && clock.now() < self.ready_at
+    }
+
     /// Waits until it takes work again.
     pub async fn ready(self, clock: &Clock) {
         clock.pause_until(self.ready_at, OPEN_FOR).await;

@@ -48,7 +48,7 @@ impl Browsers {
         let core = call.core();
         let programs = Programs::find(&core.settings()?.web)?;
         if let Some(standing) = core.tree.crashes.standing(&super::worker(call)) {
-            if standing.breaker_open() && core.clock().now() < standing.ready_at {
+            if standing.refuses(core.clock()) {
                 return Err(Error::failed(format!(
                     "the browser has crashed {} times, and is not started again before {}",
                     standing.crashes, standing.ready_at
@@ -104,15 +104,18 @@ impl Browsers {
 }
 
 async fn close_when_idle(core: Core, seat: Arc<Seat>, launched_by: Seq) {
+    let mut waited_for = None;
     loop {
         let mut place = seat.lock().await;
         let watched = place.as_ref().filter(|session| session.launched_by == launched_by);
         let Some(idle_at) = watched.and_then(|session| session.idle_at) else { return };
-        if let Some(session) = place.take_if(|_| idle_at <= core.clock().now()) {
+        if let Some(session) = place.take_if(|_| waited_for == Some(idle_at)) {
             return session.close().await;
         }
         drop(place);
-        core.clock().sleep_until(idle_at).await;
+        let longest = core.settings().map_or(Duration::MAX, |now| now.web.browser_idle_seconds.seconds());
+        core.clock().pause_until(idle_at, longest).await;
+        waited_for = Some(idle_at);
     }
 }
 

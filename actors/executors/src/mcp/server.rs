@@ -127,7 +127,7 @@ impl Link {
 
     fn is_resting(&self, core: &Core) -> bool {
         let standing = core.tree.crashes.standing(&self.worker());
-        standing.is_some_and(|standing| standing.breaker_open() && core.clock().now() < standing.ready_at)
+        standing.is_some_and(|standing| standing.refuses(core.clock()))
     }
 }
 
@@ -146,7 +146,7 @@ async fn supervise(core: &Core, link: &Arc<Link>) {
         if standing.breaker_open() {
             return;
         }
-        tokio::time::sleep(standing.ready_at.since(core.clock().now())).await;
+        standing.ready(core.clock()).await;
     }
 }
 

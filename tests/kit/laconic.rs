@@ -1,0 +1,20 @@
+//! A model in the engine's own process, for runs in which what it says doesn't matter.
+
+use silica::{
+    async_trait,
+    models::{Delta, Model, ModelError, Reply, Request},
+};
+
+/// Says `done`, at once.
+pub struct Laconic;
+
+#[async_trait]
+impl Model for Laconic {
+    async fn complete(
+        &self,
+        _: Request,
+        _: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
+    ) -> Result<Reply, ModelError> {
+        Ok(Reply { text: "done".to_owned(), ..Reply::default() })
+    }
+}
