@@ -26,10 +26,12 @@ pub enum WorkKind {
     Question,
     /// Something that is to happen at this time.
     Due(Timestamp),
+    /// A request to a model whose cost is not settled.
+    Request,
 }
 
 /// What an event does to the table of open work. The log refuses a whole batch if one of its
-/// changes doesn't fit, which is what makes a result, an answer or a firing happen only once.
+/// changes doesn't fit, which is what makes a result, an answer, a charge or a firing happen only once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WorkChange {
     /// Adds a row whose id is the event's own position.

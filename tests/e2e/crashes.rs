@@ -1,13 +1,17 @@
 //! Crashes, restarts and a full disk: every call gets one result, and no effect happens twice.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
 use silica::{
     ErrorCode, OpenError,
-    commands::{AnswerApproval, Ask, CallTool, EventView, ListApprovals, ListNotices, Ruling, Status},
+    commands::{
+        AnswerApproval, Ask, CallTool, EventView, ListApprovals, ListNotices, Request, Ruling, Status,
+    },
 };
+use silica_core::gate::Policy;
 use silica_events::{
-    EffectStarted, ToolCalled, ToolFinished, WorkKind,
+    Cost, CostSettled, Draft, EffectStarted, LogError, Stream, TextStored, ToolCalled, ToolFinished,
+    WorkKind,
     log::{Fault, Health},
 };
 use silica_tests::*;
@@ -239,6 +243,65 @@ fn on_a_full_disk_nothing_acts_and_with_room_everything_goes_on() {
             assert!(!rig.core().log.open_work().iter().any(|work| work.kind == WorkKind::Turn));
         });
     }
+}
+
+#[test]
+fn a_call_that_a_full_disk_fails_before_any_effect_runs_again() {
+    let tool = Probe::default();
+    Setup::new(steps([calls([probe("fill_disk")])])).tool(&tool).run(async |rig| {
+        rig.grant("curator", "function", "probe").await;
+        let mut progress = rig.core().log.progress();
+        rig.tell("curator", "Go.").await;
+        progress.wait_for(|now| now.health != Health::Writing).await.unwrap();
+        // Long enough for the tool to hear of it.
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        rig.core().log.stage_fault(None);
+        progress.wait_for(|now| now.health == Health::Writing).await.unwrap();
+        rig.idle().await;
+        assert_eq!(outcomes(&rig.events("tool_finished").await), ["ok"]);
+    });
+}
+
+#[test]
+fn a_decision_waits_out_a_full_disk_and_one_that_is_dropped_is_never_made() {
+    Setup::default().run(async |rig| {
+        let (log, policy) = (&rig.core().log, rig.core().entity::<Policy>(()));
+        let text = |text: &str| Draft::new(Stream::Engine, TextStored { text: text.to_owned() });
+        log.stage_fault(Some(Fault::Write));
+        log.append_one(text("first")).unwrap();
+        log.sync().await.unwrap_err();
+        let [mut dropped, mut kept] = ["dropped", "kept"]
+            .map(text)
+            .map(|draft| Box::pin(policy.decide_patiently(|_, batch| Ok(batch.add(draft)))));
+        for decision in [&mut dropped, &mut kept] {
+            tokio::time::timeout(Duration::from_millis(50), decision).await.unwrap_err();
+        }
+        drop(dropped);
+        log.stage_fault(None);
+        kept.await.unwrap();
+        let stored = rig.events("text_stored").await;
+        assert_eq!(stored.iter().map(|event| &event.data["text"]).collect::<Vec<_>>(), ["first", "kept"]);
+    });
+}
+
+#[test]
+fn a_plain_request_that_a_crash_cuts_off_is_settled_once() {
+    Setup::new(|_| Say::Stall(Vec::new())).run(async |rig| {
+        tokio::select! {
+            _ = rig.engine().run(Request::new("Be brief.", "Hello.")) => panic!("the model has answered"),
+            () = rig.model.asked(1) => {}
+        }
+        rig.kill().await;
+        rig.start().await;
+        rig.idle().await;
+        let [reserved, settled] = [rig.events("cost_reserved").await, rig.events("cost_settled").await];
+        assert_eq!((settled.len(), &settled[0].data["cost"]), (1, &reserved[0].data["cost"]));
+        assert_eq!(rig.events("model_failed").await[0].data["next"], "give_up");
+
+        let request = settled[0].cause.unwrap();
+        let again = Draft::new(Stream::Ledger, CostSettled { cost: Cost::default(), reported: false });
+        assert_eq!(rig.core().log.append_one(again.caused_by(request)), Err(LogError::NotOpen(request)));
+    });
 }
 
 #[test]

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use silica::{Call, CrashKind, Error, Output, Result, Spec, Tool, async_trait};
+use silica_events::log::Fault;
 
 /// The tool `probe`. Clones share their record of runs.
 #[derive(Clone)]
@@ -15,7 +16,7 @@ pub struct Probe {
     runs: Arc<Mutex<Vec<(String, String)>>>,
 }
 
-/// What the probe is to do. Only `read` and `read_and_die` may run again after a crash.
+/// What the probe is to do. Those that write or hang never run again after a crash.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Act {
@@ -32,6 +33,8 @@ pub enum Act {
     /// Takes the engine down with it.
     ReadAndDie,
     WriteAndDie,
+    /// The first time, fills the disk and fails on that.
+    FillDisk,
 }
 
 impl Default for Probe {
@@ -81,6 +84,12 @@ impl Tool for Probe {
             Act::Hang => std::future::pending().await,
             Act::Block => std::thread::sleep(Duration::from_secs(60)),
             Act::ReadAndDie | Act::WriteAndDie => call.core().log.close()?,
+            Act::FillDisk if self.count("FillDisk") > 1 => {}
+            Act::FillDisk => {
+                call.core().log.stage_fault(Some(Fault::Write));
+                call.store_bytes("text/plain", b"more".to_vec()).await?;
+                call.core().log.sync().await?;
+            }
         }
         Ok(json!({"done": true}).into())
     }

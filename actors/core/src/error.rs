@@ -39,13 +39,6 @@ impl Error {
     }
 }
 
-impl Error {
-    /// Whether it came from a log that could not be written. The log's health may be good again by now.
-    pub(crate) fn is_stall(&self) -> bool {
-        self.message.starts_with(&LogError::Stalled(String::new()).to_string())
-    }
-}
-
 impl From<LogError> for Error {
     fn from(error: LogError) -> Self {
         match error {

@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::Value;
 use silica_events::{
-    Batch, Clock, Log, LogError, ProjectId, Scenario, Seq, Stream,
+    Batch, Clock, Log, LogError, ProjectId, Scenario, Seq, Stream, WorkKind,
     log::{self, Appended, Health},
 };
 use silica_models::Model;
@@ -23,7 +23,7 @@ use crate::{
     Error, Extension, Home, Result, being, directory,
     entities::{Addressed, Entities, Handle},
     lineage::Lineage,
-    model::{BuiltIn, Models},
+    model::{self, BuiltIn, Models},
     secrets::Secrets,
     settings::{Settings, Sources},
     supervisor::{Tree, Workers},
@@ -142,7 +142,11 @@ impl Core {
     }
 
     fn wake_for_open_work(&self) {
-        let streams: BTreeSet<Stream> = self.log.open_work().iter().map(|work| work.stream).collect();
+        let open = self.log.open_work();
+        let plain =
+            open.iter().filter(|work| (work.kind, work.stream) == (WorkKind::Request, Stream::Engine));
+        plain.filter(|work| self.is_inherited(work.id)).for_each(|work| model::give_up(self, work.id));
+        let streams: BTreeSet<Stream> = open.iter().map(|work| work.stream).collect();
         for stream in streams {
             if let Stream::Being(being) = stream {
                 being::wake(self, being);

@@ -15,8 +15,13 @@ family! {
 }
 
 impl CostEvent {
-    pub(super) fn work(&self, _cause: Option<Seq>) -> Vec<WorkChange> {
-        Vec::new()
+    pub(super) fn work(&self, cause: Option<Seq>) -> Vec<WorkChange> {
+        // Without a cause the event names no open request, so the log refuses it.
+        let request = cause.unwrap_or(Seq::START);
+        vec![match self {
+            Self::CostReserved(_) => WorkChange::Within(request),
+            Self::CostSettled(_) => WorkChange::Close(request),
+        }]
     }
 
     pub(super) fn text(&self) -> Option<&str> {

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Dialect, Hash, JsonText, ListChange, Parameters, Part, Seq, Timestamp, ToolSchema, WorkChange};
+use crate::{
+    Cost, Dialect, Hash, JsonText, ListChange, Parameters, Part, Seq, Timestamp, ToolSchema, WorkChange, WorkKind,
+};
 
 family! {
     /// A step of a model call, or something stored for one.
@@ -19,7 +21,10 @@ family! {
 impl ModelEvent {
     pub(super) fn work(&self, _cause: Option<Seq>) -> Vec<WorkChange> {
         match self {
-            Self::ModelRequested(ModelRequested { turn, .. }) | Self::ModelResponded(ModelResponded { turn, .. }) => {
+            Self::ModelRequested(ModelRequested { turn, .. }) => {
+                turn.map(WorkChange::Within).into_iter().chain([WorkChange::Open(WorkKind::Request)]).collect()
+            }
+            Self::ModelResponded(ModelResponded { turn, .. }) | Self::ModelFailed(ModelFailed { turn, .. }) => {
                 turn.map(WorkChange::Within).into_iter().collect()
             }
             _ => Vec::new(),

@@ -32,7 +32,7 @@ pub use self::{
     error::LogError,
     export::{Exported, Import, MAX_CHUNK_BYTES},
     options::{CrashPoint, Cut, Fault, Options},
-    progress::{Health, Progress},
+    progress::{Health, Progress, StallWatch},
     verify::Verified,
 };
 use self::{

@@ -35,7 +35,27 @@ pub struct Progress {
     pub health: Health,
 }
 
+/// Tells whether a failure may be the disk's doing, even once the disk takes events again.
+#[derive(Debug, Clone)]
+pub struct StallWatch {
+    log: Log,
+    stalls_ended: u64,
+}
+
+impl StallWatch {
+    /// Whether the log has refused events at any time since the watch began.
+    pub fn saw_one(&self) -> bool {
+        let state = self.log.shared().state.lock();
+        state.stalls_ended != self.stalls_ended || state.health() != Health::Writing
+    }
+}
+
 impl Log {
+    /// Begins to watch for a stall.
+    pub fn watch_for_stall(&self) -> StallWatch {
+        StallWatch { log: self.clone(), stalls_ended: self.shared().state.lock().stalls_ended }
+    }
+
     /// Waits until all that was appended before the call is on disk. Fails at once while stalled.
     pub async fn sync(&self) -> Result<(), LogError> {
         self.sync_unless(|health| *health != Health::Writing).await

@@ -45,6 +45,8 @@ pub(super) struct Pending {
 pub(super) struct State {
     pub tables: Tables,
     pub phase: Phase,
+    /// How many stalls have ended.
+    pub stalls_ended: u64,
     pub pending: Pending,
     pub durable: Seq,
     /// Somebody waits for the events up to here to be durable.
@@ -63,6 +65,7 @@ impl State {
             wanted: tables.head,
             tables,
             phase: Phase::Writing,
+            stalls_ended: 0,
             pending: Pending::default(),
             work_waiters: HashMap::new(),
             recent: VecDeque::new(),

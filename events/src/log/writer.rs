@@ -92,6 +92,7 @@ impl Writer {
         if matches!(state.phase, Phase::Stalled(_)) {
             tracing::info!("the log can be written again");
             state.phase = Phase::Writing;
+            state.stalls_ended += 1;
         }
         let progress = progress(&state);
         drop(state);

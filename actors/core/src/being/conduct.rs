@@ -51,8 +51,9 @@ impl BeingConduct {
         let awake = core.entity::<Being>(self.id);
         while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(async move {
+            let stall = core.log.watch_for_stall();
             let mut ended = turn::catching_panics(child).await;
-            if ended.as_ref().is_err_and(|error| error.is_stall() || core.log.work(work).is_none()) {
+            if ended.is_err() && (stall.saw_one() || core.log.work(work).is_none()) {
                 ended = Ok(());
             }
             // On a full disk, starting again at once would only fail again.
@@ -62,8 +63,7 @@ impl BeingConduct {
         });
     }
 
-    /// A summary is taken by the child of the turn that needs it, which also ends it. A second child would
-    /// close the same request again.
+    /// A summary is taken by the child of the turn that needs it, which also ends it.
     fn is_taken_by_another_turn(&self, turn: &super::Turn) -> bool {
         let other = self.attending.filter(|&attending| turn.is_summary() && attending != turn.id);
         other.is_some() && (turn.parent == other || turn.opening.is_some())

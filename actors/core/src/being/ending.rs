@@ -38,7 +38,6 @@ impl Ending {
         if let TurnOutcome::Failed { message, .. } = &mut outcome {
             core.secrets.mask_string(message);
         }
-        core.writable().await?;
         // Closed by the being's own actor, so that a worker's `effect_started` can't slip in unseen.
         let why = Error::failed(if outcome == TurnOutcome::Cancelled {
             "the turn was cancelled"
@@ -48,7 +47,7 @@ impl Ending {
         let state = core.entity::<Being>(being);
         if state.read(|state| state.calls_of(turn).next().is_some())? {
             state
-                .decide(move |state, batch| {
+                .decide_patiently(move |state, batch| {
                     let calls: Vec<OpenCall> =
                         state.calls_of(turn).flat_map(|call| state.call_and_children(call.id)).collect();
                     calls.iter().for_each(|call| tool::close_unfinished(batch, being, call, &why));

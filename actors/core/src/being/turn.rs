@@ -6,7 +6,7 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 use silica_events::{
     BeingId, BeingStatus, Draft, LogError, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
-    TurnSuspended, log::Health,
+    TurnSuspended,
 };
 use silica_models::ModelError;
 use tokio::sync::watch;
@@ -83,12 +83,10 @@ impl<'a> Driver<'a> {
 
     /// An error that isn't the disk's fails the turn, not the being.
     async fn outcome(mut self) -> Result<Option<TurnOutcome>> {
-        let core = self.core;
+        let (core, stall) = (self.core, self.core.log.watch_for_stall());
         match catching_panics(self.drive()).await {
             Ok(outcome) => Ok(outcome),
-            Err(error) if error.is_stall() || core.log.progress().borrow().health != Health::Writing => {
-                core.writable().await.map(|()| None)
-            }
+            Err(_) if stall.saw_one() => core.writable().await.map(|()| None),
             Err(Error { code, message }) => {
                 Ok(Some(TurnOutcome::Failed { code, message, needs_user: false }))
             }

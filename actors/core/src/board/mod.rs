@@ -137,7 +137,6 @@ pub async fn import(core: &Core, boards: Vec<BoardOpened>, name: Option<String>)
     }
     let (curator, settings) = (core.find_being(CURATOR)?.id, core.settings()?);
     boards.iter().try_for_each(|board| checks::whole(&settings.limits, board))?;
-    core.writable().await?;
     let open_all = move |roster: &Roster, batch: &mut silica_events::Batch<'_>| {
         let hand = Hand {
             settings,
@@ -159,7 +158,7 @@ pub async fn import(core: &Core, boards: Vec<BoardOpened>, name: Option<String>)
         };
         boards.into_iter().map(open).collect()
     };
-    core.entity::<Roster>(()).decide(open_all).await
+    core.entity::<Roster>(()).decide_patiently(open_all).await
 }
 
 /// A board without columns. `origin` is a position that no other board is made from.

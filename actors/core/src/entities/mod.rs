@@ -58,24 +58,43 @@ impl<E: Addressed> Handle<E> {
     /// Has the entity's actor run `decide` and append what it adds to the batch, in any stream; or
     /// nothing, if it fails. No event can come between the state that it sees and its own.
     ///
-    /// `decide` holds the log's lock and must be pure: its time and ids come from the batch.
+    /// `decide` holds the log's lock and must be pure: its time and ids come from the batch. Once this
+    /// future is dropped, the decision has been made or never will be.
     pub async fn decide<T: Send + 'static>(
         &self,
         decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.submit(&Undecided::new(decide)).await
+    }
+
+    /// The same, but waits out a full disk.
+    pub async fn decide_patiently<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let undecided = Undecided::new(decide);
+        loop {
+            let stall = self.core.log.watch_for_stall();
+            match self.submit(&undecided).await {
+                Err(_) if stall.saw_one() && undecided.0.lock().is_some() => self.core.writable().await?,
+                decided => return decided,
+            }
+        }
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        undecided: &Undecided<impl FnOnce(&E, &mut Batch<'_>) -> Result<T> + Send + 'static>,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let undecided = Arc::new(Mutex::new(Some(decide)));
-        let (handle, posted) = (self.clone(), Arc::clone(&undecided));
+        let (handle, posted) = (self.clone(), Arc::clone(&undecided.0));
         self.post(Mail::Decide(Box::new(move || {
-            let decide = posted.lock().take();
-            let _ = decide.map(|decide| reply.send(handle.decide_now(decide)));
+            let decided = handle.decide_once(&mut posted.lock());
+            drop(reply.send(decided));
         })));
         // An actor that fails or is stopped drops its mail. That is no fault of a decision that it never
         // began, which the entity's lock keeps in order without it.
-        answer.await.unwrap_or_else(|_| match undecided.lock().take() {
-            Some(decide) => self.decide_now(decide),
-            None => Err(Error::failed(format!("the actor of {} failed to decide", self.slot.stream))),
-        })
+        answer.await.unwrap_or_else(|_| self.decide_once(&mut undecided.0.lock()))
     }
 
     pub(crate) fn post(&self, mail: Mail) {
@@ -83,9 +102,16 @@ impl<E: Addressed> Handle<E> {
     }
 
     pub(crate) fn decide_now<T>(&self, decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T>) -> Result<T> {
+        self.decide_once(&mut Some(decide))
+    }
+
+    /// Takes `decide` from its place only to run it, so it is still there if the log took no batch.
+    fn decide_once<T>(&self, decide: &mut Option<impl FnOnce(&E, &mut Batch<'_>) -> Result<T>>) -> Result<T> {
+        if decide.is_none() {
+            return Err(Error::failed(format!("the actor of {} failed to decide", self.slot.stream)));
+        }
         let log = &self.core.log;
         self.with_replica(|replica| {
-            let mut decide = Some(decide);
             loop {
                 let decided = log.append(|batch| {
                     let current = batch.stream_head(self.slot.stream)? == replica.position();
@@ -114,6 +140,21 @@ impl<E: Addressed> Handle<E> {
         let result = act(&mut replica);
         *place = Some(replica);
         result
+    }
+}
+
+/// A decision on its way to an actor, which holds the lock while it makes it. Dropping withdraws it.
+struct Undecided<F>(Arc<Mutex<Option<F>>>);
+
+impl<F> Undecided<F> {
+    fn new(decide: F) -> Self {
+        Self(Arc::new(Mutex::new(Some(decide))))
+    }
+}
+
+impl<F> Drop for Undecided<F> {
+    fn drop(&mut self) {
+        let _withdrawn = self.0.lock().take();
     }
 }
 

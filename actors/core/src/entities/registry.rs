@@ -86,7 +86,7 @@ impl Entities {
             return Arc::clone(slot);
         }
         if awake.slots.len() >= awake.thin_at.max(CROWDED) {
-            awake.thin_out();
+            awake.thin_out(now);
         }
         if can_sleep(stream) && !std::mem::replace(&mut awake.sweeping, true) {
             core.tree.spawn(sweep(core.clone()));
@@ -124,18 +124,18 @@ impl Entities {
 }
 
 impl Awake {
-    /// Returns the states of those that did.
-    fn sleep_if_unused_since(&mut self, time: Timestamp) -> Vec<AnyLoaded> {
+    /// Returns the states of those that did. A use that seems to lie after `now` was before the clock was set back.
+    fn sleep_if_unused_between(&mut self, time: Timestamp, now: Timestamp) -> Vec<AnyLoaded> {
         let idle = self.slots.extract_if(|&stream, (slot, used)| {
-            can_sleep(stream) && Arc::strong_count(slot) == 1 && *used <= time
+            can_sleep(stream) && Arc::strong_count(slot) == 1 && (*used <= time || now < *used)
         });
         idle.map(|(_, (slot, _))| Arc::clone(&slot.state)).collect()
     }
 
-    fn thin_out(&mut self) {
+    fn thin_out(&mut self, now: Timestamp) {
         let mut times: Vec<Timestamp> = self.slots.values().map(|(_, used)| *used).collect();
         let middle = times.len() / 2;
-        self.sleep_if_unused_since(*times.select_nth_unstable(middle).1);
+        self.sleep_if_unused_between(*times.select_nth_unstable(middle).1, now);
         self.thin_at = self.slots.len() + self.slots.len() / 2;
     }
 }
@@ -153,9 +153,11 @@ fn can_sleep(stream: Stream) -> bool {
 async fn sweep(core: Core) {
     loop {
         let began = core.clock().now();
-        core.clock().sleep_until(began + IDLE).await;
-        let asleep = core.entities.awake.lock().sleep_if_unused_since(began);
-        asleep.iter().for_each(|state| state.leave(&core));
+        core.clock().pause_until(began + IDLE, IDLE).await;
+        let asleep = core.entities.awake.lock().sleep_if_unused_between(began, core.clock().now());
+        let leaving = core.clone();
+        let _ =
+            tokio::task::spawn_blocking(move || asleep.iter().for_each(|state| state.leave(&leaving))).await;
         let mut awake = core.entities.awake.lock();
         if !awake.slots.keys().any(|&stream| can_sleep(stream)) {
             awake.sweeping = false;

@@ -231,7 +231,6 @@ async fn reserve(
     let requested = Draft::new(requester.stream(), requested).caused_by(requester.cause);
     let mut progress = core.log.progress();
     loop {
-        core.writable().await?;
         progress.mark_unchanged();
         let (settings, inherited, claim, requested) =
             (core.settings()?, core.last_inherited(), claim.clone(), requested.clone());
@@ -246,7 +245,7 @@ async fn reserve(
                 ledger.broken_by(&claim, &settings.budgets, batch.now(), |request| request <= inherited);
             Ok(error.map(|error| Err(Refusal { error, needs_user: true })))
         };
-        match core.entity::<Ledger>(()).decide(decide).await? {
+        match core.entity::<Ledger>(()).decide_patiently(decide).await? {
             Some(reserved) => return Ok(reserved),
             None => drop(progress.changed().await),
         }

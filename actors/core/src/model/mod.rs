@@ -8,6 +8,7 @@ mod record;
 
 pub(crate) use attempt::{Refusal, Requester, attempt, resolve_or_record};
 pub use ledger::{Ledger, Spending};
+pub(crate) use plain::give_up;
 pub use plain::request;
 pub use profiles::{BuiltIn, Models, Piece, Resolved, Streamed};
 pub(crate) use record::Unanswered;

@@ -1,12 +1,12 @@
 //! A request outside any turn: a system prompt and a message in, text out.
 
 use silica_events::{
-    AfterFailure, Cost, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, Record, Stream,
+    AfterFailure, Cost, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, Record, Seq, Stream,
     Surroundings, TextStored,
 };
 use silica_models::ModelError;
 
-use super::{Requester, attempt, resolve_or_record};
+use super::{Requester, Unanswered, attempt, resolve_or_record};
 use crate::{
     Core, Error, Result,
     prompt::{self, Lists, Records, library},
@@ -28,6 +28,20 @@ pub async fn request(core: &Core, profile: Option<&str>, system: &str, message: 
     // Dropped halfway, it would leave its reservation standing.
     core.tree.spawn(async move { drop(sender.send(ask(&asking, profile, system, message).await)) });
     reply.await.unwrap_or_else(|_| Err(Error::failed("the engine stopped before the model answered")))
+}
+
+/// Settles a request that an earlier run left unanswered. Its caller is gone, so it is not made again.
+pub(crate) fn give_up(core: &Core, request: Seq) {
+    let settling = core.clone();
+    core.tree.spawn(async move {
+        let settled = async {
+            let unanswered = Unanswered::find(&settling, request)?;
+            settling.append_patiently(|batch| unanswered.record(batch)).await
+        };
+        if let Err(error) = settled.await {
+            tracing::warn!(%request, %error, "a request that was cut off is not settled");
+        }
+    });
 }
 
 async fn ask(core: &Core, profile: Option<String>, system: String, message: String) -> Result<String> {

@@ -154,14 +154,18 @@ impl Unanswered {
         })
     }
 
+    /// Adds nothing if the request has been settled meanwhile.
     pub fn record(&self, batch: &mut Batch<'_>) {
+        if !batch.is_open(self.charge.request) {
+            return;
+        }
         self.charge.settle(batch);
         let failed = ModelFailed {
             turn: self.turn,
             fault: ModelFault::Interrupted,
             message: "the request was cut off before its answer came".to_owned(),
             overflow: None,
-            next: AfterFailure::Retry(batch.now()),
+            next: self.turn.map_or(AfterFailure::GiveUp, |_| AfterFailure::Retry(batch.now())),
             cost: self.charge.cost,
         };
         batch.add(Draft::new(self.stream, failed).caused_by(self.charge.request));

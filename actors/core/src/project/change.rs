@@ -86,9 +86,10 @@ pub(super) async fn apply(
     act: impl FnOnce(&mut Change<'_, '_>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let facts = Facts::gather(core, project)?;
-    core.writable().await?;
     let project = core.entity::<Project>(project);
-    project.decide(move |state, batch| Change::decide(state, batch, hand, facts, act).map(drop)).await
+    project
+        .decide_patiently(move |state, batch| Change::decide(state, batch, hand, facts, act).map(drop))
+        .await
 }
 
 impl<'a, 'b> Change<'a, 'b> {

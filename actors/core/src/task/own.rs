@@ -45,9 +45,8 @@ async fn change(
     hand: Hand,
     act: impl FnOnce(&mut Desk<'_, '_>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
-    core.writable().await?;
     let tasks = core.entity::<Tasks>(hand.being);
-    tasks.decide(move |tasks, batch| decide(tasks, batch, hand, act).map(drop)).await
+    tasks.decide_patiently(move |tasks, batch| decide(tasks, batch, hand, act).map(drop)).await
 }
 
 pub(crate) fn extension() -> Arc<dyn Extension> {

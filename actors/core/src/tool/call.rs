@@ -176,14 +176,13 @@ impl Call {
         let _waiting = self.pause_deadline();
         let begin = || async {
             let running = Arc::clone(&self.core().effects).read_owned().await;
-            self.core().writable().await?;
             let (id, started) = (self.id(), Draft::new(self.stream(), EffectStarted {}));
             // Decided by the being's actor, so that whatever else goes wrong a call begins only once.
             let once = move |being: &Being, batch: &mut Batch<'_>| match being.call(id) {
                 Some(call) if !call.effect_started => Ok(batch.add(started.caused_by(id))),
                 _ => Err(Error::conflict("the call has already begun or ended")),
             };
-            self.core().entity::<Being>(self.being().id).decide(once).await?;
+            self.core().entity::<Being>(self.being().id).decide_patiently(once).await?;
             Ok::<_, Error>(running)
         };
         self.0.effect.get_or_try_init(begin).await?;
@@ -227,9 +226,8 @@ impl Call {
     {
         self.expect(CrashKind::Internal)?;
         let (id, finisher, entity) = (self.id(), Finisher::new(self)?, self.core().entity::<E>(entity));
-        self.core().writable().await?;
         entity
-            .decide(move |state, batch| {
+            .decide_patiently(move |state, batch| {
                 batch.set_cause(id);
                 let outcome = finisher.outcome(Ok(decide(state, batch)?))?;
                 finisher.record(batch, outcome, Vec::new());
@@ -245,7 +243,7 @@ impl Call {
             return Err(Error::limit(format!("scripts may call scripts {MOST_DEPTH} deep at most")));
         }
         // The other call may change the world, and running this one again would repeat that.
-        if self.0.effect.get().is_none() {
+        if !self.has_begun() {
             self.begin_effect().await?;
         }
         let draft = run::draft_from_value(
@@ -284,6 +282,11 @@ impl Call {
             depth: self.0.context.depth + 1,
             ..self.0.context.clone()
         }
+    }
+
+    /// Whether this run of it has recorded `effect_started`.
+    pub(super) fn has_begun(&self) -> bool {
+        self.0.effect.initialized()
     }
 
     pub(crate) fn stream(&self) -> Stream {

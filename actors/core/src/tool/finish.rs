@@ -75,9 +75,8 @@ impl Finisher {
 /// Closes a call that is no longer running, and what it left open.
 pub(crate) async fn abandon(core: &Core, being: BeingId, call: Seq, mut why: Error) -> Result<()> {
     core.secrets.mask_string(&mut why.message);
-    core.writable().await?;
     core.entity::<Being>(being)
-        .decide(move |state, batch| {
+        .decide_patiently(move |state, batch| {
             state.call_and_children(call).iter().for_each(|open| close_unfinished(batch, being, open, &why));
             Ok(())
         })

@@ -1,6 +1,6 @@
 //! From `tool_called` to a result: the checks, the gate, the worker and the deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde_json::Value;
 use silica_events::{
@@ -122,13 +122,23 @@ pub(super) async fn run_within(core: &Core, being: BeingId, id: Seq, parent: Opt
     };
     let context =
         parent.map_or_else(|| context(core, being, &record), |parent| Ok(parent.context_of_script()))?;
-    let call = Call::new(core.clone(), id, core.being_entry(being)?, record.envelope.owner, context);
-    let result = match admit(&call, called).await {
-        Ok((tool, prepared)) => match supervise(&call, &tool, prepared).await {
-            Ok(result) => result,
-            Err(crash) => return finish::abandon(core, being, id, crash).await,
-        },
-        Err(refusal) => Err(refusal),
+    let (call, result) = loop {
+        let call =
+            Call::new(core.clone(), id, core.being_entry(being)?, record.envelope.owner, context.clone());
+        let stall = core.log.watch_for_stall();
+        let result = match admit(&call, called).await {
+            Ok((tool, prepared)) => match supervise(&call, &tool, prepared).await {
+                Ok(result) => result,
+                Err(crash) => return finish::abandon(core, being, id, crash).await,
+            },
+            Err(refusal) => Err(refusal),
+        };
+        // A full disk is no fault of the call. Unless that has changed the world, it runs again when there is room.
+        if result.is_ok() || call.has_begun() || !stall.saw_one() {
+            break (call, result);
+        }
+        let _waiting = call.pause_deadline();
+        core.writable().await?;
     };
     let (result, images) = match result {
         Ok(Output { value: None, .. }) => return Ok(()),
@@ -226,14 +236,13 @@ async fn admit(call: &Call, called: &ToolCalled) -> Result<(Arc<Registered>, Pre
 
 async fn wait_for_restart(core: &Core, tool: &str) -> Result<()> {
     let Some(standing) = core.tree.crashes.standing(tool) else { return Ok(()) };
-    if standing.breaker_open() && core.clock().now() < standing.ready_at {
+    if standing.refuses(core.clock()) {
         let (crashes, ready_at) = (standing.crashes, standing.ready_at);
         return Err(Error::failed(format!(
             "{tool} has crashed {crashes} times, and is not run again before {ready_at}"
         )));
     }
-    // A back-off is short, unless the clock was set back meanwhile.
-    tokio::time::sleep(standing.ready_at.since(core.clock().now()).min(Duration::from_secs(1))).await;
+    standing.ready(core.clock()).await;
     Ok(())
 }
 

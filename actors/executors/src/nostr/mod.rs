@@ -45,7 +45,6 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
     let (board, author) =
         (Picture::of(core, project, None)?.board.id, keys_or_new(core)?.public_key().to_hex());
     let published = BoardPublished { project, board, author, relays: relays.into_iter().collect() };
-    core.writable().await?;
     let decide = move |all: &Publications, batch: &mut silica_events::Batch<'_>| {
         let is_twin =
             |it: &Publication| it.board == published.board && it.author == published.author && !it.withdrawn;
@@ -56,7 +55,7 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
         }
         Ok(batch.add(draft(project, published)))
     };
-    core.entity::<Publications>(()).decide(decide).await?;
+    core.entity::<Publications>(()).decide_patiently(decide).await?;
     core.extension::<Publisher>()?.deliver_now(core, project).await
 }
 

@@ -65,6 +65,15 @@ fn written_envelopes() -> Vec<Envelope> {
 }
 
 #[test]
+fn the_kinds_of_open_work_are_frozen() {
+    use WorkKind::{Call, Due, Question, Request, Turn};
+    assert_eq!(
+        hex(&codec::encode(&[Turn, Call, Question, Due(Timestamp(5)), Request]).unwrap()),
+        "000102030a04"
+    );
+}
+
+#[test]
 fn an_envelope_and_its_hash_are_frozen() {
     let envelope = &written_envelopes()[0];
     assert_eq!(hex(&codec::encode(envelope).unwrap()), ENVELOPE);
