@@ -1,11 +1,12 @@
 //! A being's turn, from message to reply.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use silica::{
-    ErrorCode,
+    Call, CrashKind, ErrorCode, Output, Spec, Tool, async_trait,
     commands::{Ask, Cancel, NewConversation, Ruling, Status, Update},
 };
+use silica_core::timer;
 use silica_tests::*;
 use tokio::sync::{Semaphore, mpsc};
 
@@ -170,6 +171,44 @@ fn cancelling_ends_a_turn_wherever_it_stands() {
         assert_eq!(rig.engine().run(Cancel { turn: acting }).await.unwrap_err().code, ErrorCode::NotFound);
         rig.model.script(|_| say("back"));
         assert_eq!(rig.ask("curator", "Hello.").await, "back");
+    });
+}
+
+/// Hands out its call and never ends, like a worker that has not yet noticed that it was stopped.
+#[derive(Clone)]
+struct Straggler(mpsc::UnboundedSender<Call>);
+
+#[async_trait]
+impl Tool for Straggler {
+    type Arguments = BTreeMap<String, Value>;
+
+    fn spec(&self) -> Spec {
+        Spec::new("straggler", "For tests.")
+    }
+
+    fn crash_kind(&self, _: &Self::Arguments) -> CrashKind {
+        CrashKind::Internal
+    }
+
+    async fn run(&self, call: &Call, _: Self::Arguments) -> silica::Result<Output> {
+        self.0.send(call.clone()).unwrap();
+        std::future::pending().await
+    }
+}
+
+#[test]
+fn a_call_that_was_cancelled_can_change_nothing_afterwards() {
+    let (sender, mut running) = mpsc::unbounded_channel();
+    Setup::new(steps([calls([("straggler", json!({}))])])).tool(&Straggler(sender)).run(async |rig| {
+        rig.grant("curator", "function", "straggler").await;
+        let turn = rig.tell("curator", "Go.").await;
+        let call = running.recv().await.unwrap();
+        rig.engine().run(Cancel { turn }).await.unwrap();
+        rig.wait_for("turn_finished", 1).await;
+
+        let late = timer::Request { message: "Late.".into(), interval: Some(600.0), ..Default::default() };
+        let refusal = timer::create(&call, late).await.err().map(|error| error.code);
+        assert_eq!((refusal, rig.events("timer_created").await.len()), (Some(ErrorCode::Conflict), 0));
     });
 }
 

@@ -228,6 +228,10 @@ impl Call {
         let (id, finisher, entity) = (self.id(), Finisher::new(self)?, self.core().entity::<E>(entity));
         entity
             .decide_patiently(move |state, batch| {
+                // A worker that is stopped runs on to its next wait, by when its call may have a result.
+                if !batch.is_open(id) {
+                    return Err(Error::conflict("the call has already ended"));
+                }
                 batch.set_cause(id);
                 let outcome = finisher.outcome(Ok(decide(state, batch)?))?;
                 finisher.record(batch, outcome, Vec::new());
