@@ -123,6 +123,27 @@ fn after_a_failed_compaction_the_message_is_answered_and_the_next_turn_summarise
 }
 
 #[test]
+fn a_round_that_neither_fits_nor_can_be_summarised_is_still_shown_and_so_not_repeated() {
+    for is_refused in [false, true] {
+        let hire =
+            ("silicon_manager", json!({"action": "create_being", "name": "Book", "soul": words(9000)}));
+        let script = move |seen: &Seen| match seen.round() {
+            _ if seen.is_summary() => http(400, "no"),
+            0 => calls([hire.clone()]),
+            _ if is_refused => http(400, "prompt is too long"),
+            _ => say("done"),
+        };
+        with_window(4096, script).run(async |rig| {
+            let ended = rig.engine().ask("curator", "Hire Book.").await;
+            assert_eq!(rig.events("tool_called").await.len(), 1);
+            assert_eq!(ended.err().map(|error| error.code), is_refused.then_some(ErrorCode::Limit));
+            let last = rig.model.last();
+            assert_eq!((last.results().len(), last.tools().len(), rig.model.seen().len()), (1, 0, 3));
+        });
+    }
+}
+
+#[test]
 fn a_summary_that_is_cancelled_while_its_request_is_out_settles_that_once() {
     let gate = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
     let held = http(400, "no").after(&gate);

@@ -59,7 +59,8 @@ impl Work {
         drop(state);
         match dice.u8(..100) {
             0..12 => error(dice),
-            _ if seen.is_summary() => say("A summary."),
+            // Were all summaries alike, a turn could come to the same prompt twice by right.
+            _ if seen.is_summary() => say(&format!("Summary {left}.")),
             12..40 => say(&format!("{} {SECRET}", "Done. ".repeat(dice.usize(1..60)))),
             40..70 if let Some((tool, arguments)) = left_in_doubt(seen) => calls([(tool, arguments)]),
             _ => calls((0..dice.u8(1..=3)).map(|_| self.call(dice)).collect::<Vec<_>>()),

@@ -144,8 +144,7 @@ pub(crate) async fn fit(
     let fixed =
         |tools: &[Offer]| system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>();
     while fixed(&tools) > room.whole && tools.pop().is_some() {}
-    let fixed = fixed(&tools);
-    let free = room.whole.saturating_sub(fixed);
+    let free = room.whole.saturating_sub(fixed(&tools));
 
     let history = limits.history_tokens.size() * BYTES_PER_TOKEN;
     if !turn.is_summary() && !turn.progress.summary_failed {
@@ -158,19 +157,23 @@ pub(crate) async fn fit(
             return Ok(Fitted::Summarise { turn: Some(turn.id), through });
         }
     }
-    own.trim(free);
+    // A model that is shown nothing of what it has just done would do it again.
+    own.trim_all_but_newest(free);
+    while fixed(&tools) + own.bytes() > room.whole && tools.pop().is_some() {}
+    let free = room.whole.saturating_sub(fixed(&tools) + own.bytes());
     if turn.is_summary() {
-        past.summary = sizer.transcript(&view.past, free - own.bytes())?;
+        past.summary = sizer.transcript(&view.past, free)?;
     } else {
-        past.trim(history.min(free - own.bytes()));
+        past.trim(history.min(free));
         past.start_with_user();
     }
 
-    let bytes = fixed + past.bytes() + own.bytes();
+    let bytes = fixed(&tools) + past.bytes() + own.bytes();
+    let can_shrink = bytes > least_bytes && bytes <= room.whole;
     let messages = past.into_parts().chain(opening.parts).chain(own.into_parts()).collect();
     let lists = Lists { system, tools: library::schemas(core, &tools).await?, messages };
     let prompt = super::join(&lists, records)?;
-    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink: bytes > least_bytes }))
+    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink }))
 }
 
 /// The event that says what a task's or a project's turn is for, and the tool that moves that on.

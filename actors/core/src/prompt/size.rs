@@ -73,6 +73,14 @@ impl Run {
         }
     }
 
+    /// Like [`Self::trim`], but the newest step, or else the summary, stays even if it doesn't fit.
+    pub fn trim_all_but_newest(&mut self, fits: usize) {
+        if let Some(newest) = self.steps.pop_back() {
+            self.trim(fits.saturating_sub(newest.bytes));
+            self.steps.push_back(newest);
+        }
+    }
+
     pub fn start_with_user(&mut self) {
         while self
             .steps
