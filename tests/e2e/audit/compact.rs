@@ -36,6 +36,8 @@ async fn fill(rig: &mut Rig) {
         .as_str()
         .unwrap()
         .to_owned();
+    // The curator is briefed on a new project, but a task would end that turn, perhaps before its request.
+    rig.idle().await;
     let (file, large) = (rig.workspace(&id).join("a.txt"), format!("{MARK} ").repeat(3000));
     for (tool, mut arguments) in [
         ("project", json!({"action": "update", "name": MARK, "description": MARK})),
@@ -80,7 +82,7 @@ fn no_byte_of_a_destroyed_project_is_left_in_a_running_engines_home() {
         assert_eq!(marked(&rig.home), [] as [PathBuf; 0]);
         assert_eq!(rig.engine().run(Verify::default()).await.unwrap(), before);
         let replayed = rig.engine().run(Replay::default()).await.unwrap();
-        assert_eq!((replayed.erased, replayed.erased_requests > 0), (before.erased, true));
+        assert_eq!((replayed.erased, replayed.erased_requests), (before.erased, 1));
         assert_eq!(rig.ask("curator", "Still there?").await, "done");
     });
 }
