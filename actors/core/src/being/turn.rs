@@ -30,7 +30,10 @@ pub(super) async fn run(
 ) -> Result<()> {
     let outcome = tokio::select! {
         biased;
-        _ = cancelled.wait_for(|&cancelled| cancelled).map(drop) => Some(TurnOutcome::Cancelled),
+        // The signal also ends when the actor stops or fails. The turn then stays open for the next one.
+        told = cancelled.wait_for(|&cancelled| cancelled).map(|told| told.is_ok()) => {
+            told.then_some(TurnOutcome::Cancelled)
+        }
         outcome = Driver::new(&core, being, id).outcome() => outcome?,
     };
     finish(&core, being, id, outcome).await
@@ -216,5 +219,40 @@ impl<'a> Driver<'a> {
     async fn append(&self, event: impl Into<silica_events::Event>) -> Result<Seq> {
         let draft = Draft::new(Stream::Being(self.being), event).caused_by(self.id);
         self.core.append_patiently(|batch| batch.add(draft.clone())).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use silica_events::{Log, Sender, Subject, Surroundings};
+
+    use super::*;
+    use crate::{Home, Options, being::Delivery, directory::CURATOR};
+
+    #[tokio::test]
+    async fn a_turn_whose_actor_is_gone_stays_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::create(folder.path()).unwrap();
+        let log = Log::open(&home.log(), Default::default()).unwrap();
+        let core = Core::start(home, log, Options::default()).await.unwrap();
+        // Nobody is woken: the test takes the actor's place.
+        core.log.observe(|_| {});
+        let (being, settings) = (core.find_being(CURATOR).unwrap().id, core.settings().unwrap());
+        let message = Delivery {
+            from: Sender::User,
+            text: "Go.".to_owned(),
+            subject: Subject::User,
+            surroundings: Surroundings::default(),
+            after: None,
+            priority: Delivery::USUAL_PRIORITY,
+        };
+        let turn = core.log.append(|batch| message.record(batch, &settings.limits, being)).unwrap();
+        for (is_cancelled, stays_open) in [(false, true), (true, false)] {
+            let (cancel, cancelled) = watch::channel(is_cancelled);
+            drop(cancel);
+            run(core.clone(), being, turn, cancelled).await.unwrap();
+            assert_eq!(core.log.work(turn).is_some(), stays_open);
+        }
+        core.shut_down().await.unwrap();
     }
 }
