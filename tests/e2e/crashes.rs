@@ -10,7 +10,7 @@ use silica::{
 };
 use silica_core::gate::Policy;
 use silica_events::{
-    Cost, CostSettled, Draft, EffectStarted, LogError, Stream, TextStored, ToolCalled, ToolFinished,
+    Cost, CostSettled, Draft, EffectStarted, LogError, Seq, Stream, TextStored, ToolCalled, ToolFinished,
     WorkKind,
     log::{Fault, Health},
 };
@@ -189,6 +189,36 @@ fn clean_restarts_are_not_held_against_a_turn() {
         }
         rig.model.asked(9).await;
         assert_eq!(rig.events("turn_finished").await, []);
+    });
+}
+
+#[test]
+fn clean_stops_among_running_turns_lose_no_turn_and_fail_no_call() {
+    let (tool, beings) = (Probe::default(), ["Ada", "Bo", "Cy", "Di"]);
+    let file = json!({"action": "write", "path": "a.txt", "content": "Hello."});
+    let round = [probe("read"), ("system", json!({"action": "list_beings"})), ("disk", file)];
+    Setup::new(steps([calls(round.clone()), calls(round)])).tool(&tool).run(async |rig| {
+        for being in beings {
+            rig.being(being).await;
+            rig.grant(being, "function", "probe").await;
+        }
+        let before = rig.events("tool_finished").await.len();
+        for being in beings {
+            rig.tell(being, "Go.").await;
+        }
+        for events in [60, 10, 30, 20, 40, 25] {
+            let stop_at = Seq(rig.core().log.head().0 + events);
+            rig.until(|core| (core.log.head() >= stop_at || core.log.open_work().is_empty()).then_some(()))
+                .await;
+            rig.stop().await;
+            rig.start().await;
+        }
+        rig.idle().await;
+        let ended = rig.events("turn_finished").await;
+        let replied = ended.iter().filter(|turn| turn.data["outcome"]["replied"].is_object());
+        assert_eq!(replied.count(), beings.len(), "{ended:?}");
+        assert_ne!(rig.events("turn_resumed").await, []);
+        assert_eq!(outcomes(&rig.events("tool_finished").await[before..]), ["ok"; 24]);
     });
 }
 

@@ -3,6 +3,7 @@
 
 pub mod client;
 pub mod fuzz;
+mod inquest;
 mod laconic;
 mod model;
 mod probe;

@@ -21,8 +21,9 @@ use silica::{
 };
 use silica_core::Core;
 use silica_events::{LogError, Record, WorkKind, log::Cut};
+use tokio::time::timeout;
 
-use crate::{Say, ScriptedModel, Seen, model::Script, say};
+use crate::{Say, ScriptedModel, Seen, inquest, model::Script, say};
 
 /// Only so that a test that waits for ever fails instead.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(240);
@@ -93,12 +94,17 @@ impl Setup {
         let patience = self.patience;
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-        let whole = async {
-            let mut rig = Rig::new(self).await;
-            test(&mut rig).await;
-            rig.audit().await;
-        };
-        runtime.block_on(async { tokio::time::timeout(patience, whole).await.expect("the test is stuck") });
+        runtime.block_on(async {
+            let mut rig = timeout(patience, Rig::new(self)).await.expect("the engine is stuck in its start");
+            let whole = async {
+                test(&mut rig).await;
+                rig.audit().await;
+            };
+            if timeout(patience, whole).await.is_err() {
+                let place = rig.engine.as_ref().map(|engine| inquest::whereabouts(&engine.core().log));
+                panic!("the test is stuck {}", place.as_deref().unwrap_or("with no engine open"));
+            }
+        });
         runtime.shutdown_background();
     }
 }
@@ -406,13 +412,14 @@ impl Rig {
     }
 
     /// On a reopened home, so that it is the disk that is checked.
-    async fn audit(mut self) {
+    async fn audit(&mut self) {
         self.spare();
         self.stop().await;
         self.start_quietly().await;
         let verified = self.engine().run(Verify::default()).await.expect("the log verifies");
         let replayed = self.engine().run(Replay::default()).await.expect("the log replays");
         assert_eq!(replayed.checked, verified.checked);
+        assert_eq!(inquest::cancelled_unasked(&self.core().log), [], "turns were cancelled for no reason");
         assert!(self.model.seen().iter().all(Seen::is_paired), "a request parted a call from its result");
         self.stop().await;
     }
