@@ -193,6 +193,19 @@ fn clean_restarts_are_not_held_against_a_turn() {
 }
 
 #[test]
+fn one_who_waits_through_a_stop_is_told_which_turn_goes_on() {
+    Setup::new(|_| Say::Stall(vec![])).run(async |rig| {
+        let engine = rig.engine().clone();
+        let (asked, ()) = tokio::join!(engine.ask("curator", "Think."), async {
+            rig.model.asked(1).await;
+            rig.stop().await;
+        });
+        let message = asked.unwrap_err().message;
+        assert!(message.starts_with("the engine stopped before turn 4 had ended"), "{message}");
+    });
+}
+
+#[test]
 fn clean_stops_among_running_turns_lose_no_turn_and_fail_no_call() {
     let (tool, beings) = (Probe::default(), ["Ada", "Bo", "Cy", "Di"]);
     let file = json!({"action": "write", "path": "a.txt", "content": "Hello."});

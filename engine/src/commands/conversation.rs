@@ -188,7 +188,8 @@ pub(super) fn surroundings(
 }
 
 async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
-    let finished = super::unless_stalled(core, turn, being::outcome_of(core, turn)).await?;
+    let finished =
+        super::unless_stalled(core, &format!("turn {turn}"), being::outcome_of(core, turn)).await?;
     let TurnOutcome::Replied { reply } = finished.outcome else {
         return Err(
             Error::of_turn(&finished.outcome).unwrap_or_else(|| Error::failed("the turn has no reply"))
@@ -268,7 +269,8 @@ impl Command for Cancel {
             being::cancel(batch, being, self.turn);
             Ok::<_, Error>(())
         })?;
-        super::unless_stalled(core, self.turn, being::outcome_of(core, self.turn)).await?;
+        super::unless_stalled(core, &format!("turn {}", self.turn), being::outcome_of(core, self.turn))
+            .await?;
         Ok(Done {})
     }
 }

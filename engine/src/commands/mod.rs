@@ -241,11 +241,7 @@ async fn metered<T: Send + 'static>(
 
 /// Waits for open work, unless the disk fills up first: the caller is then told, and the work goes on
 /// when there is room.
-async fn unless_stalled<T>(
-    core: &Core,
-    work: silica_events::Seq,
-    wait: impl Future<Output = Result<T>>,
-) -> Result<T> {
+async fn unless_stalled<T>(core: &Core, work: &str, wait: impl Future<Output = Result<T>>) -> Result<T> {
     use silica_events::log::Health;
     let mut progress = core.log.progress();
     let stalled = async {

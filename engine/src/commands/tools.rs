@@ -160,7 +160,8 @@ impl Command for CallTool {
             core.log.sync().await?;
             updates::follow(context, being, call, core.models.streamed()).await?;
         }
-        let end = super::unless_stalled(core, call, tool::end_of(core, being, call)).await?;
+        let end =
+            super::unless_stalled(core, &format!("call {call}"), tool::end_of(core, being, call)).await?;
         let mut result = ToolResult::from(end.outcome);
         for stored in end.images.into_iter().filter(|_| self.pictures) {
             result.pictures.extend(core.log.record(stored)?.get().map(
