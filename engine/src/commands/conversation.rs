@@ -12,7 +12,8 @@ use silica_core::{
 };
 use silica_events::{
     Access, BeingId, BeingStatus, ConversationCleared, Draft, Event, Finish, MessageReceived, ModelResponded,
-    ProjectSelected, Scenario, Sender, Seq, Stream, Subject, Surroundings, ToolCalled, TurnOutcome, WorkKind,
+    ProjectSelected, Scenario, Sender, Seq, Stream, Subject, Surroundings, ToolCalled, TurnFinished,
+    TurnOutcome, WorkKind,
 };
 
 use super::{Command, Context, Done, ToolResult, Update, updates};
@@ -187,9 +188,12 @@ pub(super) fn surroundings(
     Ok(Surroundings { scenario, project, card: None, dir: dir.map(open).transpose()? })
 }
 
+async fn end_of(core: &Core, turn: Seq) -> Result<TurnFinished> {
+    super::unless_stalled(core, &format!("turn {turn}"), being::outcome_of(core, turn)).await
+}
+
 async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
-    let finished =
-        super::unless_stalled(core, &format!("turn {turn}"), being::outcome_of(core, turn)).await?;
+    let finished = end_of(core, turn).await?;
     let TurnOutcome::Replied { reply } = finished.outcome else {
         return Err(
             Error::of_turn(&finished.outcome).unwrap_or_else(|| Error::failed("the turn has no reply"))
@@ -269,8 +273,7 @@ impl Command for Cancel {
             being::cancel(batch, being, self.turn);
             Ok::<_, Error>(())
         })?;
-        super::unless_stalled(core, &format!("turn {}", self.turn), being::outcome_of(core, self.turn))
-            .await?;
+        end_of(core, self.turn).await?;
         Ok(Done {})
     }
 }
