@@ -1,0 +1,1 @@
+//! A PDF's text in reading order, and its pages as pictures.

@@ -1,0 +1,1 @@
+//! Pictures scaled and turned upright for a language model.
