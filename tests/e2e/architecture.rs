@@ -11,6 +11,7 @@ const CRATES: &[(&str, &str)] = &[
     ("events", ""),
     ("snapshots", "events"),
     ("actors/calendars", ""),
+    ("actors/formats", ""),
     ("actors/inference", ""),
     ("actors/models", "events"),
     ("actors/local", "events inference models"),

@@ -1,0 +1,1 @@
+//! Converters between foreign formats and Markdown.
