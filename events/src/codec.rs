@@ -20,7 +20,7 @@ pub struct CodecError(pub(crate) String);
 
 /// Encodes a value as it is stored.
 pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, CodecError> {
-    encode_with(value, &|_| None)
+    bincode::serde::encode_to_vec(value, CONFIG).map_err(|error| CodecError(error.to_string()))
 }
 
 /// Gives a replacement for the content of a string or byte string, or `None` to keep it.
