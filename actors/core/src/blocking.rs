@@ -9,3 +9,12 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
         Err(_) => Err(Error::failed("the engine is stopping")),
     })
 }
+
+/// The same, but a panic becomes an error that names the work as `what`.
+pub async fn blocking_caught<T: Send + 'static>(
+    what: &str,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.map_err(|error| Error::failed(format!("{what} crashed: {error}")))?
+}

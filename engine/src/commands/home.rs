@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Lifecycle, Result};
+use silica_core::{Error, Lifecycle, Result, blocking::blocking_caught};
 use silica_events::{Seq, TimerId};
 use tokio::sync::mpsc;
 
 use super::{Command, Context, Moment, blocking, with_progress};
-pub use crate::copy::{BackedUp, Backup, NewHome};
 use crate::{
     audit::{Progress, ProgressReporter},
     copy,
 };
+
+pub use crate::copy::{BackedUp, Backup, NewHome};
 
 /// Makes a new home from the history up to an event. Its timers are paused and its open work is held.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,8 +77,7 @@ impl Restore {
     /// Restores without a running engine, as when the only home is lost.
     pub async fn run_alone(self, progress: Option<mpsc::Sender<Progress>>) -> Result<NewHome> {
         let restore = move || copy::restore(&self.file, &self.dir, &mut ProgressReporter::new(progress));
-        let restored = tokio::task::spawn_blocking(restore).await;
-        restored.map_err(|error| Error::failed(format!("the command crashed: {error}")))?
+        blocking_caught("the command", restore).await
     }
 }
 

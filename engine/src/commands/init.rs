@@ -8,8 +8,10 @@ use silica_core::{
     Core, Error, Result, model,
     settings::{ANY_MODEL, ENVIRONMENT_PROFILE, HEADERS, PROFILES, Profile, Settings, Source, Sources},
     text,
+    tool::ToolRequest,
 };
 use silica_models::Provider;
+use silica_tools::config::{SetProfile, UnsetSetting};
 
 use super::{CallTool, Command, Context, Items, SecretValue, SetSecret};
 
@@ -70,11 +72,9 @@ impl Command for Init {
         if let Some((value, name)) = self.key.zip(profile.api_key.clone()) {
             SetSecret { name, value, hosts: None }.run(context).await?;
         }
-        configure(
-            context,
-            json!({"action": "set_ai_config", "profile": name, "settings": set, "default": true}),
-        )
-        .await?;
+        let (settings, default) = (Some(set), Some(true));
+        let change = SetProfile { profile: Some(name.clone()), settings, default, ..SetProfile::default() };
+        configure(context, change).await?;
         let Profile { url, model, api_key: secret, .. } = profile;
         let key_stored = secret.as_ref().is_some_and(|secret| core.secrets.stored().contains_key(secret));
         let has_key = secret.as_ref().is_some_and(|secret| core.secrets.value(secret).is_some());
@@ -197,9 +197,9 @@ fn fields(profile: &Profile) -> Map<String, Value> {
     others.chain(headers).filter(|(field, value)| field != HEADERS && !value.is_null()).collect()
 }
 
-async fn configure(context: &Context<()>, arguments: Value) -> Result<Value> {
+async fn configure<R: ToolRequest>(context: &Context<()>, request: R) -> Result<Value> {
     let calling = Context::new(context.core.clone(), context.channel.clone(), None);
-    CallTool::new("config", arguments).run(&calling).await?.into_result()
+    CallTool::new(R::TOOL, request.into_arguments()?).run(&calling).await?.into_result()
 }
 
 /// Unsets these settings of a profile. It fails if the profile's key would remain.
@@ -218,7 +218,7 @@ async fn clear(context: &Context<()>, name: &str, cleared: Vec<String>) -> Resul
     }
     for key in cleared {
         if core.sources().source(core, &key)? == Source::Written {
-            configure(context, json!({"action": "unset", "key": key})).await?;
+            configure(context, UnsetSetting { key }).await?;
         }
     }
     if drops_key && core.settings()?.get(&key_setting).is_ok_and(|(_, below)| !below.is_null()) {

@@ -32,10 +32,12 @@ mod usage;
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use silica_core::{Core, Error, Result};
+use silica_core::{Core, Error, Result, blocking::blocking_caught};
 use tokio::sync::mpsc;
 
 use self::approvals::{Allow, Deny};
+use crate::audit::{Progress, ProgressReporter};
+
 #[cfg(feature = "nostr")]
 pub use self::relays::{FetchBoard, FetchedBoard, PublishBoard, Published, RelayState, UnpublishBoard};
 pub use self::{
@@ -72,7 +74,6 @@ pub use self::{
     usage::{Figures, Prices, ShowPrices, ShowUsage, TimeRange, UpdatePrices, UsageItem, UsageReport, Used},
 };
 pub(crate) use self::{context::Context, perform::read_view};
-use crate::audit::{Progress, ProgressReporter};
 
 /// A command that the engine runs. Only Silica implements this trait.
 pub trait Command: Serialize + DeserializeOwned + Send + 'static {
@@ -244,9 +245,7 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce(&Core) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let core = core.clone();
-    tokio::task::spawn_blocking(move || work(&core))
-        .await
-        .map_err(|error| Error::failed(format!("the command crashed: {error}")))?
+    blocking_caught("the command", move || work(&core)).await
 }
 
 /// The same for work that yields its progress.

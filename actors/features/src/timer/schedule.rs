@@ -9,7 +9,7 @@ use croner::{
     parser::{CronParser, FixedTimeRule},
 };
 use silica_calendars::{Recurrence, Zone};
-use silica_core::{Error, Result, text};
+use silica_core::{Error, Result, blocking::blocking_caught, text};
 use silica_events::{TimerSchedule, TimerSet, Timestamp};
 
 /// Missed occurrences of a cron line or of conditions are found one by one, and counted up to this number.
@@ -124,9 +124,7 @@ impl Schedule {
 pub(super) async fn search_blocking<T: Send + 'static>(
     search: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let searched = tokio::task::spawn_blocking(search).await;
-    searched
-        .unwrap_or_else(|error| Err(Error::failed(format!("the search for the next firing failed: {error}"))))
+    blocking_caught("the search for the next firing", search).await
 }
 
 fn cron(line: &str) -> Result<Cron> {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
-use silica_core::{Core, Error, Result, tool::Call};
+use silica_core::{Core, Result, blocking::blocking_caught, tool::Call};
 use silica_events::{
     BeingId, Envelope, Seq, Timestamp,
     log::{LogError, Walk},
@@ -43,8 +43,7 @@ impl Query {
         self,
         read: impl FnOnce(&Core, &mut Events) -> Result<Value> + Send + 'static,
     ) -> Result<Value> {
-        let done = tokio::task::spawn_blocking(move || read(&self.core, &mut self.events()?)).await;
-        done.map_err(|error| Error::failed(format!("reading the log stopped: {error}")))?
+        blocking_caught("reading the log", move || read(&self.core, &mut self.events()?)).await
     }
 
     /// A page of the events that `show` makes something of. Its `next` is a position in the log, so
