@@ -13,11 +13,12 @@ const CRATES: &[(&str, &str)] = &[
     ("actors/calendars", ""),
     ("actors/formats", ""),
     ("actors/inference", ""),
+    ("actors/sandbox", ""),
     ("actors/models", "events"),
     ("actors/local", "events inference models"),
     ("actors/core", "events snapshots calendars models"),
     ("actors/features", "events snapshots calendars models core"),
-    ("actors/executors", "events snapshots calendars models core"),
+    ("actors/executors", "sandbox events snapshots calendars models core"),
     ("actors/tools", "events snapshots calendars models core features executors"),
     ("engine", "events snapshots calendars models core features executors tools local"),
 ];
