@@ -49,6 +49,8 @@ events! {
     ProjectSelected,
     MessageReceived, TurnStarted, TurnSuspended, TurnResumed, TurnCancelRequested, TurnFinished, TurnAnswered,
     ModelCorrected,
+    ConversationOpened, ConversationRenamed, ConversationMoved, ConversationDeleted, ConversationUsed, TurnPlaced,
+    TurnKept, FileAttached, DataSupplied, MessageAdded, MessagesTaken, PersonMet,
     TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded,
     ToolCalled, EffectStarted, ToolFinished, FileChanging, CallResumed,
     RuleAdded, RuleRemoved, AnswerRemembered, AnswerRevoked, PermissionDecided, ApprovalRequested,

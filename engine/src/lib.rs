@@ -61,8 +61,8 @@ pub use silica_core::{
     tool::{Output, Scenarios, Spec},
 };
 pub use silica_events::{
-    Access, Answer, Answerer, BeingId, ChatId, Clock, Cost, ErrorCode, Hash, NoteText, Permission,
-    PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId, Timestamp, Topic,
-    Verdict,
+    Access, Answer, Answerer, BeingId, ChatId, Clock, ConversationId, Cost, ErrorCode, Hash, NoteText,
+    Permission, PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId, Timestamp,
+    Topic, Verdict,
 };
 pub use tool::{Call, CrashKind, Tool};

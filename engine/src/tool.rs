@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use silica_core::{
     Error, Result,
+    being::Being,
     tool::{self, Output, Spec, ToolRequest},
 };
-use silica_events::{ErrorCode, Seq};
+use silica_events::{ConversationId, DataSupplied, ErrorCode, PersonMet, Seq};
 
 use crate::commands::{ToolResult, read_view};
 
@@ -87,6 +88,26 @@ impl Call {
     /// The turn that the call is part of, if any.
     pub fn turn(&self) -> Option<Seq> {
         self.0.turn()
+    }
+
+    /// The id of the conversation that the call is made in, if any.
+    pub fn conversation(&self) -> Result<Option<ConversationId>> {
+        Ok(self.0.place()?.map(|place| place.conversation))
+    }
+
+    /// The [`person`](crate::commands::Ask::person) whose conversation that is, unless it is the user's.
+    pub fn person(&self) -> Result<Option<String>> {
+        let met = self.0.person()?.map(|person| self.0.core().log.record(person.0)).transpose()?;
+        Ok(met.and_then(|met| Some(met.get::<PersonMet>()?.name.clone())))
+    }
+
+    /// The [`data`](crate::commands::Ask::data) that came with the turn's message, or `null`. It is the same after
+    /// a restart.
+    pub fn data(&self) -> Result<Value> {
+        let (core, being) = (self.0.core(), self.0.being().id);
+        let supplied = core.entity::<Being>(being).read(|being| being.turns.get(&self.turn()?)?.data)?;
+        let supplied = supplied.map(|event| core.log.record(event)).transpose()?;
+        Ok(supplied.and_then(|it| Some(it.get::<DataSupplied>()?.data.to_value())).unwrap_or_default())
     }
 
     /// The folder that relative paths start in. It may not exist yet.

@@ -87,6 +87,14 @@ id!(
     ProjectId, "project"
 );
 id!(
+    /// The id of a conversation.
+    ConversationId, "conversation"
+);
+id!(
+    /// The id of someone other than the user, as one being knows them.
+    PersonId, "person"
+);
+id!(
     /// The id of a timer.
     TimerId, "timer"
 );

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, ChatId, Owner, ProjectId, TimerId};
+use crate::{BeingId, ChatId, ConversationId, Owner, PersonId, ProjectId, TimerId};
 
 /// Declares [`Stream`] from a table. A row has a variant, and then its name or what follows the id in its name.
 /// A stream with a being's or a project's id belongs to that being or project.
@@ -101,4 +101,10 @@ streams! {
     Relays "relays",
     /// The homes that this one was forked or restored from.
     Lineage "lineage",
+    /// The list of conversations, and the keys of the user's messages.
+    Conversations "conversations",
+    /// The history of a conversation other than a being's first.
+    Conversation(ConversationId) "",
+    /// What a being remembers of one person.
+    PersonalMemory(PersonId) ".memory",
 }

@@ -72,7 +72,7 @@ async fn play(rig: &mut Rig, index: usize, op: Op) {
         Op::Rule(allow) => {
             rig.rule("network", format!("h{}.test", index % 3), if allow { "allow" } else { "deny" }).await
         }
-        Op::Afresh => drop(rig.engine().run(NewConversation { being: "curator".into() }).await.unwrap()),
+        Op::Afresh => drop(rig.engine().run(NewConversation::new("curator")).await.unwrap()),
         Op::Restart => rig.restart().await,
     }
 }

@@ -78,7 +78,7 @@ fn the_conversation_outlives_a_restart_until_it_is_started_afresh() {
         rig.ask("curator", "Who am I?").await;
         assert_eq!(roles(&rig.model.last()), ["system", "user", "assistant", "user"]);
         assert!(rig.model.last().mentions("Grace"));
-        rig.engine().run(NewConversation { being: "curator".into() }).await.unwrap();
+        rig.engine().run(NewConversation::new("curator")).await.unwrap();
         rig.ask("curator", "Hello.").await;
         assert_eq!(roles(&rig.model.last()), ["system", "user"]);
     });

@@ -1,6 +1,7 @@
 //! The handle to a running engine, and which of the open work that engine runs.
 
 use std::{
+    collections::BTreeSet,
     ops::Deref,
     sync::{
         Arc,
@@ -8,6 +9,7 @@ use std::{
     },
 };
 
+use parking_lot::Mutex;
 use silica_events::{Batch, Clock, Event, Log, LogError, Scenario, Seq, Stream};
 use silica_snapshots::Replica;
 
@@ -37,6 +39,8 @@ pub struct Shared {
     /// The last event from before this start.
     inherited: Seq,
     resuming: AtomicBool,
+    /// The turns of earlier runs that the user has asked for again.
+    asked_again: Mutex<BTreeSet<Seq>>,
     defers_tasks: bool,
     /// The lineage is read once, because a home is only marked as a copy before an engine starts on it.
     lineage: Lineage,
@@ -71,6 +75,7 @@ impl Core {
             registry,
             inherited,
             resuming,
+            asked_again: Mutex::default(),
             defers_tasks,
             lineage,
             held_through,
@@ -180,6 +185,12 @@ impl Core {
     /// Whether this engine runs a turn. Otherwise the turn waits for an engine that resumes.
     pub fn takes(&self, turn: Seq, scenario: Scenario) -> bool {
         let deferred = self.defers_tasks && matches!(scenario, Scenario::Task | Scenario::Project);
-        self.takes_up(turn) && (self.is_resuming() || !deferred)
+        (self.takes_up(turn) && (self.is_resuming() || !deferred)) || self.asked_again.lock().contains(&turn)
+    }
+
+    pub(crate) fn ask_again(&self, turn: Seq) {
+        if !self.takes_up(turn) && !self.is_held(turn) {
+            self.asked_again.lock().insert(turn);
+        }
     }
 }

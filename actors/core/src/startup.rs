@@ -12,7 +12,7 @@ use silica_snapshots::Snapshots;
 
 use crate::{
     Core, Home, Lifecycle, Registry, Result,
-    being::Being,
+    being::{Being, Conversation, RecentLists},
     blocking::blocking,
     directory::{self, Directory},
     entities::Entities,
@@ -63,6 +63,8 @@ impl Core {
         let embedded = models.iter().map(|(name, _)| name.clone()).collect();
         registry.add(Arc::new(Sources::load(&home.config(), &environment, flags, embedded)?));
         registry.add(Arc::new(Models::new(models, built_in, announce)));
+        registry.add(Arc::new(RecentLists::default()));
+        registry.add(Arc::new(turn::Waiters::default()));
         register_entities(&mut registry);
 
         // Branches stop in this order. A turn that outlived its tool's worker would record the call as failed.
@@ -126,6 +128,7 @@ impl Core {
 
 fn register_entities(registry: &mut Registry) {
     registry.entity::<Being>(|stream| matches!(stream, Stream::Being(_)));
+    registry.entity::<Conversation>(|stream| matches!(stream, Stream::Conversation(_)));
     registry.entity::<Directory>(|stream| stream == Stream::Directory);
     registry.entity::<Inbox>(|stream| stream == Stream::Inbox);
     registry.entity::<Ledger>(|stream| stream == Stream::Ledger);

@@ -3,6 +3,7 @@
 
 pub mod chat;
 pub mod contributor;
+pub mod conversation;
 pub mod database;
 pub mod defaults;
 pub mod knowledge;
@@ -26,5 +27,6 @@ pub fn register(registry: &mut Registry) {
     notes::register(registry);
     knowledge::register(registry);
     database::register(registry);
+    conversation::register(registry);
     search::register(registry);
 }

@@ -22,7 +22,7 @@ mod webview_browser;
 
 #[cfg(feature = "nostr")]
 pub use board::nostr;
-use silica_core::Registry;
+use silica_core::{Registry, tool::PersonalTools};
 
 /// The everyday tools. Models are shown them first, and they win a tie for room in a small context window.
 const SHOWN_FIRST: &[&str] = &[
@@ -44,8 +44,14 @@ const SHOWN_FIRST: &[&str] = &[
     "project_work_note",
 ];
 
+const PERSONAL: PersonalTools = PersonalTools {
+    always: &["memory", "log", "calendar", "network", "execute_code", "help", "load_tools", "read_result"],
+    with_folder: &["disk", "shell"],
+};
+
 /// Registers these tools. Call it after the features have registered theirs.
 pub fn register(registry: &mut Registry) {
+    registry.add(std::sync::Arc::new(PERSONAL));
     registry.tool(disk::Disk);
     registry.tool(calendar::Calendars);
     registry.tool(network::Network);

@@ -34,7 +34,9 @@ impl Tool for LoadTools {
     }
 
     async fn run(&self, call: &Call, Arguments { tools }: Arguments) -> Result<Output> {
-        let offers = call.core().tools().offers(call.being(), call.surroundings())?;
+        let (mut offers, person) =
+            (call.core().tools().offers(call.being(), call.surroundings())?, call.person()?);
+        offers.retain(|offer| !offer.tool.is_kept_from(call.core(), person, call.surroundings()));
         let mut allowance = Allowance::of(call)?;
         let (mut loaded, mut definitions) = (Vec::new(), Vec::new());
         for offer in named(&offers, &tools)? {

@@ -9,7 +9,8 @@ use silica_core::{
     prompt::{Allowance, READ_RESULT},
     tool::{self, Call, CrashKind, Output, Scenarios, Spec, Tool},
 };
-use silica_events::{CallOrigin, CallOutcome, Seq, Stream, ToolCalled};
+use silica_events::{CallOrigin, CallOutcome, FileAttached, Seq, Stream, ToolCalled};
+use silica_features::conversation::People;
 
 /// The size of a result without its text.
 const FRAME_BYTES: usize = r#"{"text":"","bytes":4294967295,"next":4294967295}"#.len();
@@ -36,11 +37,7 @@ impl Tool for ReadResult {
     }
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
-        let outcome = own_result(call, Seq(arguments.call)).await?;
-        let whole = match &outcome {
-            CallOutcome::Result(json) => json.as_str(),
-            CallOutcome::Error { message, .. } => message,
-        };
+        let whole = own_text(call, Seq(arguments.call)).await?;
         let (offset, bytes) = (arguments.offset.unwrap_or(0), whole.len());
         if offset > bytes {
             return Err(Error::invalid(format!("the offset is past the end: the result has {bytes} bytes")));
@@ -55,14 +52,16 @@ impl Tool for ReadResult {
     }
 }
 
-async fn own_result(call: &Call, earlier: Seq) -> Result<CallOutcome> {
+/// The result of one of the caller's earlier calls, or a file that was attached to one of its messages.
+async fn own_text(call: &Call, earlier: Seq) -> Result<String> {
     let (core, being) = (call.core(), call.being().id);
     // The user's own calls are in the curator's stream, but passed no gate.
     let is_own = earlier > Seq::START && earlier < call.id() && {
         let record = core.log.record(earlier)?;
         let is_users = |called: &ToolCalled| matches!(called.origin, CallOrigin::User(_));
         record.envelope.stream == Stream::Being(being)
-            && record.is::<ToolCalled>()
+            && (record.is::<ToolCalled>() || record.is::<FileAttached>())
+            && People::visible_to(call)?(earlier)?
             && (call.by_user() || !record.get().is_some_and(is_users))
     };
     if !is_own {
@@ -73,7 +72,13 @@ async fn own_result(call: &Call, earlier: Seq) -> Result<CallOutcome> {
     if core.log.work(earlier).is_some() {
         return Err(Error::conflict(format!("call {earlier} has no result yet")));
     }
-    tool::result_of(core, being, earlier).await
+    if let Some(attached) = core.log.record(earlier)?.get::<FileAttached>() {
+        return Ok(attached.text.clone());
+    }
+    Ok(match tool::result_of(core, being, earlier).await? {
+        CallOutcome::Result(json) => json.as_str().to_owned(),
+        CallOutcome::Error { message, .. } => message,
+    })
 }
 
 /// The longest start of `text` that takes at most `max_bytes` bytes as a JSON string, and at least a character.

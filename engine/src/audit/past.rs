@@ -47,7 +47,7 @@ impl PastState<'_> {
             "switched_off": Vec::from_iter(directory.state().switched_off(SwitchScope::Being(id))),
             "projects": Vec::from_iter(roster.state().joined_by(id).map(|listing| listing.id)),
             "selected_project": being.project,
-            "conversation_steps": being.conversation.steps.len(),
+            "conversation_steps": being.first.thread.steps.len(),
             "open_turns": Vec::from_iter(being.turns.keys()),
             "open_calls": Vec::from_iter(being.calls.keys()),
             "remembered": self.remembered(id)?,
@@ -111,7 +111,7 @@ impl PastState<'_> {
     }
 
     fn memories(&self, being: BeingId) -> Result<Value> {
-        let memory = self.entity::<Memory>(being)?;
+        let memory = self.entity::<Memory>(being.into())?;
         by_id(memory.state().within(Timestamp(i64::MIN)..=Timestamp(i64::MAX)), |(id, kept)| {
             Ok((id, json!({"key": kept.key, "content": self.text(id.0)?, "time": kept.time})))
         })

@@ -9,14 +9,14 @@ use silica_core::{
     gate,
     prompt::{self, Records},
 };
-use silica_events::{Hash, Log, ModelRequested, PermissionDecided, Seq, Stream};
+use silica_events::{Hash, Log, ModelRequested, PermissionDecided, Seq};
 
 use super::{
     ProgressReporter,
     rebuild::{Depth, Rebuilder},
 };
 
-/// Past this many streams in the middle of a chain of requests, their lists are dropped and found
+/// Past this many chains of requests, their lists are dropped and found
 /// again when needed, which bounds the memory.
 const MAX_CHAINS: usize = 4096;
 
@@ -40,13 +40,13 @@ pub struct Replayed {
 
 pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Replayed> {
     let mut replayed = Replayed::default();
-    let mut chains: HashMap<Stream, (Seq, Lists)> = HashMap::new();
+    let mut chains: HashMap<Seq, Lists> = HashMap::new();
     let mut records = Records::new(core.log.clone());
     let mut entities = Rebuilder::begin(core, Depth::Whole)?;
     reporter.begin("replaying", core.log.head().0);
     for record in core.log.scan(Seq::START) {
         let record = record?;
-        let (seq, stream) = (record.seq(), record.envelope.stream);
+        let seq = record.seq();
         replayed.checked += 1;
         replayed.erased += u64::from(record.event.is_none());
         reporter.reach(seq.0);
@@ -61,8 +61,8 @@ pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Rep
             replayed.decisions += 1;
         }
         if let Some(request) = record.get::<ModelRequested>() {
-            let lists = match chains.remove(&stream).filter(|(last, _)| Some(*last) == request.base) {
-                Some((_, mut lists)) => {
+            let lists = match request.base.and_then(|base| chains.remove(&base)) {
+                Some(mut lists) => {
                     lists.apply(request);
                     lists
                 }
@@ -77,7 +77,7 @@ pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Rep
             if chains.len() >= MAX_CHAINS {
                 chains.clear();
             }
-            chains.insert(stream, (seq, lists));
+            chains.insert(seq, lists);
         }
     }
     replayed.entities = entities.finish(reporter)?.entities;

@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use silica_events::Seq;
 
 use super::{
-    approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, doctor, events,
-    history, inbox, init, mcp, notify, parse, secret, serve, usage, work,
+    approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
+    doctor, events, history, inbox, init, mcp, notify, parse, secret, serve, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -36,6 +36,9 @@ pub enum Command {
     Chat(ask::Recipient),
     /// Send a being one message, and print its reply
     Ask(ask::Arguments),
+    /// List, search, rename, export and delete conversations
+    #[command(alias = "conversation")]
+    Conversations(conversations::Arguments),
     /// Run the engine until it is stopped
     Serve(serve::Arguments),
     /// Offer a being's tools to an MCP client, on standard input and output
@@ -125,7 +128,7 @@ impl Arguments {
     pub fn read() -> Self {
         let arguments = Self::parse();
         if arguments.command.is_some() && arguments.to != ask::Recipient::default() {
-            let message = "--being, --project and --dir go after the command that takes them";
+            let message = "--being, --conversation, --project and --dir go after the command that takes them";
             Self::command().error(ErrorKind::ArgumentConflict, message).exit();
         }
         arguments
@@ -136,7 +139,7 @@ impl Command {
     pub fn turn_scope(&self) -> TurnScope {
         match self {
             Self::Serve(_) | Self::Chat(_) | Self::Mcp(_) => TurnScope::Everything,
-            Self::Ask(_) | Self::Timer { .. } => TurnScope::NewWork,
+            Self::Ask(_) | Self::Call(_) | Self::Timer { .. } => TurnScope::NewWork,
             Self::Board { action: Some(board::Action::Comment { .. }) } => TurnScope::NewWork,
             _ => TurnScope::Messages,
         }

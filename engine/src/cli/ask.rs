@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, Session, input, output, parse, status, turn_display};
-use crate::commands::{Ask, DefaultModel, NewConversation, Status};
+use silica_core::Result;
+use silica_events::{ConversationId, Seq};
+
+use super::{Outcome, Session, connection::Connection, input, output, parse, status, turn_display};
+use crate::commands::{Ask, DefaultModel, History, NewConversation, Status};
 
 /// Who is spoken to, and about what.
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -11,6 +14,9 @@ pub struct Recipient {
     /// The being to talk to [default: curator]
     #[arg(long, value_name = "B")]
     pub being: Option<String>,
+    /// The conversation's name or id; a new name starts one [default: the folder's own]
+    #[arg(long, short = 'c', value_name = "NAME")]
+    pub conversation: Option<String>,
     /// The project that the conversation is about
     #[arg(long, value_name = "P")]
     pub project: Option<String>,
@@ -25,7 +31,26 @@ impl Recipient {
     }
 
     pub fn ask(&self, message: String) -> Ask {
-        Ask { project: self.project.clone(), dir: self.dir.clone(), ..Ask::new(self.name(), message) }
+        let Self { conversation, project, dir, .. } = self.clone();
+        Ask { conversation, project, dir, ..Ask::new(self.name(), message) }
+    }
+
+    /// Takes the being from the conversation, if only the conversation's id is given.
+    pub async fn complete(&mut self, engine: &Connection) -> Result<()> {
+        let id = self.conversation.clone().filter(|name| name.parse::<ConversationId>().is_ok());
+        if id.is_some() && self.being.is_none() {
+            let history = History { conversation: id, before: Some(Seq::START), ..History::default() };
+            self.being = engine.run(history).await?.conversation.map(|it| it.being);
+        }
+        Ok(())
+    }
+
+    /// Starts a conversation, and addresses it from now on.
+    pub async fn start_new(&mut self, engine: &Connection, name: Option<String>) -> Result<()> {
+        let new =
+            NewConversation { being: self.name().to_owned(), name, dir: self.dir.clone(), person: None };
+        self.conversation = Some(engine.run(new).await?.id.to_string());
+        Ok(())
     }
 }
 
@@ -39,22 +64,27 @@ pub struct Arguments {
     /// Print the turn's id once the message is on disk, instead of waiting for the reply
     #[arg(long)]
     pub no_wait: bool,
-    /// Start the conversation afresh first; the old one stays in the log
+    /// Start a new conversation; the old one can be resumed
     #[arg(long)]
     new: bool,
+    /// Send the message only once: the same key again gives the same turn and its reply
+    #[arg(long, conflicts_with = "new")]
+    key: Option<String>,
+    /// Send this file's content along; may be repeated
+    #[arg(long, alias = "attachment", alias = "attachments", value_name = "FILE", value_parser = parse::absolute)]
+    attach: Vec<PathBuf>,
     /// The message, or - to read it from stdin
     #[arg(required = true)]
     message: Vec<String>,
 }
 
 impl Arguments {
-    pub async fn run(self, session: &Session) -> Outcome {
+    pub async fn run(mut self, session: &Session) -> Outcome {
         let Session { engine, out, .. } = session;
         let message = match self.message.join(" ") {
             dash if dash == "-" => input::text(Path::new("-")).await?,
             words => words,
         };
-        let ask = Ask { card: self.card, wait: Some(!self.no_wait), ..self.to.ask(message) };
         let default = engine.run(Status {}).await?.model;
         if let Some(notice) = default.key_notice {
             status::announce(&notice);
@@ -62,9 +92,13 @@ impl Arguments {
             let model = status::model(&engine.run(DefaultModel {}).await?);
             output::hint(&format!("Using {model}; `silica init` chooses a model."));
         }
+        self.to.complete(engine).await?;
         if self.new {
-            engine.run(NewConversation { being: self.to.name().to_owned() }).await?;
+            let name = self.to.conversation.take();
+            self.to.start_new(engine, name).await?;
         }
+        let (card, key, attachments) = (self.card, self.key, self.attach);
+        let ask = Ask { card, key, attachments, wait: Some(!self.no_wait), ..self.to.ask(message) };
         if self.no_wait {
             return out.value(&engine.run(ask).await?, |asked| asked.turn.to_string());
         }

@@ -15,7 +15,7 @@ use super::{
     question, status,
     turn_display::{Detail, TurnDisplay},
 };
-use crate::commands::{DefaultModel, ListTools, NewConversation};
+use crate::commands::{DefaultModel, ListTools};
 
 const HELP: &str = "\
 /new          start the conversation afresh; the old one stays in the log
@@ -37,8 +37,9 @@ struct Chat<'a> {
 
 pub async fn run(session: &Session, mut to: Recipient) -> Outcome {
     let engine = &session.engine;
+    to.complete(engine).await?;
     check(session, &to).await?;
-    if input::is_interactive() && to.dir.is_none() {
+    if input::is_interactive() && to.dir.is_none() && to.conversation.is_none() {
         to.dir = offer_repository(to.name()).await;
     }
     greet(session, &to).await?;
@@ -153,7 +154,7 @@ impl Chat<'_> {
             "/approvals" if self.pending.requeue_skipped() => {}
             "/approvals" => output::hint("No question is open."),
             "/new" => {
-                self.session.engine.run(NewConversation { being: self.to.name().to_owned() }).await?;
+                self.to.start_new(&self.session.engine, (!rest.is_empty()).then(|| rest.to_owned())).await?;
                 output::hint("This is a new conversation.");
             }
             "/being" => {
@@ -163,7 +164,7 @@ impl Chat<'_> {
             }
             "/dir" => {
                 let dir = (!rest.is_empty()).then(|| parse::absolute(rest)).transpose()?;
-                self.switch_recipient(Recipient { dir, ..self.to.clone() }).await?;
+                self.switch_recipient(Recipient { dir, conversation: None, ..self.to.clone() }).await?;
             }
             _ if rest.is_empty() && is_command(word) => {
                 return Err(Error::not_found(format!("there is no command {word}; /help lists them")).into());
@@ -182,7 +183,6 @@ impl Chat<'_> {
 
     async fn send(&mut self, message: String) -> Outcome {
         let mut display = TurnDisplay::new(self.session, Detail::for_output(self.session));
-        self.pending.wait_for_turn_of(self.to.name());
         match display.follow(self.to.ask(message), &mut self.pending).await? {
             Ok(asked) => display.reply(&asked)?,
             Err(_) if display.was_cancelled() => output::hint("Stopped."),

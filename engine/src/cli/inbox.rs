@@ -41,6 +41,7 @@ pub fn styled(to: To, notice: &Notice) -> String {
     let (style, about) = match notice.topic {
         Topic::Failure => (Style::Bad, ", a failure"),
         Topic::Limit => (Style::Warning, ", a limit"),
+        Topic::Reply => (Style::Strong, ", a reply"),
         _ => (Style::Strong, ""),
     };
     let heading = format!(

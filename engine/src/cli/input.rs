@@ -63,6 +63,12 @@ pub async fn answer(prompt: &str) -> Option<String> {
     line
 }
 
+/// Asks a question whose answer is no unless the user types yes.
+pub async fn confirms(question: &str) -> bool {
+    discard_typed();
+    answer(question).await.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Reads a line from the terminal without echoing it.
 pub async fn hidden_answer(prompt: &str) -> Option<String> {
     save_terminal();

@@ -13,6 +13,7 @@ mod chat;
 mod completions;
 mod config;
 mod connection;
+mod conversations;
 mod diagnostics;
 mod doctor;
 mod events;
@@ -132,6 +133,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Usage(usage) => usage.run(session).await,
         Command::Prices(prices) => prices.run(session).await,
         Command::Ask(ask) => ask.run(session).await,
+        Command::Conversations(conversations) => conversations.run(session).await,
         Command::Serve(serve) => serve.run(session).await,
         Command::Call(call) => call.run(session).await,
         Command::Tools(tools) => tools.run(session).await,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, convert::Infallible, time::Duration};
 
 use silica_core::{Result, text::same_name};
-use silica_events::Seq;
+use silica_events::{ConversationId, Seq};
 use tokio::sync::{mpsc, watch};
 
 use super::connection::Connection;
@@ -27,7 +27,7 @@ pub struct Snapshot {
 pub enum WatchScope<'a> {
     /// All are watched, and any engine that is reached is told to resume its work.
     Everything,
-    /// Only this being's questions are watched, because they block its other turns.
+    /// Only this being's questions are watched, because one may block its conversation.
     QuestionsOf(&'a str),
 }
 
@@ -84,8 +84,10 @@ impl WatchScope<'_> {
 pub struct Pending {
     snapshots: Option<watch::Receiver<Snapshot>>,
     questions: BTreeMap<Seq, Question>,
-    /// The user waits for a turn of this being.
-    awaited: Option<String>,
+    /// The user waits for a turn in this conversation.
+    awaited: Option<ConversationId>,
+    /// Whether the questions that don't block that turn are left to others.
+    only_blocking: bool,
     notices: Vec<Notice>,
     last_notice: Seq,
     shown_notices: Vec<Seq>,
@@ -146,21 +148,25 @@ impl Pending {
         self.questions.values_mut().for_each(|question| question.own = false);
     }
 
-    /// Notes that the user waits for a turn of this being. Its open questions block that turn, so they are
+    pub fn only_blocking(self) -> Self {
+        Self { only_blocking: true, ..self }
+    }
+
+    /// Notes that the user waits for a turn in this conversation. Its open questions block that turn, so they are
     /// asked again.
-    pub fn wait_for_turn_of(&mut self, being: &str) {
+    pub fn wait_for_turn_in(&mut self, conversation: ConversationId) {
         for question in self.questions.values_mut() {
-            if question.state == State::Asked && same_name(&question.approval.being, being) {
+            if question.state == State::Asked && question.approval.conversation == Some(conversation) {
                 question.state = State::Mentioned;
             }
         }
-        self.awaited = Some(being.to_owned());
+        self.awaited = Some(conversation);
     }
 
     /// Returns whether this question blocks the turn that the user waits for.
     pub fn is_blocked_by(&self, approval: &Approval) -> bool {
         self.questions.get(&approval.id).is_some_and(|question| question.own)
-            || self.awaited.as_ref().is_some_and(|being| same_name(&approval.being, being))
+            || (self.awaited.is_some() && approval.conversation == self.awaited)
     }
 
     pub fn is_open(&self, id: Seq) -> bool {
@@ -184,7 +190,11 @@ impl Pending {
     }
 
     fn advance(&mut self, from: &[State], to: State) -> Option<Approval> {
-        let question = self.questions.values_mut().find(|question| from.contains(&question.state))?;
+        let is_next = |it: &&Question| {
+            from.contains(&it.state) && (!self.only_blocking || self.is_blocked_by(&it.approval))
+        };
+        let id = self.questions.values().find(is_next)?.approval.id;
+        let question = self.questions.get_mut(&id)?;
         question.state = to;
         Some(question.approval.clone())
     }

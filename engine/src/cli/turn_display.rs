@@ -50,7 +50,7 @@ impl Detail {
     }
 }
 
-/// Runs a command that is one turn and shows it to its end. The other questions of `being` are asked too.
+/// Runs a command that is one turn and shows it to its end. The questions of `being` that block it are asked too.
 pub async fn run(
     session: &Session,
     being: Option<&str>,
@@ -58,8 +58,7 @@ pub async fn run(
 ) -> Outcome {
     let (sender, snapshots) = watch::channel(Default::default());
     let mut display = TurnDisplay::new(session, Detail::for_output(session));
-    let mut pending = Pending::watching(snapshots);
-    being.into_iter().for_each(|being| pending.wait_for_turn_of(being));
+    let mut pending = Pending::watching(snapshots).only_blocking();
     let watch_other_questions = async {
         let Some(being) = being else { return std::future::pending().await };
         tokio::time::sleep(WATCH_OTHER_QUESTIONS_AFTER).await;
@@ -121,7 +120,7 @@ impl<'a> TurnDisplay<'a> {
                     cancelling = self.turn.map(|turn| engine.run(Cancel { turn }).boxed_local());
                 }
                 Some(update) = updates.recv() => {
-                    if let Update::Accepted { turn } = update {
+                    if let Update::Accepted { turn, .. } = update {
                         (self.turn, interrupt) = (Some(turn), Some(signals.catch_interrupt()));
                     }
                     self.handle(update, pending)?;
@@ -172,6 +171,9 @@ impl<'a> TurnDisplay<'a> {
                         Answer::Withdrawn => "was withdrawn",
                     })?;
                 }
+            }
+            Update::Accepted { conversation: Some(conversation), .. } => {
+                pending.wait_for_turn_in(conversation)
             }
             update => self.queued.push_back(update),
         }

@@ -9,10 +9,11 @@ use silica_core::{
     model::{Piece, Streamed},
     supervisor::Standing,
     text,
+    turn::Waiter,
 };
 use silica_events::{
-    BeingId, ChatId, MessageReceived, Payload, Scenario, Seq, Stream, Timestamp, TurnPurpose, WorkKind,
-    WorkerRestarted,
+    BeingId, ChatId, ConversationId, MessageReceived, Payload, Scenario, Seq, Stream, Timestamp, TurnPurpose,
+    WorkKind, WorkerRestarted,
     log::{Health, Walk},
 };
 use silica_models::Preparation;
@@ -42,6 +43,8 @@ pub struct OpenTurn {
     pub time: Timestamp,
     /// The kind of work.
     pub scenario: Scenario,
+    /// Its conversation, if it has one.
+    pub conversation: Option<ConversationId>,
     /// The chat that it answers in, if it does.
     pub chat: Option<ChatId>,
     /// The start of its message.
@@ -70,6 +73,7 @@ impl Command for ListTurns {
                 being: core.being_entry(being)?.name,
                 time: record.time(),
                 scenario: turn.scenario,
+                conversation: turn.place.map(|place| place.conversation),
                 chat: if let TurnPurpose::Chat(chat) = turn.subject { Some(chat) } else { None },
                 message: text::head(message, MESSAGE_BYTES).to_owned(),
                 started: turn.opening.is_some(),
@@ -188,6 +192,8 @@ fn restarts(core: &Core) -> Result<Vec<Restart>> {
 pub struct Watch {
     /// Also yield what this being is writing to the user.
     pub being: Option<String>,
+    /// Also yield what is being written in this conversation. Its replies then don't go to the inbox.
+    pub conversation: Option<ConversationId>,
     /// Also yield what beings are writing in answer to this chat.
     pub chat: Option<ChatId>,
 }
@@ -237,7 +243,9 @@ impl Command for Watch {
             context.items.as_ref().ok_or_else(|| Error::invalid("a subscription needs someone to listen"))?;
         let being =
             self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
-        let mut streamed = (being.is_some() || self.chat.is_some()).then(|| core.models().streamed());
+        let _waiter = self.conversation.map(|id| Waiter::for_conversation(core, id));
+        let mut streamed = (being.is_some() || self.conversation.is_some() || self.chat.is_some())
+            .then(|| core.models().streamed());
         let mut progress = core.log.progress();
         progress.mark_changed();
         loop {
@@ -269,7 +277,11 @@ impl Watch {
     fn wants(&self, core: &Core, being: Option<BeingId>, piece: &Streamed) -> bool {
         let Ok(turn) = core.log.record(piece.turn) else { return false };
         match turn.get::<MessageReceived>().map(|message| message.subject) {
-            Some(TurnPurpose::User) => being.map(Stream::Being) == Some(turn.envelope.stream),
+            Some(TurnPurpose::User) => {
+                let place = silica_core::being::place_of(&core.log, piece.turn).ok().flatten();
+                being.map(Stream::Being) == Some(turn.envelope.stream)
+                    || place.is_some_and(|place| self.conversation == Some(place.conversation))
+            }
             Some(TurnPurpose::Chat(chat)) => self.chat == Some(chat),
             _ => false,
         }

@@ -31,6 +31,8 @@ pub struct Approval {
     pub resource: String,
     /// For a path, what is done to it.
     pub access: Option<Access>,
+    /// The conversation whose turn waits, if any.
+    pub conversation: Option<silica_events::ConversationId>,
     /// The call that waits.
     pub call: Seq,
     /// The name of the call's tool.
@@ -65,6 +67,8 @@ impl Approval {
             permission_type,
             resource,
             access,
+            conversation: silica_core::being::place_of_event(&core.log, asked.call)?
+                .map(|it| it.conversation),
             call: asked.call,
             tool,
             arguments,

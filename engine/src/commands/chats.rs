@@ -3,10 +3,11 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result};
-use silica_events::{ChatId, Seq};
+use silica_events::{ChatId, Seq, Topic};
 use silica_features::chat::overview;
 
 use super::{Command, Context, Items};
+
 pub use silica_features::chat::overview::{Outline as ChatOutline, Posted};
 
 const MAX_CHATS: usize = 100;
@@ -76,7 +77,9 @@ impl Command for ReadChat {
             items.reverse();
             let (next, mut unread) = (items.first().filter(|_| has_more).map(|first| first.id), Vec::new());
             for post in &items {
-                unread.extend(super::inbox::unread_of(core, post.id)?.map(|notice| (post.id, notice)));
+                unread.extend(
+                    super::inbox::unread_of(core, post.id, Topic::Message)?.map(|notice| (post.id, notice)),
+                );
             }
             Ok(ChatPage { chat, items, next, unread })
         })

@@ -1,35 +1,56 @@
-//! The user's conversation with a being, read backwards from its end.
+//! A conversation with a being, read backwards from its end.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Error, Result, being::Being, directory::CURATOR, text};
+use silica_core::{
+    Core, Error, Result,
+    being::{self, Being, Turn},
+    directory::CURATOR,
+    text,
+};
 use silica_events::{
-    BeingId, CallOutcome, ConversationCleared, Envelope, Event, Finish, MessageReceived, ModelResponded,
-    Part, Payload, ProjectId, Seq, Stream, Timestamp, ToolCalled, ToolFinished, TurnAnswered, TurnFinished,
+    CallOutcome, Envelope, Event, FileAttached, Finish, Kind, MessageAdded, MessageReceived, ModelResponded,
+    Payload, ProjectId, Seq, Timestamp, ToolCalled, ToolFinished, Topic, TurnAnswered, TurnFinished,
     TurnOutcome, TurnPurpose, log::Walk,
 };
-use silica_features::roster;
+use silica_features::{
+    conversation::{self, Choice, Conversations, Listing},
+    roster,
+};
 
-use super::{Command, Context, Notice};
+use super::{Command, Context, ConversationView, Notice};
 
 const DEFAULT_TURNS: usize = 20;
 const MAX_TURNS: usize = 200;
-/// A page ends early once this many events were looked at, or after this much [`Walk::read_cost`].
-const PAGE_SCANNED: usize = 6000;
+/// A page ends early after this much [`Walk::read_cost`].
 const MAX_PAGE_READ_COST: u64 = 15_000;
-/// After this much reading of other work in a row, the reader skips to the last event in the being's prompt.
-const MAX_GAP: u64 = 1500;
 /// How much is shown of a call's arguments and result, and of reasoning.
 const SHOWN_BYTES: usize = 4000;
+const SHOWN_KINDS: [Kind; 7] = [
+    FileAttached::KIND,
+    MessageAdded::KIND,
+    ModelResponded::KIND,
+    ToolCalled::KIND,
+    ToolFinished::KIND,
+    TurnAnswered::KIND,
+    TurnFinished::KIND,
+];
 
-/// Reads the latest turns that the user had with a being. Its cost doesn't grow with the log.
+/// Reads the latest turns of a conversation. Its cost doesn't grow with the log.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct History {
     /// The being's name or id; the curator by default.
     pub being: Option<String>,
+    /// The conversation's id or name. By default it is the one that a message with `dir` would go to.
+    pub conversation: Option<String>,
+    /// The absolute path of a folder.
+    pub dir: Option<PathBuf>,
     /// The `next` of a later page.
     pub before: Option<Seq>,
     /// About this many turns; 20 by default.
@@ -37,9 +58,11 @@ pub struct History {
 }
 
 /// A page of a conversation. It can be empty and still have a `next`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Conversation {
+    /// The conversation, unless the folder has none yet.
+    pub conversation: Option<ConversationView>,
     /// The turns, oldest first.
     pub items: Vec<Exchange>,
     /// What the being told the user meanwhile without being asked, oldest first.
@@ -62,6 +85,10 @@ pub struct Exchange {
     pub time: Timestamp,
     /// The message's text.
     pub message: String,
+    /// The paths of the files that came with it.
+    pub attachments: Vec<String>,
+    /// The notice that holds its reply, if that is unread.
+    pub unread: Option<Seq>,
     /// The card that "this card" meant.
     pub card: Option<String>,
     /// Whether the turn has yet to end.
@@ -92,6 +119,8 @@ pub struct Round {
     pub id: Seq,
     /// The `model_requested` that it answers, unless a tool or a script gave it.
     pub request: Option<Seq>,
+    /// Whether this is no response, but a message that the user added.
+    pub by_user: bool,
     /// What was said.
     pub text: String,
     /// The start of what the model thought.
@@ -127,129 +156,89 @@ impl Command for History {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Conversation> {
-        let being = core.find_being(self.being.as_deref().unwrap_or(CURATOR))?.id;
+        super::blocking(core, move |core| self.read(core)).await
+    }
+}
+
+impl History {
+    fn listing(&self, core: &Core) -> Result<Option<Listing>> {
+        let being = self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|it| it.id);
+        if let Some(name) = &self.conversation {
+            return conversation::find(core, being, name).map(Some);
+        }
+        let being = being.map_or_else(|| core.find_being(CURATOR).map(|it| it.id), Ok)?;
+        let dir = self.dir.as_ref().map(|dir| super::ask::folder(core, dir)).transpose()?;
+        let choice = Choice { being, name: None, dir: dir.as_deref(), person: None };
+        let chosen = core.entity::<Conversations>(()).read(|list| list.chosen(choice))??;
+        chosen.map(|listing| conversation::with_use(core, listing)).transpose()
+    }
+
+    fn read(&self, core: &Core) -> Result<Conversation> {
+        let Some(listing) = self.listing(core)? else { return Ok(Conversation::default()) };
+        let (being, id) = (listing.being, listing.id());
         let wanted = self.limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS);
-        super::blocking(core, move |core| {
-            let state = core.entity::<Being>(being);
-            // The state is read before the log, so that a turn which ends in between is seen to have ended.
-            let (open, selected) = state.read(|state| (state.turns.clone(), state.project))?;
-            let mut reader = PageReader { core, being, turns: BTreeMap::new(), others: BTreeSet::new() };
-            let (found, next) = reader.walk(self.before, wanted)?;
-            let cleared = found.iter().find(|found| found.kind == ConversationCleared::KIND).map(|it| it.seq);
-            for (id, exchange) in &mut reader.turns {
-                let Some(turn) = open.get(id) else { continue };
-                let failure = turn.progress.failure.as_ref();
-                (exchange.open, exchange.started) = (true, turn.opening.is_some());
-                (exchange.request, exchange.retrying) =
-                    (turn.progress.request, failure.map(|failure| failure.message.clone()));
-            }
-            reader.fill(found.iter().rev())?;
-            let project = selected.map(|id| roster::listing(core, id)).transpose()?.flatten();
-            let project = project.map(|listing| (listing.id, listing.name));
-            let told = super::inbox::told(core, being, next.unwrap_or_default(), self.before)?;
-            Ok(Conversation { items: reader.turns.into_values().collect(), told, next, cleared, project })
-        })
-        .await
-    }
-}
-
-struct PageReader<'a> {
-    core: &'a Core,
-    being: BeingId,
-    turns: BTreeMap<Seq, Exchange>,
-    /// Turns that are not the user's.
-    others: BTreeSet<Seq>,
-}
-
-impl PageReader<'_> {
-    /// The events of the page, newest first, and where the next page begins.
-    fn walk(&mut self, before: Option<Seq>, wanted: usize) -> Result<(Vec<Envelope>, Option<Seq>)> {
-        let (log, stream) = (&self.core.log, Stream::Being(self.being));
-        let (mut found, mut gap, mut spent) = (Vec::new(), 0, 0);
-        let mut envelopes = log.envelopes_back(stream, before)?;
-        while let Some(mut envelope) = envelopes.next().transpose()? {
-            if gap >= MAX_GAP
-                && let Some(landing) = self.last_in_prompt(envelope.seq)?
-            {
-                (envelope, envelopes) = (log.envelope(landing)?, log.envelopes_back(stream, Some(landing))?);
-            }
-            gap = if self.is_of_conversation(&envelope)? {
-                0
+        let (items, next) = exchanges(core, &listing, self.before, wanted)?;
+        let page = next.unwrap_or(id.0)..self.before.unwrap_or(Seq(u64::MAX));
+        let (selected, cleared) = being::conversation::read(core, being, id, |it| (it.project, it.cleared))?;
+        let project = selected.map(|id| roster::listing(core, id)).transpose()?.flatten();
+        let is_users = listing.place.person.is_none();
+        Ok(Conversation {
+            told: if is_users {
+                super::inbox::told(core, being, page.start, self.before)?
             } else {
-                gap % MAX_GAP + Walk::read_cost(&envelope)
-            };
-            spent += Walk::read_cost(&envelope);
-            let at = envelope.seq;
-            found.push(envelope);
-            // Messages queue up, so turns overlap; none is cut in two if that can be helped.
-            let is_full = self.turns.len() >= wanted && self.turns.keys().next().is_some_and(|&id| id >= at);
-            if is_full || found.len() >= PAGE_SCANNED || spent >= MAX_PAGE_READ_COST {
-                return Ok((found, Some(at)));
-            }
-        }
-        Ok((found, None))
-    }
-
-    /// The last event up to `seq` that is part of the conversation in the being's prompt.
-    fn last_in_prompt(&self, seq: Seq) -> Result<Option<Seq>> {
-        self.core.entity::<Being>(self.being).read(|state| {
-            let open = || state.turns.values().filter(|turn| turn.subject == TurnPurpose::User);
-            let steps = state.conversation.steps.iter().chain(open().flat_map(|turn| &turn.thread.steps));
-            let positions = steps.flat_map(|step| {
-                let results = step.parts.iter().filter_map(|part| match part {
-                    Part::Result { finished, .. } => Some(*finished),
-                    _ => None,
-                });
-                results.chain([step.id])
-            });
-            positions.chain(open().map(|turn| turn.id)).filter(|&position| position <= seq).max()
+                Vec::new()
+            },
+            conversation: Some(ConversationView::of(core, listing)?),
+            items,
+            next,
+            cleared: cleared.filter(|cleared| page.contains(cleared)),
+            project: project.map(|listing| (listing.id, listing.name)),
         })
     }
+}
 
-    /// Whether an event shows a turn with the user, which is then on the page.
-    fn is_of_conversation(&mut self, envelope: &Envelope) -> Result<bool> {
-        let body = || self.core.log.record(envelope.seq);
-        let turn = match envelope.kind {
-            MessageReceived::KIND => Some(envelope.seq),
-            TurnFinished::KIND => body()?.get::<TurnFinished>().map(|finished| finished.turn),
-            ModelResponded::KIND => body()?.get::<ModelResponded>().and_then(|response| response.turn),
-            _ => None,
+/// Up to `wanted` of the user's turns before `before`, oldest first, and the `before` of the earlier ones.
+pub(super) fn exchanges(
+    core: &Core,
+    listing: &Listing,
+    before: Option<Seq>,
+    wanted: usize,
+) -> Result<(Vec<Exchange>, Option<Seq>)> {
+    // The open turns are read first, so that a turn which ends in between is seen to have ended.
+    let open: BTreeMap<Seq, (Turn, Seq)> = core.entity::<Being>(listing.being).read(|being| {
+        being
+            .turns_in(listing.id())
+            .map(|turn| (turn.id, (turn.clone(), being.last_event_of(turn))))
+            .collect()
+    })?;
+    let (mut items, mut spent, mut before) = (Vec::new(), 0, before.unwrap_or(Seq(u64::MAX)));
+    let next = loop {
+        let finished = being::conversation::read(core, listing.being, listing.id(), |it| {
+            let earlier = it.turns.split_at(it.turns.partition_point(|it| it.turn < before)).0;
+            earlier.last().map(|it| (it.turn, it.finished))
+        })?;
+        let running = open.range(..before).next_back().map(|(&turn, &(_, last))| (turn, last));
+        let Some((turn, last)) = finished.max(running) else { break None };
+        if items.len() >= wanted || spent >= MAX_PAGE_READ_COST {
+            break Some(before);
+        }
+        (before, spent) = (turn, spent + 1);
+        let record = core.log.record(turn)?;
+        let Some(message) = record.get::<MessageReceived>().filter(|it| it.subject == TurnPurpose::User)
+        else {
+            continue;
         };
-        let Some(turn) = turn.filter(|turn| !self.others.contains(turn)) else { return Ok(false) };
-        if !self.turns.contains_key(&turn) {
-            let record = self.core.log.record(turn)?;
-            match record.get::<MessageReceived>().filter(|message| message.subject == TurnPurpose::User) {
-                Some(message) => drop(self.turns.insert(turn, Exchange::of(turn, record.time(), message))),
-                None => drop(self.others.insert(turn)),
-            }
+        let mut exchange = Exchange::of(turn, record.time(), message);
+        if let Some((Turn { opening, progress, .. }, _)) = open.get(&turn) {
+            (exchange.open, exchange.started, exchange.request) = (true, opening.is_some(), progress.request);
+            exchange.retrying = progress.failure.as_ref().map(|failure| failure.message.clone());
         }
-        Ok(self.turns.contains_key(&turn))
-    }
-
-    /// Gives the turns what they said and called, from their events in order.
-    fn fill<'e>(&mut self, events: impl Iterator<Item = &'e Envelope>) -> Result<()> {
-        // The turn of each response and call so far.
-        let mut turn_of: HashMap<Seq, Seq> = HashMap::new();
-        for &Envelope { seq, kind, cause, .. } in events {
-            let parent = cause.and_then(|cause| turn_of.get(&cause)).copied();
-            let is_shown = [ModelResponded::KIND, TurnAnswered::KIND, TurnFinished::KIND].contains(&kind)
-                || (parent.is_some() && [ToolCalled::KIND, ToolFinished::KIND].contains(&kind));
-            if !is_shown {
-                continue;
-            }
-            let record = self.core.log.record(seq)?;
-            let turn = (record.get::<ModelResponded>().and_then(|response| response.turn))
-                .or(record.get::<TurnAnswered>().map(|answered| answered.turn))
-                .or(record.get::<TurnFinished>().map(|finished| finished.turn))
-                .or(parent);
-            let exchange = turn.and_then(|turn| self.turns.get_mut(&turn));
-            if let Some((exchange, event)) = exchange.zip(record.event.as_ref()) {
-                turn_of.insert(seq, exchange.turn);
-                exchange.add(seq, cause, event);
-            }
-        }
-        Ok(())
-    }
+        spent += exchange.fill(core, last)?;
+        exchange.unread = super::inbox::unread_of(core, last, Topic::Reply)?;
+        items.push(exchange);
+    };
+    items.reverse();
+    Ok((items, next))
 }
 
 impl Exchange {
@@ -258,6 +247,8 @@ impl Exchange {
             turn,
             time,
             message: message.text.clone(),
+            attachments: Vec::new(),
+            unread: None,
             card: message.surroundings.card.clone(),
             open: false,
             started: true,
@@ -271,14 +262,63 @@ impl Exchange {
         }
     }
 
+    /// Adds what the turn said and called up to its event `last`, and returns what that cost to read.
+    fn fill(&mut self, core: &Core, last: Seq) -> Result<u64> {
+        let mut later = vec![core.log.envelope(last)?];
+        for envelope in core.log.envelopes_back(later[0].stream, Some(last))? {
+            match envelope? {
+                envelope if envelope.seq > self.turn => later.push(envelope),
+                _ => break,
+            }
+        }
+        // Other turns run meanwhile, so the turn's own events are told by their causes.
+        let mut own = HashSet::from([self.turn]);
+        for &Envelope { seq, kind, cause, .. } in later.iter().rev() {
+            if kind != MessageReceived::KIND && cause.is_some_and(|cause| own.contains(&cause)) {
+                own.insert(seq);
+                if SHOWN_KINDS.contains(&kind) {
+                    core.log.record(seq)?.event.iter().for_each(|event| self.add(seq, cause, event));
+                }
+            }
+        }
+        Ok(later.iter().map(Walk::read_cost).sum())
+    }
+
+    /// The turn as Markdown, without a heading for its message.
+    pub(super) fn markdown(&self, user: &str, being: &str) -> String {
+        let mut blocks = vec![self.message.trim().to_owned()];
+        blocks.extend(self.attachments.iter().map(|path| format!("*Attached:* {}", code(path))));
+        let mut by_user = true;
+        for round in &self.rounds {
+            if std::mem::replace(&mut by_user, round.by_user) != round.by_user {
+                blocks.push(format!("## {}", if by_user { user } else { being }));
+            }
+            let call = |call: &CallMade| {
+                let failed = if call.ok == Some(false) { " (failed)" } else { "" };
+                format!("- {}{failed}", code(&format!("{} {}", call.tool, call.gist)))
+            };
+            blocks.extend([
+                round.text.trim().to_owned(),
+                Vec::from_iter(round.calls.iter().map(call)).join("\n"),
+            ]);
+        }
+        blocks.extend(self.cancelled.then(|| "*Stopped.*".to_owned()));
+        blocks.extend(self.error.as_ref().map(|error| format!("*Failed:* {}", code(&error.message))));
+        blocks.iter().filter(|block| !block.is_empty()).flat_map(|block| ["\n", block, "\n"]).collect()
+    }
+
     fn add(&mut self, id: Seq, cause: Option<Seq>, event: &Event) {
-        let calls = self.rounds.last_mut().map(|round| &mut round.calls);
+        let calls = self.rounds.iter_mut().rfind(|round| !round.by_user).map(|round| &mut round.calls);
         if let Some(response) = ModelResponded::of(event) {
             self.tokens = self.tokens.saturating_add(response.cost.total_tokens());
             self.request = self.request.filter(|&request| Some(request) != cause);
             let reasoning = response.reasoning.as_ref().map(|reasoning| start_of(&reasoning.text));
             let (text, cut) = (response.text.clone(), response.finish == Finish::Length);
-            self.rounds.push(Round { id, request: cause, text, reasoning, cut, calls: Vec::new() });
+            self.rounds.push(Round { id, request: cause, text, reasoning, cut, ..Round::default() });
+        } else if let Some(added) = MessageAdded::of(event) {
+            self.rounds.push(Round { id, by_user: true, text: added.text.clone(), ..Round::default() });
+        } else if let Some(attached) = FileAttached::of(event) {
+            self.attachments.push(attached.path.clone());
         } else if let Some(answered) = TurnAnswered::of(event) {
             self.rounds.push(Round { id, text: answered.text.clone(), ..Round::default() });
         } else if let Some(finished) = TurnFinished::of(event) {
@@ -307,4 +347,11 @@ impl Exchange {
 
 fn start_of(whole: &str) -> String {
     text::excerpt(whole, SHOWN_BYTES)
+}
+
+/// A Markdown code span that shows this text on one line.
+fn code(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{}{pad}{fence}", text.trim().replace(['\r', '\n'], " "))
 }

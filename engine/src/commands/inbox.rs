@@ -115,14 +115,14 @@ pub(super) fn told(core: &Core, being: BeingId, after: Seq, before: Option<Seq>)
     Ok(told)
 }
 
-/// The unread notice that told the user of a message in a chat, if there is one.
-pub(super) fn unread_of(core: &Core, message: Seq) -> Result<Option<Seq>> {
+/// The unread notice that told the user of a message in a chat or of a turn's end, if there is one.
+pub(super) fn unread_of(core: &Core, message: Seq, topic: Topic) -> Result<Option<Seq>> {
     // It is in the message's batch, where only the deliveries and a word on limits come between.
     let following = |inbox: &Inbox| inbox.unread().range(message..).take(2).copied().collect::<Vec<_>>();
     for notice in core.entity::<Inbox>(()).read(following)? {
         let record = core.log.record(notice)?;
         if record.envelope.cause == Some(message)
-            && record.get::<NoticePosted>().is_some_and(|notice| notice.topic == Topic::Message)
+            && record.get::<NoticePosted>().is_some_and(|notice| notice.topic == topic)
         {
             return Ok(Some(notice));
         }

@@ -5,11 +5,13 @@
 
 mod activity;
 mod approvals;
+mod ask;
+mod attachments;
 mod audit;
 mod boards;
 mod chats;
 mod context;
-mod conversation;
+mod conversations;
 mod doctor;
 mod events;
 mod history;
@@ -45,6 +47,7 @@ pub use self::{
     approvals::{
         AnswerApproval, Approval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruled, Ruling,
     },
+    ask::{AddMessage, Answered, Ask, Asked, Cancel, FailedCall, Follow, Request, Requested},
     audit::{
         Divergence, Divergences, Explained, Link, Moment, ProposedRule, Replay, Report, ReportPage,
         ReportedCall, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion, Verified, Verify,
@@ -55,7 +58,10 @@ pub use self::{
         ListBoards, ListedBoard, ShowBoard, ShownBoard,
     },
     chats::{Attach, Attached, ChatOutline, ChatPage, ListChats, Posted, ReadChat},
-    conversation::{Answered, Ask, Asked, Cancel, FailedCall, Follow, NewConversation, Request, Requested},
+    conversations::{
+        ConversationView, DeleteConversation, DeletedConversation, ExportConversation, ExportedConversation,
+        Found, ListConversations, NewConversation, RenameConversation, SearchConversations,
+    },
     doctor::{Condition, Doctor, Finding},
     events::{EventFilter, EventPage, EventView, ListEvents, Subscribe},
     history::{CallMade, Conversation, Exchange, History, Round},
@@ -143,7 +149,13 @@ pub(crate) const METHODS: &[Method] = &[
     method::<Ask>(),
     method::<Follow>(),
     method::<Cancel>(),
+    method::<AddMessage>(),
     method::<NewConversation>(),
+    method::<ListConversations>(),
+    method::<SearchConversations>(),
+    method::<RenameConversation>(),
+    method::<ExportConversation>(),
+    method::<DeleteConversation>(),
     method::<Request>(),
     method::<CallTool>(),
     method::<Perform>(),

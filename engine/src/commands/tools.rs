@@ -12,7 +12,7 @@ use silica_core::{
 };
 use silica_events::{BeingStatus, BytesStored, CallOrigin, CallOutcome, Scenario};
 
-use super::{Command, Context, Items, Update, conversation::surroundings, updates};
+use super::{Command, Context, Items, Update, ask::surroundings, updates};
 
 /// Calls a tool. While it waits, it yields the call's [`Update`]s, its questions among them.
 #[derive(Debug, Clone, Serialize, Deserialize)]

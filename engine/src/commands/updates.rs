@@ -9,8 +9,8 @@ use silica_core::{
     model::{Piece, Streamed},
 };
 use silica_events::{
-    AfterFailure, Answer, BeingId, CallEvent, Event, ModelEvent, PermissionEvent, Record, Seq, Stream,
-    TurnEvent, TurnPurpose, log::Health,
+    AfterFailure, Answer, BeingId, CallEvent, ConversationId, Event, ModelEvent, PermissionEvent, Record,
+    Seq, Stream, TurnEvent, TurnPurpose, log::Health,
 };
 use silica_models::Preparation;
 use tokio::sync::broadcast;
@@ -25,7 +25,7 @@ use super::{Approval, Context, ToolResult};
 pub enum Update {
     /// The message is on disk, and is this turn. Always the first.
     #[non_exhaustive]
-    Accepted { turn: Seq },
+    Accepted { turn: Seq, conversation: Option<ConversationId> },
     /// The being has started on the turn.
     Started,
     /// The next piece of what the model is saying. Pieces can be missing, and the attempt can still fail.
@@ -154,7 +154,8 @@ impl UpdateReader<'_> {
         let Some(event) = &record.event else { return Ok(None) };
         Ok(match event {
             Event::Turn(TurnEvent::MessageReceived(_)) if seq == self.work => {
-                Some(Update::Accepted { turn: seq })
+                let place = silica_core::being::place_of(&self.context.core.log, seq)?;
+                Some(Update::Accepted { turn: seq, conversation: place.map(|place| place.conversation) })
             }
             Event::Turn(TurnEvent::MessageReceived(message)) if cause == self.work => {
                 matches!(message.subject, TurnPurpose::Summary { .. }).then_some(Update::Summarising)

@@ -11,7 +11,7 @@ use silica_core::{Error, Result, text};
 use silica_events::ErrorCode;
 
 use super::{CHANNEL, ConsoleState};
-use crate::commands::{Context, METHODS};
+use crate::commands::{Ask, Command, Context, Follow, METHODS};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -43,6 +43,10 @@ async fn execute(state: &ConsoleState, name: &str, body: Body) -> Result<Value> 
     let params = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body[..] }).map_err(invalid)?;
     let running =
         (method.start)(Context::new(core.clone(), CHANNEL.into(), None), params).map_err(invalid)?;
+    if [Ask::METHOD, Follow::METHOD].contains(&name) {
+        // The turn goes on without its client, and the reply then goes to the inbox.
+        return running.await;
+    }
     // As on the socket, a command outlives its client: closing a tab leaves nothing half done.
     tokio::spawn(running).await.map_err(|error| Error::failed(format!("the command crashed: {error}")))?
 }

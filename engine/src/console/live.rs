@@ -26,7 +26,11 @@ const MAX_DRAFT_BYTES: usize = 128 << 10;
 
 pub async fn serve(State(state): State<ConsoleState>, uri: Uri) -> impl IntoResponse {
     let query = Query::of(&uri);
-    let watch = Watch { being: query.get("being"), chat: query.text("chat").parse().ok() };
+    let watch = Watch {
+        being: query.get("being"),
+        conversation: query.text("conversation").parse().ok(),
+        chat: query.text("chat").parse().ok(),
+    };
     let ((sender, pulses), (out, mut events)) = (mpsc::channel(BUFFERED_PULSES), mpsc::channel(1));
     tokio::spawn(async move { tokio::join!(state.engine.run_with(watch, sender), relay(pulses, out)) });
     let events = futures_util::stream::poll_fn(move |context| {

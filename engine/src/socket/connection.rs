@@ -20,7 +20,7 @@ use super::{
     message::{self, EngineInfo, Hello, Request, RpcError},
     server::{KeepAlive, ServerState},
 };
-use crate::commands::{Command, Context, METHODS, Subscribe, Watch};
+use crate::commands::{Ask, Command, Context, Follow, METHODS, Subscribe, Watch};
 
 /// Past this many requests under way, no more are read until one ends.
 const MAX_REQUESTS: usize = 256;
@@ -88,9 +88,13 @@ impl Connection {
             }
         }
         self.until_first_command = None;
-        while self.is_subscribed() && self.out.send(Vec::new()).await.is_ok() {
+        // The probes also find out whether anyone still waits for a reply.
+        while (self.is_subscribed() || permits.available_permits() < MAX_REQUESTS)
+            && self.out.send(Vec::new()).await.is_ok()
+        {
             tokio::select! {
                 () = tokio::time::sleep(PROBE_EVERY) => {}
+                _ = permits.acquire_many(MAX_REQUESTS as u32) => {}
                 () = server.closed() => return,
             }
         }
@@ -176,7 +180,18 @@ impl Connection {
             return self.subscribe(&method, id, params);
         }
         let listener = id.filter(|_| wants_updates == Some(true)).map(|id| ("update", id));
-        let running = self.command(&method, params, listener)?;
+        let mut running = self.command(&method, params, listener)?;
+        if [Ask::METHOD, Follow::METHOD].contains(&method.as_str()) {
+            // The turn goes on without its client, and the reply then goes to the inbox.
+            let (reply, out) = (running, self.out.clone());
+            running = Box::pin(async move {
+                tokio::select! {
+                    biased;
+                    reply = reply => reply,
+                    () = out.closed() => Err(Error::failed("the client has left").into()),
+                }
+            });
+        }
         Ok(running.inspect(move |_| drop(keep_alive)).boxed())
     }
 

@@ -86,6 +86,8 @@ pub enum Topic {
     Failure,
     /// A budget or another limit stopped work.
     Limit,
+    /// A being replied to the user, and nobody was waiting for the reply.
+    Reply,
 }
 
 /// The user read some notices.

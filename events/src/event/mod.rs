@@ -92,6 +92,7 @@ families! {
     history::HistoryEvent as History,
     being::BeingEvent as Being,
     turn::TurnEvent as Turn,
+    conversation::ConversationEvent as Conversation,
     model::ModelEvent as Model,
     call::CallEvent as Call,
     permission::PermissionEvent as Permission,

@@ -99,7 +99,7 @@ fn results_belong_to_the_conversation_outlive_a_restart_and_become_credited_card
                     .message
                     .contains("`search_oer` first")
             );
-            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            rig.engine().run(NewConversation::new("curator")).await.unwrap();
             refused(rig, "add_cards_from_oer", pick, ErrorCode::NotFound, "`search_oer` first").await;
         },
     );

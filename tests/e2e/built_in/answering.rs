@@ -17,7 +17,7 @@ fn a_folder_and_its_gguf_file_stream_the_same_reply() {
         let (folder, mut replies) = (rig.files.join("my model"), Vec::new());
         for model in [Tiny::TALKER.write_gguf(&folder), folder] {
             choose(rig, model).await;
-            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            rig.engine().run(NewConversation::new("curator")).await.unwrap();
             let (sender, mut updates) = mpsc::channel(1000);
             let reply =
                 rig.engine().run_with(Ask::new("curator", "Hello."), sender).await.unwrap().reply.unwrap();
@@ -60,7 +60,7 @@ fn whatever_the_weights_a_call_names_a_real_action_and_a_path_from_the_message()
             let folder = rig.files.join(seed.to_string());
             choose(rig, Tiny { architecture: "qwen3", calls: true, seed }.write_gguf(&folder)).await;
             allow_tokens(rig, 300).await;
-            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            rig.engine().run(NewConversation::new("curator")).await.unwrap();
             let before = rig.events("tool_called").await.len();
             rig.ask("curator", message).await;
             let calls = rig.events("tool_called").await.split_off(before);

@@ -20,7 +20,7 @@ fn a_fresh_beings_first_request_is_small_whatever_its_message_suggests() {
         });
         let everything = specs.iter().filter_map(|spec| spec.keywords.first().cloned()).collect::<Vec<_>>();
         for message in pairs.chain([everything.join(" "), "Hello.".to_owned()]) {
-            rig.engine().run(NewConversation { being: "curator".to_owned() }).await.unwrap();
+            rig.engine().run(NewConversation::new("curator")).await.unwrap();
             rig.ask("curator", &message).await;
             let seen = rig.model.last();
             assert!(seen.bytes <= FIRST_REQUEST_BYTES, "{message} {:?}: {}", seen.tools(), seen.bytes);

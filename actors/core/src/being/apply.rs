@@ -4,25 +4,24 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use silica_events::{
-    AfterFailure, ApprovalRequested, BeingEvent, CallEvent, CallOutcome, ErrorCode, Event, Hash,
-    MessageReceived, ModelEvent, ModelFault, ModelRequested, Part, PermissionEvent, ProjectId,
-    PromptAdjusted, Record, ResourcesFound, Scenario, Seq, ToolCalled, ToolFinished, TurnEvent, TurnFinished,
-    TurnOutcome, TurnPurpose, TurnStarted,
+    Adjustment, AfterFailure, ApprovalRequested, BeingEvent, CallEvent, CallOutcome, ConversationEvent,
+    ErrorCode, Event, Hash, MessageReceived, ModelEvent, ModelFault, Part, PermissionEvent, Place,
+    ProjectSelected, PromptAdjusted, Record, ResourcesFound, Seq, Stream, ToolCalled, ToolFinished,
+    TurnEvent, TurnFinished, TurnOutcome, TurnPurpose, TurnStarted,
 };
 use silica_snapshots::Entity;
 
 use super::{
-    Being, OpenCall, Step, Thread, Turn,
+    Being, Conversation, OpenCall, Step, Thread, Turn,
+    conversation::{joins_conversation, remember},
     state::{FailedCall, Progress},
 };
 
 /// A being remembers this many calls of unknown outcome, to detect when one is repeated.
 const MAX_UNKNOWN: usize = 1024;
-/// How many changes to prompts are remembered. One that is forgotten but still needed is found again.
-const MAX_ADJUSTED: usize = 64;
 
 impl Entity for Being {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -42,10 +41,13 @@ impl Entity for Being {
         match &record.event {
             Some(Event::Being(BeingEvent::SoulWritten(_))) => self.soul = Some(record.seq()),
             Some(Event::Being(BeingEvent::ConversationCleared(_))) => {
-                (self.conversation, self.project, self.found, self.adjusted) = Default::default();
+                let (turns, cleared) = (std::mem::take(&mut self.first.turns), Some(record.seq()));
+                self.first = Conversation { turns, cleared, ..Conversation::default() };
+                (self.project, self.adjusted) = Default::default();
                 self.last_addressed = record.seq();
             }
-            Some(Event::Being(BeingEvent::ProjectSelected(selected))) => self.select(selected.project),
+            Some(Event::Being(BeingEvent::ProjectSelected(selected))) => self.select(record, selected),
+            Some(Event::Conversation(event)) => self.conversation_event(record.seq(), event),
             Some(Event::Turn(event)) => self.turn_event(record, event),
             Some(Event::Model(event)) => self.model_event(record.seq(), event),
             Some(Event::Call(event)) => self.call_event(record, event),
@@ -60,18 +62,49 @@ impl Entity for Being {
 }
 
 impl Being {
-    fn select(&mut self, project: Option<ProjectId>) {
-        self.project = project;
-        let running =
-            self.turns.values_mut().filter(|turn| turn.scenario == Scenario::Chat && turn.opening.is_some());
-        running.for_each(|turn| turn.project = project);
+    /// The open turn that caused an event, by itself or by one of its calls.
+    fn causing_turn(&self, record: &Record) -> Option<&Turn> {
+        let cause = record.envelope.cause?;
+        self.turns.get(&self.turn_around(cause).unwrap_or(cause))
+    }
+
+    /// Selects a project in the conversation of the turn that caused the event, or else in the first one.
+    fn select(&mut self, record: &Record, selected: &ProjectSelected) {
+        let Stream::Being(being) = record.envelope.stream else { return };
+        let (first, own) =
+            (Place::first_of(being), self.causing_turn(record).filter(|it| it.place.is_some()));
+        let (place, own) = (own.and_then(|turn| turn.place).unwrap_or(first), own.map(|turn| turn.id));
+        if place.person.is_none() {
+            self.project = selected.project;
+        }
+        if place == first {
+            self.first.project = selected.project;
+        }
+        let is_running =
+            |turn: &Turn| turn.place == Some(place) && turn.opening.is_some() && !turn.is_summary();
+        for turn in self.turns.values_mut().filter(|turn| own.map_or(is_running(turn), |own| own == turn.id))
+        {
+            (turn.project, turn.selected) = (selected.project, Some(selected.clone()));
+        }
     }
 
     fn resources_found(&mut self, record: &Record) {
-        let turn = record.envelope.cause.and_then(|call| self.call(call)?.turn);
-        match turn.and_then(|turn| self.turns.get_mut(&turn)).filter(|turn| turn.scenario != Scenario::Chat) {
+        match self.causing_turn(record).map(|turn| turn.id).and_then(|turn| self.turns.get_mut(&turn)) {
             Some(turn) => turn.found = Some(record.seq()),
-            None => self.found = Some(record.seq()),
+            None => self.first.found = Some(record.seq()),
+        }
+    }
+
+    fn conversation_event(&mut self, seq: Seq, event: &ConversationEvent) {
+        let mut change = |turn: Seq, change: &dyn Fn(&mut Turn)| self.turns.get_mut(&turn).map_or((), change);
+        match event {
+            ConversationEvent::TurnPlaced(it) => change(it.turn, &|turn| turn.place = Some(it.place)),
+            ConversationEvent::FileAttached(it) => change(it.turn, &|turn| turn.attached.push(seq)),
+            ConversationEvent::DataSupplied(it) => change(it.turn, &|turn| turn.data = Some(seq)),
+            ConversationEvent::MessageAdded(it) => change(it.turn, &|turn| turn.added.push(seq)),
+            ConversationEvent::MessagesTaken(it) => change(it.turn, &|turn| turn.take_added(seq)),
+            ConversationEvent::ConversationDeleted(_) => self.first = Conversation::default(),
+            _ => {}
         }
     }
 
@@ -85,7 +118,7 @@ impl Being {
         let seq = record.seq();
         match event {
             TurnEvent::MessageReceived(message) => self.received(record, message),
-            TurnEvent::TurnStarted(started) => self.started(seq, started),
+            TurnEvent::TurnStarted(started) => self.started(record, started),
             TurnEvent::TurnSuspended(event) => {
                 self.progress(event.turn, |progress| progress.suspended = true)
             }
@@ -112,13 +145,25 @@ impl Being {
                     turn.progress.corrections += 1;
                 }
             }
-            TurnEvent::TurnFinished(finished) => self.turn_finished(seq, finished),
+            TurnEvent::TurnFinished(finished) => self.turn_finished(record, finished),
         }
     }
 
     fn received(&mut self, record: &Record, message: &MessageReceived) {
         let is_summary = matches!(message.subject, TurnPurpose::Summary { .. });
+        let place = match (message.subject, record.envelope.stream) {
+            (TurnPurpose::Summary { turn: Some(of), .. }, _) => self.turns.get(&of).and_then(|it| it.place),
+            (_, Stream::Being(being)) if joins_conversation(message) => Some(Place::first_of(being)),
+            _ => None,
+        };
         let turn = Turn {
+            place,
+            selected: None,
+            attached: Vec::new(),
+            data: None,
+            added: Vec::new(),
+            last_request: None,
+            adjusted: Vec::new(),
             id: record.seq(),
             from: message.from,
             subject: message.subject,
@@ -135,56 +180,52 @@ impl Being {
         self.turns.insert(turn.id, turn);
     }
 
-    fn started(&mut self, seq: Seq, started: &TurnStarted) {
+    fn started(&mut self, record: &Record, started: &TurnStarted) {
         let Some(turn) = self.turns.get_mut(&started.turn) else { return };
-        let events = [seq].into_iter().chain(started.recalled.iter().copied()).chain([turn.id]);
+        let (seq, before) = (record.seq(), started.recalled.iter().chain(&turn.attached).copied());
+        let events = [seq].into_iter().chain(before).chain([turn.id]);
         turn.opening = Some(Step { id: seq, parts: events.map(Part::User).collect() });
-        if turn.subject == TurnPurpose::User {
-            turn.project = turn.project.or(self.project);
+        if turn.subject == TurnPurpose::User && turn.is_in_first(record.envelope.stream) {
+            turn.project = turn.project.or(self.first.project);
+        }
+        if turn.subject == TurnPurpose::User && turn.place.is_some_and(|place| place.person.is_none()) {
             self.last_addressed = seq;
         }
     }
 
-    fn turn_finished(&mut self, seq: Seq, finished: &TurnFinished) {
+    fn turn_finished(&mut self, record: &Record, finished: &TurnFinished) {
         let Some(mut turn) = self.turns.remove(&finished.turn) else { return };
         let reply = if let TurnOutcome::Replied { reply } = finished.outcome { Some(reply) } else { None };
         self.progress(turn.parent, |parent| {
             parent.spent += turn.progress.spent;
             parent.summary_failed |= reply.is_none();
         });
-        if let (TurnPurpose::Summary { turn: summarised, through }, Some(summary)) = (turn.subject, reply) {
-            let thread = summarised.map_or(Some(&mut self.conversation), |id| {
-                self.turns.get_mut(&id).map(|turn| &mut turn.thread)
-            });
-            thread.into_iter().for_each(|thread| thread.summarise(through, summary));
+        if let (TurnPurpose::Summary { turn: Some(summarised), through }, Some(summary)) =
+            (turn.subject, reply)
+            && let Some(summarised) = self.turns.get_mut(&summarised)
+        {
+            summarised.thread.summarise(through, summary);
         }
-        // A message that was itself refused would be refused again in every later prompt.
-        let refused = turn.progress.rounds == 0
-            && (matches!(finished.outcome, TurnOutcome::Failed { code: ErrorCode::Limit, .. })
-                || turn
-                    .progress
-                    .failure
-                    .as_ref()
-                    .is_some_and(|failure| failure.fault == ModelFault::Rejected));
-        let Some(mut opening) = turn.opening.filter(|_| turn.scenario == Scenario::Chat && !refused) else {
-            return;
-        };
-        opening.parts.retain(|part| !matches!(part, Part::User(event) if turn.transient.contains(event)));
-        opening.parts.extend(turn.thread.summary.map(Part::Summary));
-        // Every turn ends with an assistant message, so that a user message never follows a tool result.
-        let closing_event = reply.unwrap_or(seq);
-        if turn.thread.steps.last().is_none_or(|step| step.id != closing_event) {
-            turn.thread.begin_step(closing_event, Part::Assistant(closing_event));
+        if turn.is_in_first(record.envelope.stream) {
+            self.first.keep(turn.into_kept(&finished.outcome, record.seq()), record.seq());
+        } else if turn.place.is_none() {
+            // The other changes name events of this turn, or ranges that other turns' events may lie in.
+            let is_general =
+                |it: &Adjustment| matches!(it, Adjustment::WithoutTool(_) | Adjustment::MistralForm);
+            turn.adjusted.iter_mut().for_each(|adjusted| adjusted.changes.retain(is_general));
+            remember(&mut self.adjusted, turn.adjusted.into_iter().filter(|it| !it.changes.is_empty()));
         }
-        self.conversation.steps.push(opening);
-        self.conversation.steps.append(&mut turn.thread.steps);
     }
 
     fn model_event(&mut self, seq: Seq, event: &ModelEvent) {
         match event {
-            ModelEvent::ModelRequested(request) => self.requested(seq, request),
+            ModelEvent::ModelRequested(request) => {
+                if let Some(turn) = request.turn.and_then(|turn| self.turns.get_mut(&turn)) {
+                    (turn.progress.request, turn.last_request) = (Some(seq), Some(seq));
+                }
+            }
             ModelEvent::ModelResponded(response) => {
-                if let Some(Turn { thread, progress, .. }) =
+                if let Some(Turn { thread, progress, adjusted, .. }) =
                     response.turn.and_then(|turn| self.turns.get_mut(&turn))
                 {
                     thread.begin_step(seq, Part::Assistant(seq));
@@ -193,9 +234,7 @@ impl Being {
                     progress.spent += response.cost;
                     progress.reply = Some(seq);
                     let accepted = progress.adjusted.take();
-                    self.adjusted
-                        .extend(accepted.map(|it| PromptAdjusted { alternatives: Vec::new(), ..it }));
-                    self.adjusted.drain(..self.adjusted.len().saturating_sub(MAX_ADJUSTED));
+                    remember(adjusted, accepted.map(|it| PromptAdjusted { alternatives: Vec::new(), ..it }));
                 }
             }
             ModelEvent::ModelFailed(failure) => self.progress(failure.turn, |progress| {
@@ -219,18 +258,6 @@ impl Being {
             }
             ModelEvent::TextStored(_) | ModelEvent::SchemaStored(_) => {}
         }
-    }
-
-    fn requested(&mut self, seq: Seq, request: &ModelRequested) {
-        let mut lists = self.last_request.take().map(|(_, lists)| lists).unwrap_or_default();
-        lists.apply(request);
-        if let Some(turn) = request.turn.and_then(|turn| self.turns.get_mut(&turn)) {
-            turn.progress.request = Some(seq);
-            let thread =
-                if turn.scenario == Scenario::Chat { &mut self.conversation } else { &mut turn.thread };
-            thread.shown.clone_from(&lists.tools);
-        }
-        self.last_request = Some((seq, lists));
     }
 
     fn called(&mut self, record: &Record) {
@@ -309,6 +336,25 @@ impl Being {
                 failed.fingerprint != call.fingerprint && !(failed.miswritten && failed.tool == call.tool)
             }),
         }
+    }
+}
+
+impl Turn {
+    fn is_in_first(&self, stream: Stream) -> bool {
+        matches!(stream, Stream::Being(being) if self.place == Some(Place::first_of(being)))
+    }
+
+    /// Moves the added messages into the prompt. The event at `taken` speaks for the model after a tool result,
+    /// which some providers allow no user message to follow.
+    fn take_added(&mut self, taken: Seq) {
+        let last = self.thread.steps.last().and_then(|step| step.parts.last());
+        if matches!(last, Some(Part::Result { .. })) {
+            self.thread.begin_step(taken, Part::Assistant(taken));
+        }
+        if let Some(step) = self.thread.steps.last_mut().or(self.opening.as_mut()) {
+            step.parts.extend(self.added.drain(..).map(Part::User));
+        }
+        self.progress.reply = None;
     }
 }
 

@@ -1,8 +1,8 @@
 //! Sending a message to a being, cancelling its turn, and waiting for the turn's outcome.
 
 use silica_events::{
-    Batch, BeingId, Chain, Draft, MessageReceived, Sender, Seq, Stream, TurnCancelRequested, TurnContext,
-    TurnFinished, TurnPurpose, WorkKind,
+    Batch, BeingId, Chain, Draft, MessageReceived, Place, Sender, Seq, Stream, TurnCancelRequested,
+    TurnContext, TurnFinished, TurnPlaced, TurnPurpose, WorkKind,
 };
 
 use crate::{Core, Error, Result, settings::Limits};
@@ -28,8 +28,23 @@ impl Delivery {
     /// The default priority.
     pub const USUAL_PRIORITY: i32 = 100;
 
-    /// Delivers the message by adding it to a batch, and returns the id of its turn. If a limit is exceeded,
-    /// it fails and adds nothing.
+    /// Like [`Delivery::record`], for a turn in this conversation.
+    pub fn record_in(
+        self,
+        batch: &mut Batch<'_>,
+        limits: &Limits,
+        to: BeingId,
+        place: Option<Place>,
+    ) -> Result<Seq> {
+        let turn = self.record(batch, limits, to)?;
+        if let Some(place) = place.filter(|&place| place != Place::first_of(to)) {
+            batch.add(Draft::new(Stream::Being(to), TurnPlaced { turn, place }).caused_by(turn));
+        }
+        Ok(turn)
+    }
+
+    /// Delivers the message by adding it to a batch, and returns the id of its turn. A chat turn is in the
+    /// being's first conversation. If a limit is exceeded, it fails and adds nothing.
     pub fn record(self, batch: &mut Batch<'_>, limits: &Limits, to: BeingId) -> Result<Seq> {
         let Self { from, text, subject, surroundings, after, priority } = self;
         // A summary belongs to the turn that needs it, so it doesn't count as a hop.
@@ -67,13 +82,13 @@ pub fn cancel(batch: &mut Batch<'_>, being: BeingId, turn: Seq) {
     batch.add(Draft::new(Stream::Being(being), TurnCancelRequested { turn }));
 }
 
-/// Waits for a turn to end.
-pub async fn outcome_of(core: &Core, turn: Seq) -> Result<TurnFinished> {
+/// Waits for a turn to end, and returns its `turn_finished` with that event's position.
+pub async fn outcome_of(core: &Core, turn: Seq) -> Result<(Seq, TurnFinished)> {
     core.log.work_closed(turn).await?;
     for record in core.log.stream_back(core.log.record(turn)?.envelope.stream) {
         let record = record?;
         match record.get::<TurnFinished>() {
-            Some(finished) if finished.turn == turn => return Ok(finished.clone()),
+            Some(finished) if finished.turn == turn => return Ok((record.seq(), finished.clone())),
             _ if record.seq() <= turn => break,
             _ => {}
         }

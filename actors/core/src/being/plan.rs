@@ -1,7 +1,10 @@
 //! What a being does next, as pure functions of its state.
 
+use std::collections::HashSet;
+
 use silica_events::{
-    AfterFailure, ErrorCode, ModelFault, Scenario, Sender, Seq, Timestamp, TurnOutcome, TurnPurpose,
+    AfterFailure, ConversationId, ErrorCode, ModelFault, ProjectId, Scenario, Sender, Seq, TimerId,
+    Timestamp, TurnOutcome, TurnPurpose,
 };
 
 use super::{Being, Turn, state::STRIKES_PER_CALL_RESTART};
@@ -14,6 +17,8 @@ pub(crate) enum Next {
     Open,
     /// Run this summary turn first, to free space in the context window.
     Summarise(Seq),
+    /// Move the messages that the user has added into the prompt.
+    TakeMessages,
     /// Call the model, no earlier than this time.
     AskModel(Option<Timestamp>),
     /// Run this tool call.
@@ -22,18 +27,70 @@ pub(crate) enum Next {
     Finish(TurnOutcome),
 }
 
+/// What turns take one after another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Queue {
+    Conversation(ConversationId),
+    Timer(TimerId),
+    Reviews(ProjectId),
+    /// The tasks of a project share its folder.
+    Tasks(ProjectId),
+}
+
 impl Being {
-    /// Picks the next turn among those that may run. Summaries come first, then interrupted turns, then the
-    /// user's, then the most urgent, then the oldest.
-    pub(crate) fn next_turn(&self, may_run: impl Fn(&Turn) -> bool) -> Option<Seq> {
-        let rank = |turn: &&Turn| {
-            (!turn.is_summary(), turn.opening.is_none(), turn.from != Sender::User, turn.priority, turn.id)
+    /// The turns that should be running, among those that may: the ones that are, and the ones to start.
+    ///
+    /// Each [`Queue`] has one turn running. Summaries come first, then interrupted turns, then the user's, then
+    /// the most urgent, then the oldest. A task also waits for the more urgent tasks. A turn that waits for the
+    /// user counts towards no limit, and holds up no task.
+    pub(crate) fn due_turns(
+        &self,
+        limits: &Limits,
+        is_running: impl Fn(Seq) -> bool,
+        may_run: impl Fn(&Turn) -> bool,
+    ) -> Vec<Seq> {
+        // A summary is run by the turn that needs it.
+        let is_ready = |turn: &Turn| {
+            !turn.progress.cancelled && turn.parent.is_none_or(|parent| !self.turns.contains_key(&parent))
         };
-        self.turns
+        let mut turns: Vec<&Turn> = self
+            .turns
             .values()
-            .filter(|turn| !turn.progress.cancelled && may_run(turn))
-            .min_by_key(rank)
-            .map(|turn| turn.id)
+            .filter(|turn| is_running(turn.id) || (is_ready(turn) && may_run(turn)))
+            .collect();
+        turns.sort_by_key(|turn| {
+            let is_new = turn.opening.is_none();
+            (!is_running(turn.id), !turn.is_summary(), is_new, turn.from != Sender::User, turn.priority)
+        });
+        let (asking, mut taken) = (self.turns_with_questions(), HashSet::new());
+        let (mut chats, mut work, mut most_urgent) = (0, 0, i32::MAX);
+        turns.retain(|turn| {
+            let (queue, is_task) = (turn.queue(), turn.scenario == Scenario::Task);
+            if asking.contains(&turn.id) {
+                return is_task || queue.is_none_or(|queue| taken.insert(queue)) || is_running(turn.id);
+            }
+            let (count, most) = match turn.place {
+                Some(_) => (&mut chats, limits.conversations_at_once),
+                None => (&mut work, limits.work_at_once),
+            };
+            let is_due = is_running(turn.id)
+                || (*count < most.get()
+                    && queue.is_none_or(|queue| !taken.contains(&queue))
+                    && !(is_task && turn.priority > most_urgent));
+            if is_due {
+                *count += 1;
+                taken.extend(queue);
+                most_urgent = if is_task { most_urgent.min(turn.priority) } else { most_urgent };
+            }
+            is_due
+        });
+        turns.into_iter().map(|turn| turn.id).collect()
+    }
+
+    /// The turns that wait for the user's answer.
+    pub(crate) fn turns_with_questions(&self) -> HashSet<Seq> {
+        let asking = self.calls.values().filter(|call| call.has_open_question());
+        asking.filter_map(|call| self.turn_around(call.id)).collect()
     }
 
     /// Returns a turn's next step, or `None` once the turn has finished.
@@ -46,13 +103,13 @@ impl Being {
             Next::Open
         } else if let Some(call) = self.calls_of(id).next() {
             Next::Call(call.id)
+        } else if !turn.added.is_empty() {
+            Next::TakeMessages
         } else if let Some(reply) = progress.reply {
             Next::Finish(TurnOutcome::Replied { reply })
         } else if let Some(outcome) = turn.failed_outcome(limits) {
             Next::Finish(outcome)
-        } else if let Some(summary) =
-            self.turns.values().find(|other| other.is_summary() && !turn.is_summary())
-        {
+        } else if let Some(summary) = self.turns.values().find(|other| turn.waits_for(other)) {
             Next::Summarise(summary.id)
         } else {
             Next::AskModel(match progress.failure.as_ref().map(|failure| &failure.next) {
@@ -72,6 +129,23 @@ impl Turn {
     /// Whether this turn summarises other turns.
     pub fn is_summary(&self) -> bool {
         matches!(self.subject, TurnPurpose::Summary { .. })
+    }
+
+    /// Whether `other` is a summary that this turn runs before its next request.
+    pub(crate) fn waits_for(&self, other: &Self) -> bool {
+        let of_conversation = matches!(other.subject, TurnPurpose::Summary { turn: None, .. });
+        !self.is_summary()
+            && (other.parent == Some(self.id) || (of_conversation && other.place == self.place))
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        match (self.place, self.subject) {
+            (Some(place), _) => Some(Queue::Conversation(place.conversation)),
+            (_, TurnPurpose::Timer(timer)) => Some(Queue::Timer(timer)),
+            (_, TurnPurpose::Project(project)) => Some(Queue::Reviews(project)),
+            (_, TurnPurpose::Task { project, .. }) => project.map(Queue::Tasks),
+            _ => None,
+        }
     }
 
     /// Returns the failure that ends the turn, if the model's retries or one of the turn's limits are used

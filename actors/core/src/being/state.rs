@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, Cost, Hash, ModelFailed, Overflow, Owner, ProjectId, PromptAdjusted, Scenario, Sender, Seq,
-    Stream, TurnPurpose,
+    BeingId, ConversationId, Cost, ErrorCode, Hash, ModelFailed, ModelFault, Overflow, Owner, Part, Place,
+    ProjectId, ProjectSelected, PromptAdjusted, Scenario, Sender, Seq, Stream, TurnKept, TurnOutcome,
+    TurnPurpose,
 };
 
-use super::{Step, Thread};
-use crate::{being::Lists, entities::Addressed};
+use super::{Conversation, Step, Thread};
+use crate::entities::Addressed;
 
 /// A restart during a tool call adds this much to [`Progress::strikes`]. A restart during a model request
 /// adds 1, because a request is far less likely to have caused it.
@@ -20,27 +21,23 @@ pub(super) const STRIKES_PER_CALL_RESTART: u32 = 4;
 pub struct Being {
     /// The `soul_written` event that holds the current soul.
     pub soul: Option<Seq>,
-    /// The project that the conversation is about.
+    /// The project that the user's conversations selected last. Calls outside a turn fall back on it.
     pub project: Option<ProjectId>,
-    /// The conversation's last `resources_found`.
-    pub found: Option<Seq>,
-    /// The being's finished chat turns.
-    pub conversation: Thread,
+    /// The conversation that the being has from its creation.
+    pub first: Conversation,
     /// The event at which the being last began a turn for the user, or a new conversation.
     pub last_addressed: Seq,
     /// The turns that are queued or running.
     pub turns: BTreeMap<Seq, Turn>,
     /// The calls without a result.
     pub calls: BTreeMap<Seq, OpenCall>,
-    /// The latest model request. The next request is recorded as a difference from it.
-    pub last_request: Option<(Seq, Lists)>,
-    /// The changes that made a provider accept the being's prompts, oldest first.
-    pub adjusted: VecDeque<PromptAdjusted>,
+    /// The changes that made a provider accept the prompts of work outside a conversation, oldest first.
+    pub adjusted: Vec<PromptAdjusted>,
     /// The fingerprints and ids of calls whose outcome is unknown.
     pub(super) unknown: VecDeque<(Hash, Seq)>,
 }
 
-/// A turn that has not finished. It is added to the conversation only when it finishes, so other turns can
+/// A turn that has not finished. It is added to its conversation only when it finishes, so other turns can
 /// run while an interrupted one waits.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
@@ -52,6 +49,10 @@ pub struct Turn {
     pub subject: TurnPurpose,
     /// The kind of work.
     pub scenario: Scenario,
+    /// The turn's conversation. Work on a task, a timer or a project has none.
+    pub place: Option<Place>,
+    /// The project that the turn has selected for its conversation, if it has selected one.
+    pub selected: Option<ProjectSelected>,
     /// The project that the turn is currently about.
     pub project: Option<ProjectId>,
     /// The turn's priority. A lower number is more urgent.
@@ -62,8 +63,18 @@ pub struct Turn {
     pub opening: Option<Step>,
     /// The parts of that message that are for this turn only, which the conversation does not keep.
     pub transient: Vec<Seq>,
-    /// The turn's last `resources_found`, unless this is a chat turn.
+    /// The turn's last `resources_found`.
     pub found: Option<Seq>,
+    /// The files that came with the turn's message.
+    pub attached: Vec<Seq>,
+    /// The turn's `data_supplied`.
+    pub data: Option<Seq>,
+    /// The messages that the user has added, and that have not yet joined the turn's thread.
+    pub added: Vec<Seq>,
+    /// The turn's last model request.
+    pub last_request: Option<Seq>,
+    /// The changes that made a provider accept the turn's prompts, oldest first.
+    pub adjusted: Vec<PromptAdjusted>,
     /// The turn's model responses, tool calls and results.
     pub thread: Thread,
     /// The turn's counters and flags.
@@ -141,6 +152,36 @@ pub struct OpenCall {
     pub(super) fingerprint: Hash,
 }
 
+impl Turn {
+    /// What the turn adds to its conversation if it ends with this outcome, in the event at `finished`.
+    pub(crate) fn into_kept(mut self, outcome: &TurnOutcome, finished: Seq) -> TurnKept {
+        let reply = if let TurnOutcome::Replied { reply } = *outcome { Some(reply) } else { None };
+        // A message that was itself refused would be refused again in every later prompt.
+        let refused = self.progress.rounds == 0
+            && (matches!(outcome, TurnOutcome::Failed { code: ErrorCode::Limit, .. })
+                || self.progress.failure.as_ref().is_some_and(|it| it.fault == ModelFault::Rejected));
+        let (is_chat, mut steps) = (self.scenario == Scenario::Chat, Vec::new());
+        if let Some(mut opening) = self.opening.filter(|_| is_chat && !refused) {
+            opening.parts.retain(|part| !matches!(part, Part::User(event) if self.transient.contains(event)));
+            opening.parts.extend(self.added.into_iter().map(Part::User));
+            opening.parts.extend(self.thread.summary.map(Part::Summary));
+            // Every turn ends with an assistant message, so that a user message never follows a tool result.
+            let closing_event = reply.unwrap_or(finished);
+            if self.thread.steps.last().is_none_or(|step| step.id != closing_event) {
+                self.thread.begin_step(closing_event, Part::Assistant(closing_event));
+            }
+            steps = [opening].into_iter().chain(self.thread.steps).collect();
+        }
+        let summary = match self.subject {
+            TurnPurpose::Summary { turn: None, through } => reply.map(|summary| (through, summary)),
+            _ => None,
+        };
+        let Self { id: turn, selected, found, adjusted, .. } = self;
+        let last_request = self.last_request.filter(|_| is_chat);
+        TurnKept { turn, steps, summary, selected, found, last_request, adjusted }
+    }
+}
+
 impl OpenCall {
     /// The call's questions that the user has not answered.
     pub fn open_questions(&self) -> impl Iterator<Item = Seq> {
@@ -176,6 +217,29 @@ impl Being {
         self.calls.values().filter(move |call| call.turn == Some(turn))
     }
 
+    /// The open turns of a conversation, oldest first.
+    pub fn turns_in(&self, id: ConversationId) -> impl DoubleEndedIterator<Item = &Turn> {
+        self.turns.values().filter(move |turn| turn.place.is_some_and(|place| place.conversation == id))
+    }
+
+    /// The last of an open turn's messages, responses, calls and results that the state knows of.
+    pub fn last_event_of(&self, turn: &Turn) -> Seq {
+        let parts = turn.opening.iter().chain(turn.thread.steps.last()).flat_map(|step| &step.parts);
+        let calls = self.calls.keys().copied().filter(|&call| self.turn_around(call) == Some(turn.id));
+        let sent = turn.attached.iter().chain(&turn.added).chain(&turn.progress.reply).copied();
+        // Recalled events are in other streams.
+        let own = parts
+            .map(|part| part.event())
+            .filter(|&event| turn.opening.as_ref().is_some_and(|it| event >= it.id));
+        own.chain(calls).chain(sent).fold(turn.id, Seq::max)
+    }
+
+    /// The turn that an open call is part of, also if the call is nested.
+    pub(super) fn turn_around(&self, call: Seq) -> Option<Seq> {
+        let call = self.call(call)?;
+        call.turn.or_else(|| self.turn_around(call.parent?))
+    }
+
     /// The turn whose model made an open call.
     pub fn turn_of(&self, call: Seq) -> Option<&Turn> {
         self.turns.get(&self.call(call)?.turn?)
@@ -192,11 +256,6 @@ impl Being {
     pub(crate) fn earlier_unknown_duplicate(&self, call: Seq) -> Option<Seq> {
         let fingerprint = self.call(call)?.fingerprint;
         self.unknown.iter().find(|(known, _)| *known == fingerprint).map(|(_, earlier)| *earlier)
-    }
-
-    /// Returns the thread that records which tools a turn's model was shown.
-    pub(crate) fn thread_of_shown_tools<'a>(&'a self, turn: &'a Turn) -> &'a Thread {
-        if turn.scenario == Scenario::Chat { &self.conversation } else { &turn.thread }
     }
 
     /// Returns the value that [`Progress::strikes`] would have if the turn were resumed now.

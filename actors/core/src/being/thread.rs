@@ -1,7 +1,9 @@
-//! A message history, as references to events: a being's conversation, or the rounds of one turn.
+//! A message history, as references to events: a conversation, or the rounds of one turn.
 
 use serde::{Deserialize, Serialize};
 use silica_events::{Part, Seq};
+
+use super::Step;
 
 /// A sequence of steps. A summary may have replaced the oldest ones.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -10,17 +12,6 @@ pub struct Thread {
     pub summary: Option<Seq>,
     /// The steps, oldest first.
     pub steps: Vec<Step>,
-    /// The tool schemas that the model was last shown. A summary clears this list.
-    pub shown: Vec<Seq>,
-}
-
-/// Parts that are kept or dropped together: a turn's opening, or a response with its calls and results.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    /// The event that began the step.
-    pub id: Seq,
-    /// The step's parts, in order.
-    pub parts: Vec<Part>,
 }
 
 impl Thread {
@@ -28,6 +19,11 @@ impl Thread {
     pub fn through(&self, last: Seq) -> &[Step] {
         let count = self.steps.iter().position(|step| step.id == last).map_or(0, |index| index + 1);
         self.steps.split_at(count).0
+    }
+
+    /// Returns a copy that ends with the step `last`.
+    pub(crate) fn up_to(&self, last: Seq) -> Self {
+        Self { summary: self.summary, steps: self.through(last).to_vec() }
     }
 
     pub(super) fn begin_step(&mut self, id: Seq, part: Part) {
@@ -45,7 +41,6 @@ impl Thread {
         if count > 0 {
             self.steps.drain(..count);
             self.summary = Some(summary);
-            self.shown.clear();
         }
     }
 }

@@ -219,8 +219,9 @@ impl Cache {
 /// The engine-wide entities stay in memory: they are few, and every turn needs them.
 fn can_evict(stream: Stream) -> bool {
     use Stream::{Chats, Directory, Inbox, Ledger, Library, Policy, Projects, Scripts, Settings, Timers};
-    !matches!(
-        stream,
-        Directory | Policy | Settings | Ledger | Library | Inbox | Projects | Chats | Timers | Scripts
-    )
+    stream != Stream::Conversations
+        && !matches!(
+            stream,
+            Directory | Policy | Settings | Ledger | Library | Inbox | Projects | Chats | Timers | Scripts
+        )
 }

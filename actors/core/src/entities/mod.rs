@@ -135,7 +135,8 @@ impl<E: Addressed> Handle<E> {
         self.entities.post(&self.slot, message);
     }
 
-    pub(crate) fn decide_now<T>(&self, decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T>) -> Result<T> {
+    /// Like [`Self::decide`], but in the calling task, so that decisions are made in the order of the calls.
+    pub fn decide_now<T>(&self, decide: impl FnOnce(&E, &mut Batch<'_>) -> Result<T>) -> Result<T> {
         self.decide_once(&mut Some(decide))
     }
 

@@ -80,7 +80,7 @@ async fn resolve_and_prepare(
     core.models().resolve(core, settings, name).await
 }
 
-/// Makes one attempt. `before` is the being's last request.
+/// Makes one attempt. `before` is the thread's last request.
 pub(crate) async fn attempt(
     core: &Core,
     requester: &Requester,

@@ -22,7 +22,7 @@ const MAX_NAMED: usize = 16;
 /// The candidates of one kind are left out in this many groups, and then all together.
 const GROUPS: usize = 4;
 
-/// The change to try after the being's last request was refused, if any is left.
+/// The change to try after a turn's last request was refused, if any is left.
 pub(super) fn next_adjustment(
     core: &Core,
     being: BeingId,
@@ -32,9 +32,10 @@ pub(super) fn next_adjustment(
     let found = core.entity::<Being>(being).read(|being| {
         // A summary is never adjusted, because it would replace messages that it had not seen.
         let turn = being.turns.get(&turn).filter(|turn| !turn.is_summary())?;
-        Some((being.last_request.clone()?, turn.opening.as_ref()?.id, turn.progress.adjusted.clone()))
+        Some((turn.last_request?, turn.opening.as_ref()?.id, turn.progress.adjusted.clone()))
     })?;
-    let Some(((request, lists), opening, tried)) = found else { return Ok(None) };
+    let Some((request, opening, tried)) = found else { return Ok(None) };
+    let lists = Lists::recent(core, request)?;
     let record = core.log.record(request)?;
     let Some(request) = record.get::<ModelRequested>() else { return Ok(None) };
     let refusal = RefusedRequest { core, being, request, lists: &lists, opening };

@@ -63,7 +63,7 @@ enum BudgetCheck {
 }
 
 /// Records a request with its reservation, or returns why the budgets don't allow it. The output limit is
-/// lowered to what they leave. `before` is the being's last request.
+/// lowered to what they leave. `before` is the thread's last request.
 pub(super) async fn reserve<'a>(
     core: &'a Core,
     requester: &Requester,

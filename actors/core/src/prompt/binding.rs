@@ -9,7 +9,7 @@ use silica_events::{Dialect, Hash, Log, ModelRequested, ModelResponded, Paramete
 use super::{Records, join};
 use crate::{Result, being::Lists};
 
-/// Removes the thinking blocks that the provider would refuse. `last` is the being's last request, whose
+/// Removes the thinking blocks that the provider would refuse. `last` is the thread's last request, whose
 /// lists needn't be read from the log.
 pub(super) fn drop_stale_thinking(
     lists: &mut Lists,

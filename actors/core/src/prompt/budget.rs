@@ -5,7 +5,7 @@ use silica_events::{ModelRequested, Overflow, Parameters, Part, SchemaStored};
 use super::{BYTES_PER_TOKEN, READ_RESULT, join::text_of, shown};
 use crate::{
     Result,
-    being::Being,
+    being::{Being, Lists},
     tool::{Call, Offer},
 };
 
@@ -59,19 +59,19 @@ impl Allowance {
         let limit = core.settings()?.limits.shown_result_bytes.size();
         let outside = Self { result_bytes: limit, shown: Vec::new(), tool_bytes: 0 };
         let found = core.entity::<Being>(call.being().id).read(|being| {
-            let (turn, (request, lists)) = being.turns.get(&call.turn()?).zip(being.last_request.as_ref())?;
+            let turn = being.turns.get(&call.turn()?)?;
             let calls = turn.thread.steps.last()?.parts.iter().filter(|part| matches!(part, Part::Call(_)));
-            let shown = being.thread_of_shown_tools(turn).shown.clone();
-            Some((*request, lists.system.clone(), shown, turn.progress.clone(), calls.count()))
+            Some((turn.last_request?, turn.progress.clone(), calls.count()))
         })?;
-        let Some((request, system, schemas, progress, calls)) = found else { return Ok(outside) };
+        let Some((request, progress, calls)) = found else { return Ok(outside) };
+        let lists = Lists::recent(core, request)?;
         let request = core.log.record(request)?;
         let Some(request) = request.get::<ModelRequested>() else { return Ok(outside) };
-        let system = system.into_iter().map(|text| Ok(text_of(&*core.log.record(text)?).len()));
+        let system = lists.system.iter().map(|&text| Ok(text_of(&*core.log.record(text)?).len()));
         let budget = Budget::new(&request.parameters, progress.overflow, system.sum::<Result<_>>()?);
 
         let (mut shown, mut used) = (Vec::new(), 0);
-        for schema in schemas {
+        for &schema in &lists.tools {
             if let Some(SchemaStored { schema }) = core.log.record(schema)?.get() {
                 shown.push(schema.name.clone());
                 used += shown::schema_bytes(schema);

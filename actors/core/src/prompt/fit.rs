@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use silica_events::{
-    Cost, Envelope, MessageReceived, Parameters, Part, PromptAdjusted, Record, Scenario, SchemaStored, Seq,
+    BeingId, Cost, Envelope, MessageReceived, Parameters, Part, PromptAdjusted, Record, SchemaStored, Seq,
     TurnContext, TurnPurpose, TurnStarted,
 };
 
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Core, Error, Result,
-    being::{Being, Lists, Thread, Turn},
+    being::{Being, Lists, Thread, Turn, conversation},
     directory::Entry,
     tool::Offer,
 };
@@ -29,7 +29,7 @@ use crate::{
 /// The assumed bytes per token. English prose has about four; JSON, code and most other languages have fewer.
 pub const BYTES_PER_TOKEN: usize = 3;
 
-/// The part of a being's state that a turn's next request is built from.
+/// The state that a turn's next request is built from.
 pub(crate) struct TurnInputs {
     pub turn: Turn,
     pub last_request: Option<(Seq, Lists)>,
@@ -40,35 +40,62 @@ pub(crate) struct TurnInputs {
     /// The earlier turns; for a summary, what is to be summarised.
     past: Thread,
     shown: Vec<Seq>,
-    /// The changes that made providers accept the being's prompts, and the one that is being tried.
+    /// The changes that made providers accept the earlier prompts, and the one that is being tried.
     adjusted: Vec<PromptAdjusted>,
 }
 
 impl TurnInputs {
-    pub fn of(being: &Being, id: Seq) -> Option<Self> {
+    /// Returns `None` once the turn has finished.
+    pub fn of(core: &Core, being: BeingId, id: Seq) -> Result<Option<Self>> {
+        let Some(mut view) = core.entity::<Being>(being).read(|being| Self::own(being, id))? else {
+            return Ok(None);
+        };
+        let turn = &view.turn;
+        let (mut last_request, mut summary) = (turn.last_request, turn.thread.summary);
+        if let Some(place) = turn.place {
+            conversation::read(core, being, place.conversation, |conversation| {
+                view.adjusted.splice(..0, conversation.adjusted.iter().cloned());
+                match turn.subject {
+                    TurnPurpose::Summary { turn: Some(_), .. } => {}
+                    TurnPurpose::Summary { through, .. } => view.past = conversation.thread.up_to(through),
+                    _ => {
+                        view.past = conversation.thread.clone();
+                        (last_request, summary) =
+                            (last_request.or(conversation.last_request), view.past.summary);
+                    }
+                }
+            })?;
+        }
+        if let Some(request) = last_request {
+            let lists = Lists::clone(&*Lists::recent(core, request)?);
+            // The choice of tools starts afresh after a summary.
+            view.shown = if summary < Some(request) { lists.tools.clone() } else { Vec::new() };
+            view.last_request = Some((request, lists));
+        }
+        Ok(Some(view))
+    }
+
+    /// The inputs that don't come from the turn's conversation.
+    fn own(being: &Being, id: Seq) -> Option<Self> {
         let turn = being.turns.get(&id)?;
         let past = match turn.subject {
-            TurnPurpose::Summary { turn: summarised, through } => {
-                let thread = summarised
-                    .map_or(Some(&being.conversation), |id| being.turns.get(&id).map(|turn| &turn.thread));
-                thread.map(|thread| Thread {
-                    summary: thread.summary,
-                    steps: thread.through(through).to_vec(),
-                    shown: Vec::new(),
-                })
+            TurnPurpose::Summary { turn: Some(summarised), through } => {
+                being.turns.get(&summarised).map(|turn| turn.thread.up_to(through))
             }
-            _ => (turn.scenario == Scenario::Chat).then(|| being.conversation.clone()),
+            _ => None,
         };
-        let parent = turn.parent.and_then(|parent| being.turns.get(&parent)).map(|parent| &parent.progress);
+        let parent = turn.parent.and_then(|parent| being.turns.get(&parent));
+        let of_work = being.adjusted.iter().filter(|_| turn.place.is_none());
+        let accepted = of_work.chain(parent.into_iter().chain([turn]).flat_map(|turn| &turn.adjusted));
         Some(Self {
             turn: turn.clone(),
-            last_request: being.last_request.clone(),
-            parent_spent: parent.map(|parent| parent.spent).unwrap_or_default(),
-            parent_fallback: parent.and_then(|parent| parent.fallbacks.last().cloned()),
+            last_request: None,
+            parent_spent: parent.map(|parent| parent.progress.spent).unwrap_or_default(),
+            parent_fallback: parent.and_then(|parent| parent.progress.fallbacks.last().cloned()),
             soul: being.soul.filter(|_| !turn.is_summary()),
             past: past.unwrap_or_default(),
-            shown: being.thread_of_shown_tools(turn).shown.clone(),
-            adjusted: being.adjusted.iter().chain(&turn.progress.adjusted).cloned().collect(),
+            shown: Vec::new(),
+            adjusted: accepted.chain(&turn.progress.adjusted).cloned().collect(),
         })
     }
 }
@@ -139,8 +166,9 @@ pub(crate) async fn fit(
     let mut sizer = Sizer { records, result_bytes, budget, images: sees_images };
 
     let briefed = briefing.as_ref().map(|(record, _)| record.seq());
-    let minimal_opening =
-        sizer.parts([Some(opening.id), briefed, Some(turn.id)].into_iter().flatten().map(Part::User))?;
+    let recalled = started.map_or(&[][..], |started| &started.recalled);
+    let is_needed = |part: &Part| Some(part.event()) == briefed || !recalled.contains(&part.event());
+    let minimal_opening = sizer.parts(opening.parts.iter().copied().filter(is_needed))?;
     let least_bytes = system_bytes + minimal_opening.bytes;
     if least_bytes > budget.window {
         return Ok(Fitted::TooLarge(too_large(system_bytes, minimal_opening.bytes, &parameters)));
@@ -162,9 +190,10 @@ pub(crate) async fn fit(
         before: &names_of(&view.shown, sizer.records)?,
         by_message: tools_by_message,
         asked_for: &turn.progress.wanted,
-        has_cut: own.has_cut() || past.has_cut(),
+        has_cut: opening.has_cut() || own.has_cut() || past.has_cut(),
     };
-    let offers = adjustments.tools(core.tools().offers(being, &surroundings)?, sizer.records)?;
+    let mut offers = adjustments.tools(core.tools().offers(being, &surroundings)?, sizer.records)?;
+    offers.retain(|offer| !offer.tool.is_kept_from(core, turn.place.and_then(|it| it.person), &surroundings));
     let mut tools = shown::choose(offers, &criteria);
     let fixed =
         |tools: &[Offer]| system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>();

@@ -1,6 +1,6 @@
 //! The sizes of a thread's parts, and which of them are summarised or left out.
 
-use silica_events::{CallOutcome, ModelResponded, Part, Seq, ToolCalled, ToolFinished};
+use silica_events::{CallOutcome, FileAttached, ModelResponded, Part, Seq, ToolCalled, ToolFinished};
 
 use super::{
     BYTES_PER_TOKEN, Records,
@@ -25,6 +25,15 @@ pub(super) struct SizedParts {
     pub bytes: usize,
 }
 
+impl SizedParts {
+    pub fn has_cut(&self) -> bool {
+        use Part::{Result, Retold};
+        self.parts
+            .iter()
+            .any(|it| matches!(it, Result { max_bytes: Some(_), .. } | Retold { max_bytes: Some(_), .. }))
+    }
+}
+
 /// A thread with sizes.
 #[derive(Default)]
 pub(super) struct SizedThread {
@@ -38,10 +47,7 @@ impl SizedThread {
     }
 
     pub fn has_cut(&self) -> bool {
-        self.steps
-            .iter()
-            .flat_map(|step| &step.parts)
-            .any(|part| matches!(part, Part::Result { max_bytes: Some(_), .. }))
+        self.steps.iter().any(SizedParts::has_cut)
     }
 
     /// Returns the last step to summarise, if the thread is larger than `fits`. The chosen steps fit in one
@@ -111,14 +117,23 @@ impl Sizer<'_> {
         Ok(SizedThread { summary: self.parts(thread.summary.map(Part::Summary))?, steps })
     }
 
-    /// Measures a step, and truncates its results where they are too long.
+    /// Measures a step, and truncates its results and attached files where they are too long.
     pub fn step(&mut self, step: &Step) -> Result<SizedParts> {
         let results = step.parts.iter().filter(|part| matches!(part, Part::Result { .. })).count();
-        let most = self.budget.for_result(results, self.result_bytes);
+        let mut files = Vec::new();
+        for part in step.parts.iter().filter(|part| matches!(part, Part::User(_))) {
+            files.extend(self.records.get(part.event())?.is::<FileAttached>().then_some(part.event()));
+        }
+        let most = self.budget.for_result(results + files.len(), self.result_bytes);
         let mut sized = SizedParts { id: step.id, parts: Vec::with_capacity(step.parts.len()), bytes: 0 };
         for &part in &step.parts {
             let bytes = self.bytes(part.event())?;
             sized.bytes += PART_OVERHEAD_BYTES;
+            if bytes > most && files.contains(&part.event()) {
+                sized.parts.push(Part::Retold { event: part.event(), max_bytes: Some(most as u32) });
+                sized.bytes += most;
+                continue;
+            }
             let Part::Result { finished, .. } = part else {
                 sized.parts.push(part);
                 sized.bytes += bytes;

@@ -32,6 +32,10 @@ limits! {
     repeated_failures = 5,
     /// Restarts that a call may be caught in, without progress, before its turn is parked.
     recoveries = 3,
+    /// Conversations that one being takes turns in at once; more wait.
+    conversations_at_once = 256,
+    /// Task, timer and project turns that one being takes at once; more wait.
+    work_at_once = 8,
     /// Messages waiting for one being.
     queued_messages = 1000,
     /// Bytes in a message or a soul.
@@ -46,6 +50,8 @@ limits! {
     hops = 32,
     /// Beings, retired ones included.
     beings = 100_000,
+    /// Conversations of all beings, besides the first of each.
+    conversations = 100_000,
     /// Projects, archived ones included.
     projects = 10_000,
     /// Tasks of one being or one project.

@@ -11,14 +11,15 @@ use serde::Serialize;
 use serde_json::Value;
 use silica_events::{
     ApprovalReason, Batch, BytesStored, CallOrigin, CallOutcome, Chain, DecisionInputs, Draft, EffectStarted,
-    Event, Owner, Permission, PermissionType, ProjectId, Requester, Seq, Stream, TurnContext, Verdict,
+    Event, Owner, Permission, PermissionType, PersonId, Place, ProjectId, Requester, Scenario, Seq, Stream,
+    TurnContext, Verdict,
 };
 use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
 
 use super::{CrashKind, Output, Provenance, finish::ResultRecorder, look, output::to_json, permit, run};
 use crate::{
     Core, Error, Result,
-    being::{Being, OpenCall},
+    being::{Being, OpenCall, conversation},
     directory::Entry,
     entities::Addressed,
     gate::{self, PermissionRequest},
@@ -115,6 +116,17 @@ impl Call {
     /// The turn that the call belongs to, if any.
     pub fn turn(&self) -> Option<Seq> {
         self.0.context.turn
+    }
+
+    /// The conversation of the call's turn, if it has one.
+    pub fn place(&self) -> Result<Option<Place>> {
+        self.turn().map_or(Ok(None), |turn| conversation::place_of(&self.core().log, turn))
+    }
+
+    /// The person in whose conversation the call is made, unless it is the user's. Such a call must reach nothing
+    /// that the being keeps for others.
+    pub fn person(&self) -> Result<Option<PersonId>> {
+        Ok(self.place()?.and_then(|place| place.person))
     }
 
     /// The scenario, project, card and folder that the call is made in.
@@ -275,13 +287,17 @@ impl Call {
                 "scripts and tools may nest their calls {MAX_DEPTH} deep at most"
             )));
         }
+        let mut surroundings = self.surroundings().clone();
+        if surroundings.project.is_none() && surroundings.scenario == Scenario::Chat {
+            surroundings.project = conversation::selected_project(self.core(), self.being().id, self.turn())?;
+        }
         let draft = run::draft_from_value(
             self.core(),
             self.being().id,
             tool,
             arguments,
             CallOrigin::Script,
-            self.surroundings(),
+            &surroundings,
         )?;
         let id = self.core().append_patiently(|batch| batch.add(draft.clone().caused_by(self.id()))).await?;
         Box::pin(run::run_within(self.core(), self.being().id, id, Some(self))).await?;

@@ -29,7 +29,7 @@ pub use request::{Actions, Request, ToolRequest, arguments, described};
 pub use run::start_direct;
 pub(crate) use run::{draft, run};
 pub use shape::{Action, Shape};
-pub use toolbox::{Offer, Provenance, Registered, ToolSource, Toolbox};
+pub use toolbox::{Offer, PersonalTools, Provenance, Registered, ToolSource, Toolbox};
 pub(crate) use toolbox::{ToolRunner, check_names, schema_hash};
 
 /// Something that beings can do.

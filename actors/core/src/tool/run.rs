@@ -79,11 +79,11 @@ pub(crate) fn draft(
     core.secrets.mask_json(&mut value);
     let was_masked = unmasked.is_some_and(|unmasked| unmasked != value);
     let redacted = registered.as_ref().is_some_and(|tool| tool.redact(&mut value)) || was_masked;
-    // Outside a turn, board tools fall back on the conversation's project, which must then own the call.
+    // Outside a turn, board tools fall back on the project that was selected last, which must then own the call.
     let mut surroundings = surroundings.clone();
     if surroundings.project.is_none()
         && surroundings.scenario == Scenario::Chat
-        && !matches!(origin, CallOrigin::Model { .. })
+        && matches!(origin, CallOrigin::User(_) | CallOrigin::AsBeing(_))
     {
         surroundings.project = core.entity::<Being>(being).read(|being| being.project)?;
     }
@@ -211,8 +211,11 @@ async fn check_and_prepare(
     let action = tool.shape().action_of(&arguments).ok().flatten().map(|action| action.name.as_str());
     if !call.by_user() {
         let switched_off = toolbox::switched_off(core, call.being(), call.projects())?;
-        if let Some(why) =
-            tool.unavailable_reason(call.being(), call.surroundings().scenario, &switched_off, action)
+        let is_shared = tool.is_kept_from(core, call.person()?, call.surroundings());
+        let is_shared = is_shared.then(|| "its data would be shared with other people".to_owned());
+        if let Some(why) = tool
+            .unavailable_reason(call.being(), call.surroundings().scenario, &switched_off, action)
+            .or(is_shared)
         {
             return Err(permit::refuse_unavailable(call, tool.qualified(action), why).await?);
         }

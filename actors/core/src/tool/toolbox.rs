@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use silica_events::{BeingId, Hash, ProjectId, Scenario, SwitchScope, ToolSchema, TurnContext};
+use silica_events::{BeingId, Hash, PersonId, ProjectId, Scenario, SwitchScope, ToolSchema, TurnContext};
 use tokio::sync::RwLock;
 
 use super::{Call, CrashKind, Output, Shape, Spec, Tool};
@@ -419,4 +419,24 @@ impl<T: Tool> AnyTool for T {
 
 pub(crate) fn schema_hash(schema: &ToolSchema) -> Hash {
     Hash::of(format!("schema\0{}\0{}\0{}", schema.name, schema.description, schema.parameters).as_bytes())
+}
+
+/// The built-in tools that a person's conversation has. The others keep data for the being as a whole, through
+/// which one person's words would reach another.
+pub struct PersonalTools {
+    /// The tools that keep each person's data apart, or keep none.
+    pub always: &'static [&'static str],
+    /// The tools that the conversation has only if it has a folder.
+    pub with_folder: &'static [&'static str],
+}
+
+impl Registered {
+    /// Whether the tool is kept from a turn because that is in a person's conversation.
+    pub fn is_kept_from(&self, core: &Core, person: Option<PersonId>, surroundings: &TurnContext) -> bool {
+        let name = self.spec.name.as_str();
+        let lists = |tools: &PersonalTools| {
+            tools.always.contains(&name) || (surroundings.dir.is_some() && tools.with_folder.contains(&name))
+        };
+        person.is_some() && self.provenance == Provenance::BuiltIn && !core.registry().get().is_ok_and(lists)
+    }
 }

@@ -3,8 +3,8 @@
 
 use futures_util::FutureExt;
 use silica_events::{
-    BeingId, BeingStatus, Draft, LogError, MessageReceived, Seq, Stream, Timestamp, TurnOutcome, TurnResumed,
-    TurnSuspended,
+    BeingId, BeingStatus, Draft, LogError, MessageReceived, MessagesTaken, Seq, Stream, Timestamp,
+    TurnOutcome, TurnResumed, TurnSuspended,
 };
 use silica_models::ModelError;
 use tokio::sync::watch;
@@ -112,6 +112,9 @@ impl<'a> Driver<'a> {
                     None => Flow::Continue,
                     outcome => Flow::Stop(outcome),
                 },
+                Some(Next::TakeMessages) => {
+                    self.append(MessagesTaken { turn: self.id }).await.map(|_| Flow::Continue)?
+                }
                 Some(Next::Summarise(summary)) => self.summarise(summary).await?,
                 Some(Next::AskModel(not_before)) => self.ask_model(not_before).await?,
                 Some(Next::Call(call)) => self.call(call).await?,
@@ -182,7 +185,7 @@ impl<'a> Driver<'a> {
         let message = message
             .get::<MessageReceived>()
             .ok_or_else(|| Error::not_found("the turn's message was erased"))?;
-        let Some(view) = self.state.read(|being| prompt::TurnInputs::of(being, self.id))? else {
+        let Some(view) = prompt::TurnInputs::of(core, self.being, self.id)? else {
             return Ok(Flow::Stop(None));
         };
         let requester = Requester::for_turn(self.being, &view.turn, message, view.parent_spent);
@@ -211,7 +214,7 @@ impl<'a> Driver<'a> {
                 core.writable().await?;
                 core.log.append(|batch| {
                     batch.set_cause(self.id);
-                    request.record(batch, limits, self.being)
+                    request.record_in(batch, limits, self.being, view.turn.place)
                 })?;
                 Ok(Flow::Continue)
             }

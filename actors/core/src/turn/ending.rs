@@ -1,8 +1,10 @@
 //! Ending a turn, together with whatever it leaves open and whatever follows from it.
 
-use silica_events::{BeingId, ErrorCode, Event, MessageReceived, Seq, Stream, TurnOutcome, TurnPurpose};
+use silica_events::{
+    BeingId, ErrorCode, Event, MessageReceived, Place, Seq, Stream, TurnOutcome, TurnPurpose,
+};
 
-use super::{Ending, TurnHooks};
+use super::{Ending, TurnHooks, waiting};
 use crate::{
     Core, Error, Result,
     being::{Being, OpenCall},
@@ -30,9 +32,13 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
             })
             .await?;
     }
-    let Some(progress) = state.read(|state| state.turns.get(&turn).map(|turn| turn.progress.clone()))? else {
-        return Ok(());
-    };
+    let first = Place::first_of(being);
+    let found = state.read(|state| {
+        let turn = state.turns.get(&turn)?;
+        let to_keep = turn.place.filter(|&place| place != first).map(|it| (it.conversation, turn.clone()));
+        Some((turn.progress.clone(), turn.place, to_keep))
+    })?;
+    let Some((progress, place, to_keep)) = found else { return Ok(()) };
     let message = core.log.record(turn)?.get::<MessageReceived>().cloned();
     let reply = match outcome {
         TurnOutcome::Replied { reply } => {
@@ -40,10 +46,16 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
         }
         _ => None,
     };
+    let subject = message.as_ref().map(|message| message.subject);
+    let is_unheard = subject == Some(TurnPurpose::User)
+        && place.is_some_and(|place| !waiting::is_awaited(core, turn, place.conversation));
     let ending = Ending {
         being: core.being_entry(being)?,
         turn,
-        tell_user: should_tell_user(message.as_ref().map(|message| message.subject), &outcome),
+        place,
+        is_unheard,
+        to_keep,
+        tell_user: should_tell_user(subject, &outcome, is_unheard),
         message,
         outcome,
         reply,
@@ -70,13 +82,13 @@ fn keeps_crashing(core: &Core, being: BeingId) -> bool {
 }
 
 /// Whether a turn's outcome goes to the user's inbox. A failed summary doesn't, because it is worked around.
-/// The user sees their own turn fail but may have left, so that is posted only if they must act.
-fn should_tell_user(subject: Option<TurnPurpose>, outcome: &TurnOutcome) -> bool {
+/// A failure that the user sees is posted only if they must act.
+fn should_tell_user(subject: Option<TurnPurpose>, outcome: &TurnOutcome, is_unheard: bool) -> bool {
     match (subject, outcome) {
         (Some(TurnPurpose::Summary { .. }), _)
         | (_, TurnOutcome::Replied { .. } | TurnOutcome::Cancelled) => false,
         (Some(TurnPurpose::User), TurnOutcome::Failed { code, needs_user, .. }) => {
-            *needs_user || *code == ErrorCode::Limit
+            is_unheard || *needs_user || *code == ErrorCode::Limit
         }
         _ => true,
     }

@@ -2,11 +2,13 @@
 
 use async_trait::async_trait;
 use silica_events::{
-    Batch, Draft, ErrorCode, MessageReceived, ProjectId, Seq, Stream, Topic, TurnFinished, TurnOutcome,
+    Batch, ConversationId, Draft, ErrorCode, MessageReceived, PersonId, Place, ProjectId, Seq, Stream, Topic,
+    TurnFinished, TurnOutcome,
 };
 
 use crate::{
-    Core, Error, Result, directory::Entry, inbox, model::UnansweredRequest, prompt::BYTES_PER_TOKEN,
+    Core, Error, Result, being::Turn, directory::Entry, inbox, model::UnansweredRequest,
+    prompt::BYTES_PER_TOKEN,
 };
 
 const MAX_SECTION_BYTES: usize = 32 << 10;
@@ -36,6 +38,8 @@ pub struct Opening {
     pub being: Entry,
     /// The turn's id.
     pub turn: Seq,
+    /// The turn's conversation. Work on a task, a timer or a project has none.
+    pub place: Option<Place>,
     /// The message that started the turn.
     pub message: MessageReceived,
     /// The project that the turn is about: the message's, or else the conversation's.
@@ -54,6 +58,12 @@ pub struct Opening {
 }
 
 impl Opening {
+    /// The person whose conversation the turn is in, unless it is the user's. Such a turn must be told nothing
+    /// of the being's other work.
+    pub fn person(&self) -> Option<PersonId> {
+        self.place?.person
+    }
+
     /// How many bytes of text the context window of the turn's model holds.
     pub async fn window_bytes(&self, core: &Core) -> Result<usize> {
         let settings = core.settings()?;
@@ -77,6 +87,8 @@ pub struct Ending {
     pub being: Entry,
     /// The turn's id.
     pub turn: Seq,
+    /// The turn's conversation, if it has one.
+    pub place: Option<Place>,
     /// The message that started the turn, unless it was erased.
     pub message: Option<MessageReceived>,
     /// The turn's outcome.
@@ -85,6 +97,10 @@ pub struct Ending {
     pub reply: Option<String>,
     /// Whether a failure is posted to the user's inbox. A feature that posts its own notice turns this off.
     pub tell_user: bool,
+    /// Whether the reply is posted to the user's inbox, because nobody waits for it.
+    pub(super) is_unheard: bool,
+    /// The turn's state, if its conversation has a stream of its own.
+    pub(super) to_keep: Option<(ConversationId, Turn)>,
     pub(super) failed_calls: Vec<Seq>,
     pub(super) request: Option<UnansweredRequest>,
 }
@@ -100,6 +116,17 @@ impl Ending {
         };
         let finished = batch.add(Draft::new(Stream::Being(self.being.id), finished).caused_by(self.turn));
         batch.set_cause(finished);
+        if let Some((conversation, turn)) = self.to_keep.clone() {
+            batch
+                .add(Draft::new(Stream::Conversation(conversation), turn.into_kept(&self.outcome, finished)));
+        }
+        if let Some(reply) = self.reply.as_ref().filter(|_| self.is_unheard) {
+            let mut text = reply.clone();
+            if let failed @ 1.. = self.failed_calls.len() {
+                text += &format!("\n\n(Failed calls in turn {}: {failed}.)", self.turn);
+            }
+            inbox::post(batch, finished, Some(self.being.id), Topic::Reply, text);
+        }
         if let Some(error) = self.error().filter(|_| self.tell_user) {
             let topic = if error.code == ErrorCode::Limit { Topic::Limit } else { Topic::Failure };
             inbox::post(

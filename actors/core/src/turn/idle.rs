@@ -40,14 +40,10 @@ fn any_is_busy(core: &Core) -> Result<bool> {
 
 fn is_busy(core: &Core, id: BeingId) -> Result<bool> {
     let active = core.being_entry(id)?.status == BeingStatus::Active;
+    let settings = core.settings()?;
     core.entity::<Being>(id).read(|being| {
-        let waits_for_user = |turn| {
-            let mut calls = being.calls_of(turn).flat_map(|call| being.call_and_children(call.id));
-            calls.any(|call| call.has_open_question())
-        };
-        active
-            && being
-                .next_turn(|turn| core.takes(turn.id, turn.scenario))
-                .is_some_and(|turn| !waits_for_user(turn))
+        let due = being.due_turns(&settings.limits, |_| false, |turn| core.takes(turn.id, turn.scenario));
+        let asking = being.turns_with_questions();
+        active && due.iter().any(|turn| !asking.contains(turn))
     })
 }

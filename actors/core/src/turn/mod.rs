@@ -1,4 +1,4 @@
-//! Running turns: scheduling a being's next turn, and driving it from its message to its reply.
+//! Running turns: scheduling a being's turns, and driving each from its message to its reply.
 
 mod driver;
 mod ending;
@@ -7,8 +7,12 @@ mod idle;
 mod opening;
 mod scheduler;
 mod summary;
+mod waiting;
 
 pub use hooks::{Ending, Opening, TurnHooks};
 pub use idle::at_rest;
+pub use scheduler::take_up;
 pub(crate) use scheduler::{attach, resume_open_work, suspend, wake_for};
 pub use summary::request_summary;
+pub use waiting::Waiter;
+pub(crate) use waiting::Waiters;

@@ -1,12 +1,12 @@
-//! The scheduler in a being's actor. It starts a child task for the turn that is due and for each call that
+//! The scheduler in a being's actor. It starts a child task for each turn that is due and for each call that
 //! the user makes, and never waits for them.
 
 use std::collections::{BTreeSet, HashMap};
 
 use ractor::ActorRef;
 use silica_events::{
-    BeingEvent, BeingId, BeingStatus, CallEvent, CallOrigin, CallResumed, Draft, Event, Record, Seq, Stream,
-    TurnEvent, TurnSuspended, WorkKind, log::Appended,
+    BeingEvent, BeingId, BeingStatus, CallEvent, CallOrigin, CallResumed, Draft, Event, PermissionEvent,
+    Record, Seq, Stream, TurnEvent, TurnSuspended, WorkKind, log::Appended,
 };
 use tokio::{sync::watch, task::JoinSet};
 
@@ -21,8 +21,8 @@ use crate::{
 struct TurnScheduler {
     core: Core,
     id: BeingId,
-    /// The turn that is running. Turns that are only being closed don't count.
-    current: Option<Seq>,
+    /// The turns that are running. Turns that are only being closed don't count.
+    running: BTreeSet<Seq>,
     /// The cancellation signal of each child task, by the id of its turn or call.
     children: HashMap<Seq, watch::Sender<bool>>,
     /// The child tasks, which are aborted when the actor stops.
@@ -61,9 +61,9 @@ impl TurnScheduler {
     }
 
     /// Whether a turn is a summary that another turn's task is running. That task also ends it.
-    fn is_run_by_another_turn(&self, turn: &Turn) -> bool {
-        let other = self.current.filter(|&current| turn.is_summary() && current != turn.id);
-        other.is_some() && (turn.parent == other || turn.opening.is_some())
+    fn is_run_by_another_turn(&self, being: &Being, turn: &Turn) -> bool {
+        let mut others = self.running.iter().filter_map(|other| being.turns.get(other));
+        others.any(|other| other.waits_for(turn) && (turn.parent == Some(other.id) || turn.opening.is_some()))
     }
 }
 
@@ -74,18 +74,22 @@ impl Scheduler for TurnScheduler {
         if core.tree().is_stopped() {
             return Ok(());
         }
-        let status = core.being_entry(id)?.status;
+        let (status, settings) = (core.being_entry(id)?.status, core.settings()?);
         let may_run = |work| core.takes_up(work);
         let (calls, to_cancel, due) = core.entity::<Being>(id).read(|being| {
             let calls =
                 being.calls.values().filter(|call| call.is_direct() && may_run(call.id)).map(|call| call.id);
             let to_cancel =
                 being.turns.values().filter(|turn| turn.progress.cancelled || status == BeingStatus::Retired);
-            let to_cancel = to_cancel.filter(|turn| !self.is_run_by_another_turn(turn));
+            let to_cancel = to_cancel.filter(|turn| !self.is_run_by_another_turn(being, turn));
             (
                 calls.collect::<Vec<_>>(),
                 to_cancel.map(|turn| turn.id).collect::<Vec<_>>(),
-                being.next_turn(|turn| core.takes(turn.id, turn.scenario)),
+                being.due_turns(
+                    &settings.limits,
+                    |turn| self.running.contains(&turn),
+                    |turn| core.takes(turn.id, turn.scenario),
+                ),
             )
         })?;
         for call in calls {
@@ -95,8 +99,8 @@ impl Scheduler for TurnScheduler {
             self.start(myself, turn, |core, cancelled| driver::run(core, id, turn, cancelled));
             self.children.entry(turn).and_modify(|cancel| cancel.send_modify(|cancelled| *cancelled = true));
         }
-        if let Some(turn) = due.filter(|_| self.current.is_none() && status == BeingStatus::Active) {
-            self.current = Some(turn);
+        for turn in due.into_iter().filter(|_| status == BeingStatus::Active) {
+            self.running.insert(turn);
             self.start(myself, turn, |core, cancelled| driver::run(core, id, turn, cancelled));
         }
         Ok(())
@@ -104,7 +108,7 @@ impl Scheduler for TurnScheduler {
 
     fn child_ended(&mut self, work: Seq) {
         self.children.remove(&work);
-        self.current.take_if(|turn| *turn == work);
+        self.running.remove(&work);
     }
 }
 
@@ -130,8 +134,8 @@ pub(crate) fn attach(core: &Core) {
     let upgrade = core.downgrade();
     core.entities().set_schedulers(Box::new(move |stream| {
         let Stream::Being(id) = stream else { return None };
-        let (current, children, tasks) = Default::default();
-        Some(Box::new(TurnScheduler { core: upgrade()?, id, current, children, tasks }))
+        let (running, children, tasks) = Default::default();
+        Some(Box::new(TurnScheduler { core: upgrade()?, id, running, children, tasks }))
     }));
 }
 
@@ -144,6 +148,14 @@ pub(crate) fn resume_open_work(core: &Core) {
         if let Stream::Being(being) = stream {
             wake(core, being);
         }
+    }
+}
+
+/// Runs one turn that an earlier run left open, even if this engine resumes nothing else.
+pub fn take_up(core: &Core, being: BeingId, turn: Seq) {
+    if core.log.work(turn).is_some() {
+        core.ask_again(turn);
+        wake(core, being);
     }
 }
 
@@ -160,6 +172,7 @@ fn woken_by(record: &Record) -> Option<BeingId> {
         Event::Call(CallEvent::ToolCalled(called)) => {
             own.filter(|_| matches!(called.origin, CallOrigin::User(_) | CallOrigin::AsBeing(_)))
         }
+        Event::Permission(PermissionEvent::ApprovalRequested(_)) => own,
         Event::Being(BeingEvent::BeingStatusChanged(changed)) => Some(changed.being),
         _ => None,
     }

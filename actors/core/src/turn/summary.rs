@@ -1,12 +1,12 @@
 //! Asking a being to summarise its oldest steps, which is a turn of its own.
 
 use silica_events::{
-    Batch, BeingId, Chain, MessageReceived, Scenario, Sender, Seq, TurnContext, TurnPurpose,
+    Batch, BeingId, Chain, MessageReceived, Place, Scenario, Sender, Seq, TurnContext, TurnPurpose,
 };
 
 use crate::{
     Result,
-    being::{Being, Delivery, Step},
+    being::{Being, Delivery},
     prompt,
     settings::Limits,
 };
@@ -24,20 +24,26 @@ pub(super) fn message(needed_by: Option<&MessageReceived>, turn: Option<Seq>, th
     }
 }
 
-/// Requests a summary of a being's whole conversation, unless it is empty or a summary is already under way.
-/// Returns the summary's turn.
+/// Requests a summary of a conversation up to its step `through`, unless one is already under way. Returns the
+/// summary's turn.
 pub fn request_summary(
     state: &Being,
     batch: &mut Batch<'_>,
     limits: &Limits,
-    being: BeingId,
+    (being, place): (BeingId, Place),
+    through: Seq,
     chain: Chain,
-) -> Result<Option<Seq>> {
+) -> Result<Seq> {
+    let mut turns = state.turns_in(place.conversation);
     if let Some(under_way) =
-        state.turns.values().find(|turn| matches!(turn.subject, TurnPurpose::Summary { turn: None, .. }))
+        turns.find(|turn| matches!(turn.subject, TurnPurpose::Summary { turn: None, .. }))
     {
-        return Ok(Some(under_way.id));
+        return Ok(under_way.id);
     }
-    let request = |last: &Step| Delivery { after: Some(chain), ..message(None, None, last.id) };
-    state.conversation.steps.last().map(|last| request(last).record(batch, limits, being)).transpose()
+    Delivery { after: Some(chain), ..message(None, None, through) }.record_in(
+        batch,
+        limits,
+        being,
+        Some(place),
+    )
 }

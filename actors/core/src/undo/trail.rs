@@ -177,6 +177,7 @@ fn check_start(core: &Core, first: &Record) -> Result<()> {
 fn is_bookkeeping(event: &Event) -> bool {
     match event {
         Event::Turn(event) => !matches!(event, TurnEvent::TurnCancelRequested(_)),
+        Event::Conversation(_) => true,
         Event::Model(_) | Event::Cost(_) | Event::Call(_) | Event::Notification(_) => true,
         Event::Permission(event) => {
             !matches!(event, PermissionEvent::RuleAdded(_) | PermissionEvent::RuleRemoved(_))

@@ -16,6 +16,7 @@ use super::{
     resolved::{Chat, Member, WrittenMessage},
     send, transcript,
 };
+use crate::conversation::{self, Listing};
 
 /// A message of a chat.
 pub(super) struct Post {
@@ -59,12 +60,13 @@ pub(super) fn errand_of(core: &Core, turn: Seq) -> Result<Option<ReplyTarget>> {
 pub(super) async fn close(core: &Core, ending: &Ending, chat: ChatId, chain: Chain) -> Result<bool> {
     let Some(woken_by) = Post::of_turn(core, ending.turn)? else { return Ok(false) };
     let (answer, ending) = (Answer::of(core, ending, &woken_by)?, ending.clone());
+    let origin = conversation::origin(core, chain)?;
     let close = move |chats: &Chats, batch: &mut Batch<'_>| {
         ending.record(batch);
         if ending.reply.is_some() {
             transcript::mark_read(batch, chat, ending.being.id, woken_by.id, false);
         }
-        answer.map_or(Ok(()), |answer| answer.record(chats, batch, &ending, chain))
+        answer.map_or(Ok(()), |answer| answer.record(chats, batch, &ending, chain, origin.as_ref()))
     };
     core.entity::<Chats>(()).decide(close).await.map(|()| true)
 }
@@ -138,7 +140,14 @@ impl Answer {
     }
 
     /// A limit can keep the answer from waking its reader, but never the turn from ending.
-    fn record(self, chats: &Chats, batch: &mut Batch<'_>, ending: &Ending, chain: Chain) -> Result<()> {
+    fn record(
+        self,
+        chats: &Chats,
+        batch: &mut Batch<'_>,
+        ending: &Ending,
+        chain: Chain,
+        origin: Option<&Listing>,
+    ) -> Result<()> {
         let Self { chat, to, question, text, wakes, settings } = self;
         let (being, from, limits) = (ending.being.id, Participant::Being(ending.being.id), &settings.limits);
         if !chat.still_has(chats, from) {
@@ -152,6 +161,7 @@ impl Answer {
             from,
             text: text::head(&text, limits.message_bytes.size()),
             chain,
+            origin,
         };
         let Participant::Being(asker) = to.party else {
             chat.notify(batch, &sent);

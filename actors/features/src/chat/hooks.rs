@@ -15,6 +15,9 @@ pub(super) struct ChatHooks;
 #[async_trait]
 impl TurnHooks for ChatHooks {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        if opening.person().is_some() {
+            return Ok(());
+        }
         briefing::add(core, opening)?;
         notices::add(core, opening).await
     }

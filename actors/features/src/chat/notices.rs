@@ -5,7 +5,9 @@
 use std::collections::BTreeSet;
 
 use silica_core::{Core, Result, being::Being, inbox::Inbox, text::excerpt, turn::Opening};
-use silica_events::{NoticePosted, NoticesRead, Seq, Stream, TurnPurpose};
+use silica_events::{NoticePosted, NoticesRead, Seq, Stream, Topic, TurnPurpose};
+
+use crate::conversation::People;
 
 const MOST_SHOWN: usize = 3;
 /// How many events of the inbox, and how many notices, are looked through.
@@ -30,8 +32,12 @@ pub(super) async fn add(core: &Core, opening: &mut Opening) -> Result<()> {
     let mut own = Vec::new();
     for notice in read.into_iter().rev().take(MOST_SEARCHED) {
         let record = core.log.record(notice)?;
+        // A reply is already part of its own conversation, and belongs in no other.
+        let is_own =
+            |notice: &NoticePosted| notice.being == Some(opening.being.id) && notice.topic != Topic::Reply;
         if own.len() < MOST_SHOWN
-            && record.get::<NoticePosted>().is_some_and(|notice| notice.being == Some(opening.being.id))
+            && record.get().is_some_and(is_own)
+            && People::of(core)?.of_event(notice)?.is_none()
         {
             own.push(record);
         }

@@ -9,7 +9,7 @@ use silica_events::{
 };
 
 use super::Chats;
-use crate::roster;
+use crate::{conversation::Listing, roster};
 
 /// Someone in a chat.
 #[derive(Debug, Clone)]
@@ -190,7 +190,7 @@ impl Chat {
             after: Some(sent.chain),
             priority: Delivery::USUAL_PRIORITY,
         };
-        delivery.record(batch, limits, to)
+        delivery.record_in(batch, limits, to, sent.origin.filter(|it| it.being == to).map(|it| it.place))
     }
 
     /// Puts the message that was just written into the user's inbox.
@@ -212,6 +212,8 @@ pub(super) struct WrittenMessage<'a> {
     pub from: Participant,
     pub text: &'a str,
     pub chain: Chain,
+    /// The conversation in which the chain began.
+    pub origin: Option<&'a Listing>,
 }
 
 fn unknown(call: &Call, target: &str) -> Result<Error> {

@@ -16,6 +16,7 @@ use super::{
     Chats, SendMessage, SentMessage, answer, mention,
     resolved::{Chat, Member, WrittenMessage},
 };
+use crate::conversation::{self, Listing};
 
 /// Posts the caller's message to a chat, wakes whom it addresses, and commits the call with it.
 pub async fn post(call: &Call, chat: ChatId, text: String) -> Result<Output<SentMessage>> {
@@ -51,6 +52,7 @@ impl Request for SendMessage {
             readers,
             errand,
             chain: call.chain(),
+            origin: conversation::origin(call.core(), call.chain())?,
             turn: call.turn(),
             settings,
         };
@@ -109,6 +111,7 @@ struct OutgoingMessage {
     readers: Vec<Member>,
     errand: Option<ReplyTarget>,
     chain: Chain,
+    origin: Option<Listing>,
     turn: Option<Seq>,
     settings: Arc<Settings>,
 }
@@ -118,7 +121,14 @@ impl OutgoingMessage {
         let Self { chat, from, text, errand, chain, .. } = self;
         let posted = ChatPosted { from: *from, text: text.clone(), answers: None, errand: *errand };
         let (chat_id, message) = chat.write(chats, batch, posted)?;
-        let sent = WrittenMessage { chat_id, message, from: *from, text, chain: *chain };
+        let sent = WrittenMessage {
+            chat_id,
+            message,
+            from: *from,
+            text,
+            chain: *chain,
+            origin: self.origin.as_ref(),
+        };
         let (mut woken, mut notes, mut reached) = (Vec::new(), Vec::new(), Reached::default());
         for reader in self.readers.iter().filter(|reader| chat.still_has(chats, reader.party)) {
             let Participant::Being(being) = reader.party else {

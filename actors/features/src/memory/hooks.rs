@@ -3,11 +3,12 @@
 use async_trait::async_trait;
 use silica_core::{
     Core, Result,
+    entities::Addressed,
     turn::{Ending, Opening, TurnHooks},
 };
-use silica_events::{Draft, Event, MemoryEvent, Record, Stream, SummaryKept, TurnOutcome, TurnPurpose};
+use silica_events::{Draft, Event, MemoryEvent, Record, SummaryKept, TurnOutcome, TurnPurpose};
 
-use super::recall;
+use super::{Memory, MemoryOwner, recall};
 use crate::search::{Change, Searchable};
 
 pub(super) struct MemoryHooks;
@@ -29,9 +30,10 @@ impl TurnHooks for MemoryHooks {
             return Ok(false);
         };
         let kept = SummaryKept { summary: reply, bytes: text.len() as u32 };
+        let owner = MemoryOwner::new(ending.being.id, ending.place.and_then(|place| place.person));
         core.append_patiently(|batch| {
             ending.record(batch);
-            batch.add(Draft::new(Stream::Memory(ending.being.id), kept.clone()));
+            batch.add(Draft::new(Memory::stream(owner), kept.clone()));
         })
         .await?;
         Ok(true)
@@ -40,19 +42,20 @@ impl TurnHooks for MemoryHooks {
 
 impl Searchable for MemoryHooks {
     fn documents(&self, record: &Record) -> Vec<Change> {
-        let (Stream::Memory(being), Some(Event::Memory(event))) = (record.envelope.stream, &record.event)
+        let (Some(owner), Some(Event::Memory(event))) =
+            (MemoryOwner::of_stream(record.envelope.stream), &record.event)
         else {
             return Vec::new();
         };
         match event {
             MemoryEvent::MemoryWritten(written) => {
                 let text = format!("{} {}", written.key.as_deref().unwrap_or_default(), written.content);
-                let put = Change::Put { collection: super::collection(being), id: record.seq(), text };
+                let put = Change::Put { collection: super::collection(owner), id: record.seq(), text };
                 written.replaces.map(|id| Change::Remove { id }).into_iter().chain([put]).collect()
             }
             MemoryEvent::MemoryRestored(restored) => {
                 let text = format!("{} {}", restored.key.as_deref().unwrap_or_default(), restored.content);
-                vec![Change::Put { collection: super::collection(being), id: restored.memory, text }]
+                vec![Change::Put { collection: super::collection(owner), id: restored.memory, text }]
             }
             MemoryEvent::MemoryDeleted(deleted) => vec![Change::Remove { id: deleted.memory }],
             // A summary is already indexed as one of the being's replies.

@@ -10,7 +10,7 @@ mod views;
 use std::sync::Arc;
 
 use silica_core::{Registry, turn::TurnHooks, undo::Undo};
-use silica_events::{BeingId, MemoryWritten, Stream};
+use silica_events::{BeingId, MemoryWritten, PersonId};
 
 use self::hooks::MemoryHooks;
 use crate::search::{Collection, Searchable};
@@ -19,19 +19,20 @@ pub use requests::{
     CompressMemory, DeleteMemory, GetMemoryStats, ListMemories, ReadMemory, SearchMemories, TimeRange,
     WriteMemory,
 };
-pub use state::{Memory, MemoryInfo, MemorySource};
+pub use state::{Memory, MemoryInfo, MemoryOwner, MemorySource};
 pub use views::{Compression, DeletedMemory, MemoryStats, WrittenMemory};
 
 /// Adds long-term memory.
 pub(crate) fn register(registry: &mut Registry) {
     registry.actions::<requests::MemoryAction>(requests::spec());
-    registry.entity::<Memory>(|stream| matches!(stream, Stream::Memory(_)));
+    registry.entity::<Memory>(|stream| MemoryOwner::of_stream(stream).is_some());
     registry.add::<dyn TurnHooks>(Arc::new(MemoryHooks));
     registry.add::<dyn Searchable>(Arc::new(MemoryHooks));
     registry.add::<dyn Undo>(Arc::new(undo::MemoryUndo));
 }
 
 /// A being's memories in the search index.
-pub fn collection(being: BeingId) -> Collection {
-    Collection::of::<MemoryWritten>(being.0)
+pub fn collection(owner: impl Into<MemoryOwner>) -> Collection {
+    let (MemoryOwner::Being(BeingId(id)) | MemoryOwner::Person(PersonId(id))) = owner.into();
+    Collection::of::<MemoryWritten>(id)
 }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use silica_calendars::Zone;
-use silica_core::{Core, Result, being::Being, prompt::BYTES_PER_TOKEN, turn::Opening, when};
+use silica_core::{
+    Core, Result, being::conversation, entities::Addressed, prompt::BYTES_PER_TOKEN, turn::Opening, when,
+};
 use silica_events::{
-    BeingId, Event, MemoryId, MemoryWritten, MessageReceived, Part, Record, Scenario, Sender, Seq, Stream,
+    BeingId, Event, MemoryId, MemoryWritten, MessageReceived, Part, Place, Record, Scenario, Sender, Seq,
 };
 
-use super::Memory;
+use super::{Memory, MemoryOwner};
 use crate::search::{self, Collection, HitDetails};
 
 const MOST_MEMORIES: usize = 8;
 const MOST_MESSAGES: usize = 3;
-/// Many hits in a conversation are replies, or messages that the prompt has anyway.
-const CONVERSATION_HITS: usize = 32;
+/// Many hits are replies, messages that the prompt has anyway, or messages of other conversations.
+const CONVERSATION_HITS: usize = 128;
 /// A hit that scores less than this share of the best one is left out.
 const LEAST_SHARE_OF_BEST: f64 = 0.4;
 /// Recall takes at most one part in this many of the model's context window.
@@ -28,9 +30,10 @@ pub(super) async fn recall(core: &Core, opening: &mut Opening) -> Result<()> {
     if scenario == Scenario::MemoryCompression || opening.withdrawn || opening.answer.is_some() {
         return Ok(());
     }
-    let mut found = memories(core, opening.being.id, &opening.message.text).await?;
-    if scenario == Scenario::Chat {
-        found.extend(summarised_messages(core, opening.being.id, &opening.message.text).await?);
+    let owner = MemoryOwner::new(opening.being.id, opening.person());
+    let mut found = memories(core, owner, &opening.message.text).await?;
+    if let Some(place) = opening.place {
+        found.extend(summarised_messages(core, opening.being.id, place, &opening.message.text).await?);
     }
     if found.is_empty() {
         return Ok(());
@@ -49,17 +52,17 @@ pub(super) async fn recall(core: &Core, opening: &mut Opening) -> Result<()> {
     Ok(())
 }
 
-async fn memories(core: &Core, being: BeingId, message: &str) -> Result<Vec<Arc<Record>>> {
-    let last_change = core.log.stream_head(Stream::Memory(being))?;
+async fn memories(core: &Core, owner: MemoryOwner, message: &str) -> Result<Vec<Arc<Record>>> {
+    let last_change = core.log.stream_head(Memory::stream(owner))?;
     if last_change == Seq::START {
         return Ok(Vec::new());
     }
-    let memory = core.entity::<Memory>(being);
+    let memory = core.entity::<Memory>(owner);
     if memory.read(Memory::written)? == 0 {
         return Ok(Vec::new());
     }
     let mut found =
-        search::search_for_turn(core, super::collection(being), message, MOST_MEMORIES, last_change).await?;
+        search::search_for_turn(core, super::collection(owner), message, MOST_MEMORIES, last_change).await?;
     // An index that is catching up may still have what was deleted.
     memory.read(|memory| {
         found.retain(|found| is_relevant(found) && memory.get(MemoryId(found.hit.id)).is_some())
@@ -67,17 +70,22 @@ async fn memories(core: &Core, being: BeingId, message: &str) -> Result<Vec<Arc<
     near_the_best(&found).map(|id| Ok(core.log.record(id)?)).collect()
 }
 
-/// What the being was told in turns that its prompt now has only a summary of.
-async fn summarised_messages(core: &Core, being: BeingId, message: &str) -> Result<Vec<Arc<Record>>> {
-    let state = core.entity::<Being>(being);
-    let Some(summary) = state.read(|state| state.conversation.summary)? else { return Ok(Vec::new()) };
-    let mut found =
-        search::search_for_turn(core, Collection::conversations(being), message, CONVERSATION_HITS, summary)
-            .await?;
+/// What the being was told in the turns of this conversation that its prompt now has only a summary of.
+async fn summarised_messages(
+    core: &Core,
+    being: BeingId,
+    place: Place,
+    message: &str,
+) -> Result<Vec<Arc<Record>>> {
+    let Some(summary) = conversation::read(core, being, place.conversation, |it| it.thread.summary)? else {
+        return Ok(Vec::new());
+    };
+    let within = Collection::conversations_with(being, place.person);
+    let mut found = search::search_for_turn(core, within, message, CONVERSATION_HITS, summary).await?;
     found.retain(|found| found.hit.id < summary && is_clearly_relevant(found));
-    state.read(|state| {
-        let is_shown = |id| state.conversation.steps.iter().any(|step| step.parts.contains(&Part::User(id)));
-        found.retain(|found| !state.turns.contains_key(&found.hit.id) && !is_shown(found.hit.id));
+    conversation::read(core, being, place.conversation, |it| {
+        let is_shown = |id| it.thread.steps.iter().any(|step| step.parts.contains(&Part::User(id)));
+        found.retain(|found| it.has_turn(found.hit.id) && !is_shown(found.hit.id));
     })?;
     let mut told = Vec::new();
     for id in near_the_best(&found) {

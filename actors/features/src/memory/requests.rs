@@ -8,16 +8,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result, actions,
-    being::Being,
+    being::{
+        Being,
+        conversation::{read, turn_of},
+    },
     blocking::blocking,
     text,
     tool::{Call, CrashKind, Output, Request, Scenarios, Spec},
     turn, when,
 };
-use silica_events::{Envelope, Event, EventId, MemoryId, Seq, Stream, Timestamp};
+use silica_events::{Envelope, Event, EventId, MemoryId, Place, Seq, Stream, Timestamp};
 
-use super::{Compression, DeletedMemory, Memory, MemoryInfo, MemorySource, MemoryStats, WrittenMemory};
+use super::{
+    Compression, DeletedMemory, Memory, MemoryInfo, MemoryOwner, MemorySource, MemoryStats, WrittenMemory,
+};
 use crate::{
+    conversation::{self, People},
     defaults::default_of,
     page::{Page, Paged},
     search::{self, Collection, EntryId, EntryKind, EntryView, Hit},
@@ -74,10 +80,10 @@ impl Request for WriteMemory {
     type View = WrittenMemory;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        let (being, settings) = (call.being().id, call.core().settings()?);
-        call.commit::<Memory, _>(being, move |memory, batch| {
+        let (owner, settings) = (MemoryOwner::of_call(call)?, call.core().settings()?);
+        call.commit::<Memory, _>(owner, move |memory, batch| {
             let (id, replaced) =
-                memory.write(batch, &settings.limits, being, self.key.as_deref(), self.content)?;
+                memory.write(batch, &settings.limits, owner, self.key.as_deref(), self.content)?;
             Ok(WrittenMemory { id, replaced })
         })
         .await
@@ -105,7 +111,7 @@ impl Request for ReadMemory {
         if let Some(entry) = conversation_entry(call, &name)? {
             return Output::of(Paged { items: vec![entry], next: None });
         }
-        let memory = core.entity::<Memory>(call.being().id);
+        let memory = core.entity::<Memory>(MemoryOwner::of_call(call)?);
         let (id, info) = memory.read(|memory| memory.find(&name).map(|(id, info)| (id, info.clone())))??;
         let item = times.contains(&info.time).then(|| view(core, id, info, "", usize::MAX)).transpose()?;
         Output::of(Paged { items: Vec::from_iter(item), next: None })
@@ -132,19 +138,17 @@ impl Request for SearchMemories {
             return Err(Error::invalid("`query` is empty; give some words, or use `list`"));
         }
         let (core, being) = (call.core().clone(), call.being().id);
-        let within @ [memories, conversation] = [super::collection(being), Collection::conversations(being)];
+        let (owner, spoken) =
+            (MemoryOwner::of_call(call)?, Collection::conversations_with(being, call.person()?));
+        let within @ [memories, conversation] = [super::collection(owner), spoken];
         let limit = page.needs().saturating_add(call.turn().map_or(0, |_| SPARE_HITS));
         let is_in_range = |envelope: &Envelope| times.contains(&envelope.time);
         let mut hits = search::search_where(&core, &within, &query, limit, is_in_range).await?;
         // The question that led to this search would be its own best answer.
-        let current = call.turn().map(|turn| {
-            core.entity::<Being>(being)
-                .read(|state| Some((turn, state.turns.get(&turn)?.opening.as_ref()?.id)))
-        });
-        if let Some((turn, started)) = current.transpose()?.flatten() {
-            hits.retain(|hit| hit.collection == memories || (hit.id != turn && hit.id < started));
-        }
-        let hits: Vec<(Hit, Option<MemoryInfo>)> = core.entity::<Memory>(being).read(|memory| {
+        let is_own =
+            |hit: &Hit| turn_of(&core.log, hit.id).is_ok_and(|turn| turn.is_some() && turn == call.turn());
+        hits.retain(|hit| hit.collection == memories || !is_own(hit));
+        let hits: Vec<(Hit, Option<MemoryInfo>)> = core.entity::<Memory>(owner).read(|memory| {
             let with_info = hits.into_iter().map(|hit| (hit, memory.get(MemoryId(hit.id)).cloned()));
             with_info.filter(|(hit, info)| info.is_some() || hit.collection == conversation).collect()
         })?;
@@ -167,10 +171,10 @@ impl Request for DeleteMemory {
     type View = DeletedMemory;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        let (being, name) = (call.being().id, self.id.or(self.key));
+        let (owner, name) = (MemoryOwner::of_call(call)?, self.id.or(self.key));
         let name = name.ok_or_else(|| Error::invalid("say which memory to delete, by `key` or `id`"))?;
-        call.commit::<Memory, _>(being, move |memory, batch| {
-            Ok(DeletedMemory { id: memory.delete(batch, being, &name)?, deleted: true })
+        call.commit::<Memory, _>(owner, move |memory, batch| {
+            Ok(DeletedMemory { id: memory.delete(batch, owner, &name)?, deleted: true })
         })
         .await
     }
@@ -190,9 +194,10 @@ impl Request for ListMemories {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (core, times, page) = (call.core().clone(), times(call, self.time_range)?, self.page);
-        let newest: Vec<(MemoryId, MemoryInfo)> = core.entity::<Memory>(call.being().id).read(|memory| {
-            memory.within(times).rev().take(page.needs()).map(|(id, info)| (id, info.clone())).collect()
-        })?;
+        let newest: Vec<(MemoryId, MemoryInfo)> =
+            core.entity::<Memory>(MemoryOwner::of_call(call)?).read(|memory| {
+                memory.within(times).rev().take(page.needs()).map(|(id, info)| (id, info.clone())).collect()
+            })?;
         Output::of(
             blocking(move || page.view(newest, |(id, info)| view(&core, id, info, "", SHOWN_BYTES))).await?,
         )
@@ -209,8 +214,9 @@ impl Request for GetMemoryStats {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (core, being) = (call.core(), call.being().id);
-        let short_term_steps = core.entity::<Being>(being).read(|state| state.conversation.steps.len())?;
-        Output::of(core.entity::<Memory>(being).read(|memory| {
+        let steps = |place: Place| read(core, being, place.conversation, |it| it.thread.steps.len());
+        let short_term_steps = conversation::of_call(call)?.map_or(Ok(0), steps)?;
+        Output::of(core.entity::<Memory>(MemoryOwner::of_call(call)?).read(|memory| {
             let times =
                 || memory.within(Timestamp(i64::MIN)..=Timestamp(i64::MAX)).map(|(_, info)| info.time);
             MemoryStats {
@@ -236,9 +242,15 @@ impl Request for CompressMemory {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (being, chain, settings) = (call.being().id, call.chain(), call.core().settings()?);
+        let place = conversation::of_call(call)?;
+        let last_step = |place: Place| {
+            read(call.core(), being, place.conversation, |it| Some(it.thread.steps.last()?.id))
+        };
+        let last = place.map_or(Ok(None), last_step)?;
         call.commit::<Being, _>(being, move |state, batch| {
-            let turn = turn::request_summary(state, batch, &settings.limits, being, chain)?;
-            Ok(turn.map_or(Compression::NothingToCompress, |turn| Compression::Requested { turn }))
+            let Some((place, last)) = place.zip(last) else { return Ok(Compression::NothingToCompress) };
+            let turn = turn::request_summary(state, batch, &settings.limits, (being, place), last, chain)?;
+            Ok(Compression::Requested { turn })
         })
         .await
     }
@@ -254,6 +266,7 @@ fn conversation_entry(call: &Call, id: &str) -> Result<Option<EntryView>> {
     let (core, Ok(EventId(seq))) = (call.core(), id.trim().parse()) else { return Ok(None) };
     if !(Seq(1)..=core.log.head()).contains(&seq)
         || core.log.envelope(seq)?.stream != Stream::Being(call.being().id)
+        || !People::visible_to(call)?(seq)?
     {
         return Ok(None);
     }

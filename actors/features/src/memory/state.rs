@@ -3,15 +3,49 @@
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Result, entities::Addressed, settings::Limits, text};
+use silica_core::{Error, Result, entities::Addressed, settings::Limits, text, tool::Call};
 use silica_events::{
-    Batch, BeingId, Draft, Event, MemoryDeleted, MemoryEvent, MemoryId, MemoryWritten, Record, Seq, Stream,
-    Timestamp,
+    Batch, BeingId, Draft, Event, MemoryDeleted, MemoryEvent, MemoryId, MemoryWritten, PersonId, Record, Seq,
+    Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
 const MOST_MEMORIES: usize = 1_000_000;
 const LONGEST_KEY_CHARS: usize = 200;
+
+/// Whose memories these are. All of a being's work shares one memory, but each person has their own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MemoryOwner {
+    /// A being, outside other people's conversations.
+    Being(BeingId),
+    /// A being in the conversations of this person.
+    Person(PersonId),
+}
+
+impl From<BeingId> for MemoryOwner {
+    fn from(being: BeingId) -> Self {
+        Self::Being(being)
+    }
+}
+
+impl MemoryOwner {
+    pub(super) fn new(being: BeingId, person: Option<PersonId>) -> Self {
+        person.map_or(Self::Being(being), Self::Person)
+    }
+
+    pub(super) fn of_call(call: &Call) -> Result<Self> {
+        Ok(Self::new(call.being().id, call.person()?))
+    }
+
+    /// The owner of a stream of memories.
+    pub fn of_stream(stream: Stream) -> Option<Self> {
+        match stream {
+            Stream::Memory(being) => Some(Self::Being(being)),
+            Stream::PersonalMemory(person) => Some(Self::Person(person)),
+            _ => None,
+        }
+    }
+}
 
 /// One being's long-term memory.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,10 +114,13 @@ impl Entity for Memory {
 }
 
 impl Addressed for Memory {
-    type Id = BeingId;
+    type Id = MemoryOwner;
 
-    fn stream(being: BeingId) -> Stream {
-        Stream::Memory(being)
+    fn stream(owner: MemoryOwner) -> Stream {
+        match owner {
+            MemoryOwner::Being(being) => Stream::Memory(being),
+            MemoryOwner::Person(person) => Stream::PersonalMemory(person),
+        }
     }
 }
 
@@ -158,7 +195,7 @@ impl Memory {
         &self,
         batch: &mut Batch<'_>,
         limits: &Limits,
-        being: BeingId,
+        owner: MemoryOwner,
         key: Option<&str>,
         content: String,
     ) -> Result<(MemoryId, Option<MemoryId>)> {
@@ -170,13 +207,13 @@ impl Memory {
         }
         let written =
             MemoryWritten { key: key.map(str::to_owned), content, replaces: replaced.map(|id| id.0) };
-        Ok((MemoryId(batch.add(Draft::new(Stream::Memory(being), written))), replaced))
+        Ok((MemoryId(batch.add(Draft::new(Self::stream(owner), written))), replaced))
     }
 
     /// Deletes the memory with this key or id.
-    pub fn delete(&self, batch: &mut Batch<'_>, being: BeingId, name: &str) -> Result<MemoryId> {
+    pub fn delete(&self, batch: &mut Batch<'_>, owner: MemoryOwner, name: &str) -> Result<MemoryId> {
         let (id, _) = self.find(name)?;
-        batch.add(Draft::new(Stream::Memory(being), MemoryDeleted { memory: id.0 }));
+        batch.add(Draft::new(Self::stream(owner), MemoryDeleted { memory: id.0 }));
         Ok(id)
     }
 }

@@ -3,13 +3,12 @@
 use async_trait::async_trait;
 use silica_core::{
     Result,
+    entities::Addressed,
     undo::{Aspect, Effect, Reversal, Undo, Undoing},
 };
-use silica_events::{
-    BeingId, Draft, Event, MemoryDeleted, MemoryEvent, MemoryId, MemoryRestored, Record, Stream,
-};
+use silica_events::{Draft, Event, MemoryDeleted, MemoryEvent, MemoryId, MemoryRestored, Record, Stream};
 
-use super::{Memory, MemoryInfo, MemorySource};
+use super::{Memory, MemoryInfo, MemoryOwner, MemorySource};
 
 /// A memory with a key is identified by the key, since writing the key again replaces it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,9 +58,9 @@ impl Aspect for Memories {
     }
 }
 
-async fn undo(undoing: &Undoing<'_>, being: BeingId) -> Result<Vec<Reversal>> {
+async fn undo(undoing: &Undoing<'_>, owner: MemoryOwner) -> Result<Vec<Reversal>> {
     let mut plans = Vec::new();
-    for trace in undoing.trace::<Memories>(being).await? {
+    for trace in undoing.trace::<Memories>(owner).await? {
         let restore = |(MemoryId(id), info): &(MemoryId, MemoryInfo)| -> Result<_> {
             let (key, summary) = (info.key.clone(), info.source == MemorySource::Summary);
             Ok(MemoryRestored {
@@ -74,12 +73,12 @@ async fn undo(undoing: &Undoing<'_>, being: BeingId) -> Result<Vec<Reversal>> {
         };
         plans.push((trace.before.as_ref().map(restore).transpose()?, trace));
     }
-    let decided = undoing.decide::<Memory>(being, move |memory, batch| {
+    let decided = undoing.decide::<Memory>(owner, move |memory, batch| {
         let settled = plans.into_iter().map(|(restored, trace)| {
             trace.settle(memory, || {
                 let deleted = trace.after.as_ref().map(|(id, _)| Event::from(MemoryDeleted { memory: id.0 }));
                 for event in deleted.into_iter().chain(restored.map(Event::from)) {
-                    batch.add(Draft::new(Stream::Memory(being), event));
+                    batch.add(Draft::new(Memory::stream(owner), event));
                 }
                 Ok(())
             })
@@ -98,9 +97,9 @@ impl Undo for MemoryUndo {
     }
 
     async fn undo(&self, undoing: &Undoing<'_>, stream: Stream) -> Result<Vec<Reversal>> {
-        match stream {
-            Stream::Memory(being) => undo(undoing, being).await,
-            _ => Ok(Vec::new()),
+        match MemoryOwner::of_stream(stream) {
+            Some(owner) => undo(undoing, owner).await,
+            None => Ok(Vec::new()),
         }
     }
 }

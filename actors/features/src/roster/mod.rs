@@ -4,7 +4,7 @@ mod state;
 
 use std::path::PathBuf;
 
-use silica_core::{Core, Error, Result, being::Being, tool::Call};
+use silica_core::{Core, Error, Result, being::conversation, tool::Call};
 use silica_events::{Access, BeingId, Draft, ProjectId, ProjectSelected, ProjectStatus, Scenario, Stream};
 
 pub use state::{Listing, Roster};
@@ -67,7 +67,7 @@ pub(crate) fn writable(core: &Core, project: ProjectId) -> Result<()> {
 }
 
 pub(crate) fn selected(call: &Call) -> Result<Option<ProjectId>> {
-    call.core().entity::<Being>(call.being().id).read(|being| being.project)
+    conversation::selected_project(call.core(), call.being().id, call.turn())
 }
 
 pub(crate) fn check_writable(project: ProjectId, status: ProjectStatus) -> Result<()> {

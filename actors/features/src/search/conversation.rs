@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde_json::Value;
 use silica_core::{Result, text};
 use silica_events::{
-    CallEvent, CallOrigin, CallOutcome, Event, JsonText, Log, ModelEvent, Record, Stream, ToolCalled,
-    TurnEvent, TurnPurpose,
+    CallEvent, CallOrigin, CallOutcome, ConversationEvent, Event, JsonText, Log, ModelEvent, Record, Stream,
+    ToolCalled, TurnEvent, TurnPurpose,
 };
 
 use super::EntryKind;
@@ -39,6 +39,9 @@ impl<'a> ConversationEntry<'a> {
                 if !matches!(message.subject, TurnPurpose::Summary { .. }) =>
             {
                 (EntryKind::Message, message.text.as_str().into())
+            }
+            Event::Conversation(ConversationEvent::MessageAdded(added)) => {
+                (EntryKind::Message, added.text.as_str().into())
             }
             Event::Turn(TurnEvent::TurnAnswered(answered)) => {
                 (EntryKind::Reply, answered.text.as_str().into())

@@ -26,6 +26,7 @@ use super::{
     query::Query,
     terms::LONGEST_DOCUMENT_BYTES,
 };
+use crate::conversation::People;
 
 /// The most events, and about the most text, that one step takes in.
 const STEP_EVENTS: usize = 2048;
@@ -150,8 +151,11 @@ impl Lifecycle for Indexer {
     fn appended(&self, core: &Core, appended: &Appended<'_>) {
         let mut is_due = false;
         for record in appended.records {
-            if let Stream::Memory(_) | Stream::Notes(_) | Stream::ProjectNotes(_) | Stream::Knowledge =
-                record.envelope.stream
+            if let Stream::Memory(_)
+            | Stream::PersonalMemory(_)
+            | Stream::Notes(_)
+            | Stream::ProjectNotes(_)
+            | Stream::Knowledge = record.envelope.stream
             {
                 self.in_use.store(true, Relaxed);
             }
@@ -227,7 +231,8 @@ fn catch_up(core: &Core, index: &mut Index, through: Seq) -> Result<bool, IndexE
         return Ok(true);
     }
     let (mut changes, mut bytes, mut last) = (Vec::new(), 0, None);
-    for record in core.log.scan(index.position).take(STEP_EVENTS) {
+    let (records, people) = (core.log.scan(index.position), People::of(core)?);
+    for record in records.take(STEP_EVENTS) {
         let record = record?;
         let mut own: Vec<Change> =
             core.registry().all::<dyn Searchable>().iter().flat_map(|part| part.documents(&record)).collect();
@@ -235,7 +240,8 @@ fn catch_up(core: &Core, index: &mut Index, through: Seq) -> Result<bool, IndexE
             (record.envelope.stream, ConversationEntry::of(&core.log, &record)?)
         {
             let text = silica_core::text::head(&entry.text, LONGEST_DOCUMENT_BYTES).to_owned();
-            own.push(Change::Put { collection: Collection::conversations(being), id: record.seq(), text });
+            let collection = Collection::conversations_with(being, people.of_event(record.seq())?);
+            own.push(Change::Put { collection, id: record.seq(), text });
         }
         for change in own {
             if let Change::Put { text, .. } = &change {

@@ -17,7 +17,7 @@ mod views;
 use std::sync::Arc;
 
 use silica_core::{Core, Lifecycle, Registry, Result};
-use silica_events::{BeingId, Envelope, MessageReceived, Payload, Record, Seq};
+use silica_events::{BeingId, Envelope, MessageReceived, Payload, PersonId, Record, Seq};
 
 use self::{
     indexer::{CatchUp, Indexer},
@@ -59,9 +59,14 @@ impl Collection {
         Self { family: P::KIND.family(), scope }
     }
 
-    /// What a being was told and has said.
+    /// What a being was told and has said, outside other people's conversations.
     pub fn conversations(being: BeingId) -> Self {
-        Self::of::<MessageReceived>(being.0)
+        Self::conversations_with(being, None)
+    }
+
+    /// The same, or what it was told and has said in one person's conversations.
+    pub fn conversations_with(being: BeingId, person: Option<PersonId>) -> Self {
+        Self::of::<MessageReceived>(person.map_or(being.0, |person| person.0))
     }
 
     /// In a search of several collections, what was stored on purpose ranks above what was only said.

@@ -101,6 +101,7 @@ impl EntryView {
             Some(Sender::User) => USER.to_owned(),
             Some(Sender::Being(sender)) => core.being_entry(sender)?.name,
             Some(Sender::Engine) => "engine".to_owned(),
+            None if kind == EntryKind::Message => USER.to_owned(),
             None if kind == EntryKind::Result => "tool".to_owned(),
             None => being.clone(),
         };

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use silica_core::{
     Error, Result,
-    being::Being,
+    being::{Being, conversation},
     text,
     tool::{Call, Output},
 };
-use silica_events::{Access, CardContent, CardLink, Draft, Resource, ResourcesFound, Scenario, Stream};
+use silica_events::{Access, CardContent, CardLink, Draft, Place, Resource, ResourcesFound, Stream};
 use silica_executors::network::{
     OUTSIDE_CONTENT,
     oer::{self, LONGEST_QUERY_CHARS, SOURCES},
@@ -238,13 +238,11 @@ async fn find(call: &Call, search: oer::Search, column: Option<String>) -> Resul
 }
 
 fn last_found(call: &Call) -> Result<ResourcesFound> {
-    let last = call.core().entity::<Being>(call.being().id).read(|being| {
-        let own = call
-            .turn()
-            .and_then(|turn| being.turns.get(&turn))
-            .filter(|turn| turn.scenario != Scenario::Chat);
-        own.map_or(being.found, |turn| turn.found)
-    })?;
+    let (core, being) = (call.core(), call.being().id);
+    let own = core.entity::<Being>(being).read(|being| being.turns.get(&call.turn()?)?.found)?;
+    let place = call.place()?.or(call.turn().is_none().then(|| Place::first_of(being)));
+    let earlier = place.map(|place| conversation::read(core, being, place.conversation, |it| it.found));
+    let last = own.or(earlier.transpose()?.flatten());
     let record = last.map(|last| call.core().log.record(last)).transpose()?;
     let found = record.and_then(|record| record.get::<ResourcesFound>().cloned());
     found.ok_or_else(|| Error::not_found("nothing was searched for yet; use `search_oer` first"))

@@ -17,8 +17,8 @@ use silica_core::{
     when,
 };
 use silica_events::{
-    BeingId, Envelope, Event, MessageReceived, ModelResponded, Owner, Payload, Permission, PermissionType,
-    Timestamp, TurnAnswered,
+    BeingId, Envelope, Event, MessageAdded, MessageReceived, ModelResponded, Owner, Payload, Permission,
+    PermissionType, PersonId, Timestamp, TurnAnswered,
 };
 use silica_features::{
     page::Page,
@@ -70,6 +70,8 @@ pub(crate) struct Scope {
 struct Readable {
     /// `None` is the whole log.
     being: Option<BeingId>,
+    /// The person in whose conversation the call is made.
+    person: Option<PersonId>,
     times: RangeInclusive<Timestamp>,
 }
 
@@ -91,7 +93,7 @@ impl Tool for LogTool {
         | Arguments::QueryConversations { scope, .. }
         | Arguments::GetStats { scope }) = &arguments;
         let scope = scope.permit(call).await?;
-        let query = Query::new(call, scope.being, scope.times.clone());
+        let query = Query::new(call, scope.being, scope.times.clone())?;
         let result = match arguments {
             Arguments::QueryLogs { level, page, .. } => {
                 let lowest = level.map_or(Ok(Level::Info), |level| level.parse())?;
@@ -115,14 +117,17 @@ impl Scope {
         let times = when::range(core, self.start_time.as_deref(), self.end_time.as_deref())?;
         let named =
             self.being_id.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
-        if call.by_user() || call.being().curator {
-            return Ok(Readable { being: named, times });
+        let person = call.person()?;
+        if person.is_some() {
+            return Ok(Readable { being: Some(own), person, times });
+        } else if call.by_user() || call.being().curator {
+            return Ok(Readable { being: named, person, times });
         }
         if let Some(other) = named.filter(|&named| named != own) {
             let resource = format!("{other}.log");
             call.permit(Permission { permission_type: PermissionType::Data, resource, access: None }).await?;
         }
-        Ok(Readable { being: named.or(Some(own)), times })
+        Ok(Readable { being: named.or(Some(own)), person, times })
     }
 }
 
@@ -151,7 +156,8 @@ fn show_event(core: &Core, envelope: &Envelope, lowest: Level) -> Result<Option<
 
 /// Whether an event is a message or a reply, which is what people mean by a conversation.
 fn is_spoken(envelope: &Envelope) -> bool {
-    [MessageReceived::KIND, ModelResponded::KIND, TurnAnswered::KIND].contains(&envelope.kind)
+    [MessageReceived::KIND, MessageAdded::KIND, ModelResponded::KIND, TurnAnswered::KIND]
+        .contains(&envelope.kind)
 }
 
 fn show_if_spoken(core: &Core, envelope: &Envelope) -> Result<Option<Value>> {
@@ -164,7 +170,7 @@ fn show_if_spoken(core: &Core, envelope: &Envelope) -> Result<Option<Value>> {
 
 async fn search_conversations(core: &Core, scope: &Readable, keyword: &str, page: Page) -> Result<Value> {
     let within: Vec<Collection> = match scope.being {
-        Some(being) => vec![Collection::conversations(being)],
+        Some(being) => vec![Collection::conversations_with(being, scope.person)],
         None => core
             .entity::<Directory>(())
             .read(|all| all.beings().map(|being| Collection::conversations(being.id)).collect())?,

@@ -5,15 +5,18 @@ use std::ops::RangeInclusive;
 use serde_json::{Value, json};
 use silica_core::{Core, Result, blocking::blocking_caught, tool::Call};
 use silica_events::{
-    BeingId, Envelope, Seq, Timestamp,
+    BeingId, DataSupplied, Envelope, Payload, Seq, Stream, Timestamp,
     log::{LogError, Walk},
 };
-use silica_features::page::Page;
+use silica_features::{conversation::People, page::Page};
 
 /// The most events that one call looks at.
 const MOST_LOOKED_AT: usize = 200_000;
 /// Clocks get set back, so an event this much older than the range doesn't yet end the walk.
 const CLOCK_SLACK_MS: i64 = 24 * 60 * 60 * 1000;
+
+/// Whether the caller may be shown an event.
+type IsVisible = Box<dyn Fn(&Envelope) -> bool + Send>;
 
 /// The events to read.
 pub(super) struct Query {
@@ -22,6 +25,7 @@ pub(super) struct Query {
     times: RangeInclusive<Timestamp>,
     /// The newest event to read.
     from: Seq,
+    is_visible: IsVisible,
 }
 
 /// Envelopes within the query's time range, newest first.
@@ -30,12 +34,19 @@ pub(super) struct Events {
     walk: Option<Walk>,
     times: RangeInclusive<Timestamp>,
     looks_left: usize,
+    is_visible: IsVisible,
 }
 
 impl Query {
     /// From just before the call, which has no use for its own events.
-    pub fn new(call: &Call, being: Option<BeingId>, times: RangeInclusive<Timestamp>) -> Self {
-        Self { core: call.core().clone(), being, times, from: Seq(call.id().0 - 1) }
+    pub fn new(call: &Call, being: Option<BeingId>, times: RangeInclusive<Timestamp>) -> Result<Self> {
+        let (by_user, is_own) = (call.by_user(), People::visible_to(call)?);
+        // The list of conversations names other people, and an embedder's data is for its tools only.
+        let is_visible = Box::new(move |it: &Envelope| {
+            let is_private = it.stream == Stream::Conversations || it.kind == DataSupplied::KIND;
+            (by_user || !is_private) && is_own(it.seq).unwrap_or(false)
+        });
+        Ok(Self { core: call.core().clone(), being, times, from: Seq(call.id().0 - 1), is_visible })
     }
 
     /// Hands the events to `read`, on a thread that may take its time.
@@ -43,7 +54,7 @@ impl Query {
         self,
         read: impl FnOnce(&Core, &mut Events) -> Result<Value> + Send + 'static,
     ) -> Result<Value> {
-        blocking_caught("reading the log", move || read(&self.core, &mut self.events()?)).await
+        blocking_caught("reading the log", move || read(&self.core.clone(), &mut self.events()?)).await
     }
 
     /// A page of the events that `show` makes something of. Its `next` is a position in the log, so
@@ -76,13 +87,13 @@ impl Query {
         .await
     }
 
-    fn events(&self) -> Result<Events> {
+    fn events(self) -> Result<Events> {
         let (log, before) = (&self.core.log, self.from.next());
         let walk = match self.being {
             Some(being) => Walk::of_being(log, being, before, u64::MAX)?,
             None => Some(Walk::all(log, before)),
         };
-        Ok(Events { walk, times: self.times.clone(), looks_left: MOST_LOOKED_AT })
+        Ok(Events { walk, times: self.times, looks_left: MOST_LOOKED_AT, is_visible: self.is_visible })
     }
 }
 
@@ -103,7 +114,7 @@ impl Iterator for Events {
                 Ok(old) if old.time.0 < self.times.start().0.saturating_sub(CLOCK_SLACK_MS) => {
                     self.walk = None
                 }
-                Ok(envelope) if !self.times.contains(&envelope.time) => {}
+                Ok(envelope) if !self.times.contains(&envelope.time) || !(self.is_visible)(&envelope) => {}
                 found => return Some(found),
             }
         }

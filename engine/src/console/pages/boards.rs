@@ -73,8 +73,7 @@ pub async fn page(page: PageContext, Path(project): Path<String>) -> PageResult 
     chat.ask.project = Some(shown.project.to_string());
     (chat.ask.card, chat.card_heading) =
         selected.as_ref().map(|(it, _)| (it.id.clone(), it.heading.clone())).unzip();
-    let frame =
-        Frame { watch: format!("being={}", chat.being.id), ..page.frame("boards", &shown.board.name) };
+    let frame = Frame { watch: chat.watch(), ..page.frame("boards", &shown.board.name) };
     let (is_past, beings, conversation) =
         (at.is_some() || step.is_some(), page.beings().await?, html::part(chat));
     frame.show(BoardPage { page, shown, is_past, max_cards, selected, beings, conversation }).await

@@ -9,20 +9,25 @@ use silica_core::{
     Result,
     directory::{CURATOR, USER},
 };
-use silica_events::{BeingStatus, Seq};
+use silica_events::{BeingStatus, ConversationId, Seq};
 use silica_features::chat::{CreateGroup, SendMessage};
 use silica_tools::silicon_manager::{BeingView, GetBeing};
 
-use crate::commands::{
-    self, Approval, Ask, CallMade, ChatOutline, Exchange, History, ListApprovals, ListChats, ListTurns,
-    NewConversation, OpenTurn, ReadChat,
+use crate::{
+    commands::{
+        self, Approval, Ask, CallMade, ChatOutline, ConversationView, Exchange, History, ListApprovals,
+        ListChats, ListConversations, ListTurns, NewConversation, OpenTurn, ReadChat,
+    },
+    console::{
+        context::{Frame, PageContext, PageResult},
+        html::{self, Part},
+        parts::Question,
+        send,
+    },
 };
-use crate::console::{
-    context::{Frame, PageContext, PageResult},
-    html::{self, Part},
-    parts::Question,
-    send,
-};
+
+/// How many conversations are listed beside the open one.
+const RECENT: usize = 8;
 
 #[derive(Template)]
 #[template(path = "chat.html")]
@@ -30,6 +35,9 @@ struct ChatPage {
     beings: Vec<BeingView>,
     chats: Vec<ChatOutline>,
     working: Vec<String>,
+    /// The latest conversations of the being that is open, and the one that is open.
+    recent: Vec<ConversationView>,
+    open: Option<ConversationId>,
     /// The id of the being or the chat that is open.
     current: String,
     content: Part,
@@ -42,25 +50,40 @@ pub async fn with_curator(context: PageContext) -> PageResult {
 pub async fn page(page: PageContext, Path(with): Path<String>) -> PageResult {
     let mut turns = page.engine.run(ListTurns {}).await?.items;
     let working = turns.iter().map(|turn| turn.being.clone()).collect();
-    let (kind, current, title, content) = if let Ok(chat) = with.parse() {
+    let (mut recent, mut open) = (Vec::new(), None);
+    let (watch, current, title, content) = if let Ok(chat) = with.parse() {
         let group = page.engine.run(ReadChat { chat, before: page.query.seq("before")? }).await?;
         let mut questions = page.engine.run(ListApprovals {}).await?.items;
         turns.retain(|turn| turn.chat == Some(chat));
         questions.retain(|asked| turns.iter().any(|turn| turn.being == asked.being));
         let title = group.chat.name.clone();
-        ("chat", chat.to_string(), title, html::part(Group { page: page.clone(), group, turns, questions }))
+        (
+            format!("chat={chat}"),
+            chat.to_string(),
+            title,
+            html::part(Group { page: page.clone(), group, turns, questions }),
+        )
     } else {
         let conversation = Conversation::read(&page, &with).await?;
+        let being = Some(conversation.being.id.to_string());
+        recent = page
+            .engine
+            .run(ListConversations { being, limit: Some(RECENT), ..Default::default() })
+            .await?
+            .items;
+        open = conversation.id();
         (
-            "being",
+            conversation.watch(),
             conversation.being.id.to_string(),
             conversation.being.name.clone(),
             html::part(conversation),
         )
     };
     let chats = page.engine.run(ListChats {}).await?.items;
-    let frame = Frame { watch: format!("{kind}={current}"), ..page.frame("chat", title) };
-    frame.show(ChatPage { beings: page.beings().await?, chats, working, current, content }).await
+    let frame = Frame { watch, ..page.frame("chat", title) };
+    frame
+        .show(ChatPage { beings: page.beings().await?, chats, working, recent, open, current, content })
+        .await
 }
 
 #[derive(Template)]
@@ -85,15 +108,31 @@ pub struct Conversation {
 }
 
 impl Conversation {
+    /// Reads the conversation with this id, or the current one of the being with this name or id.
     pub async fn read(page: &PageContext, name: &str) -> Result<Self> {
-        let being = page.engine.perform(GetBeing { being_id: name.to_owned() }).await?.being;
+        let (named, is_id) = (Some(name.to_owned()), name.parse::<ConversationId>().is_ok());
+        let (being, conversation) = if is_id { (None, named) } else { (named, None) };
         let history =
-            History { being: Some(name.to_owned()), before: page.query.seq("before")?, limit: None };
+            History { being, conversation, before: page.query.seq("before")?, ..History::default() };
         let history = page.engine.run(history).await?;
+        let view = history.conversation.as_ref();
+        let being_id = view.map_or(name, |view| &view.being).to_owned();
+        let (being, id) = (page.engine.perform(GetBeing { being_id }).await?.being, view.map(|view| view.id));
         let mut questions = page.engine.run(ListApprovals {}).await?.items;
-        questions.retain(|asked| asked.being == being.name);
-        let ask = Ask { wait: Some(false), ..Ask::new(being.id.to_string(), "") };
+        questions.retain(|it| it.being == being.name && (it.conversation.is_none() || it.conversation == id));
+        let conversation = id.map(|id| id.to_string());
+        let ask = Ask { conversation, wait: Some(false), ..Ask::new(being.id.to_string(), "") };
         Ok(Self { page: page.clone(), being, history, questions, ask, card_heading: None })
+    }
+
+    fn id(&self) -> Option<ConversationId> {
+        self.history.conversation.as_ref().map(|view| view.id)
+    }
+
+    /// The query with which the page listens for replies.
+    pub fn watch(&self) -> String {
+        let conversation = self.id().map(|id| format!("&conversation={id}")).unwrap_or_default();
+        format!("being={}{conversation}", self.being.id)
     }
 
     /// The events between the turn at this index and the one before it.
@@ -107,7 +146,7 @@ impl Conversation {
             Some(why) => format!("Trying again: {why}"),
             None if self.being.status == BeingStatus::Paused => "Paused".into(),
             None if !turn.started => "Waiting its turn".into(),
-            None if self.questions.is_empty() => "Working".into(),
+            None if self.questions.iter().all(|asked| asked.conversation.is_none()) => "Working".into(),
             None => "Waiting for you".into(),
         }
     }

@@ -5,6 +5,7 @@ mod audit;
 mod beings;
 mod boards;
 mod chat;
+mod conversations;
 mod knowledge;
 mod overview;
 mod permissions;
@@ -26,6 +27,8 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/settings", get(settings::page))
         .route("/chat", get(chat::with_curator))
         .route("/chat/{with}", get(chat::page))
+        .route("/conversations", get(conversations::list))
+        .route("/conversations/{conversation}/export", get(conversations::export))
         .route("/boards", get(boards::list))
         .route("/boards/{project}", get(boards::page))
         .route("/boards/{project}/export/{format}", get(boards::export))

@@ -31,7 +31,7 @@ pub(super) struct ProjectHooks;
 impl TurnHooks for ProjectHooks {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
         let (being, subject) = (opening.being.id, opening.message.subject);
-        if matches!(subject, TurnPurpose::Summary { .. }) {
+        if matches!(subject, TurnPurpose::Summary { .. }) || opening.person().is_some() {
             return Ok(());
         }
         opening.recalled.extend(unseen(core, being)?);

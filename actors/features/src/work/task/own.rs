@@ -53,7 +53,7 @@ pub(super) struct OwnTasks;
 #[async_trait]
 impl TurnHooks for OwnTasks {
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
-        if opening.message.subject == TurnPurpose::User {
+        if opening.message.subject == TurnPurpose::User && opening.person().is_none() {
             return super::questions::remind(core, opening);
         }
         let TurnPurpose::Task { project: None, .. } = opening.message.subject else { return Ok(()) };
