@@ -7,12 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 pub use silica_events::{
     AfterFailure, ApprovalReason, BeingStatus, BoardInfo, CallOrigin, CallOutcome, Card, CardContent,
-    CardLink, Chain, ChatKind, CodeRole, ColumnInfo, Comment, Contributor, CopyKind, Decision,
-    DecisionInputs, Dialect, FileBefore, Finish, GuardDenial, JsonText, Lane, ListChange, ModelFault,
-    NoteViewer, Overflow, Owner, Parameters, Part, Participant, Reasoning, Repair, ReplyTarget, Requester,
-    Resource, RestoredStatus, Rule, ScriptTool, Sender, SignedItem, SqlColumn, SqlCondition, SqlDefault,
-    SqlRow, SqlTest, SqlType, SqlValue, Statement, SwitchScope, TimerSchedule, TokenLimitField, ToolSchema,
-    TurnContext, TurnOutcome, TurnPurpose, Workflow, WorkflowRole, WorkflowStage,
+    CardLink, Chain, ChatKind, Clearance, CodeRole, ColumnInfo, Comment, Contributor, CopyKind, Decision,
+    DecisionInputs, Destination, Dialect, ExposedAct, Exposure, FileBefore, Finish, Grantee, GuardDenial,
+    JsonText, Lane, ListChange, ModelFault, NoteViewer, Overflow, Owner, Parameters, Part, Participant,
+    Reasoning, Repair, ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool, Sender,
+    SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue, Statement,
+    SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose,
+    Workflow, WorkflowRole, WorkflowStage,
 };
 use silica_events::{Kind, Payload};
 
@@ -54,7 +55,7 @@ events! {
     TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded,
     ToolCalled, EffectStarted, ToolFinished, FileChanging, CallResumed,
     RuleAdded, RuleRemoved, AnswerRemembered, AnswerRevoked, PermissionDecided, ApprovalRequested,
-    ApprovalAnswered,
+    ApprovalAnswered, GrantAdded, ApprovalPlaced, ExposureTracked,
     CostReserved, CostSettled, CostEstimated, PriceUnknown, ModelAnnounced,
     ChatOpened, ChatJoined, ChatLeft, ChatPosted, ChatRead, ChatReached, HopLimitReported,
     TimerCreated, TimerSet, TimerArmed, TimerFired, TimerRehearsed, TimerRan, TimerPaused, TimerResumed,

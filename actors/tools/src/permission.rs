@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Error, Result, actions,
-    gate::{self, PermissionRequest, Policy, resource},
+    gate::{self, PermissionRequest, Policy, resource, scope},
     text,
     tool::{Call, CrashKind, Output, Request, Spec},
 };
@@ -33,7 +33,7 @@ pub(crate) fn spec() -> Spec {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct QueryPermission {
     pub being_id: String,
-    /// filesystem, network, command, function, data or admin.
+    /// filesystem, network, command, function, data, recipient or admin.
     pub permission_type: String,
     pub resource: String,
     #[schemars(with = "Option<AccessSchema>")]
@@ -49,7 +49,10 @@ impl Request for QueryPermission {
         let being = core.find_being(&self.being_id)?;
         let access = self.access.or((permission_type == PermissionType::Filesystem).then_some(Access::Read));
         let workspace = core.home.workspace(&being.name);
-        let request = resource::normalise(permission_type, &self.resource, access, Some(&workspace))?;
+        let request = match permission_type {
+            PermissionType::Data => scope::parse(core, permission_type, &self.resource, access).await?,
+            _ => resource::normalise(permission_type, &self.resource, access, Some(&workspace))?,
+        };
         let requester = if being.curator { Requester::Curator } else { Requester::Being };
         let inputs = gate::gather(core, &being, requester, None, request).await?;
         let decision = gate::decide(&inputs);
@@ -93,7 +96,10 @@ impl Request for ManageAcl {
             let wanted =
                 |rule: &&Rule| permission_type.is_none_or(|wanted| wanted == rule.scope.permission_type);
             let list = |policy: &Policy| {
-                self.page.view(policy.rules().iter().rev().filter(wanted), |rule| Ok(rule.clone().into()))
+                self.page.view(policy.rules().iter().rev().filter(wanted), |rule| {
+                    let overridden_by = policy.answers_over(rule, call.core().clock().now());
+                    Ok(RuleView { overridden_by, ..rule.clone().into() })
+                })
             };
             return Output::of(AclView::Rules(call.core().entity::<Policy>(()).read(list)??));
         }
@@ -107,7 +113,16 @@ impl Request for ManageAcl {
              the user runs `silica approvals grant BEING TYPE RESOURCE`",
             ));
         }
-        let scope = resource::normalise(permission_type, prefix, self.access, None)?;
+        // A rule that can't match may have been stored earlier, and can still be removed.
+        let written = resource::normalise(permission_type, prefix, self.access, None)?;
+        let is_stored = |policy: &Policy| policy.rules().iter().any(|rule| rule.scope == written);
+        let scope = if self.acl_action == AclAction::RemoveRule
+            && call.core().entity::<Policy>(()).read(is_stored)?
+        {
+            written
+        } else {
+            scope::parse(call.core(), permission_type, prefix, self.access).await?
+        };
         let verdict = match (self.acl_action, self.acl_result) {
             (AclAction::AddRule, Some(verdict)) => Some(verdict),
             (AclAction::AddRule, None) => {
@@ -242,12 +257,22 @@ pub struct RuleView {
     pub access: Option<Access>,
     /// Its verdict.
     pub acl_result: Verdict,
+    /// The remembered answers that replace all or a part of it, for the beings that they apply to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden_by: Vec<Seq>,
 }
 
 impl From<Rule> for RuleView {
     fn from(Rule { id, scope, verdict }: Rule) -> Self {
         let Permission { permission_type, resource, access } = scope;
-        Self { id, permission_type, resource_prefix: resource, access, acl_result: verdict }
+        Self {
+            id,
+            permission_type,
+            resource_prefix: resource,
+            access,
+            acl_result: verdict,
+            overridden_by: Vec::new(),
+        }
     }
 }
 

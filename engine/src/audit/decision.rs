@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, USER, gate};
 use silica_events::{
-    Answer, AnswerRemembered, Answerer, ApprovalAnswered, Decision, Permission, PermissionDecided, Record,
-    Seq, Step, Verdict,
+    Answer, AnswerRemembered, Answerer, ApprovalAnswered, Decision, GrantAdded, Permission,
+    PermissionDecided, Record, Seq, Step, Verdict,
 };
 
 /// What the gate decided on one request.
@@ -26,6 +26,9 @@ pub struct Decided {
     pub answered_by: Option<Answerer>,
     /// Who or what decided, in a few words.
     pub by: String,
+    /// Why the user was asked even where a rule allows the request, or why an exposed turn needn't ask.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
 }
 
 impl Decided {
@@ -34,7 +37,9 @@ impl Decided {
         let answered_by = match (step, rule) {
             (Step::User, Some(question)) => answerer(core, record, question)?,
             (Step::Remembered, Some(answer)) => {
-                core.log.record(answer)?.get::<AnswerRemembered>().map(|answer| answer.by.clone())
+                let answer = core.log.record(answer)?;
+                let by = answer.get::<AnswerRemembered>().map(|answer| &answer.by);
+                by.or(answer.get::<GrantAdded>().map(|answer| &answer.by)).cloned()
             }
             _ => None,
         };
@@ -48,6 +53,7 @@ impl Decided {
             (Step::Remembered, answer, _) => {
                 format!("the remembered answer {} of {who}", answer.unwrap_or_default())
             }
+            (Step::Exposure, ..) => "the exposure rule".to_owned(),
             (Step::User, _, None) => "the gate".to_owned(),
             (Step::User, _, Some((question, Answer::TimedOut))) => {
                 format!("nobody: question {question} timed out")
@@ -65,6 +71,7 @@ impl Decided {
             rule,
             answered_by,
             by,
+            why: gate::explain_demand(core, &decided.inputs)?.filter(|_| step != Step::Guard),
         })
     }
 }
@@ -76,7 +83,8 @@ impl std::fmt::Display for Decided {
             Verdict::Ask => "put to the user",
             Verdict::Deny => "denied",
         };
-        write!(f, "{}: {verdict} by {}", gate::describe(&self.request), self.by)
+        write!(f, "{}: {verdict} by {}", gate::describe(&self.request), self.by)?;
+        self.why.iter().try_for_each(|why| write!(f, ". {why}"))
     }
 }
 

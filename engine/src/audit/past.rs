@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value, json};
 use silica_core::{Core, Result, being::Being, directory::Directory, entities::Addressed, gate::Policy};
-use silica_events::{BeingId, Event, ProjectId, Seq, SwitchScope, TimerId, Timestamp};
+use silica_events::{BeingId, Event, Grantee, ProjectId, Seq, SwitchScope, TimerId, Timestamp};
 use silica_features::{
     database::{self, Catalog, DatabaseOwner},
     memory::Memory,
@@ -104,9 +104,13 @@ impl PastState<'_> {
 
     fn remembered(&self, being: BeingId) -> Result<Value> {
         let (policy, then) = (self.entity::<Policy>(())?, self.core.log.envelope(self.at)?.time);
-        let answers = policy.state().remembered(then).filter(|(_, answer)| answer.being == being);
+        let answers =
+            policy.state().remembered(then).filter(|(_, answer)| answer.to == Grantee::Being(being));
         by_id(answers, |(id, answer)| {
-            Ok((id, json!({"scope": answer.scope, "allow": answer.allow, "expires": answer.expires})))
+            Ok((
+                id,
+                json!({"scope": answer.scope, "terms": answer.terms, "allow": answer.allow, "expires": answer.expires}),
+            ))
         })
     }
 

@@ -4,7 +4,7 @@ use silica_core::gate::resource;
 use silica_events::{Access, PermissionType, Seq};
 
 use super::{
-    Outcome, Session, Style, To, output, parse, question,
+    Outcome, Session, Style, To, output, parse, plain, question,
     table::{self, cell},
 };
 use crate::commands::{AnswerApproval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruling};
@@ -18,7 +18,7 @@ pub enum Action {
     Allow(AnswerArguments),
     /// Say no to a question
     Deny(AnswerArguments),
-    /// Allow a being something in advance
+    /// Allow a being, or a project's members, something in advance
     Grant(GrantArguments),
     /// List the remembered answers
     Remembered,
@@ -48,19 +48,25 @@ pub struct AnswerArguments {
 
 #[derive(clap::Args)]
 pub struct GrantArguments {
-    /// Its name or id
+    /// The name or id of the being or the project
     being: String,
-    /// filesystem, network, command, function or data
+    /// filesystem, network, command, function, data or recipient
     #[arg(value_name = "TYPE")]
     permission_type: String,
-    /// The folder, URL, command or tool, with all that lies below it
+    /// The folder, URL, command or tool, with all that lies below it; or one recipient
     resource: String,
-    /// For a folder, allow only reading
+    /// For a folder, allow only reading; for a site, only GET
     #[arg(long)]
     read_only: bool,
     /// For a folder, allow only writing
     #[arg(long, conflicts_with = "read_only")]
     write_only: bool,
+    /// For a command, allow it only in this folder or below it
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<String>,
+    /// Allow it even where outside text, such as a page or a file, chose the destination
+    #[arg(long)]
+    even_exposed: bool,
     /// For how long [default: always]
     #[arg(long, value_name = "DURATION|always")]
     remember: Option<String>,
@@ -75,7 +81,17 @@ impl Action {
         match self {
             Self::List => {
                 out.list(&engine.run(ListApprovals {}).await?.items, "No question is open.", |open| {
-                    open.iter().try_for_each(|approval| question::show(To::Stdout, approval))?;
+                    for approval in open {
+                        question::show(To::Stdout, approval)?;
+                        let narrowest =
+                            approval.covers.iter().map(|covers| ("--remember".to_owned(), covers));
+                        let wider =
+                            approval.wider.iter().map(|it| (format!("--prefix '{}'", it.prefix), &it.covers));
+                        for (flag, covers) in narrowest.chain(wider) {
+                            To::Stdout
+                                .line(Style::Dim, &plain::exact(&format!("  {flag} allows {covers}")))?;
+                        }
+                    }
                     To::Stderr.line(
                         Style::Dim,
                         "Answer with `silica approvals allow ID` or `silica approvals deny ID`.",
@@ -110,9 +126,10 @@ impl AnswerArguments {
         }
         out.value(&ruled, |ruled| {
             let verb = if allow { "Allowed" } else { "Denied" };
-            ruled
-                .remembered
-                .map_or_else(|| format!("{verb}."), |id| format!("{verb}, and remembered as {id}."))
+            match ruled.remembered.zip(ruled.note.as_deref()) {
+                Some((id, note)) => format!("{verb}, and remembered as {id}.\n{}", plain::exact(note)),
+                None => format!("{verb}."),
+            }
         })
     }
 }
@@ -122,12 +139,20 @@ impl GrantArguments {
         let resource = absolute_resource(resource::parse_type(&self.permission_type).ok(), &self.resource)?;
         let grant = Grant {
             access: self.read_only.then_some(Access::Read).or(self.write_only.then_some(Access::Write)),
+            dir: self.dir.map(|dir| absolute_resource(Some(PermissionType::Filesystem), &dir)).transpose()?,
+            even_exposed: self.even_exposed,
             remember: self.remember,
             reason: self.reason,
             ..Grant::new(self.being, self.permission_type, resource)
         };
         let granted = engine.run(grant).await?;
-        if out.json { output::json(&granted) } else { remembered(&[granted]) }
+        if out.json {
+            return output::json(&granted);
+        }
+        let revoke = format!("`{} approvals revoke {}` takes it back.", engine.command_line(), granted.id);
+        remembered(&[granted])?;
+        output::hint(&revoke);
+        Ok(())
     }
 }
 
@@ -142,11 +167,12 @@ fn absolute_resource(permission_type: Option<PermissionType>, resource: &str) ->
 }
 
 fn remembered(answers: &[Remembered]) -> Outcome {
-    let row = |Remembered { id, being, allow, expires, scope, .. }: &Remembered| {
+    let row = |Remembered { id, being, allow, expires, scope, covers, overridden_by, .. }: &Remembered| {
         let answer = if *allow { "allow" } else { "deny" }.to_owned();
         let until = expires.map_or_else(|| "always".to_owned(), output::local_time);
-        let (kind, only) = (cell(&scope.permission_type), cell(&scope.access));
-        [id.to_string(), cell(being), answer, until, kind, only, cell(&scope.resource)]
+        let marks = overridden_by.iter().map(|rule| format!(" [overridden where rule {rule} applies]"));
+        let covers = plain::exact(covers) + &String::from_iter(marks);
+        [id.to_string(), cell(being), answer, until, cell(&scope.permission_type), covers]
     };
-    table::print(["ID", "BEING", "ANSWER", "UNTIL", "TYPE", "ONLY", "RESOURCE"], answers.iter().map(row))
+    table::print(["ID", "BEING", "ANSWER", "UNTIL", "TYPE", "COVERS"], answers.iter().map(row))
 }

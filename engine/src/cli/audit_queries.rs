@@ -156,9 +156,9 @@ fn adoption_command(
         };
         return Ok(format!("call {} {}", ManageAcl::TOOL, shell_quote(&rule.into_arguments()?.to_string())));
     };
-    let only = match access {
+    let only = match access.map(Access::basic) {
         Some(Access::Read) => " --read-only",
-        Some(Access::Write) => " --write-only",
+        Some(_) => " --write-only",
         None => "",
     };
     Ok(format!(

@@ -1,9 +1,7 @@
 //! These functions show a being's question, and read the answer from the terminal.
 
-use std::path::Path;
-
 use serde_json::Value;
-use silica_events::{Access, ErrorCode, PermissionType};
+use silica_events::ErrorCode;
 
 use super::{
     connection::Connection,
@@ -12,22 +10,13 @@ use super::{
     output::{self, Style, To},
     plain,
 };
-use crate::commands::{AnswerApproval, Approval, Ruling};
+use crate::commands::{AnswerApproval, Approval, Ruling, WiderScope};
 
 /// Describes the question in one line.
 pub fn headline(approval: &Approval) -> String {
-    let verb = match (approval.permission_type, approval.access) {
-        (PermissionType::Filesystem, Some(Access::Read)) => "read",
-        (PermissionType::Filesystem, _) => "change",
-        (PermissionType::Network, _) => "reach",
-        (PermissionType::Command, _) => "run",
-        (PermissionType::Function, _) => "call",
-        (PermissionType::Data, _) => "use the records of",
-        (PermissionType::Admin, _) => "administer",
-    };
     plain::exact(&format!(
-        "Question {}: {} wants to {verb} {}",
-        approval.id, approval.being, approval.resource
+        "Question {}: {} wants to {} {}",
+        approval.id, approval.being, approval.verb, approval.resource
     ))
 }
 
@@ -49,6 +38,7 @@ pub fn show(to: To, approval: &Approval) -> Outcome {
         };
         inside(style, &format!("  {line}"))?;
     }
+    approval.why.iter().flat_map(|why| why.lines()).try_for_each(|line| inside(Style::Warning, line))?;
     if let Some(call) = approval.repeats {
         inside(Style::Bad, &format!("This repeats call {call}, which may or may not have happened."))?;
     }
@@ -71,15 +61,19 @@ fn arguments(arguments: &Value) -> Vec<String> {
 pub fn explain(engine: &Connection, approval: &Approval) {
     let (silica, id) = (engine.command_line(), approval.id);
     let _ = show(To::Stderr, approval);
-    let commands = format!("  {silica} approvals allow {id}\n  {silica} approvals deny {id} --reason TEXT");
+    let mut commands =
+        format!("  {silica} approvals allow {id}\n  {silica} approvals deny {id} --reason TEXT");
+    if let Some(covers) = &approval.covers {
+        commands +=
+            &format!("\n  {silica} approvals allow {id} --remember always    # for {}", plain::exact(covers));
+    }
     output::note(Style::Plain, &format!("Answer it with one of:\n{commands}"));
 }
 
 /// Asks a question until it is answered or skipped. If it `blocks` the command, there is no prompt to return
 /// to, so the user can bring it back with Enter.
 pub async fn ask(engine: &Connection, approval: Approval, blocks: bool) {
-    let wider_scope = wider_scope(&approval).await;
-    let choices = choices(&approval, wider_scope.as_deref());
+    let choices = choices(&approval);
     let _ = show(To::Stderr, &approval);
     input::discard_typed();
     output::hint(&choices);
@@ -95,12 +89,12 @@ pub async fn ask(engine: &Connection, approval: Approval, blocks: bool) {
             output::hint(&choices);
             continue;
         };
-        let Some(ruling) = ruling(&typed, wider_scope.as_deref()) else {
+        let Some(ruling) = ruling(&typed, &approval.wider) else {
             output::hint(&choices);
             continue;
         };
         match engine.run(AnswerApproval { id: approval.id, ruling }).await {
-            Ok(_) => return,
+            Ok(ruled) => return ruled.note.iter().for_each(|note| output::hint(&plain::exact(note))),
             Err(error) if error.code == ErrorCode::InvalidArguments => {
                 output::note(Style::Bad, &error.message)
             }
@@ -109,39 +103,27 @@ pub async fn ask(engine: &Connection, approval: Approval, blocks: bool) {
     }
 }
 
-fn choices(approval: &Approval, wider_scope: Option<&str>) -> String {
+/// The keys that choose a question's wider scopes.
+const WIDER_KEYS: [&str; 2] = ["f", "e"];
+
+fn choices(approval: &Approval) -> String {
     let mut choices = vec![
         "y  yes, this once".to_owned(),
         "n  no; add a reason if you like: n use the other file".to_owned(),
     ];
-    if approval.can_remember {
-        choices.extend(["t  yes, for an hour; or say how long: t 2d", "a  yes, always"].map(str::to_owned));
-        choices
-            .extend(wider_scope.map(|scope| format!("f  yes, always, for all of {}", plain::exact(scope))));
+    if let Some(covers) = &approval.covers {
+        choices.push(format!("a  yes, always, for {}", plain::exact(covers)));
+        choices.push("t  the same, for an hour; or say how long: t 2d".to_owned());
+    }
+    for (key, wider) in WIDER_KEYS.iter().zip(&approval.wider) {
+        choices.push(format!("{key}  yes, always, for {}", plain::exact(&wider.covers)));
     }
     choices.push("l  later".to_owned());
     format!("  {}", choices.join("\n  "))
 }
 
-/// Returns the folder of a path, or the site of a URL.
-async fn wider_scope(approval: &Approval) -> Option<String> {
-    match approval.permission_type {
-        PermissionType::Filesystem => {
-            let path = Path::new(&approval.resource);
-            let folder = if input::is_dir(path).await { path } else { path.parent()? };
-            // A single key press must not grant the whole disk.
-            folder.parent().and(folder.to_str()).map(str::to_owned)
-        }
-        PermissionType::Network => {
-            let (scheme, rest) = approval.resource.split_once("://")?;
-            Some(format!("{scheme}://{}", rest.split(['/', '?', '#']).next()?))
-        }
-        _ => None,
-    }
-}
-
 /// Parses an answer, or returns `None` if it is unclear. A yes with words after it may have meant "yes, but".
-fn ruling(typed: &str, wider_scope: Option<&str>) -> Option<Ruling> {
+fn ruling(typed: &str, wider: &[WiderScope]) -> Option<Ruling> {
     let (word, rest) = typed.split_once([' ', ',', ':']).unwrap_or((typed, ""));
     Some(match (word.to_lowercase().as_str(), rest.trim()) {
         ("y" | "yes", "") => Ruling::allow(),
@@ -150,7 +132,10 @@ fn ruling(typed: &str, wider_scope: Option<&str>) -> Option<Ruling> {
         ("t", "") => Ruling::allow().remembered("1h"),
         ("t", how_long) => Ruling::allow().remembered(how_long),
         ("a" | "always", "") => Ruling::allow().remembered("always"),
-        ("f", "") => Ruling { prefix: Some(wider_scope?.to_owned()), ..Ruling::allow().remembered("always") },
+        (typed, "") => {
+            let (_, wider) = WIDER_KEYS.iter().zip(wider).find(|(key, _)| **key == typed)?;
+            Ruling { prefix: Some(wider.prefix.clone()), ..Ruling::allow().remembered("always") }
+        }
         _ => return None,
     })
 }

@@ -5,14 +5,15 @@ use serde_json::Value;
 use silica_core::{
     Core, Error, Result, USER,
     gate::{
-        Policy,
+        self, Policy,
+        offer::Offer,
         question::{self, Remember, Response},
-        resource,
+        resource, scope,
     },
 };
 use silica_events::{
-    Access, AnswerRemembered, Answerer, ApprovalReason, ApprovalRequested, Permission, PermissionType,
-    Record, Seq, Stream, Timestamp, ToolCalled,
+    Access, Answerer, ApprovalReason, GrantAdded, Grantee, Permission, PermissionType, Record, Seq, Stream,
+    Terms, Timestamp, ToolCalled,
 };
 
 use super::{Command, Context, Done, Items};
@@ -29,10 +30,14 @@ pub struct Approval {
     pub permission_type: PermissionType,
     /// The resource, such as a path, a URL or a tool's name.
     pub resource: String,
-    /// For a path, what is done to it.
+    /// For a path or a URL, what is done to it.
     pub access: Option<Access>,
     /// The conversation whose turn waits, if any.
     pub conversation: Option<silica_events::ConversationId>,
+    /// What the being wants to do with the resource, such as `delete`.
+    pub verb: String,
+    /// Why the gate asks, where the resource alone doesn't show that.
+    pub why: Option<String>,
     /// The call that waits.
     pub call: Seq,
     /// The name of the call's tool.
@@ -45,16 +50,56 @@ pub struct Approval {
     pub repeats: Option<Seq>,
     /// Whether a yes can be remembered.
     pub can_remember: bool,
+    /// What a remembered yes without a prefix allows, in words.
+    pub covers: Option<String>,
+    /// The wider scopes worth offering, narrowest first.
+    pub wider: Vec<WiderScope>,
     /// When the question times out, which counts as a denial.
     pub expires: Timestamp,
 }
 
+/// A prefix that a question can be answered with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WiderScope {
+    /// A short name, such as `this folder`.
+    pub label: String,
+    /// The answer's `prefix`.
+    pub prefix: String,
+    /// What a remembered yes with it allows, in words.
+    pub covers: String,
+}
+
+fn verb(request: &Permission) -> &'static str {
+    match (request.permission_type, request.access) {
+        (PermissionType::Filesystem, Some(Access::Read)) => "read",
+        (PermissionType::Filesystem, Some(Access::List)) => "list",
+        (_, Some(Access::Delete)) => "delete",
+        (PermissionType::Filesystem, _) => "change",
+        (PermissionType::Network, Some(Access::Write)) | (PermissionType::Recipient, _) => "send to",
+        (PermissionType::Network, _) => "reach",
+        (PermissionType::Command, _) => "run",
+        (PermissionType::Function, _) => "call",
+        (PermissionType::Data, _) => "use the records of",
+        (PermissionType::Admin, _) => "administer",
+    }
+}
+
+fn in_words<'a>(scopes: impl Iterator<Item = (&'a Permission, &'a Terms)>) -> String {
+    Vec::from_iter(scopes.map(|(scope, terms)| scope::words(scope, terms))).join("; and ")
+}
+
 impl Approval {
     pub(crate) fn of(core: &Core, record: &Record) -> Result<Self> {
-        let (Some(asked), Stream::Being(being)) = (record.get::<ApprovalRequested>(), record.envelope.stream)
-        else {
+        let Stream::Being(being) = record.envelope.stream else {
             return Err(Error::not_found(format!("{} is no question", record.seq())));
         };
+        let offer = Offer::of(core, record)?;
+        let (asked, can_remember) = (&offer.asked, offer.can_remember());
+        let wider = offer.prefixes().into_iter().filter_map(|(label, prefix)| {
+            let (scope, terms) = offer.with_prefix(&prefix, true).ok()?;
+            Some(WiderScope { label: label.to_owned(), prefix, covers: scope::words(&scope, &terms) })
+        });
         let called = core.log.record(asked.call)?;
         let (tool, arguments) = called
             .get::<ToolCalled>()
@@ -69,12 +114,17 @@ impl Approval {
             access,
             conversation: silica_core::being::place_of_event(&core.log, asked.call)?
                 .map(|it| it.conversation),
+            verb: verb(&asked.request).to_owned(),
+            why: gate::explain_demand(core, &offer.inputs)?,
             call: asked.call,
             tool,
             arguments,
             detail: asked.detail.clone(),
             repeats: if let Some(ApprovalReason::Repeats(call)) = asked.demand { Some(call) } else { None },
-            can_remember: question::can_be_remembered(asked),
+            can_remember,
+            covers: can_remember
+                .then(|| in_words(offer.narrowest(true).iter().map(|(scope, terms)| (scope, terms)))),
+            wider: wider.collect(),
             expires: asked.expires,
         })
     }
@@ -153,8 +203,10 @@ pub struct AnswerApproval {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ruled {
-    /// The id of the remembered answer, if it is to be remembered.
+    /// The id of the remembered answer, if it is to be remembered; of the first, if it names several recipients.
     pub remembered: Option<Seq>,
+    /// What was remembered and how to revoke it, in words.
+    pub note: Option<String>,
     /// Whether this engine runs the call that waited. If not, it goes on when one next resumes its work.
     pub goes_on: bool,
 }
@@ -169,7 +221,17 @@ impl Command for AnswerApproval {
         let remember = remember.as_deref().map(parse_remember).transpose()?;
         let response = Response { allow, by: answerer(context, user, reason)?, remember, prefix };
         let remembered = question::answer(core, self.id, response).await?;
-        Ok(Ruled { remembered, goes_on: core.takes_up(self.id) })
+        let note = (!remembered.is_empty()).then(|| {
+            let covered = in_words(remembered.iter().map(|(_, answer)| (&answer.scope, &answer.terms)));
+            let revoke =
+                Vec::from_iter(remembered.iter().map(|(id, _)| format!("`silica approvals revoke {id}`")));
+            format!(
+                "Remembered: {} to {covered}. Take it back with {}, or on the console's Permissions page.",
+                if allow { "yes" } else { "no" },
+                revoke.join(" and ")
+            )
+        });
+        Ok(Ruled { remembered: remembered.first().map(|(id, _)| *id), note, goes_on: core.takes_up(self.id) })
     }
 }
 
@@ -200,19 +262,24 @@ impl<const ALLOW: bool> Command for AllowOrDeny<ALLOW> {
     }
 }
 
-/// Answers for a being in advance.
+/// Answers in advance for a being, or for the members of a project.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Grant {
-    /// The being's name or id.
+    /// The name or id of the being, or else of the project.
     pub being: String,
     /// The kind of resource, such as `filesystem` or `function`.
     pub permission_type: String,
     /// The resource. The grant covers everything below it too.
     pub resource: String,
-    /// For a path, only this access; both by default.
+    /// For a path or a URL, only this access; all by default.
     pub access: Option<Access>,
+    /// For a command, the folder that it must start in or below.
+    pub dir: Option<String>,
+    /// Whether it also holds in an exposed turn, for destinations that the user didn't name.
+    #[serde(default)]
+    pub even_exposed: bool,
     /// For how long: a time such as `2h`, or `always`, the default.
     pub remember: Option<String>,
     /// The user's reason.
@@ -231,6 +298,8 @@ impl Grant {
             permission_type: permission_type.into(),
             resource: resource.into(),
             access: None,
+            dir: None,
+            even_exposed: false,
             remember: None,
             reason: None,
         }
@@ -243,11 +312,18 @@ impl Grant {
 pub struct Remembered {
     /// The remembered answer's id.
     pub id: Seq,
-    /// The name of the being that it is for.
+    /// The name of the being that it is for, or the id of the project.
     pub being: String,
     /// What it covers.
     #[serde(flatten)]
     pub scope: Permission,
+    /// Its further conditions.
+    #[serde(flatten)]
+    pub terms: Terms,
+    /// Its scope and conditions, in words.
+    pub covers: String,
+    /// The rules that take all or a part of what it allows.
+    pub overridden_by: Vec<Seq>,
     /// Whether it allows or denies.
     pub allow: bool,
     /// When it lapses, if ever.
@@ -257,12 +333,15 @@ pub struct Remembered {
 }
 
 impl Remembered {
-    fn of(
-        core: &Core,
-        id: Seq,
-        AnswerRemembered { being, scope, allow, expires, by }: AnswerRemembered,
-    ) -> Result<Self> {
-        Ok(Self { id, being: core.being_entry(being)?.name, scope, allow, expires, by })
+    fn of(core: &Core, id: Seq, answer: GrantAdded) -> Result<Self> {
+        let overridden_by = core.entity::<Policy>(()).read(|policy| policy.rules_over(id, &answer))?;
+        let GrantAdded { to, scope, allow, terms, expires, by } = answer;
+        let being = match to {
+            Grantee::Being(being) => core.being_entry(being)?.name,
+            Grantee::Project(project) => project.to_string(),
+        };
+        let covers = scope::words(&scope, &terms);
+        Ok(Self { id, being, scope, terms, covers, overridden_by, allow, expires, by })
     }
 }
 
@@ -274,15 +353,24 @@ impl Command for Grant {
     async fn run(self, context: &Context<()>) -> Result<Remembered> {
         let core = &context.core;
         let remember = self.remember.as_deref().map_or(Ok(Remember::Always), parse_remember)?;
-        let answer = AnswerRemembered {
-            being: core.find_being(&self.being)?.id,
-            scope: resource::normalise(
-                resource::parse_type(&self.permission_type)?,
-                &core.secrets.mask(&self.resource),
-                self.access,
-                None,
-            )?,
+        let to = match core.find_being(&self.being) {
+            Ok(being) => Grantee::Being(being.id),
+            Err(error) => Grantee::Project(core.find_project(&self.being).map_err(|_| error)?),
+        };
+        let permission_type = resource::parse_type(&self.permission_type)?;
+        if self.dir.is_some() && permission_type != PermissionType::Command {
+            return Err(Error::invalid("`dir` limits a command grant, and no other"));
+        }
+        let dir = match &self.dir {
+            Some(dir) => Some(scope::parse(core, PermissionType::Filesystem, dir, None).await?.resource),
+            None => None,
+        };
+        let dir = dir.filter(|dir| dir != resource::EVERYTHING);
+        let answer = GrantAdded {
+            to,
+            scope: scope::parse(core, permission_type, &self.resource, self.access).await?,
             allow: true,
+            terms: Terms { exact: false, dir, even_exposed: self.even_exposed },
             expires: remember.expires(core.clock().now()),
             by: answerer(context, None, self.reason)?,
         };

@@ -46,6 +46,7 @@ pub use self::{
     activity::{Child, ListTurns, OpenTurn, Pulse, Restart, SupervisorTree, Supervisors, Watch},
     approvals::{
         AnswerApproval, Approval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruled, Ruling,
+        WiderScope,
     },
     ask::{AddMessage, Answered, Ask, Asked, Cancel, FailedCall, Follow, Request, Requested},
     audit::{

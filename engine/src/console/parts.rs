@@ -1,7 +1,6 @@
 //! The larger parts that several pages show. The small ones are macros in `parts.html`.
 
 use askama::{Template, filters::HtmlSafe};
-use silica_events::PermissionType;
 
 use super::{html, query::Query, send};
 use crate::commands::{AnswerApproval, Approval, Ruling, UsageReport};
@@ -11,30 +10,6 @@ use crate::commands::{AnswerApproval, Approval, Ruling, UsageReport};
 #[template(path = "question.html")]
 pub struct Question<'a> {
     pub asked: &'a Approval,
-}
-
-impl Question<'_> {
-    fn verb(&self) -> String {
-        match (self.asked.access, self.asked.permission_type) {
-            (Some(access), _) => access.to_string(),
-            (None, PermissionType::Network) => "reach".into(),
-            (None, PermissionType::Command) => "run".into(),
-            (None, PermissionType::Function) => "use".into(),
-            (None, PermissionType::Data) => "see".into(),
-            (None, _) => "change".into(),
-        }
-    }
-
-    /// The label and the prefix of the folder or site that a remembered answer can cover.
-    fn wider_scope(&self) -> Option<(&'static str, String)> {
-        let steps: Vec<_> = self.asked.resource.split('/').collect();
-        match self.asked.permission_type {
-            _ if steps.len() <= 2 || !self.asked.can_remember => None,
-            PermissionType::Filesystem => Some(("this folder", steps[..steps.len() - 1].join("/"))),
-            PermissionType::Network => Some(("this site", steps[..3].join("/"))),
-            _ => None,
-        }
-    }
 }
 
 /// What was used in the present span of `trend`, against its caps.

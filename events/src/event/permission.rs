@@ -5,7 +5,7 @@ use std::{fmt, net::IpAddr};
 use serde::{Deserialize, Serialize};
 
 use super::Family;
-use crate::{BeingId, Seq, Timestamp, WorkChange, WorkKind};
+use crate::{BeingId, ProjectId, Seq, Timestamp, WorkChange, WorkKind};
 
 family! {
     /// A change of policy, or a step of a decision.
@@ -17,6 +17,9 @@ family! {
         5 PermissionDecided "permission_decided" permanent,
         6 ApprovalRequested "approval_requested" erasable,
         7 ApprovalAnswered "approval_answered" permanent,
+        8 GrantAdded "grant_added" permanent,
+        9 ApprovalPlaced "approval_placed" erasable,
+        10 ExposureTracked "exposure_tracked" permanent,
     }
 }
 
@@ -49,6 +52,8 @@ pub enum PermissionType {
     Data,
     /// A change to policy or settings, or destroying a project.
     Admin,
+    /// An address, account, channel, name or host that a call sends to.
+    Recipient,
 }
 
 impl PermissionType {
@@ -61,6 +66,7 @@ impl PermissionType {
             Self::Function => "function",
             Self::Data => "data",
             Self::Admin => "admin",
+            Self::Recipient => "recipient",
         }
     }
 }
@@ -71,14 +77,29 @@ impl fmt::Display for PermissionType {
     }
 }
 
-/// The kind of access to a path.
+/// The kind of access to a path or a URL.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
-    /// The path is read.
+    /// The path is read, or the URL gets a GET.
     Read,
-    /// The path is changed.
+    /// The path is changed, or the URL gets another method.
     Write,
+    /// The path is deleted, or the URL gets a DELETE.
+    Delete,
+    /// The names in a folder are listed.
+    List,
+}
+
+impl Access {
+    /// `Read` or `Write`, whichever this access is a kind of.
+    #[must_use]
+    pub const fn basic(self) -> Self {
+        match self {
+            Self::Read | Self::List => Self::Read,
+            Self::Write | Self::Delete => Self::Write,
+        }
+    }
 }
 
 impl fmt::Display for Access {
@@ -86,6 +107,8 @@ impl fmt::Display for Access {
         f.write_str(match self {
             Self::Read => "read",
             Self::Write => "write",
+            Self::Delete => "delete",
+            Self::List => "list",
         })
     }
 }
@@ -97,7 +120,7 @@ pub struct Permission {
     pub permission_type: PermissionType,
     /// The resource in normalised form: a resolved path, a parsed URL or a quoted command line.
     pub resource: String,
-    /// For a path, the kind of access. In a rule, `None` covers both reading and writing.
+    /// For a path or a URL, the kind of access. In a rule, `None` covers every kind.
     pub access: Option<Access>,
 }
 
@@ -155,6 +178,50 @@ pub struct AnswerRemembered {
     pub by: Answerer,
 }
 
+/// Whose requests a remembered answer applies to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grantee {
+    /// One being.
+    Being(BeingId),
+    /// Each member of a project, for as long as it is one.
+    Project(ProjectId),
+}
+
+/// The conditions of a remembered answer, besides its scope.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    /// Whether it covers only the resource itself, and nothing below it.
+    pub exact: bool,
+    /// For a command, the folder that it must start in. Unless `exact` is set, a folder below it will do.
+    pub dir: Option<String>,
+    /// Whether it also holds in an exposed turn, for destinations that the user didn't name.
+    pub even_exposed: bool,
+}
+
+/// The user stored an answer that has terms or is for a project. Its id is this event's position.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GrantAdded {
+    /// Whose requests it applies to.
+    pub to: Grantee,
+    /// The requests that it covers.
+    pub scope: Permission,
+    /// Whether those requests are allowed (`true`) or denied.
+    pub allow: bool,
+    /// Its further conditions.
+    pub terms: Terms,
+    /// When it expires, or `None` if it never does.
+    pub expires: Option<Timestamp>,
+    /// The user who gave it, with the channel and reason.
+    pub by: Answerer,
+}
+
+impl From<AnswerRemembered> for GrantAdded {
+    fn from(AnswerRemembered { being, scope, allow, expires, by }: AnswerRemembered) -> Self {
+        Self { to: Grantee::Being(being), scope, allow, terms: Terms::default(), expires, by }
+    }
+}
+
 /// The user revoked a remembered answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnswerRevoked {
@@ -173,7 +240,7 @@ pub enum GuardDenial {
 }
 
 /// A reason why a call needs the user's explicit approval.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalReason {
     /// The tool wants approval: of every call, or of this one for the reason in the question's `detail`.
@@ -183,7 +250,75 @@ pub enum ApprovalReason {
     /// The call runs a command without a sandbox. An answer that was remembered for exactly this request
     /// applies, but a broader answer or a rule doesn't.
     Unconfined,
+    /// The call changes this path or something in it, which other programs run or obey unasked. Only a rule or
+    /// an answer for that path, or for one in it, applies.
+    Obeyed(String),
+    /// The call reads this path or something in it, which usually holds credentials. Rules and answers apply
+    /// as they do to `Obeyed`.
+    Sensitive(String),
+    /// Undo couldn't take the change back. Only an answer for exactly this request, or for deleting, applies.
+    Irreversible,
+    /// This `ask` rule is narrower than the answer or the folder that allows the request.
+    AskRule(Seq),
+    /// The turn is exposed to outside text. The user is asked unless they have vouched for what the call does.
+    Exposed(Box<Exposure>),
 }
+
+/// What the exposure rule decides on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exposure {
+    /// An event that brought outside text into the turn's prompt.
+    pub source: Seq,
+    /// What the call does.
+    pub act: ExposedAct,
+    /// Where the call sends something.
+    pub destinations: Vec<Destination>,
+    /// The grant with `even_exposed` that covers the request, if there is one.
+    pub waived_by: Option<Seq>,
+}
+
+/// What a call in an exposed turn does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExposedAct {
+    /// It makes a request, or has a tool read, at each of its destinations.
+    Requests,
+    /// It has the tool with this `function` resource send something.
+    Sends(String),
+    /// It has the tool with this `function` resource destroy something.
+    Destroys(String),
+    /// It rewrites a soul or installs a class.
+    Instructs,
+}
+
+/// A URL or a recipient that a call in an exposed turn sends something to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destination {
+    /// The URL or the recipient. The rules and answers that cover it are among the decision's inputs.
+    pub target: Permission,
+    /// Why it needs no rule or answer, if it doesn't.
+    pub cleared: Option<Clearance>,
+    /// The event in the prompt where it first appeared, unless the user named it.
+    pub first_seen: Option<Seq>,
+}
+
+/// Why a destination may be used in an exposed turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clearance {
+    /// The user named it in this event.
+    Named(Seq),
+    /// The user named it in a setting.
+    Setting,
+    /// The request is a plain GET of a URL that stands in this result.
+    Link(Seq),
+    /// This grant with `even_exposed` covers it.
+    Grant(Seq),
+}
+
+/// The exposure rule holds from here on. Whatever a turn wrote before counts as written by an exposed one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExposureTracked {}
 
 /// Everything that a decision depends on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -236,6 +371,8 @@ pub enum Step {
     Acl,
     /// The user, who is asked a question.
     User,
+    /// The exposure rule, which turns an allow into a question.
+    Exposure,
 }
 
 /// The permission chain's decision on a request.
@@ -274,6 +411,13 @@ pub struct ApprovalRequested {
     pub demand: Option<ApprovalReason>,
     /// When the question times out, which counts as a denial.
     pub expires: Timestamp,
+}
+
+/// The command that a question is about would start in this folder. The event directly follows the question.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalPlaced {
+    /// The folder's resolved path.
+    pub dir: String,
 }
 
 /// How a question ended.

@@ -5,11 +5,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use silica_events::{BeingId, DecisionInputs, Permission, PermissionType};
 use url::{Host, Url};
 
-use super::Policy;
+use super::covering;
 use crate::{Core, Result};
 
 /// The IP address that a request for a URL goes to.
-pub(super) struct Destination {
+pub(super) struct Dialled {
     /// The request, with the address in place of its host.
     pub request: Permission,
     pub is_private: bool,
@@ -17,7 +17,7 @@ pub(super) struct Destination {
     pub is_literal: bool,
 }
 
-impl Destination {
+impl Dialled {
     /// Returns `None` if the request is not for a URL, or its host name has not been resolved.
     pub fn of(inputs: &DecisionInputs) -> Option<Self> {
         let resource = Some(&inputs.request.resource)
@@ -51,13 +51,8 @@ pub fn add(
     address: Option<IpAddr>,
 ) -> Result<DecisionInputs> {
     let mut inputs = DecisionInputs { address, ..inputs };
-    let Some(Destination { request, .. }) = Destination::of(&inputs) else { return Ok(inputs) };
-    let now = core.clock().now();
-    let (rules, remembered) =
-        core.entity::<Policy>(()).read(|policy| policy.covering(being, &request, now))?;
-    for (known, mut more) in [(&mut inputs.rules, rules), (&mut inputs.remembered, remembered)] {
-        more.retain(|rule| !known.contains(rule));
-        known.append(&mut more);
+    if let Some(Dialled { request, .. }) = Dialled::of(&inputs) {
+        covering(core, being, &request, None)?.add_to(&mut inputs);
     }
     Ok(inputs)
 }

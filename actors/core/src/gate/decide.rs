@@ -1,13 +1,15 @@
 //! The permission decision, which live calls, dry runs and audits all use.
 
+use std::path::Path;
+
 use silica_events::{
-    Answer, ApprovalReason, Decision, DecisionInputs, Permission, PermissionType, Requester, Rule, Step,
-    Verdict,
+    Access, Answer, ApprovalReason, Decision, DecisionInputs, Destination, ExposedAct, Exposure, Permission,
+    PermissionType, Requester, Rule, Step, Verdict,
 };
 
 use super::{
-    address::{Destination, names_a_host},
-    resource::covers,
+    address::{Dialled, names_a_host},
+    resource::{as_recipient, covers},
 };
 
 /// Runs a request through the permission chain. The function is pure and must never change, because audits
@@ -24,7 +26,7 @@ pub fn decide(inputs: &DecisionInputs) -> Decision {
     if rule.is_some_and(|rule| rule.verdict == Verdict::Deny) {
         return decision(Verdict::Deny, Step::Guard, rule);
     }
-    let Some(destination) = Destination::of(inputs) else {
+    let Some(destination) = Dialled::of(inputs) else {
         return decide_after_guard(
             inputs,
             covering(&inputs.remembered, &inputs.request),
@@ -38,7 +40,7 @@ pub fn decide(inputs: &DecisionInputs) -> Decision {
 /// Decides a request whose IP address is known. A rule that denies the address applies under every host name.
 /// A private address is allowed only by a rule or an answer that names the host or the address, never by a
 /// wildcard or a callback.
-fn decide_for_address(inputs: &DecisionInputs, destination: &Destination, rule: Option<&Rule>) -> Decision {
+fn decide_for_address(inputs: &DecisionInputs, destination: &Dialled, rule: Option<&Rule>) -> Decision {
     let by_address = most_specific(without_wildcards(&inputs.rules), &destination.request);
     if by_address.is_some_and(|rule| rule.verdict == Verdict::Deny) {
         return decision(Verdict::Deny, Step::Guard, by_address);
@@ -84,7 +86,8 @@ fn decide_after_guard<'a>(
         (_, Some((question, Answer::Allowed))) => by_user(question, Verdict::Allow),
         (_, Some((question, _))) => by_user(question, Verdict::Deny),
         (Verdict::Allow, None) if is_admin || requires_approval(inputs) => {
-            decision(Verdict::Ask, Step::User, None)
+            let is_exposed = matches!(inputs.demand, Some(ApprovalReason::Exposed(_)));
+            decision(Verdict::Ask, if is_exposed { Step::Exposure } else { Step::User }, None)
         }
         (_, None) => before_answer,
     }
@@ -105,18 +108,73 @@ fn without_wildcards(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
     rules.iter().filter(|rule| names_a_host(&rule.scope))
 }
 
-fn requires_approval(inputs: &DecisionInputs) -> bool {
-    match inputs.demand {
+/// Whether the request's demand calls for a question, because no rule or answer meets it.
+pub(super) fn requires_approval(inputs: &DecisionInputs) -> bool {
+    let mut allowing =
+        covering(inputs.rules.iter().chain(&inputs.remembered), &inputs.request).filter(is_allow);
+    match &inputs.demand {
+        None => false,
+        Some(ApprovalReason::EveryCall | ApprovalReason::Repeats(_) | ApprovalReason::AskRule(_)) => true,
         Some(ApprovalReason::Unconfined) => {
             !inputs.remembered.iter().any(|answer| answer.scope == inputs.request)
         }
-        demand => demand.is_some(),
+        Some(ApprovalReason::Obeyed(path) | ApprovalReason::Sensitive(path)) => {
+            !allowing.any(|rule| Path::new(&rule.scope.resource).starts_with(path))
+        }
+        Some(ApprovalReason::Irreversible) => {
+            !allowing.any(|rule| rule.scope == inputs.request || rule.scope.access == Some(Access::Delete))
+        }
+        Some(ApprovalReason::Exposed(exposure)) => {
+            // A scope names a tool if it is that tool or one of its actions, and not its server or `*`.
+            let mut is_named = |tool: &String| {
+                let tool = Permission { resource: tool.clone(), ..inputs.request.clone() };
+                allowing.any(|rule| covers(&tool, &rule.scope).is_some())
+            };
+            let all_vouched = unvouched(inputs, exposure).next().is_none();
+            !match &exposure.act {
+                ExposedAct::Instructs => false,
+                _ if exposure.waived_by.is_some() => true,
+                ExposedAct::Requests => all_vouched,
+                ExposedAct::Sends(tool) => {
+                    is_named(tool) || (all_vouched && !exposure.destinations.is_empty())
+                }
+                ExposedAct::Destroys(tool) => is_named(tool),
+            }
+        }
     }
+}
+
+fn is_allow(rule: &&Rule) -> bool {
+    rule.verdict == Verdict::Allow
+}
+
+/// The destinations that the user has not vouched for.
+pub(super) fn unvouched<'a>(
+    inputs: &'a DecisionInputs,
+    exposure: &'a Exposure,
+) -> impl Iterator<Item = &'a Destination> {
+    exposure
+        .destinations
+        .iter()
+        .filter(|to| to.cleared.is_none() && !is_vouched_by_policy(inputs, &to.target))
+}
+
+/// Whether a rule or an answer allows a destination, or its host as a recipient, without a wildcard.
+pub(super) fn is_vouched_by_policy(inputs: &DecisionInputs, target: &Permission) -> bool {
+    [target, &as_recipient(target)].into_iter().any(|target| {
+        let answers = covering(&inputs.remembered, target);
+        let applying: Vec<&Rule> = most_specific(&inputs.rules, target).into_iter().chain(answers).collect();
+        applying.iter().all(|rule| rule.verdict != Verdict::Deny)
+            && applying.iter().any(|rule| is_allow(rule) && names_a_host(&rule.scope))
+    })
 }
 
 /// Returns the most specific rule that covers a request, and the strictest one if several are equally
 /// specific.
-fn most_specific<'a>(rules: impl IntoIterator<Item = &'a Rule>, request: &Permission) -> Option<&'a Rule> {
+pub(super) fn most_specific<'a>(
+    rules: impl IntoIterator<Item = &'a Rule>,
+    request: &Permission,
+) -> Option<&'a Rule> {
     let matching = rules.into_iter().filter_map(|rule| Some((covers(&rule.scope, request)?, rule)));
     matching.max_by_key(|(specificity, rule)| (*specificity, rule.verdict)).map(|(_, rule)| rule)
 }
@@ -124,7 +182,7 @@ fn most_specific<'a>(rules: impl IntoIterator<Item = &'a Rule>, request: &Permis
 #[cfg(test)]
 mod tests {
     use Verdict::*;
-    use silica_events::{Access, GuardDenial, Seq};
+    use silica_events::{GuardDenial, Seq};
 
     use super::*;
 
@@ -223,7 +281,7 @@ mod tests {
         let demand = Some(ApprovalReason::EveryCall);
         check(
             Requester::Being,
-            |i| (i.demand, i.remembered) = (demand, vec![rule(1, "/", Allow)]),
+            |i| (i.demand, i.remembered) = (demand.clone(), vec![rule(1, "/", Allow)]),
             Ask,
             Step::User,
             None,

@@ -2,22 +2,27 @@
 
 pub mod address;
 mod decide;
+mod explain;
+pub mod guarded;
+pub mod offer;
 mod policy;
 pub mod question;
 pub mod resource;
+pub mod scope;
 
 use std::path::{Component, Path, PathBuf};
 
 use async_trait::async_trait;
 use silica_events::{
-    Access, Answer, ApprovalReason, BeingId, Decision, DecisionInputs, GuardDenial, Permission,
-    PermissionType, ProjectId, Requester, Step, TurnContext, Verdict,
+    Access, ApprovalReason, BeingId, DecisionInputs, Grantee, GuardDenial, Permission, PermissionType,
+    ProjectId, Requester, Seq, TurnContext, Verdict,
 };
 
 use crate::{Core, Result, directory::Entry};
 
 pub use decide::decide;
-pub use policy::Policy;
+pub use explain::{describe, explain, explain_demand};
+pub use policy::{Covering, Policy};
 
 /// A permission that a call needs, with the details for asking the user.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,11 +34,13 @@ pub struct PermissionRequest {
     pub detail: Option<String>,
     /// Why the user must be asked even if a rule allows the request.
     pub demand: Option<ApprovalReason>,
+    /// For a command, the resolved folder that it starts in.
+    pub dir: Option<String>,
 }
 
 impl From<Permission> for PermissionRequest {
     fn from(request: Permission) -> Self {
-        Self { request, detail: None, demand: None }
+        Self { request, detail: None, demand: None, dir: None }
     }
 }
 
@@ -43,6 +50,11 @@ impl From<Permission> for PermissionRequest {
 pub trait GateHooks: Send + Sync {
     /// The folders that the default callback lets a being use, besides its own workspace.
     fn folders(&self, core: &Core, being: BeingId) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// The projects whose grants apply to a being.
+    fn projects(&self, core: &Core, being: BeingId) -> Result<Vec<ProjectId>> {
         Ok(Vec::new())
     }
 
@@ -73,34 +85,64 @@ pub fn path_owner(core: &Core, path: &str, surroundings: &TurnContext) -> Option
     core.registry().all::<dyn GateHooks>().iter().find_map(|hooks| hooks.path_owner(core, &full))
 }
 
-/// Collects the current inputs to a decision on a being's request. `dir` is the folder that the user opened
+/// A being, and the projects whose grants apply to it.
+pub fn grantees(core: &Core, being: BeingId) -> Result<Vec<Grantee>> {
+    let mut grantees = vec![Grantee::Being(being)];
+    for hooks in core.registry().all::<dyn GateHooks>() {
+        grantees.extend(hooks.projects(core, being)?.into_iter().map(Grantee::Project));
+    }
+    Ok(grantees)
+}
+
+/// The rules and remembered answers that now cover a being's request. `dir` is where a command would start.
+pub fn covering(core: &Core, being: BeingId, request: &Permission, dir: Option<&str>) -> Result<Covering> {
+    let (policy, now) = (core.entity::<Policy>(()), core.clock().now());
+    let own = policy.read(|policy| {
+        let has_projects = policy.remembered(now).any(|(_, answer)| matches!(answer.to, Grantee::Project(_)));
+        (!has_projects).then(|| policy.covering(&[Grantee::Being(being)], request, dir, now))
+    })?;
+    own.map_or_else(
+        || {
+            let grantees = grantees(core, being)?;
+            policy.read(|policy| policy.covering(&grantees, request, dir, now))
+        },
+        Ok,
+    )
+}
+
+/// Collects the current inputs to a decision on a being's request. `opened` is the folder that the user opened
 /// the being in.
 pub async fn gather(
     core: &Core,
     being: &Entry,
     requester: Requester,
-    dir: Option<&str>,
-    request: Permission,
+    opened: Option<&str>,
+    needed: impl Into<PermissionRequest>,
 ) -> Result<DecisionInputs> {
-    let now = core.clock().now();
-    let (rules, remembered) =
-        core.entity::<Policy>(()).read(|policy| policy.covering(being.id, &request, now))?;
+    let PermissionRequest { request, demand, dir, .. } = needed.into();
+    let Covering { rules, remembered, .. } = covering(core, being.id, &request, dir.as_deref().or(opened))?;
     let path = (request.permission_type == PermissionType::Filesystem).then(|| Path::new(&request.resource));
-    let is_engine_own =
-        path.is_some_and(|path| core.home.is_engine_own(path, request.access.unwrap_or(Access::Write)));
-    let mut callback = Verdict::Ask;
-    if let Some(path) = path
-        && usual_folders(core, being, dir)?.iter().any(|folder| path.starts_with(folder))
-    {
-        callback = Verdict::Allow;
+    let access = request.access.unwrap_or(Access::Write);
+    let bar =
+        path.filter(|path| core.home.is_engine_own(path, access.basic())).map(|_| GuardDenial::EngineOwn);
+    let mut folders = Vec::new();
+    let mut guarded = None;
+    if let Some(path) = path {
+        folders = usual_folders(core, being, opened)?;
+        folders.retain(|folder| path.starts_with(folder));
+        // What is in a workspace was put there by beings, or for them.
+        let is_given = access == Access::Read && path.starts_with(core.home.root());
+        guarded = (!is_given).then(|| guarded::demand(path, access)).flatten();
     }
+    let mut callback = if folders.is_empty() { Verdict::Ask } else { Verdict::Allow };
     if requester != Requester::User {
+        // A callback tells reading a path from writing it, and no other kinds of access.
+        let shown = Permission { access: path.and(request.access).map(Access::basic), ..request.clone() };
         for hooks in core.registry().all::<dyn GateHooks>() {
-            callback = hooks.callback(core, being.id, &request, callback).await.unwrap_or(callback);
+            callback = hooks.callback(core, being.id, &shown, callback).await.unwrap_or(callback);
         }
     }
-    let bar = is_engine_own.then_some(GuardDenial::EngineOwn);
-    Ok(DecisionInputs {
+    let mut inputs = DecisionInputs {
         request,
         address: None,
         requester,
@@ -108,9 +150,40 @@ pub async fn gather(
         rules,
         remembered,
         callback,
-        demand: None,
+        demand,
         answer: None,
-    })
+    };
+    add_demand(&mut inputs, guarded);
+    heed_ask_rule(&mut inputs, &folders);
+    Ok(inputs)
+}
+
+/// Sets a demand, unless the request already has one that calls for a question.
+fn add_demand(inputs: &mut DecisionInputs, demand: Option<ApprovalReason>) {
+    if demand.is_some() && inputs.requester != Requester::User && !decide::requires_approval(inputs) {
+        inputs.demand = demand;
+    }
+}
+
+/// Demands a question if the most specific rule says `ask`, and is narrower than each remembered answer and each
+/// of the default callback's `folders` that allows the request. Of a rule and an answer with the same scope, the
+/// later one wins.
+pub fn heed_ask_rule(inputs: &mut DecisionInputs, folders: &[PathBuf]) {
+    let request = &inputs.request;
+    let Some(rule) =
+        decide::most_specific(&inputs.rules, request).filter(|rule| rule.verdict == Verdict::Ask)
+    else {
+        return;
+    };
+    let rank = |scope: &Permission, id: Seq| resource::covers(scope, request).map(|fit| (fit, id));
+    let answers = inputs.remembered.iter().filter_map(|answer| rank(&answer.scope, answer.id));
+    let folders =
+        folders.iter().filter_map(|it| rank(&resource::path_permission(it, None).ok()?, Seq(u64::MAX)));
+    let allowing = answers.chain(folders).max();
+    if allowing.is_some() && allowing < rank(&rule.scope, rule.id) {
+        let demand = ApprovalReason::AskRule(rule.id);
+        add_demand(inputs, Some(demand));
+    }
 }
 
 /// The folders that the default callback allows.
@@ -121,58 +194,4 @@ pub fn usual_folders(core: &Core, being: &Entry, dir: Option<&str>) -> Result<Ve
         folders.extend(hooks.folders(core, being.id)?);
     }
     Ok(folders)
-}
-
-/// Formats a permission, as in `filesystem write /data/a.txt`.
-pub fn describe(permission: &Permission) -> String {
-    let Permission { permission_type, resource, access } = permission;
-    match access {
-        Some(access) => format!("{permission_type} {access} {resource}"),
-        None => format!("{permission_type} {resource}"),
-    }
-}
-
-/// Explains a decision to the model and the user.
-pub fn explain(inputs: &DecisionInputs, decision: Decision) -> String {
-    let what = describe(&inputs.request);
-    let rule = inputs.rules.iter().chain(&inputs.remembered).find(|rule| Some(rule.id) == decision.rule);
-    let rule = rule.map(|rule| format!("{} for {}", rule.id, describe(&rule.scope))).unwrap_or_default();
-    let is = match decision.verdict {
-        Verdict::Allow => "is allowed",
-        Verdict::Ask => "needs the user's approval",
-        Verdict::Deny => "is denied",
-    };
-    match (decision.step, &inputs.bar, inputs.answer) {
-        (Step::Guard, Some(GuardDenial::Unavailable(why)), _) => {
-            format!("{} is not available: {why}", inputs.request.resource)
-        }
-        (Step::Guard, Some(GuardDenial::EngineOwn), _) => {
-            format!("{what} {is}: it belongs to the engine itself")
-        }
-        (Step::Guard, None, _) if decision.rule.is_none() => format!(
-            "{what} {is}: its host leads to {}, a private address, which only a rule or a remembered answer \
-             that names this host or that address opens",
-            inputs.address.map(|address| address.to_string()).unwrap_or_default()
-        ),
-        (Step::OwnAct, ..) => format!("{what} {is}: it is the user's own act"),
-        (Step::Remembered, ..) => format!("{what} {is} by the user's remembered answer {rule}"),
-        (Step::Callback, ..) => format!("{what} {is} by the being's callback"),
-        (Step::Acl, ..) if decision.rule.is_none() => {
-            let Permission { permission_type, resource, .. } = &inputs.request;
-            let mut needed = serde_json::json!({
-                "action": "manage_acl", "acl_action": "add_rule", "permission_type": permission_type,
-                "resource_prefix": resource, "acl_result": "allow",
-            });
-            inputs.request.access.iter().for_each(|access| needed["access"] = access.to_string().into());
-            format!(
-                "{what} {is}: no rule allows it. The curator or the user can add one with the permission tool: {needed}"
-            )
-        }
-        (Step::Guard | Step::Acl, ..) => format!("{what} {is} by the ACL's rule {rule}"),
-        (Step::User, _, Some((_, Answer::TimedOut))) => {
-            format!("{what} {is}: the user did not answer in time")
-        }
-        (Step::User, _, Some(_)) => format!("{what} {is} by the user"),
-        (Step::User, _, None) => format!("{what} {is}"),
-    }
 }

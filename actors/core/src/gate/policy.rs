@@ -1,15 +1,19 @@
 //! The ACL and the user's remembered answers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    AnswerRemembered, AnswerRevoked, Batch, BeingId, Draft, Event, Permission, PermissionEvent,
-    PermissionType, Record, Rule, RuleAdded, RuleRemoved, Seq, Stream, Timestamp, Verdict,
+    Access, AnswerRemembered, AnswerRevoked, Batch, DecisionInputs, Draft, Event, GrantAdded, Grantee,
+    Permission, PermissionEvent, PermissionType, Record, Rule, RuleAdded, RuleRemoved, Seq, Stream, Terms,
+    Timestamp, Verdict,
 };
 use silica_snapshots::Entity;
 
-use super::resource::covers;
+use super::{
+    decide::most_specific,
+    resource::{EVERYTHING, covers},
+};
 use crate::{Error, Result, entities::Addressed, text};
 
 /// Every decision looks at every rule, so their number is bounded.
@@ -19,11 +23,35 @@ const MAX_RULES: usize = 10_000;
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     rules: Vec<Rule>,
-    remembered: BTreeMap<Seq, AnswerRemembered>,
+    remembered: BTreeMap<Seq, GrantAdded>,
+    /// The `exposure_tracked` event.
+    tracked_since: Option<Seq>,
+}
+
+/// The rules and remembered answers that cover a request.
+#[derive(Debug, Default)]
+pub struct Covering {
+    /// The ACL's rules.
+    pub rules: Vec<Rule>,
+    /// The remembered answers whose terms are met.
+    pub remembered: Vec<Rule>,
+    /// One of those answers that has `even_exposed`.
+    pub even_exposed: Option<Seq>,
+}
+
+impl Covering {
+    /// Adds those that a decision's inputs don't have yet.
+    pub(super) fn add_to(self, inputs: &mut DecisionInputs) {
+        for (known, mut more) in [(&mut inputs.rules, self.rules), (&mut inputs.remembered, self.remembered)]
+        {
+            more.retain(|rule| !known.contains(rule));
+            known.append(&mut more);
+        }
+    }
 }
 
 impl Entity for Policy {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Permission(event)) = &record.event else { return };
@@ -33,11 +61,9 @@ impl Entity for Policy {
                 self.rules.push(Rule { id: record.seq(), scope: scope.clone(), verdict: *verdict });
             }
             PermissionEvent::RuleRemoved(removed) => self.rules.retain(|rule| rule.id != removed.rule),
-            PermissionEvent::AnswerRemembered(new) => {
-                let replaced = |old: &AnswerRemembered| old.being == new.being && old.scope == new.scope;
-                self.remembered.retain(|_, old| is_unexpired(old, record.time()) && !replaced(old));
-                self.remembered.insert(record.seq(), new.clone());
-            }
+            PermissionEvent::AnswerRemembered(new) => self.keep(record, new.clone().into()),
+            PermissionEvent::GrantAdded(new) => self.keep(record, new.clone()),
+            PermissionEvent::ExposureTracked(_) => _ = self.tracked_since.get_or_insert(record.seq()),
             PermissionEvent::AnswerRevoked(revoked) => drop(self.remembered.remove(&revoked.answer)),
             _ => {}
         }
@@ -53,37 +79,87 @@ impl Addressed for Policy {
 }
 
 impl Policy {
+    fn keep(&mut self, record: &Record, new: GrantAdded) {
+        let replaced = |old: &GrantAdded| {
+            (old.to, &old.scope, old.terms.exact, &old.terms.dir)
+                == (new.to, &new.scope, new.terms.exact, &new.terms.dir)
+        };
+        self.remembered.retain(|_, old| is_unexpired(old, record.time()) && !replaced(old));
+        self.remembered.insert(record.seq(), new);
+    }
+
+    /// The position from which the exposure rule has held, if it has begun to.
+    pub fn tracked_since(&self) -> Option<Seq> {
+        self.tracked_since
+    }
+
     /// The ACL, oldest rule first.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
     }
 
     /// The remembered answers that have not expired, oldest first.
-    pub fn remembered(&self, now: Timestamp) -> impl DoubleEndedIterator<Item = (Seq, &AnswerRemembered)> {
+    pub fn remembered(&self, now: Timestamp) -> impl DoubleEndedIterator<Item = (Seq, &GrantAdded)> {
         self.remembered
             .iter()
             .filter(move |(_, answer)| is_unexpired(answer, now))
             .map(|(id, answer)| (*id, answer))
     }
 
-    /// The rules, and the being's remembered answers, that cover a request.
-    pub fn covering(&self, being: BeingId, request: &Permission, now: Timestamp) -> (Vec<Rule>, Vec<Rule>) {
+    /// What covers a request of one of `grantees`. `dir` is the folder that a command would start in.
+    pub fn covering(
+        &self,
+        grantees: &[Grantee],
+        request: &Permission,
+        dir: Option<&str>,
+        now: Timestamp,
+    ) -> Covering {
         let rules = self.rules.iter().filter(|rule| covers(&rule.scope, request).is_some());
-        let answers = self
-            .remembered(now)
-            .filter(|(_, answer)| answer.being == being && covers(&answer.scope, request).is_some());
-        let answers = answers.map(|(id, answer)| Rule {
-            id,
-            scope: answer.scope.clone(),
-            verdict: if answer.allow { Verdict::Allow } else { Verdict::Deny },
+        let mut covering = Covering { rules: rules.cloned().collect(), ..Covering::default() };
+        for (id, answer) in self.remembered(now) {
+            if grantees.contains(&answer.to) && applies(answer, request, dir) {
+                let verdict = if answer.allow { Verdict::Allow } else { Verdict::Deny };
+                covering.remembered.push(Rule { id, scope: answer.scope.clone(), verdict });
+                covering.even_exposed = covering.even_exposed.or(answer.terms.even_exposed.then_some(id));
+            }
+        }
+        covering
+    }
+
+    /// The rules that take all or a part of what a remembered answer allows.
+    pub fn rules_over(&self, id: Seq, answer: &GrantAdded) -> Vec<Seq> {
+        let whole = most_specific(&self.rules, &answer.scope).filter(|rule| rule.verdict == Verdict::Deny);
+        let parts = self.rules.iter().filter(|rule| {
+            let is_within = overlaps(&answer.scope, &rule.scope)
+                && (!answer.terms.exact || rule.scope.resource == answer.scope.resource);
+            match rule.verdict {
+                Verdict::Allow => false,
+                Verdict::Ask => is_within && (rule.scope != answer.scope || rule.id > id),
+                Verdict::Deny => is_within && whole != Some(*rule),
+            }
         });
-        (rules.cloned().collect(), answers.collect())
+        whole.into_iter().chain(parts).filter(|_| answer.allow).map(|rule| rule.id).collect()
+    }
+
+    /// The remembered answers that replace all or a part of a rule, for the beings that they apply to.
+    pub fn answers_over(&self, rule: &Rule, now: Timestamp) -> Vec<Seq> {
+        let overrides = |(id, answer): &(Seq, &GrantAdded)| match (rule.verdict, answer.allow) {
+            (Verdict::Deny, _) | (Verdict::Allow, true) => false,
+            (_, false) => overlaps(&rule.scope, &answer.scope) || overlaps(&answer.scope, &rule.scope),
+            (Verdict::Ask, true) => {
+                overlaps(&rule.scope, &answer.scope) && (rule.scope != answer.scope || *id > rule.id)
+            }
+        };
+        self.remembered(now).filter(overrides).map(|(id, _)| id).collect()
     }
 
     /// Adds a rule, in place of any with the same scope.
     pub fn add_rule(&self, batch: &mut Batch<'_>, scope: Permission, verdict: Verdict) -> Result<Seq> {
         if scope.permission_type == PermissionType::Admin && verdict == Verdict::Allow {
             return Err(Error::invalid("no rule can allow admin: the user is asked each time"));
+        }
+        if verdict == Verdict::Allow {
+            refuse_any_recipient(&scope)?;
         }
         if self.rules.iter().filter(|rule| rule.scope != scope).count() >= MAX_RULES {
             return Err(Error::limit(format!("the ACL has {MAX_RULES} rules; remove some first")));
@@ -106,17 +182,28 @@ impl Policy {
         Ok(rule.clone())
     }
 
-    /// Remembers an answer, in place of any for the same being and scope.
-    pub fn remember(&self, batch: &mut Batch<'_>, answer: AnswerRemembered) -> Result<Seq> {
+    /// Remembers an answer, in place of any for the same grantee, scope and folder.
+    pub fn remember(&self, batch: &mut Batch<'_>, answer: GrantAdded) -> Result<Seq> {
         if answer.scope.permission_type == PermissionType::Admin {
             return Err(Error::invalid(
                 "an answer about admin can't be remembered: the user is asked each time",
             ));
         }
+        if answer.allow && !answer.terms.even_exposed {
+            refuse_any_recipient(&answer.scope)?;
+        }
         if self.remembered(batch.now()).count() >= MAX_RULES {
             return Err(Error::limit(format!("{MAX_RULES} answers are remembered; revoke some first")));
         }
-        Ok(batch.add(Draft::new(Stream::Policy, answer)))
+        let event: Event = match answer {
+            GrantAdded { to: Grantee::Being(being), scope, allow, terms, expires, by }
+                if terms == Terms::default() =>
+            {
+                AnswerRemembered { being, scope, allow, expires, by }.into()
+            }
+            answer => answer.into(),
+        };
+        Ok(batch.add(Draft::new(Stream::Policy, event)))
     }
 
     /// Revokes a remembered answer.
@@ -130,6 +217,35 @@ impl Policy {
     }
 }
 
-fn is_unexpired(answer: &AnswerRemembered, now: Timestamp) -> bool {
+/// Whether an answer covers a request, and its terms are met. Allowing a write doesn't allow a delete.
+fn applies(
+    GrantAdded { scope, terms, allow, .. }: &GrantAdded,
+    request: &Permission,
+    dir: Option<&str>,
+) -> bool {
+    let is_in = |limit: &String| {
+        dir.is_some_and(|dir| if terms.exact { dir == limit } else { Path::new(dir).starts_with(limit) })
+    };
+    covers(scope, request).is_some()
+        && (!terms.exact || scope.resource == request.resource)
+        && terms.dir.as_ref().is_none_or(is_in)
+        && !(*allow && (scope.access, request.access) == (Some(Access::Write), Some(Access::Delete)))
+}
+
+/// Whether `inner`'s resource lies within `outer`, for an access that both cover.
+fn overlaps(outer: &Permission, inner: &Permission) -> bool {
+    covers(outer, &Permission { access: inner.access.or(outer.access), ..inner.clone() }).is_some()
+}
+
+fn refuse_any_recipient(scope: &Permission) -> Result<()> {
+    if scope.permission_type == PermissionType::Recipient && scope.resource == EVERYTHING {
+        return Err(Error::invalid(
+            "`*` vouches for no recipient; name one, or give one being a grant with `even_exposed`",
+        ));
+    }
+    Ok(())
+}
+
+fn is_unexpired(answer: &GrantAdded, now: Timestamp) -> bool {
     answer.expires.is_none_or(|expires| now < expires)
 }

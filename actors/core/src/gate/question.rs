@@ -4,11 +4,11 @@
 use std::{sync::Arc, time::Duration};
 
 use silica_events::{
-    Answer, AnswerRemembered, Answerer, ApprovalAnswered, ApprovalReason, ApprovalRequested, BeingId, Draft,
+    Answer, Answerer, ApprovalAnswered, ApprovalRequested, BeingId, Draft, GrantAdded, Grantee,
     PermissionType, Record, Seq, Stream, WorkKind,
 };
 
-use super::{Policy, describe, resource};
+use super::{Policy, offer::Offer};
 use crate::{Core, Error, Result, text};
 
 /// The user's answer to a question.
@@ -52,10 +52,10 @@ pub fn open(core: &Core) -> Result<Vec<Arc<Record>>> {
     Ok(records)
 }
 
-/// Answers a question. Returns the id of the remembered answer, if one was asked for.
-pub async fn answer(core: &Core, question: Seq, response: Response) -> Result<Option<Seq>> {
-    let (being, asked) = find_open(core, question)?;
-    let remembered = remembered_answer(core, being, &asked, &response)?;
+/// Answers a question. Returns what was remembered, with the ids.
+pub async fn answer(core: &Core, question: Seq, response: Response) -> Result<Vec<(Seq, GrantAdded)>> {
+    let being = find_open(core, question)?;
+    let remembered = to_remember(core, being, &Offer::of(core, &*core.log.record(question)?)?, &response)?;
     let answer = if response.allow { Answer::Allowed } else { Answer::Denied };
     let answered = ApprovalAnswered { question, answer, by: Some(response.by) };
     let policy = core.entity::<Policy>(());
@@ -63,12 +63,15 @@ pub async fn answer(core: &Core, question: Seq, response: Response) -> Result<Op
         .decide(move |policy, batch| {
             let answered = batch.add(Draft::new(Stream::Being(being), answered).caused_by(question));
             batch.set_cause(answered);
-            remembered.map(|answer| policy.remember(batch, answer)).transpose()
+            remembered
+                .into_iter()
+                .map(|answer| Ok((policy.remember(batch, answer.clone())?, answer)))
+                .collect()
         })
         .await
 }
 
-fn find_open(core: &Core, question: Seq) -> Result<(BeingId, ApprovalRequested)> {
+fn find_open(core: &Core, question: Seq) -> Result<BeingId> {
     let record = core.log.record(question).ok();
     let asked =
         record.as_ref().and_then(|record| Some((record.envelope.stream, record.get::<ApprovalRequested>()?)));
@@ -80,7 +83,7 @@ fn find_open(core: &Core, question: Seq) -> Result<(BeingId, ApprovalRequested)>
             "question {question} timed out at {}, which counts as a denial",
             asked.expires
         ))),
-        Some((Stream::Being(being), asked)) => Ok((being, asked.clone())),
+        Some((Stream::Being(being), _)) => Ok(being),
         _ => {
             let open = text::list(open(core)?.iter().map(|record| record.seq().to_string()));
             Err(Error::not_found(format!("{question} is no question; the open ones are: {open}")))
@@ -88,46 +91,28 @@ fn find_open(core: &Core, question: Seq) -> Result<(BeingId, ApprovalRequested)>
     }
 }
 
-fn remembered_answer(
-    core: &Core,
-    being: BeingId,
-    asked: &ApprovalRequested,
-    response: &Response,
-) -> Result<Option<AnswerRemembered>> {
-    let request = &asked.request;
-    let Some(remember) = response.remember else {
-        return match response.prefix {
+fn to_remember(core: &Core, being: BeingId, offer: &Offer, response: &Response) -> Result<Vec<GrantAdded>> {
+    let Response { allow, by, remember, prefix } = response;
+    let Some(remember) = remember else {
+        return match prefix {
             Some(_) => Err(Error::invalid(
                 "a prefix says what a remembered answer covers; also say how long to remember it",
             )),
-            None => Ok(None),
+            None => Ok(Vec::new()),
         };
     };
-    if !can_be_remembered(asked) && (response.allow || request.permission_type == PermissionType::Admin) {
+    if !offer.can_remember() && (*allow || offer.asked.request.permission_type == PermissionType::Admin) {
         return Err(Error::invalid(
             "this answer can't be remembered: the user is asked about each such call",
         ));
     }
-    let scope = match &response.prefix {
-        Some(prefix) => resource::normalise(request.permission_type, prefix, request.access, None)?,
-        None => request.clone(),
+    let scopes = match prefix {
+        Some(prefix) => vec![offer.with_prefix(prefix, *allow)?],
+        None => offer.narrowest(*allow),
     };
-    if resource::covers(&scope, request).is_none() {
-        return Err(Error::invalid(format!("`{}` doesn't cover {}", scope.resource, describe(request))));
-    }
-    if asked.demand == Some(ApprovalReason::Unconfined) && response.allow && scope != *request {
-        return Err(Error::invalid(
-            "without a sandbox, only this exact command in this folder can be remembered",
-        ));
-    }
-    let expires = remember.expires(core.clock().now());
-    Ok(Some(AnswerRemembered { being, scope, allow: response.allow, expires, by: response.by.clone() }))
-}
-
-/// Whether an approval of this question may be remembered for later calls.
-pub fn can_be_remembered(asked: &ApprovalRequested) -> bool {
-    matches!(asked.demand, None | Some(ApprovalReason::Unconfined))
-        && asked.request.permission_type != PermissionType::Admin
+    let (to, expires) = (Grantee::Being(being), remember.expires(core.clock().now()));
+    let answer = |(scope, terms)| GrantAdded { to, scope, allow: *allow, terms, expires, by: by.clone() };
+    Ok(scopes.into_iter().map(answer).collect())
 }
 
 /// The event that closes a question which the user didn't answer.

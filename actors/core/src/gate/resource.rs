@@ -1,9 +1,6 @@
 //! Resources and the scopes that cover them. They match by structure, never as raw text.
 
-#![allow(
-    clippy::disallowed_methods,
-    reason = "it touches only links, which the gate resolves before it decides"
-)]
+#![allow(clippy::disallowed_methods, reason = "it looks only at links and at what kind of entry a path is")]
 
 use std::{
     io,
@@ -22,9 +19,9 @@ const MAX_LINKS: usize = 40;
 
 /// Parses a permission type from its name or an alias.
 pub fn parse_type(name: &str) -> Result<PermissionType> {
-    use PermissionType::{Admin, Command, Data, Filesystem, Function, Network};
+    use PermissionType::{Admin, Command, Data, Filesystem, Function, Network, Recipient};
     let lower = name.trim().to_lowercase();
-    let all = [Filesystem, Network, Command, Function, Data, Admin];
+    let all = [Filesystem, Network, Command, Function, Data, Admin, Recipient];
     let wanted = if lower == "network:http" { "network" } else { &lower };
     all.into_iter().find(|known| known.name() == wanted).ok_or_else(|| {
         let known = text::list(all.map(PermissionType::name));
@@ -46,8 +43,8 @@ pub fn normalise(
             text::brief(written)
         ))
     };
-    if access.is_some() && permission_type != PermissionType::Filesystem {
-        return Err(Error::invalid("only a filesystem permission has an access"));
+    if access.is_some() && !matches!(permission_type, PermissionType::Filesystem | PermissionType::Network) {
+        return Err(Error::invalid("only a filesystem or network permission has an access"));
     }
     let resource = match permission_type {
         _ if written.is_empty() => return Err(invalid("one, or * for all")),
@@ -74,8 +71,41 @@ pub fn normalise(
             shlex::try_join(words.iter().map(String::as_str)).map_err(|_| invalid("a command without NUL"))?
         }
         PermissionType::Function | PermissionType::Data | PermissionType::Admin => written.to_owned(),
+        PermissionType::Recipient => recipient(written).resource,
     };
     Ok(Permission { permission_type, resource, access })
+}
+
+/// The permission for a recipient. Letter case, a leading `@` or `#`, and the spacing of a number make no
+/// difference.
+pub fn recipient(written: &str) -> Permission {
+    let written = written.trim();
+    let mut resource = written.strip_prefix(['@', '#']).unwrap_or(written).to_lowercase();
+    let is_spacing = |c: char| " -()".contains(c);
+    if resource.chars().filter(char::is_ascii_digit).count() >= 8
+        && resource.chars().all(|c| c.is_ascii_alphanumeric() || c == '+' || is_spacing(c))
+    {
+        resource.retain(|c| !is_spacing(c));
+    }
+    Permission { permission_type: PermissionType::Recipient, resource, access: None }
+}
+
+/// A URL's host as a recipient. Anything else stays as it is.
+pub fn as_recipient(target: &Permission) -> Permission {
+    match UrlPattern::parse(&target.resource).filter(|_| target.permission_type == PermissionType::Network) {
+        Some(url) => recipient(&url.host),
+        None => target.clone(),
+    }
+}
+
+/// Whether a resolved path is a folder.
+pub(super) fn is_folder(path: &str) -> bool {
+    std::fs::metadata(path).is_ok_and(|found| found.is_dir())
+}
+
+/// Whether something is at a resolved path.
+pub(super) fn exists(path: &Path) -> bool {
+    std::fs::symlink_metadata(path).is_ok()
 }
 
 /// The permission for a resolved path.
@@ -119,7 +149,9 @@ pub type Specificity = [usize; 4];
 /// Returns how closely `scope` matches `request`, or `None` if it doesn't cover the request.
 pub fn covers(scope: &Permission, request: &Permission) -> Option<Specificity> {
     if scope.permission_type != request.permission_type
-        || scope.access.is_some_and(|access| Some(access) != request.access)
+        || scope.access.is_some_and(|access| {
+            ![request.access, request.access.map(Access::basic)].contains(&Some(access))
+        })
     {
         return None;
     }
@@ -132,7 +164,11 @@ pub fn covers(scope: &Permission, request: &Permission) -> Option<Specificity> {
         PermissionType::Filesystem => {
             prefix_length(Path::new(outer).components(), Path::new(inner).components())?
         }
-        PermissionType::Network => return UrlPattern::parse(outer)?.covers(&UrlPattern::parse(inner)?),
+        PermissionType::Network => {
+            let [host, depth, named] = UrlPattern::parse(outer)?.covers(&UrlPattern::parse(inner)?)?;
+            return Some([host, depth, named, names_access]);
+        }
+        PermissionType::Recipient => (outer == inner).then_some(1)?,
         PermissionType::Command => prefix_length(shlex::split(outer)?, shlex::split(inner)?)?,
         PermissionType::Function | PermissionType::Data | PermissionType::Admin => {
             prefix_length(outer.split('.'), inner.split('.'))?
@@ -187,7 +223,7 @@ impl UrlPattern {
             .collect()
     }
 
-    fn covers(&self, other: &Self) -> Option<Specificity> {
+    fn covers(&self, other: &Self) -> Option<[usize; 3]> {
         let labels = prefix_length(self.host.rsplit('.'), other.host.rsplit('.'))?;
         let host_fits = if self.subdomains {
             other.subdomains || self.host != other.host
@@ -206,7 +242,6 @@ impl UrlPattern {
             2 * labels + if self.subdomains { 1 } else { 2 },
             depth,
             named,
-            0,
         ])
     }
 }

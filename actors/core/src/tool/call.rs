@@ -187,7 +187,7 @@ impl Call {
     ) -> Result<()> {
         let request = Permission { permission_type: PermissionType::Function, resource, access: None };
         let request = self.0.function.get_or_init(|| request).clone();
-        self.permit(PermissionRequest { request, detail: None, demand }).await
+        self.permit(PermissionRequest { demand, ..request.into() }).await
     }
 
     /// Asks the gate for the same `function` permission again, and asks the user even if a rule or a
@@ -195,14 +195,24 @@ impl Call {
     pub async fn require_approval(&self, why: String) -> Result<()> {
         let request = self.0.function.get().cloned();
         let request = request.ok_or_else(|| Error::failed("the call did not pass the gate as a function"))?;
-        self.permit(PermissionRequest { request, detail: Some(why), demand: Some(ApprovalReason::EveryCall) })
-            .await
+        self.permit(PermissionRequest {
+            detail: Some(why),
+            demand: Some(ApprovalReason::EveryCall),
+            ..request.into()
+        })
+        .await
     }
 
     /// Returns the gate's verdict without recording it or asking the user. Use it only to exclude things,
     /// such as files below a folder that the call may read. Only [`Call::permit`] grants access.
     pub async fn foresee(&self, request: Permission) -> Result<Verdict> {
         Ok(gate::decide(&self.inputs(request).await?).verdict)
+    }
+
+    /// Like [`Call::foresee`], for a command that would start in `dir`.
+    pub async fn foresee_in(&self, request: Permission, dir: &str) -> Result<Verdict> {
+        let needed = PermissionRequest { dir: Some(dir.to_owned()), ..request.into() };
+        Ok(gate::decide(&self.inputs(needed).await?).verdict)
     }
 
     /// Writes `effect_started` to disk. An executor calls this just before its first external change. From
@@ -343,7 +353,7 @@ impl Call {
         self.0.owner
     }
 
-    pub(crate) async fn inputs(&self, request: Permission) -> Result<DecisionInputs> {
+    pub(crate) async fn inputs(&self, request: impl Into<PermissionRequest>) -> Result<DecisionInputs> {
         let requester = match (self.by_user(), self.being().curator) {
             (true, _) => Requester::User,
             (false, true) => Requester::Curator,

@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 
 use silica_events::{
-    Answer, ApprovalAnswered, ApprovalRequested, DecisionInputs, Draft, GuardDenial, LogError, Permission,
-    PermissionDecided, PermissionType, Seq, Verdict,
+    Answer, ApprovalAnswered, ApprovalPlaced, ApprovalReason, ApprovalRequested, DecisionInputs, Draft,
+    GuardDenial, LogError, Permission, PermissionDecided, PermissionType, Seq, Verdict,
 };
 
 use super::Call;
 use crate::{
     Error, Result,
     being::Being,
-    gate::{PermissionRequest, address, decide, explain, question::closed_unanswered},
+    gate::{PermissionRequest, address, decide, explain, offer, question::closed_unanswered},
 };
 
 /// Checks a call's request with the gate, and fails with the reason if it is denied. For a URL, `address` is
@@ -29,8 +29,7 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
             None => None,
         };
         // The inputs are collected after the wait, so that a rule that was added meanwhile applies.
-        let inputs =
-            DecisionInputs { demand: needed.demand, answer, ..call.inputs(needed.request.clone()).await? };
+        let inputs = DecisionInputs { answer, ..call.inputs(needed.clone()).await? };
         let inputs = address::add(core, call.being().id, inputs, address)?;
         let decision = decide(&inputs);
         let decided = Draft::new(
@@ -39,7 +38,7 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
         );
         let decided = decided.caused_by(answer.map_or(call.id(), |(question, _)| question));
         if decision.verdict == Verdict::Ask {
-            asked = Some(ask(call, &needed, decided).await?);
+            asked = Some(ask(call, &needed, inputs.demand, decided).await?);
             continue;
         }
         core.append_patiently(|batch| batch.add(decided.clone())).await?;
@@ -68,7 +67,10 @@ fn asked_before(call: &Call, needed: &PermissionRequest) -> Result<Option<Seq>> 
     for question in call.state(|state| state.questions.keys().copied().collect::<Vec<_>>())? {
         let record = call.core().log.record(question)?;
         let same = |asked: &ApprovalRequested| {
-            asked.request == needed.request && asked.detail == needed.detail && asked.demand == needed.demand
+            // The gate adds demands of its own, which the user has then seen too.
+            (&asked.request, &asked.detail) == (&needed.request, &needed.detail)
+                && (needed.demand.is_none() || asked.demand == needed.demand || is_the_gates(&asked.demand))
+                && offer::dir_of(call.core(), &record) == needed.dir
         };
         if record.get().is_some_and(same) {
             return Ok(Some(question));
@@ -77,8 +79,21 @@ fn asked_before(call: &Call, needed: &PermissionRequest) -> Result<Option<Seq>> 
     Ok(None)
 }
 
+/// Whether the gate may have put this demand in the place of one that a rule or an answer met.
+fn is_the_gates(demand: &Option<ApprovalReason>) -> bool {
+    matches!(
+        demand,
+        Some(ApprovalReason::Obeyed(_) | ApprovalReason::Sensitive(_) | ApprovalReason::AskRule(_))
+    )
+}
+
 /// Records the decision to ask, and the question.
-async fn ask(call: &Call, needed: &PermissionRequest, decided: Draft) -> Result<Seq> {
+async fn ask(
+    call: &Call,
+    needed: &PermissionRequest,
+    demand: Option<ApprovalReason>,
+    decided: Draft,
+) -> Result<Seq> {
     let core = call.core();
     let timeout = core.settings()?.limits.question_seconds.seconds();
     // Questions from before a restart are about a request that has since changed, so they are withdrawn.
@@ -91,10 +106,16 @@ async fn ask(call: &Call, needed: &PermissionRequest, decided: Draft) -> Result<
             }
         }
         let decided = batch.add(decided.clone());
-        let PermissionRequest { request, detail, demand } = needed.clone();
+        let (PermissionRequest { request, detail, dir, .. }, demand) = (needed.clone(), demand.clone());
         let asked =
             ApprovalRequested { call: call.id(), request, detail, demand, expires: batch.now() + timeout };
-        batch.add(Draft::new(call.stream(), asked).caused_by(decided).owned_by(call.owner()))
+        let question = batch.add(Draft::new(call.stream(), asked).caused_by(decided).owned_by(call.owner()));
+        if let Some(dir) = dir {
+            batch.add(
+                Draft::new(call.stream(), ApprovalPlaced { dir }).caused_by(question).owned_by(call.owner()),
+            );
+        }
+        question
     })
     .await
 }

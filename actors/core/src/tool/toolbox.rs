@@ -11,7 +11,7 @@ use tokio::sync::RwLock;
 use super::{Call, CrashKind, Output, Shape, Spec, Tool};
 use crate::{
     Core, Error, Registry, Result,
-    directory::{Directory, Entry},
+    directory::{CURATOR, Directory, Entry},
     supervisor::{Tree, Workers},
     text,
 };
@@ -222,6 +222,41 @@ impl<'a> Toolbox<'a> {
         let tools = self.registered();
         let exact = tools.iter().find(|tool| tool.spec.name == name);
         exact.or_else(|| tools.iter().find(|tool| text::same_name(&tool.spec.name, name))).cloned()
+    }
+
+    /// Translates a tool's name, or `tool.action`, to the `function` resource that its calls ask for. The error
+    /// says why no call would. An unknown name stays as it is, since that tool may be added later.
+    pub(crate) async fn function_scope(self, written: &str) -> Result<String, String> {
+        let (name, action) =
+            written.split_once('.').map_or((written, None), |(name, rest)| (name, Some(rest)));
+        // A server's tool is shown as `server_tool`, and a server may have a built-in tool's name.
+        if self
+            .find(name)
+            .map_or(action.is_none() && name.contains('_'), |it| it.provenance == Provenance::BuiltIn)
+        {
+            self.refresh().await;
+        }
+        let curator = self.0.find_being(CURATOR).map_err(|error| error.message)?;
+        let Some(tool) = self.find_for(curator.id, name) else { return Ok(written.to_owned()) };
+        let actions = || tool.shape().actions().iter().map(|action| action.name.as_str());
+        let is_of_server =
+            |tool: &Arc<Registered>| tool.spec.resource.iter().any(|it| it.split('.').next() == Some(name));
+        match (tool.provenance, &tool.spec.resource, action) {
+            (Provenance::BuiltIn, ..) if self.source_tools(curator.id).iter().any(is_of_server) => {
+                Ok(written.to_owned())
+            }
+            (Provenance::BuiltIn, ..) => Err(format!(
+                "{name} is built in, so it asks for the files, hosts and commands that it uses; to take the tool \
+                 from a being, switch it off"
+            )),
+            (_, Some(resource), None) => Ok(resource.clone()),
+            (_, Some(_), Some(_)) => Ok(written.to_owned()),
+            (_, None, None) => Ok(tool.qualified(None)),
+            (_, None, Some(action)) => match actions().find(|known| text::same_name(known, action)) {
+                Some(action) => Ok(tool.qualified(Some(action))),
+                None => Err(format!("the actions of {name} are: {}", text::list(actions()))),
+            },
+        }
     }
 
     /// The tools that are available to a being.

@@ -12,7 +12,7 @@ use silica_core::{
     text,
     tool::Call,
 };
-use silica_events::{Access, Verdict};
+use silica_events::{Access, ApprovalReason, Verdict};
 use tokio::runtime::Handle;
 
 use super::{
@@ -58,8 +58,18 @@ impl ResolvedPath {
     }
 
     pub async fn permit(&self, access: Access, detail: Option<String>) -> Result<()> {
+        self.permit_demanding(access, detail, None).await
+    }
+
+    /// Like [`ResolvedPath::permit`], with a reason to ask the user even where the path is allowed.
+    pub async fn permit_demanding(
+        &self,
+        access: Access,
+        detail: Option<String>,
+        demand: Option<ApprovalReason>,
+    ) -> Result<()> {
         let request = resource::path_permission(&self.path, Some(access))?;
-        self.call.permit(PermissionRequest { request, detail, demand: None }).await
+        self.call.permit(PermissionRequest { detail, demand, ..request.into() }).await
     }
 
     pub async fn foresee(&self, access: Access) -> Result<Verdict> {

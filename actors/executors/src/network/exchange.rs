@@ -7,6 +7,7 @@ use reqwest::{
     header::{self, HeaderMap, HeaderValue},
 };
 use silica_core::{Error, Result, text, tool::Call};
+use silica_events::{Access, Permission};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
@@ -61,13 +62,23 @@ impl<'a> Exchange<'a> {
     /// Sends the request, and follows its redirects.
     pub async fn run(&mut self) -> Result<Reply> {
         let is_write = self.method != Method::GET;
-        let addresses = route::authorize(self.call, &self.url, None).await?;
+        let addresses = self.authorize().await?;
         let response = self.send(&addresses).await?;
         let (method, status) = (self.method.clone(), response.status());
         self.follow(response).await.map_err(|error| match is_write {
             true => after_answer(&method, status, error),
             false => error,
         })
+    }
+
+    async fn authorize(&self) -> Result<Vec<SocketAddr>> {
+        let access = match self.method {
+            Method::GET => Access::Read,
+            Method::DELETE => Access::Delete,
+            _ => Access::Write,
+        };
+        let request = Permission { access: Some(access), ..route::permission(&self.url)? };
+        route::authorize_request(self.call, &self.url, request.into()).await
     }
 
     /// Like `run`, for a GET whose URL and `addresses` have already passed the gate.
@@ -85,7 +96,7 @@ impl<'a> Exchange<'a> {
             }
             self.redirect_to(target, response.status());
             let redirected = |error: Error| Error { message: format!("after a redirect, {error}"), ..error };
-            let addresses = route::authorize(self.call, &self.url, None).await.map_err(redirected)?;
+            let addresses = self.authorize().await.map_err(redirected)?;
             response = self.send(&addresses).await?;
         }
         let (status, headers) = (response.status(), response.headers().clone());

@@ -95,7 +95,11 @@ impl Caller {
 
     /// What the gate would say, with nothing recorded or asked.
     pub async fn foresee(&self, url: &Url, address: Option<IpAddr>) -> Result<Verdict> {
-        let inputs = gate::gather(&self.core, &self.being, self.requester, None, permission(url)?).await?;
+        self.foresee_request(permission(url)?, address).await
+    }
+
+    async fn foresee_request(&self, request: Permission, address: Option<IpAddr>) -> Result<Verdict> {
+        let inputs = gate::gather(&self.core, &self.being, self.requester, None, request).await?;
         Ok(gate::decide(&address::add(&self.core, self.being.id, inputs, address)?).verdict)
     }
 }
@@ -103,12 +107,20 @@ impl Caller {
 /// Asks the gate about a URL, and returns the addresses that may be connected to. `detail` is shown with a
 /// question. The log is synced before this returns.
 pub(crate) async fn authorize(call: &Call, url: &Url, detail: Option<String>) -> Result<Vec<SocketAddr>> {
-    let petition = PermissionRequest { detail, ..permission(url)?.into() };
+    authorize_request(call, url, PermissionRequest { detail, ..permission(url)?.into() }).await
+}
+
+/// Like [`authorize`], with the request that the gate is given for the URL.
+pub(crate) async fn authorize_request(
+    call: &Call,
+    url: &Url,
+    petition: PermissionRequest,
+) -> Result<Vec<SocketAddr>> {
     call.permit_address(petition.clone(), written_address(url)).await?;
     call.sync().await?;
     let addresses = match written_address(url) {
         Some(address) => vec![address],
-        None => admit(call, url, &petition, look_up(url).await?).await?,
+        None => admit(call, &petition, look_up(url).await?).await?,
     };
     let port = url.port_or_known_default().unwrap_or_default();
     if addresses.iter().any(|&address| OwnPort::is_at(SocketAddr::new(address, port))) {
@@ -119,15 +131,10 @@ pub(crate) async fn authorize(call: &Call, url: &Url, detail: Option<String>) ->
 
 /// Returns the addresses that the gate allows. A decision is logged for each private one, and if all are
 /// denied.
-async fn admit(
-    call: &Call,
-    url: &Url,
-    petition: &PermissionRequest,
-    found: Vec<IpAddr>,
-) -> Result<Vec<IpAddr>> {
+async fn admit(call: &Call, petition: &PermissionRequest, found: Vec<IpAddr>) -> Result<Vec<IpAddr>> {
     let (caller, mut admitted) = (Caller::of(call), Vec::new());
     for &address in &found {
-        if caller.foresee(url, Some(address)).await? != Verdict::Deny {
+        if caller.foresee_request(petition.request.clone(), Some(address)).await? != Verdict::Deny {
             admitted.push(address);
         }
     }

@@ -152,6 +152,7 @@ fn petition(call: &Call, line: &str, folder: &Path, confined: bool) -> Result<Pe
     Ok(PermissionRequest {
         detail: detail.map(str::to_owned),
         demand: detail.map(|_| ApprovalReason::Unconfined),
+        dir: Some(folder.to_string_lossy().into_owned()),
         ..request.into()
     })
 }

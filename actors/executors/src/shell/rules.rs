@@ -42,10 +42,10 @@ impl SandboxRules {
             gate::usual_folders(core, being, call.surroundings().dir.as_deref())?.into_iter().collect();
         boundaries.extend([folder.to_owned(), core.home.root().to_owned()]);
         boundaries.extend(call.by_user().then(|| PathBuf::from("/")));
-        let now = core.clock().now();
+        let (now, grantees) = (core.clock().now(), gate::grantees(core, being.id)?);
         let mut restricted = BTreeSet::from([core.home.root().to_owned()]);
         let has_network_denials = core.entity::<Policy>(()).read(|policy| {
-            let remembered = policy.remembered(now).filter(|(_, answer)| answer.being == being.id);
+            let remembered = policy.remembered(now).filter(|(_, answer)| grantees.contains(&answer.to));
             let remembered = remembered.map(|(_, answer)| (&answer.scope, answer.allow));
             let scopes: Vec<_> = policy
                 .rules()

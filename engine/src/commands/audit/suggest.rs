@@ -9,11 +9,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result,
-    gate::{self, Policy, resource},
+    gate::{self, Covering, resource},
 };
 use silica_events::{
-    Answer, BeingId, DecisionInputs, Permission, PermissionDecided, PermissionType, Requester, Rule, Seq,
-    Stream, Verdict,
+    Access, Answer, ApprovalReason, BeingId, DecisionInputs, Permission, PermissionDecided, PermissionType,
+    Requester, Rule, Seq, Stream, Verdict,
 };
 
 use crate::{
@@ -46,7 +46,7 @@ pub struct Suggestion {
     /// The resource. The rule covers everything below it too.
     pub resource_prefix: String,
     /// For a path, the one access that was approved.
-    pub access: Option<silica_events::Access>,
+    pub access: Option<Access>,
     /// Always `allow`.
     pub acl_result: Verdict,
     /// How many questions it would have spared.
@@ -86,7 +86,10 @@ fn suggest(core: &Core, reporter: &mut ProgressReporter, times: u64) -> Result<I
     reporter.begin("reading approvals", core.log.head().0);
     answers(core, reporter, Answer::Allowed, |being, question, inputs| {
         // The user is asked about these each time, whatever is remembered.
-        if inputs.demand.is_none() && inputs.request.permission_type != PermissionType::Admin {
+        if matches!(inputs.demand, None | Some(ApprovalReason::Exposed(_)))
+            && inputs.request.permission_type != PermissionType::Admin
+            && inputs.request.access != Some(Access::Delete)
+        {
             add(
                 &mut groups,
                 (curator(being, inputs), widest(core, &inputs.request)),
@@ -175,11 +178,14 @@ impl Group {
     }
 }
 
-/// A scope has no query.
+/// A scope has no query, and listing counts as reading.
 fn narrowest(request: &Permission) -> Permission {
     let normal = (request.permission_type == PermissionType::Network)
-        .then(|| resource::normalise(PermissionType::Network, &request.resource, None, None).ok());
-    normal.flatten().unwrap_or_else(|| request.clone())
+        .then(|| resource::normalise(PermissionType::Network, &request.resource, request.access, None).ok());
+    Permission {
+        access: request.access.map(Access::basic),
+        ..normal.flatten().unwrap_or_else(|| request.clone())
+    }
 }
 
 /// A file's own folder, unless all of a user's or the system's files lie there; a URL's site; and for
@@ -214,10 +220,8 @@ fn parent(scope: &Permission) -> Option<Permission> {
 
 /// Whether, under today's policy, the latest of its requests would be asked about, and with it would not.
 fn would_help(core: &Core, curator: Option<BeingId>, group: &Group) -> Result<bool> {
-    let now = core.clock().now();
     for (being, _, asked) in &group.examples {
-        let (rules, remembered) =
-            core.entity::<Policy>(()).read(|policy| policy.covering(*being, &asked.request, now))?;
+        let Covering { rules, remembered, .. } = gate::covering(core, *being, &asked.request, None)?;
         let mut inputs = DecisionInputs { rules, remembered, answer: None, ..asked.clone() };
         let without = gate::decide(&inputs).verdict;
         let list = if curator.is_some() { &mut inputs.remembered } else { &mut inputs.rules };

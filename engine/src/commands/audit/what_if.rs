@@ -1,13 +1,15 @@
 //! Recorded requests under another ACL.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result,
-    gate::{self, resource},
+    gate::{self, resource, scope},
 };
 use silica_events::{
-    Access, Decision, DecisionInputs, Permission, PermissionDecided, PermissionType, Rule, Seq, Step,
-    Timestamp, Verdict,
+    Access, ApprovalReason, CallOrigin, Decision, DecisionInputs, MessageReceived, ModelResponded,
+    Permission, PermissionDecided, PermissionType, Rule, Seq, Step, Stream, Timestamp, ToolCalled, Verdict,
 };
 
 use crate::{
@@ -32,30 +34,40 @@ pub struct ProposedRule {
     pub acl_result: String,
     /// For a path, only this access; both by default.
     pub access: Option<Access>,
-    /// Ignored. It is here so that a listed rule can be given as it is.
+    /// The id of a listed rule, which is then taken as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Seq>,
+    /// Ignored. It is here so that a listed rule can be given as it is.
+    #[serde(default, skip_serializing)]
+    pub overridden_by: Vec<Seq>,
 }
 
 impl ProposedRule {
     /// A rule for any access.
     pub fn new(permission_type: &str, resource_prefix: impl Into<String>, acl_result: &str) -> Self {
         let (permission_type, acl_result) = (permission_type.to_owned(), acl_result.to_owned());
-        Self { permission_type, resource_prefix: resource_prefix.into(), acl_result, access: None, id: None }
+        Self {
+            permission_type,
+            resource_prefix: resource_prefix.into(),
+            acl_result,
+            access: None,
+            id: None,
+            overridden_by: Vec::new(),
+        }
     }
 
-    fn check(&self, id: Seq) -> Result<Rule> {
+    async fn check(&self, core: &Core, id: Seq) -> Result<Rule> {
         let permission_type = resource::parse_type(&self.permission_type)?;
         let verdict = serde_json::from_value(self.acl_result.trim().to_lowercase().into())
             .map_err(|_| Error::invalid("`acl_result` is allow, deny or ask"))?;
         if permission_type == PermissionType::Admin && verdict == Verdict::Allow {
             return Err(Error::invalid("no rule can allow admin: the user is asked each time"));
         }
-        Ok(Rule {
-            id,
-            scope: resource::normalise(permission_type, &self.resource_prefix, self.access, None)?,
-            verdict,
-        })
+        let scope = match self.id {
+            Some(_) => resource::normalise(permission_type, &self.resource_prefix, self.access, None)?,
+            None => scope::parse(core, permission_type, &self.resource_prefix, self.access).await?,
+        };
+        Ok(Rule { id, scope, verdict })
     }
 }
 
@@ -123,14 +135,20 @@ impl Command for WhatIf {
     type Item = Progress;
 
     async fn run(self, context: &Context<Progress>) -> Result<Divergences> {
-        with_progress(context, move |core, reporter| self.compare(core, reporter)).await
+        let rules = self.acl(&context.core).await?;
+        with_progress(context, move |core, reporter| self.compare(core, rules, reporter)).await
     }
 }
 
 impl WhatIf {
-    fn compare(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<Divergences> {
-        let (mut rules, most) =
-            (self.acl()?, self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, MAX_PAGE_ITEMS));
+    fn compare(
+        &self,
+        core: &Core,
+        mut rules: Vec<Rule>,
+        reporter: &mut ProgressReporter,
+    ) -> Result<Divergences> {
+        let most = self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, MAX_PAGE_ITEMS);
+        let has_ask_rules = rules.iter().any(|rule| rule.verdict == Verdict::Ask);
         let mut page = Divergences { items: Vec::new(), checked: 0, next: None };
         reporter.begin("deciding", core.log.head().0);
         for record in core.log.scan(self.after.unwrap_or_default()) {
@@ -138,6 +156,11 @@ impl WhatIf {
             reporter.reach(record.seq().0);
             let Some(PermissionDecided { call, decision, inputs }) = record.get() else { continue };
             let mut inputs = DecisionInputs { rules, ..inputs.clone() };
+            inputs.demand.take_if(|demand| matches!(demand, ApprovalReason::AskRule(_)));
+            if has_ask_rules {
+                let folders = allowed_folders(core, *call, &inputs)?;
+                gate::heed_ask_rule(&mut inputs, &folders);
+            }
             let again = decide(&mut inputs);
             rules = inputs.rules;
             if again.verdict != decision.verdict {
@@ -165,14 +188,14 @@ impl WhatIf {
         Ok(page)
     }
 
-    fn acl(&self) -> Result<Vec<Rule>> {
+    async fn acl(&self, core: &Core) -> Result<Vec<Rule>> {
         if self.rules.len() > MAX_RULES {
             return Err(Error::limit(format!("an ACL has at most {MAX_RULES} rules")));
         }
         let mut rules: Vec<Rule> = Vec::new();
         for (number, proposed) in (1..).zip(&self.rules) {
             let numbered = |error: Error| Error { message: format!("rule {number}: {error}"), ..error };
-            let rule = proposed.check(Seq(number)).map_err(numbered)?;
+            let rule = proposed.check(core, Seq(number)).await.map_err(numbered)?;
             rules.retain(|earlier| earlier.scope != rule.scope);
             rules.push(rule);
         }
@@ -184,9 +207,31 @@ impl WhatIf {
 fn decide(inputs: &mut DecisionInputs) -> Decision {
     let answer = inputs.answer.take();
     let unasked = gate::decide(inputs);
-    if answer.is_none() || (unasked.step, unasked.verdict) == (Step::Acl, Verdict::Allow) {
+    if answer.is_none() || unasked.verdict == Verdict::Allow {
         return unasked;
     }
     inputs.answer = answer;
     gate::decide(inputs)
+}
+
+/// The folders that the default callback allowed to a recorded call on a path.
+fn allowed_folders(core: &Core, call: Seq, inputs: &DecisionInputs) -> Result<Vec<PathBuf>> {
+    if inputs.request.permission_type != PermissionType::Filesystem || inputs.callback != Verdict::Allow {
+        return Ok(Vec::new());
+    }
+    let mut record = core.log.record(call)?;
+    let Stream::Being(being) = record.envelope.stream else { return Ok(Vec::new()) };
+    let opened = loop {
+        match (record.get::<MessageReceived>(), record.get::<ToolCalled>().map(|called| &called.origin)) {
+            (Some(MessageReceived { surroundings, .. }), _)
+            | (_, Some(CallOrigin::User(surroundings) | CallOrigin::AsBeing(surroundings))) => {
+                break surroundings.dir.clone();
+            }
+            _ => {}
+        }
+        let turn = record.get::<ModelResponded>().and_then(|response| response.turn);
+        let Some(earlier) = turn.or(record.envelope.cause) else { break None };
+        record = core.log.record(earlier)?;
+    };
+    gate::usual_folders(core, &core.being_entry(being)?, opened.as_deref())
 }

@@ -82,11 +82,14 @@ impl TurnHooks for ProjectHooks {
 
 impl GateHooks for ProjectHooks {
     fn folders(&self, core: &Core, being: BeingId) -> Result<Vec<PathBuf>> {
-        let open: Vec<ProjectId> = core.entity::<Roster>(()).read(|roster| {
+        Ok(self.projects(core, being)?.into_iter().map(|project| roster::workspace(core, project)).collect())
+    }
+
+    fn projects(&self, core: &Core, being: BeingId) -> Result<Vec<ProjectId>> {
+        core.entity::<Roster>(()).read(|roster| {
             let open = roster.joined_by(being).filter(|listing| listing.status != ProjectStatus::Archived);
             open.map(|listing| listing.id).collect()
-        })?;
-        Ok(open.into_iter().map(|project| roster::workspace(core, project)).collect())
+        })
     }
 
     fn path_owner(&self, core: &Core, path: &Path) -> Option<ProjectId> {
