@@ -44,6 +44,8 @@ pub enum Message {
         /// Pictures that go with it.
         images: Vec<Image>,
     },
+    /// A picture from the user, which belongs with the `User` message before it.
+    Picture(Image),
 }
 
 /// A call that the model made earlier. Its id is unique within the prompt and not empty.

@@ -177,6 +177,8 @@ pub struct FileAttached {
     pub path: String,
     /// What the model is shown: a line that names the file, and the file's text.
     pub text: String,
+    /// The `bytes_stored` events that hold the file as a picture, or its scanned pages.
+    pub pictures: Vec<Seq>,
 }
 
 /// The embedding program gave a turn data for its own tools. No model is shown it.

@@ -150,10 +150,14 @@ pub enum Part {
     AssistantWithoutReasoning(Seq),
     /// A `tool_finished` whose content is replaced by a note that it was left out.
     ResultLeftOut(Seq),
-    /// A `bytes_stored` that is shown with the result before it, under the type that its bytes have.
+    /// A `bytes_stored` that is shown with the result or user message before it, under the type that its bytes have.
     Picture(Seq),
-    /// A note on the result before it, which says that this `bytes_stored` is not shown.
+    /// A note in place of a `Picture`, which says that the provider doesn't take it.
     PictureLeftOut(Seq),
+    /// A note in place of a `Picture`, which says that the model sees none.
+    PictureUnseen(Seq),
+    /// A note in place of a `Picture`, which says that the context window is too small for it.
+    PictureWithoutRoom(Seq),
 }
 
 impl Part {
@@ -169,7 +173,9 @@ impl Part {
             | Self::AssistantWithoutReasoning(event)
             | Self::ResultLeftOut(event)
             | Self::Picture(event)
-            | Self::PictureLeftOut(event) => event,
+            | Self::PictureLeftOut(event)
+            | Self::PictureUnseen(event)
+            | Self::PictureWithoutRoom(event) => event,
         }
     }
 }

@@ -58,7 +58,13 @@ pub fn check(body: &Value, key: &str) -> Checked {
                     .filter_map(|part| part["image_url"].as_str())
                     .try_for_each(picture)?;
             }
-            _ => members(item, &path, "role content type? id? status? phase?")?,
+            _ => {
+                members(item, &path, "role content type? id? status? phase?")?;
+                list(&item["content"])
+                    .iter()
+                    .filter_map(|part| part["image_url"].as_str())
+                    .try_for_each(picture)?;
+            }
         }
         let is_its_reasoning =
             |other: &Value| other["type"] == "reasoning" && response(other) == response(item);

@@ -92,6 +92,7 @@ fn difference(old: &[u8], body: &[u8], prompt: &Prompt) -> (u64, u64) {
     old.split_inclusive(is_quote).for_each(|piece| *unmatched.entry(piece).or_default() += 1);
     let pictures = prompt.messages.iter().flat_map(|message| match message {
         Message::Result { images, .. } => images.as_slice(),
+        Message::Picture(image) => std::slice::from_ref(image),
         _ => &[],
     });
     let picture_bytes: Vec<usize> = pictures.map(|picture| picture.bytes.len().div_ceil(3) * 4).collect();

@@ -46,8 +46,8 @@ impl Adjustments {
         past
     }
 
-    /// What is shown in place of a part. `result` is the result that a picture belongs to.
-    fn part(&self, part: Part, result: Seq) -> Option<Part> {
+    /// What is shown in place of a part. `result` is the result that a picture belongs to, if any.
+    fn part(&self, part: Part, result: Option<Seq>) -> Option<Part> {
         let event = part.event();
         let as_text = self.covers(event, Adjustment::CallsAsText);
         let is_refused = |result| self.0.contains(&Adjustment::WithoutResult(result));
@@ -58,7 +58,14 @@ impl Adjustments {
             Part::Call(_) if as_text => Part::Retold { event, max_bytes: None },
             Part::Result { .. } if is_refused(event) => (!as_text).then_some(Part::ResultLeftOut(event))?,
             Part::Result { max_bytes, .. } if as_text => Part::Retold { event, max_bytes },
-            Part::Picture(_) | Part::PictureLeftOut(_) if as_text || is_refused(result) => return None,
+            Part::Picture(_)
+            | Part::PictureLeftOut(_)
+            | Part::PictureUnseen(_)
+            | Part::PictureWithoutRoom(_)
+                if result.is_some_and(|result| as_text || is_refused(result)) =>
+            {
+                return None;
+            }
             Part::Picture(_) if self.0.contains(&Adjustment::WithoutPicture(event)) => {
                 Part::PictureLeftOut(event)
             }
@@ -67,10 +74,12 @@ impl Adjustments {
     }
 
     pub fn parts(&self, parts: impl Iterator<Item = Part>) -> Vec<Part> {
-        let mut result = Seq::START;
+        let mut result = None;
         let adjusted = parts.filter_map(|part| {
-            if let Part::Result { finished, .. } = part {
-                result = finished;
+            match part {
+                Part::Result { finished, .. } => result = Some(finished),
+                Part::User(_) => result = None,
+                _ => {}
             }
             self.part(part, result)
         });

@@ -34,6 +34,11 @@ impl Budget {
         (self.after_system / 3 / results.max(1)).max(LEAST_SHOWN_BYTES).min(limit)
     }
 
+    /// The most that the pictures of one message or round may take.
+    pub fn for_pictures(self) -> usize {
+        self.after_system * 2 / 3
+    }
+
     /// The most that all the tools shown may take.
     pub fn for_tools(self) -> usize {
         self.after_system / 2

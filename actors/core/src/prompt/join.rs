@@ -21,8 +21,11 @@ use crate::{Result, being::Lists, text};
 const ERASED: &str = "(erased)";
 const RESULT_LEFT_OUT: &str =
     "The call ran, but the model's provider refuses its result. Don't repeat it; tell the user.";
-const PICTURE_LEFT_OUT: &str =
-    r#","pictures":"A picture is left out, because the model's provider doesn't take it."}"#;
+const PICTURE_LEFT_OUT: &str = "A picture is left out, because the model's provider doesn't take it.";
+const PICTURE_UNSEEN: &str =
+    "A picture is left out, because this model can't see pictures. Don't guess what it shows; tell the user.";
+const PICTURE_WITHOUT_ROOM: &str =
+    "A picture is left out, because the context window has no room for it. Read fewer at a time.";
 const SEPARATOR: &str = "\n\n";
 
 /// Builds the prompt from the events that these lists refer to.
@@ -81,22 +84,35 @@ impl Joiner<'_> {
                     *content = json!({"ok": !*failed, "left_out": RESULT_LEFT_OUT}).to_string();
                 }
             }
-            Part::Picture(_) | Part::PictureLeftOut(_) => {
-                let stored = record.get::<BytesStored>().filter(|_| matches!(part, Part::Picture(_)));
-                let image = stored.and_then(|BytesStored { bytes, .. }| {
-                    Some(Image { media_type: Image::media_type_of(bytes)?.to_owned(), bytes: bytes.clone() })
-                });
-                if let Some(Message::Result { content, images, .. }) = self.prompt.messages.last_mut() {
-                    match image {
-                        Some(image) => images.push(image),
-                        None if content.ends_with(PICTURE_LEFT_OUT) => {}
-                        // The content is a JSON object, which gets one more member.
-                        None => content.replace_range(content.len() - 1.., PICTURE_LEFT_OUT),
-                    }
-                }
-            }
+            Part::Picture(_) => self.picture(&record),
+            Part::PictureLeftOut(_) => self.picture_note(PICTURE_LEFT_OUT),
+            Part::PictureUnseen(_) => self.picture_note(PICTURE_UNSEEN),
+            Part::PictureWithoutRoom(_) => self.picture_note(PICTURE_WITHOUT_ROOM),
         }
         Ok(())
+    }
+
+    fn picture(&mut self, record: &Record) {
+        let image = record.get::<BytesStored>().and_then(|BytesStored { bytes, .. }| {
+            Some(Image { media_type: Image::media_type_of(bytes)?.to_owned(), bytes: bytes.clone() })
+        });
+        match (image, self.prompt.messages.last_mut()) {
+            (Some(image), Some(Message::Result { images, .. })) => images.push(image),
+            (Some(image), _) => self.prompt.messages.push(Message::Picture(image)),
+            (None, _) => self.picture_note(PICTURE_LEFT_OUT),
+        }
+    }
+
+    /// Says why a picture is not shown, once for all that follow each other.
+    fn picture_note(&mut self, note: &str) {
+        let (member, remark) = (format!(r#","pictures":"{note}"}}"#), format!("[{note}]"));
+        match self.prompt.messages.last_mut() {
+            Some(Message::Result { content, .. }) if content.ends_with(&member) => {}
+            // The content is a JSON object, which gets one more member.
+            Some(Message::Result { content, .. }) => content.replace_range(content.len() - 1.., &member),
+            Some(Message::User { text }) if text.ends_with(&remark) => {}
+            _ => self.add_user_text(&remark),
+        }
     }
 
     fn add_user_text(&mut self, more: &str) {

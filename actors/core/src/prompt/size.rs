@@ -126,33 +126,43 @@ impl Sizer<'_> {
         }
         let most = self.budget.for_result(results + files.len(), self.result_bytes);
         let mut sized = SizedParts { id: step.id, parts: Vec::with_capacity(step.parts.len()), bytes: 0 };
+        let mut room = self.budget.for_pictures() / IMAGE_BYTES;
         for &part in &step.parts {
-            let bytes = self.bytes(part.event())?;
-            sized.bytes += PART_OVERHEAD_BYTES;
-            if bytes > most && files.contains(&part.event()) {
-                sized.parts.push(Part::Retold { event: part.event(), max_bytes: Some(most as u32) });
-                sized.bytes += most;
-                continue;
-            }
-            let Part::Result { finished, .. } = part else {
-                sized.parts.push(part);
-                sized.bytes += bytes;
-                continue;
+            let (event, bytes) = (part.event(), self.bytes(part.event())?);
+            let max_bytes = (bytes > most).then_some(most as u32);
+            let (part, bytes) = match part {
+                Part::Result { finished, .. } => (
+                    Part::Result { finished, max_bytes, images: false },
+                    if bytes > most { most + CUT_NOTE_BYTES } else { bytes },
+                ),
+                _ if bytes > most && files.contains(&event) => (Part::Retold { event, max_bytes }, most),
+                _ => (part, bytes),
             };
-            sized.parts.push(Part::Result {
-                finished,
-                max_bytes: (bytes > most).then_some(most as u32),
-                images: false,
-            });
-            sized.bytes += if bytes > most { most + CUT_NOTE_BYTES } else { bytes };
-            if let Some(ToolFinished { images, .. }) =
-                self.records.get(finished)?.get().filter(|_| self.images)
-            {
-                sized.parts.extend(images.iter().copied().map(Part::Picture));
-                sized.bytes += images.len() * IMAGE_BYTES;
+            sized.parts.push(part);
+            sized.bytes += PART_OVERHEAD_BYTES + bytes;
+            if matches!(part, Part::Result { .. }) || files.contains(&event) {
+                self.add_pictures(event, &mut room, &mut sized)?;
             }
         }
         Ok(sized)
+    }
+
+    /// Adds the pictures of a result or an attached file, or notes in their place. `room` is how many more fit.
+    fn add_pictures(&mut self, event: Seq, room: &mut usize, sized: &mut SizedParts) -> Result<()> {
+        let record = self.records.get(event)?;
+        let of_result = record.get::<ToolFinished>().map(|finished| &finished.images);
+        let of_file = record.get::<FileAttached>().map(|attached| &attached.pictures);
+        for &picture in of_result.or(of_file).into_iter().flatten() {
+            let (part, bytes) = match (self.images, *room) {
+                (false, _) => (Part::PictureUnseen(picture), CUT_NOTE_BYTES),
+                (true, 0) => (Part::PictureWithoutRoom(picture), CUT_NOTE_BYTES),
+                (true, _) => (Part::Picture(picture), IMAGE_BYTES),
+            };
+            *room = room.saturating_sub(1);
+            sized.parts.push(part);
+            sized.bytes += bytes;
+        }
+        Ok(())
     }
 
     pub fn parts(&mut self, parts: impl IntoIterator<Item = Part>) -> Result<SizedParts> {

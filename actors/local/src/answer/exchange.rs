@@ -58,8 +58,8 @@ impl Conversation {
                     let call = waiting.iter().find(|call| call.id == *call_id);
                     let mut outcome =
                         serde_json::from_str(content).unwrap_or_else(|_| Value::from(content.as_str()));
-                    // A result that was cut keeps the note that says so.
-                    if outcome.get("cut").is_none()
+                    // A result that was cut, or lost its pictures, keeps the note that says so.
+                    if outcome.get("cut").or(outcome.get("pictures")).is_none()
                         && let Some(inner) = outcome.get_mut(if *failed { "error" } else { "result" })
                     {
                         outcome = inner.take();

@@ -7,11 +7,11 @@ use silica_events::{Dialect, Parameters, ToolSchema};
 use super::{
     body::{Body, MARKED_END, inside},
     families::{claude_thinking_off, generation},
-    groups::{AssistantMessage, Block, Group, PLACEHOLDER, ToolResult, groups, is_blank},
+    groups::{AssistantMessage, Block, Group, PLACEHOLDER, Piece, ToolResult, groups, is_blank},
     names::{call_id, tool_name},
     temperature,
 };
-use crate::Prompt;
+use crate::{Image, Prompt};
 
 const LEAST_THINKING_TOKENS: u32 = 1024;
 /// Anthropic demands a limit on output.
@@ -21,7 +21,7 @@ pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
     let mut groups = groups(&prompt.messages, Dialect::Anthropic);
     // A last message of the model's own would be taken as the start of its answer.
     if matches!(groups.last(), Some(Group::Assistant(_))) {
-        groups.push(Group::User(vec![PLACEHOLDER]));
+        groups.push(Group::user(Some(PLACEHOLDER)));
     }
     if prompt.tools.is_empty() {
         write_past_tools(body, &groups);
@@ -81,9 +81,15 @@ fn write_user(body: &mut Body, groups: &[Group], marked: bool) {
     let mut previous_end = "";
     for group in groups {
         match group {
-            Group::User(texts) => {
-                body.raw(previous_end).item(r#"{"type":"text","text":"#).paragraphs(texts);
-                previous_end = "}";
+            Group::User(user) => {
+                for piece in user.pieces() {
+                    body.raw(previous_end);
+                    match piece {
+                        Piece::Text(texts) => body.item(r#"{"type":"text","text":"#).paragraphs(texts),
+                        Piece::Picture(image) => begin_image(body, image),
+                    };
+                    previous_end = "}";
+                }
             }
             Group::Results(results) => {
                 for result in results {
@@ -109,10 +115,14 @@ fn begin_result(body: &mut Body, result: &ToolResult) {
     }
     body.raw(r#"[{"type":"text","text":"#).string(result.content).raw("}");
     for image in result.images {
-        body.item(r#"{"type":"image","source":{"type":"base64","media_type":"#).string(&image.media_type);
-        body.raw(r#","data":""#).base64(&image.bytes).raw(r#""}}"#);
+        begin_image(body, image).raw("}");
     }
     body.raw("]");
+}
+
+fn begin_image<'a>(body: &'a mut Body, image: &Image) -> &'a mut Body {
+    body.item(r#"{"type":"image","source":{"type":"base64","media_type":"#).string(&image.media_type);
+    body.raw(r#","data":""#).base64(&image.bytes).raw(r#""}"#)
 }
 
 fn write_assistant(body: &mut Body, message: &AssistantMessage) {

@@ -5,11 +5,11 @@ use silica_events::{Dialect, Parameters, TokenLimitField, ToolSchema};
 use super::{
     body::{Body, MARKED_END, inside},
     families::{always_reasons, generation, least_gemini_effort, mistral_effort, upstream},
-    groups::{AssistantMessage, Group, PLACEHOLDER, ToolResult, groups, is_blank},
+    groups::{AssistantMessage, Group, PLACEHOLDER, Piece, ToolResult, UserMessage, groups, is_blank},
     names::{call_id, tool_name},
     temperature,
 };
-use crate::{Call, Prompt};
+use crate::{Call, Image, Prompt};
 
 /// What Gemini takes in place of a signature on a call that it didn't make.
 const FOREIGN_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
@@ -33,12 +33,12 @@ pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
         // The markers stand at the end of the prompt and where the request before ended.
         let marked = caches && matches!(groups.len() - position, 1 | 3);
         match group {
-            Group::User(texts) => {
+            Group::User(user) => {
                 // A turn that was cut short ends in results, and some servers refuse a user next.
                 if after_results {
                     write_placeholder(body, rules);
                 }
-                write_content(body.item(r#"{"role":"user""#), texts, marked);
+                write_user(body, user, marked);
             }
             Group::Assistant(message) => write_assistant(body, message, rules),
             Group::Results(results) => write_results(body, results, rules, marked),
@@ -84,6 +84,27 @@ fn write_content(body: &mut Body, texts: &[&str], marked: bool) {
         true => body.raw(r#","content":[{"type":"text","text":"#).paragraphs(texts).raw(MARKED_END).raw("]}"),
         false => body.raw(r#","content":"#).paragraphs(texts).raw("}"),
     };
+}
+
+fn write_user(body: &mut Body, user: &UserMessage, marked: bool) {
+    body.item(r#"{"role":"user""#);
+    if user.pictures.is_empty() {
+        return write_content(body, &user.texts, marked);
+    }
+    body.raw(r#","content":["#);
+    let pieces = user.pieces();
+    for (position, piece) in pieces.iter().enumerate() {
+        match piece {
+            Piece::Text(texts) => body.item(r#"{"type":"text","text":"#).paragraphs(texts),
+            Piece::Picture(image) => begin_image(body, image),
+        };
+        body.raw(if marked && position + 1 == pieces.len() { MARKED_END } else { "}" });
+    }
+    body.raw("]}");
+}
+
+fn begin_image<'a>(body: &'a mut Body, image: &Image) -> &'a mut Body {
+    body.item(r#"{"type":"image_url","image_url":{"url":"#).data_url(image).raw("}")
 }
 
 fn write_placeholder(body: &mut Body, rules: Rules) {
@@ -171,7 +192,7 @@ fn write_results(body: &mut Body, results: &[ToolResult], rules: Rules, marked: 
         body.item(r#"{"type":"text","text":"Returned by the tool call "#);
         body.escaped(&call_id(result.call_id, rules.upstream)).raw(r#":"}"#);
         for image in result.images {
-            body.item(r#"{"type":"image_url","image_url":{"url":"#).data_url(image).raw("}}");
+            begin_image(body, image).raw("}");
         }
     }
     body.raw("]}");

@@ -12,9 +12,42 @@ pub const PLACEHOLDER: &str = "(empty)";
 
 /// Neighbouring messages of one role.
 pub enum Group<'a> {
-    User(Vec<&'a str>),
+    User(UserMessage<'a>),
     Assistant(AssistantMessage<'a>),
     Results(Vec<ToolResult<'a>>),
+}
+
+impl<'a> Group<'a> {
+    pub fn user(text: Option<&'a str>) -> Self {
+        Self::User(UserMessage { texts: text.into_iter().collect(), pictures: Vec::new() })
+    }
+}
+
+#[derive(Default)]
+pub struct UserMessage<'a> {
+    pub texts: Vec<&'a str>,
+    /// Each picture, and the number of texts before it.
+    pub pictures: Vec<(&'a Image, usize)>,
+}
+
+/// One block of a user's message.
+pub enum Piece<'a> {
+    Text(&'a [&'a str]),
+    Picture(&'a Image),
+}
+
+impl UserMessage<'_> {
+    /// The texts and pictures in their order, so that each picture follows the text that names it.
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        let (mut pieces, mut taken) = (Vec::new(), 0);
+        for &(picture, texts) in &self.pictures {
+            pieces.extend([Piece::Text(&self.texts[taken..texts]), Piece::Picture(picture)]);
+            taken = texts;
+        }
+        pieces.push(Piece::Text(&self.texts[taken..]));
+        pieces.retain(|piece| !matches!(piece, Piece::Text([])));
+        pieces
+    }
 }
 
 pub struct AssistantMessage<'a> {
@@ -88,11 +121,17 @@ pub struct ToolResult<'a> {
 
 pub fn groups(messages: &[Message], dialect: Dialect) -> Vec<Group<'_>> {
     let mut groups = Vec::with_capacity(messages.len() + 1);
-    groups.push(Group::User(Vec::new()));
+    groups.push(Group::User(UserMessage::default()));
     for message in messages {
         match (message, groups.last_mut()) {
-            (Message::User { text }, Some(Group::User(texts))) => texts.extend(non_blank(text)),
-            (Message::User { text }, _) => groups.push(Group::User(non_blank(text).into_iter().collect())),
+            (Message::User { text }, Some(Group::User(user))) => user.texts.extend(non_blank(text)),
+            (Message::User { text }, _) => groups.push(Group::user(non_blank(text))),
+            (Message::Picture(image), Some(Group::User(user))) => {
+                user.pictures.push((image, user.texts.len()))
+            }
+            (Message::Picture(image), _) => {
+                groups.push(Group::User(UserMessage { texts: Vec::new(), pictures: vec![(image, 0)] }));
+            }
             (Message::Assistant { text, calls, .. }, _) if calls.is_empty() && is_blank(text) => {}
             (Message::Assistant { text, reasoning, calls }, last) => {
                 let reasoning =
@@ -120,7 +159,7 @@ pub fn groups(messages: &[Message], dialect: Dialect) -> Vec<Group<'_>> {
         }
     }
     for group in &mut groups {
-        if let Group::User(texts) = group
+        if let Group::User(UserMessage { texts, .. }) = group
             && texts.is_empty()
         {
             texts.push(PLACEHOLDER);

@@ -48,6 +48,7 @@ fn likely_bytes(prompt: &Prompt) -> usize {
     let tools = prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.as_str().len());
     let messages = prompt.messages.iter().map(|message| match message {
         Message::User { text } => text.len(),
+        Message::Picture(image) => image.bytes.len() / 3 * 4,
         Message::Assistant { text, reasoning, calls } => {
             let calls: usize = calls.iter().map(|call| call.arguments.as_str().len() + FRAMING).sum();
             text.len() + calls + reasoning.as_ref().map_or(0, |reasoning| reasoning.text.len())

@@ -9,14 +9,15 @@ use super::{
     names::tool_name,
     temperature,
 };
-use crate::Prompt;
+use crate::{Image, Prompt};
 
 pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
     write_tools_and_system(body, prompt, false);
     for group in &groups(&prompt.messages, Dialect::Ollama) {
         match group {
-            Group::User(texts) => {
-                body.item(r#"{"role":"user","content":"#).paragraphs(texts).raw("}");
+            Group::User(user) => {
+                body.item(r#"{"role":"user","content":"#).paragraphs(&user.texts);
+                end_with_images(body, user.pictures.iter().map(|(image, _)| *image));
             }
             Group::Assistant(message) => write_assistant(body, message),
             Group::Results(results) => results.iter().for_each(|result| write_result(body, result)),
@@ -61,9 +62,13 @@ fn write_assistant(body: &mut Body, message: &AssistantMessage) {
 fn write_result(body: &mut Body, result: &ToolResult) {
     body.item(r#"{"role":"tool","tool_name":"#).string(&tool_name(result.tool));
     body.raw(r#","tool_call_id":"#).string(result.call_id).raw(r#","content":"#).string(result.content);
-    if !result.images.is_empty() {
+    end_with_images(body, result.images.iter());
+}
+
+fn end_with_images<'a>(body: &mut Body, images: impl ExactSizeIterator<Item = &'a Image>) {
+    if images.len() > 0 {
         body.raw(r#","images":["#);
-        for image in result.images {
+        for image in images {
             body.item("\"").base64(&image.bytes).raw("\"");
         }
         body.raw("]");

@@ -6,7 +6,7 @@ use silica_events::{Dialect, Parameters, ToolSchema};
 use super::{
     body::Body,
     families::{generation, least_openai_effort, may_reason},
-    groups::{AssistantMessage, Block, Group, ToolResult, groups, is_blank},
+    groups::{AssistantMessage, Block, Group, Piece, ToolResult, groups, is_blank},
     names::{call_id, tool_name},
     temperature,
 };
@@ -32,8 +32,8 @@ pub fn write(body: &mut Body, parameters: &Parameters, prompt: &Prompt) {
     body.raw(r#","input":["#);
     for group in &groups(&prompt.messages, DIALECT) {
         match group {
-            Group::User(texts) => {
-                body.item(r#"{"type":"message","role":"user","content":"#).paragraphs(texts).raw("}");
+            Group::User(user) => {
+                end_with(body.item(r#"{"type":"message","role":"user","content":"#), &user.pieces());
             }
             Group::Assistant(message) => write_assistant(body, message),
             Group::Results(results) => results.iter().for_each(|result| write_result(body, result)),
@@ -79,14 +79,25 @@ fn write_assistant(body: &mut Body, message: &AssistantMessage) {
 
 fn write_result(body: &mut Body, result: &ToolResult) {
     body.item(r#"{"type":"function_call_output","call_id":"#).string(&call_id(result.call_id, DIALECT));
-    body.raw(r#","output":"#);
-    if result.images.is_empty() {
-        body.string(result.content).raw("}");
+    let text = [result.content];
+    let pieces = [Piece::Text(&text)].into_iter().chain(result.images.iter().map(Piece::Picture));
+    end_with(body.raw(r#","output":"#), &pieces.collect::<Vec<_>>());
+}
+
+/// Ends an item with its content, which is a list only if it has a picture.
+fn end_with(body: &mut Body, pieces: &[Piece]) {
+    if let [Piece::Text(texts)] = pieces {
+        body.paragraphs(texts).raw("}");
         return;
     }
-    body.raw(r#"[{"type":"input_text","text":"#).string(result.content).raw("}");
-    for image in result.images {
-        body.item(r#"{"type":"input_image","image_url":"#).data_url(image).raw("}");
+    body.raw("[");
+    for piece in pieces {
+        match piece {
+            Piece::Text(texts) => body.item(r#"{"type":"input_text","text":"#).paragraphs(texts).raw("}"),
+            Piece::Picture(image) => {
+                body.item(r#"{"type":"input_image","image_url":"#).data_url(image).raw("}")
+            }
+        };
     }
     body.raw("]}");
 }

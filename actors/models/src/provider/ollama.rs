@@ -174,6 +174,7 @@ async fn loaded_window(connection: &Connection, model: &str) -> Option<u32> {
 fn most_message_tokens(prompt: &Prompt) -> usize {
     let tokens = prompt.messages.iter().map(|message| match message {
         Message::User { text } => text.len(),
+        Message::Picture(_) => DEFAULT_WINDOW as usize,
         Message::Result { content, images, .. } => content.len() + images.len() * DEFAULT_WINDOW as usize,
         Message::Assistant { text, reasoning, calls } => {
             let calls: usize = calls.iter().map(|call| call.arguments.as_str().len() + TEMPLATE_TOKENS).sum();

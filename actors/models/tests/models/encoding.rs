@@ -296,3 +296,35 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_users_picture_follows_the_text_that_names_it() {
+    let picture = Message::Picture(Image { media_type: "image/png".into(), bytes: vec![0, 1, 2] });
+    let prompt = Prompt { messages: vec![user("a.png"), picture, user("What is it?")], ..Prompt::default() };
+    let (url, text) = ("data:image/png;base64,AAEC", |kind, text| json!({"type": kind, "text": text}));
+    for dialect in DIALECTS {
+        let body: Value = serde_json::from_slice(&encode(&parameters(dialect), &prompt)).unwrap();
+        let mut message = body.get("input").unwrap_or(&body["messages"])[0].clone();
+        let (kind, picture) = match dialect {
+            Ollama => {
+                assert_eq!(
+                    message,
+                    json!({"role": "user", "content": "a.png\n\nWhat is it?", "images": ["AAEC"]})
+                );
+                continue;
+            }
+            Anthropic | Anthropic2 => (
+                "text",
+                json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAEC"}}),
+            ),
+            OpenAiResponses => ("input_text", json!({"type": "input_image", "image_url": url})),
+            _ => ("text", json!({"type": "image_url", "image_url": {"url": url}})),
+        };
+        message["content"][2].as_object_mut().unwrap().remove("cache_control");
+        assert_eq!(
+            message["content"],
+            json!([text(kind, "a.png"), picture, text(kind, "What is it?")]),
+            "{dialect:?}"
+        );
+    }
+}
