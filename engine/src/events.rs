@@ -54,6 +54,7 @@ events! {
     TurnKept, FileAttached, DataSupplied, MessageAdded, MessagesTaken, PersonMet,
     TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded,
     ToolCalled, EffectStarted, ToolFinished, FileChanging, CallResumed,
+    PathsChanged, FolderWatched, FolderCompared, UndoNoted, UndoTold,
     RuleAdded, RuleRemoved, AnswerRemembered, AnswerRevoked, PermissionDecided, ApprovalRequested,
     ApprovalAnswered, GrantAdded, ApprovalPlaced, ExposureTracked,
     CostReserved, CostSettled, CostEstimated, PriceUnknown, ModelAnnounced,

@@ -107,4 +107,6 @@ streams! {
     Conversation(ConversationId) "",
     /// What a being remembers of one person.
     PersonalMemory(PersonId) ".memory",
+    /// What beings are told about undos.
+    Undos "undos",
 }

@@ -66,6 +66,11 @@ impl Home {
         self.root.join("code.key")
     }
 
+    /// The folder of the copies of files that undo needs and the log doesn't hold.
+    pub fn trash(&self) -> PathBuf {
+        self.root.join("trash")
+    }
+
     /// The socket.
     pub fn socket(&self) -> PathBuf {
         self.root.join("silica.sock")

@@ -16,12 +16,15 @@ pub mod relay;
 mod scratch;
 pub mod scripts;
 pub mod shell;
+pub mod undo;
 
 pub use own_port::OwnPort;
 
 /// Registers the executors' hooks and shared state.
 pub fn register(registry: &mut silica_core::Registry) {
     registry.add::<dyn silica_core::turn::TurnHooks>(std::sync::Arc::new(files::guide::FolderGuide));
+    files::upkeep::register(registry);
+    undo::register(registry);
     notify::register(registry);
     scripts::register(registry);
     mcp::register(registry);

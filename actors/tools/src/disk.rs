@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use silica_core::{
     Core, Result, gate,
     tool::{Call, CrashKind, Output, Spec, Tool},
+    when,
 };
 use silica_events::{ProjectId, TurnContext};
-use silica_executors::files::{self, Findings, Kind, Listed, Position};
+use silica_executors::files::{self, Findings, Kind, Listed, Position, Scope, Transferred};
 use silica_features::page::Page;
 
 const ITEMS_A_PAGE: usize = 200;
@@ -44,11 +45,25 @@ pub(crate) enum Arguments {
         #[schemars(extend("default" = false))]
         all: Option<bool>,
     },
+    Append {
+        path: String,
+        content: String,
+    },
+    Move {
+        path: String,
+        to: String,
+    },
+    Copy {
+        path: String,
+        to: String,
+    },
     /// List files here or in `path`.
     List {
         path: Option<String>,
         #[schemars(extend("default" = false))]
         recursive: Option<bool>,
+        #[schemars(extend("default" = false))]
+        all: Option<bool>,
         offset: Option<usize>,
     },
     Delete {
@@ -63,13 +78,19 @@ pub(crate) enum Arguments {
     SearchFiles {
         path: Option<String>,
         pattern: String,
+        #[schemars(extend("default" = false))]
+        all: Option<bool>,
         offset: Option<usize>,
     },
     /// Find files with a word.
     SearchContent {
         path: Option<String>,
         keyword: String,
+        #[schemars(extend("default" = false))]
+        regex: Option<bool>,
         pattern: Option<String>,
+        #[schemars(extend("default" = false))]
+        all: Option<bool>,
         offset: Option<usize>,
     },
     CountLines {
@@ -92,7 +113,7 @@ impl Tool for Disk {
 
     fn spec(&self) -> Spec {
         Spec::new("disk", DESCRIPTION).keywords(
-            "file folder director path disk read writ sav edit replac txt .md .log csv json pdf document line \
+            "file folder director path disk read writ sav edit replac append move renam copy tidy search find grep txt .md .log csv json pdf document line \
              datei ordner schreib lies speicher 文件 目录 保存",
         )
     }
@@ -103,13 +124,16 @@ impl Tool for Disk {
             Write { .. } | ReplaceText { .. } | CreateDirectory { .. } | Delete { .. } => {
                 CrashKind::ExternalWrite
             }
+            Append { .. } | Move { .. } | Copy { .. } => CrashKind::ExternalWrite,
             Read { .. } | ReadLines { .. } | CountLines { .. } => CrashKind::Read,
             List { .. } | SearchFiles { .. } | SearchContent { .. } => CrashKind::Read,
         }
     }
 
     fn project(&self, core: &Core, arguments: &Value, surroundings: &TurnContext) -> Option<ProjectId> {
-        gate::path_owner(core, arguments.get("path")?.as_str()?, surroundings)
+        ["path", "to"]
+            .iter()
+            .find_map(|name| gate::path_owner(core, arguments.get(name)?.as_str()?, surroundings))
     }
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
@@ -133,22 +157,31 @@ impl Tool for Disk {
                 let (path, created) = files::create_directory(call, &path).await?;
                 json!({"path": path, "created": created})
             }
+            Arguments::Append { path, content } => {
+                let written = files::append(call, &path, content).await?;
+                json!({"path": written.path, "bytes": written.bytes, "created": written.created})
+            }
+            Arguments::Move { path, to } => transferred(files::rename(call, &path, &to).await?),
+            Arguments::Copy { path, to } => transferred(files::copy(call, &path, &to).await?),
             Arguments::Delete { path, recursive } => {
-                let (path, deleted) = files::delete(call, &path, recursive == Some(true)).await?;
-                json!({"path": path, "deleted": deleted})
+                let deleted = files::delete(call, &path, recursive == Some(true)).await?;
+                let mut result = json!({"path": deleted.path, "deleted": deleted.entries});
+                deleted.loss.into_iter().for_each(|loss| result["warning"] = loss.into());
+                result
             }
-            Arguments::List { path, recursive, offset } => {
-                let (path, page) = (path.unwrap_or_default(), page(offset));
-                show(page, files::list(call, &path, recursive == Some(true), page.needs()).await?, listed)?
+            Arguments::List { path, recursive, all, offset } => {
+                let (page, scope) = scope(path.as_deref(), all, offset);
+                show(page, files::list(call, scope, recursive == Some(true)).await?, lister(call)?)?
             }
-            Arguments::SearchFiles { path, pattern, offset } => {
-                let (path, page) = (path.unwrap_or_default(), page(offset));
-                show(page, files::search_files(call, &path, &pattern, page.needs()).await?, listed)?
+            Arguments::SearchFiles { path, pattern, all, offset } => {
+                let (page, scope) = scope(path.as_deref(), all, offset);
+                show(page, files::search_files(call, scope, &pattern).await?, lister(call)?)?
             }
-            Arguments::SearchContent { path, keyword, pattern, offset } => {
-                let (path, page) = (path.unwrap_or_default(), page(offset));
+            Arguments::SearchContent { path, keyword, regex, pattern, all, offset } => {
+                let (page, scope) = scope(path.as_deref(), all, offset);
                 let hits =
-                    files::search_content(call, &path, &keyword, pattern.as_deref(), page.needs()).await?;
+                    files::search_content(call, scope, &keyword, regex == Some(true), pattern.as_deref())
+                        .await?;
                 show(page, hits, |hit| json!({"path": hit.path, "line": hit.line, "text": hit.text}))?
             }
         };
@@ -183,23 +216,38 @@ async fn read(
     Ok(result)
 }
 
-fn page(offset: Option<usize>) -> Page {
-    Page { limit: Some(ITEMS_A_PAGE), offset }
+fn transferred(Transferred { path, to, entries }: Transferred) -> Value {
+    json!({"path": path, "to": to, "entries": entries})
+}
+
+fn scope(path: Option<&str>, all: Option<bool>, offset: Option<usize>) -> (Page, Scope<'_>) {
+    let page = Page { limit: Some(ITEMS_A_PAGE), offset };
+    (page, Scope { path: path.unwrap_or_default(), with_ignored: all == Some(true), wanted: page.needs() })
 }
 
 fn show<T>(page: Page, findings: Findings<T>, item: impl Fn(T) -> Value) -> Result<Value> {
+    let is_empty = findings.items.is_empty();
     let mut result = json!(page.view(findings.items, |found| Ok(item(found)))?);
     if !findings.gaps.is_empty() {
         result["incomplete"] = findings.gaps.join("; ").into();
     }
+    if is_empty && findings.skipped_ignored {
+        result["hint"] = "what Git ignores was skipped; set all to true to search that too".into();
+    }
     Ok(result)
 }
 
-fn listed(Listed { path, kind, bytes }: Listed) -> Value {
-    match kind {
-        Kind::File => json!({"path": path, "type": "file", "bytes": bytes}),
-        Kind::Folder => json!({"path": path, "type": "directory"}),
-        Kind::Link => json!({"path": path, "type": "link"}),
-        Kind::Special => json!({"path": path, "type": "special"}),
-    }
+/// Shows entries with their dates in the user's time zone.
+fn lister(call: &Call) -> Result<impl Fn(Listed) -> Value> {
+    let zone = when::zone(call.core())?;
+    Ok(move |Listed { path, kind, bytes, modified }| {
+        let mut item = match kind {
+            Kind::File => json!({"path": path, "type": "file", "bytes": bytes}),
+            Kind::Folder => json!({"path": path, "type": "directory"}),
+            Kind::Link => json!({"path": path, "type": "link"}),
+            Kind::Special => json!({"path": path, "type": "special"}),
+        };
+        item["modified"] = zone.local(modified.to_utc()).format("%Y-%m-%dT%H:%M:%S%:z").to_string().into();
+        item
+    })
 }

@@ -17,6 +17,7 @@ pub mod silicon_manager;
 mod system;
 mod time_limit;
 mod token_audit;
+mod undo;
 #[cfg(feature = "browser")]
 mod webview_browser;
 
@@ -46,7 +47,7 @@ const SHOWN_FIRST: &[&str] = &[
 
 const PERSONAL: PersonalTools = PersonalTools {
     always: &["memory", "log", "calendar", "network", "execute_code", "help", "load_tools", "read_result"],
-    with_folder: &["disk", "shell"],
+    with_folder: &["disk", "shell", "undo"],
 };
 
 /// Registers these tools. Call it after the features have registered theirs.
@@ -60,6 +61,7 @@ pub fn register(registry: &mut Registry) {
     registry.actions::<silicon_manager::BeingAction>(silicon_manager::spec());
     board::register(registry);
     registry.tool(shell::Shell);
+    registry.tool(undo::Undo);
     registry.tool(execute_code::ExecuteCode);
     registry.tool(compile::Compile);
     registry.actions::<permission::PermissionAction>(permission::spec());

@@ -9,15 +9,23 @@ use super::{
     output::{self, count, shell_quote},
     parse, plain, progress,
 };
-use crate::commands::{Backup, Compact, Fate, Fork, Moment, NewHome, Restore, ResumeCopy, Reversal, Undo};
+use crate::commands::{
+    Backup, Compact, Fate, Fork, LastChange, Moment, NewHome, Restore, ResumeCopy, Reversal, ShowDiff, Undo,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Take back what a turn did to files, boards, notes, memories, knowledge, tasks and timers
     Undo {
-        /// The turn's id, or that of a call of your own
-        #[arg(value_parser = parse::seq)]
-        turn: Seq,
+        /// The turn's id, that of a call of your own, or that of an undo
+        #[arg(value_parser = parse::seq, required_unless_present = "conversation")]
+        turn: Option<Seq>,
+        /// The last turn with a change in this conversation
+        #[arg(long, conflicts_with = "turn")]
+        conversation: Option<String>,
+        /// Only show how the files differ from before the turn
+        #[arg(long)]
+        diff: bool,
         /// Only say what would be done
         #[arg(long, short = 'n')]
         dry_run: bool,
@@ -66,7 +74,17 @@ impl Action {
     pub async fn run(self, session: &Session) -> Outcome {
         let Session { engine, out, .. } = session;
         match self {
-            Self::Undo { turn, dry_run } => undo(session, Undo { turn, dry_run }).await,
+            Self::Undo { turn, conversation, diff, dry_run } => {
+                let turn = match conversation {
+                    Some(conversation) => engine.run(LastChange { conversation }).await?,
+                    None => turn,
+                };
+                let turn = turn.ok_or_else(|| silica_core::Error::not_found("no recent turn has a change to undo"))?;
+                if diff {
+                    return out.value(&engine.run(ShowDiff { turn }).await?, |diff| diff.trim_end().to_owned());
+                }
+                undo(session, Undo { turn, dry_run }).await
+            }
             Self::Fork { at, dir } => {
                 new_home(session, &progress::run(session, Fork { dir, at: at.map(Moment::Text) }).await?)
             }

@@ -76,7 +76,7 @@ pub use self::{
     status::{DefaultModel, EngineStatus, ModelStatus, Resume, Status},
     timeline::{EventLine, Timeline, TimelinePage},
     tools::{CallTool, ListTools, Picture, ToolResult},
-    undo::{Fate, Reversal, Undo, Undone},
+    undo::{Fate, LastChange, Reversal, ShowDiff, Undo, Undone},
     updates::Update,
     usage::{Figures, Prices, ShowPrices, ShowUsage, TimeRange, UpdatePrices, UsageItem, UsageReport, Used},
 };
@@ -206,6 +206,8 @@ pub(crate) const METHODS: &[Method] = &[
     method::<Suggest>(),
     method::<Report>(),
     method::<Undo>(),
+    method::<LastChange>(),
+    method::<ShowDiff>(),
     method::<Fork>(),
     method::<Backup>(),
     method::<Restore>(),

@@ -1,18 +1,15 @@
 //! Undoing a turn.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-pub use silica_core::undo::{Fate, Reversal};
-use silica_core::{
-    Core, Result,
-    undo::{self, Trail},
-};
-use silica_events::{Draft, Seq, Stream, TurnUndone};
-use silica_executors::files::revert;
+use silica_core::Result;
+use silica_events::Seq;
+use silica_executors::undo;
+use silica_features::conversation;
 
-use super::{Command, Context, blocking};
+use super::{Command, Context};
 use crate::audit::{Progress, ProgressReporter};
+
+pub use silica_core::undo::{Fate, Reversal};
 
 /// Reverses what a turn did to files, boards, notes, memories, knowledge, tasks and timers, by new events.
 /// What has been changed since is left as it is, and the rest is still reversed.
@@ -20,7 +17,7 @@ use crate::audit::{Progress, ProgressReporter};
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Undo {
-    /// A turn that has ended, or a call that the user made.
+    /// A turn that has ended, or a call that the user made. A `turn_undone` reverses what that undo did to files.
     pub turn: Seq,
     /// Whether only to say what would be done.
     #[serde(default)]
@@ -61,26 +58,65 @@ impl Command for Undo {
 
     async fn run(self, Context { core, channel, items }: &Context<Progress>) -> Result<Undone> {
         let (Self { turn, dry_run }, mut reporter) = (self, ProgressReporter::new(items.clone()));
-        reporter.begin("reading the turn", 0);
-        let trail = Arc::new(blocking(core, move |core| Trail::of(core, turn)).await?);
         reporter.begin("comparing", 0);
-        let (mut items, mut event) = (reverse(core, &trail, None).await?, None);
-        if !dry_run && items.iter().any(|item| item.fate == Fate::Reversed) {
+        let mut outcome = undo::plan(core, turn).await?;
+        if !dry_run {
             reporter.begin("taking back", 0);
-            let undone = TurnUndone { turn, channel: channel.to_string() };
-            event = Some(core.log.append_one(Draft::new(Stream::Engine, undone))?);
-            items = reverse(core, &trail, event).await?;
+            outcome = outcome.carry_out(core, channel, None).await?;
         }
-        items.extend_from_slice(&trail.lasting);
-        items.sort_by_key(|item| item.fate);
-        Ok(Undone { turn, dry_run, event, items })
+        Ok(Undone { turn, dry_run, event: outcome.event, items: outcome.items })
     }
 }
 
-async fn reverse(core: &Core, trail: &Arc<Trail>, cause: Option<Seq>) -> Result<Vec<Reversal>> {
-    // Files are restored first, because a task that starts again must find them as they were.
-    let own = Arc::clone(trail);
-    let mut items = blocking(core, move |core| revert::undo(core, &own.files, cause)).await?;
-    items.extend(undo::reverse(core, trail, cause).await?);
-    Ok(items)
+/// Finds the last turn of a conversation that changed something and has not been undone.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LastChange {
+    /// The conversation's id or name.
+    pub conversation: String,
+}
+
+impl LastChange {
+    /// Looks in this conversation.
+    pub fn new(conversation: impl ToString) -> Self {
+        Self { conversation: conversation.to_string() }
+    }
+}
+
+impl Command for LastChange {
+    const METHOD: &'static str = "undo.last";
+    type Output = Option<Seq>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Option<Seq>> {
+        let found = conversation::find(core, None, &self.conversation)?;
+        undo::last(core, found.being, found.id(), None).await
+    }
+}
+
+/// Shows a unified diff from what the files that a turn changed held before it to what they hold now.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ShowDiff {
+    /// A turn that has ended, or a call that the user made.
+    pub turn: Seq,
+}
+
+impl ShowDiff {
+    /// Shows this turn's changes.
+    pub fn new(turn: Seq) -> Self {
+        Self { turn }
+    }
+}
+
+impl Command for ShowDiff {
+    const METHOD: &'static str = "undo.diff";
+    type Output = String;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<String> {
+        undo::diff(core, self.turn).await
+    }
 }

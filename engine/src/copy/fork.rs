@@ -1,16 +1,22 @@
 //! A new home from the history up to an event.
 
 use std::{
-    collections::HashSet,
     fs::{self, File},
     io,
     os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use silica_core::{Core, Result, lineage::Lineage};
-use silica_events::{CopyKind, FileBefore, FileChanging, FileRestored, Hash, Owner, ProjectId, Seq};
-use silica_executors::files::revert;
+use silica_core::{
+    Core, Result,
+    lineage::Lineage,
+    undo::{Fate, FileChange},
+};
+use silica_events::{
+    CopyKind, Envelope, FileRestored, Hash, Owner, PathChange, PathState, PathsChanged, Payload, ProjectId,
+    Seq, Stream,
+};
+use silica_executors::files::revert::{self, Reverted};
 
 use super::{
     Warnings, at,
@@ -83,33 +89,38 @@ fn rewind(
     reporter: &mut ProgressReporter,
 ) -> Result<()> {
     let (lineage, home) = (core.entity::<Lineage>(()).read(Lineage::clone)?, core.home.root());
-    let (mut seen, mut firsts) = (HashSet::new(), Vec::new());
-    // An undo changes a path too, and has no record of what was there.
-    let change_at = |record: &silica_events::Record| -> Option<(PathBuf, Option<FileBefore>)> {
-        let changing = record.get::<FileChanging>().map(|changing| (&changing.path, Some(changing.before)));
-        let (path, before) = changing.or_else(|| Some((&record.get::<FileRestored>()?.path, None)))?;
-        let path = lineage.relocate(record.seq(), Path::new(path), home).strip_prefix(home).ok()?.to_owned();
-        (path.starts_with(WORKSPACES) && existed(core, &path, head)).then_some((path, before))
+    let place = |event: Seq, path: &str| {
+        let path = lineage.relocate(event, Path::new(path), home).strip_prefix(home).ok()?.to_owned();
+        (path.starts_with(WORKSPACES) && existed(core, &path, head)).then(|| root.join(path))
     };
+    let is_inside = |change: &FileChange| match &change.change {
+        PathChange::Set { path, .. } => place(change.id, path).is_some(),
+        PathChange::Move { from, to } => place(change.id, from).or(place(change.id, to)).is_some(),
+    };
+    let (mut changes, mut recorded_undo) = (Vec::new(), None);
     reporter.begin("setting files back", core.log.head().0);
     for record in core.log.scan(head) {
         let record = record?;
-        reporter.reach(record.seq().0);
-        if change_at(&record)
-            .is_some_and(|(path, _)| seen.insert(Hash::of(path.as_os_str().as_encoded_bytes())))
-        {
-            firsts.push(record.seq());
+        let Envelope { seq, cause, owner, kind, .. } = record.envelope;
+        reporter.reach(seq.0);
+        changes.extend(FileChange::of(&record).into_iter().filter(is_inside));
+        if kind == PathsChanged::KIND && record.envelope.stream == Stream::Engine {
+            recorded_undo = cause;
+        }
+        // The undos of release 0.1.0 have no record of what they replaced.
+        if let Some(restored) = record.get::<FileRestored>().filter(|_| cause != recorded_undo) {
+            let change = PathChange::set(
+                restored.path.as_ref(),
+                PathState::Unread(Hash::default()),
+                PathState::Absent,
+            );
+            changes.push(FileChange { id: seq, owner, change, call: seq, is_doubtful: false });
         }
     }
-    // The last change is undone first, so a folder is emptied before it is removed, and made before it is filled.
-    for seq in firsts.into_iter().rev() {
-        let Some((path, before)) = change_at(&*core.log.record(seq)?) else { continue };
-        let rewound = match before {
-            Some(before) => revert::rewind(core, &root.join(&path), before),
-            None => Err(format!("an undo set it back at event {seq}, and what that replaced was not kept")),
-        };
-        if let Err(why) = rewound {
-            warnings.add(&path, format_args!("is as it is now, not as it was then: {why}"));
+    for Reverted { path, reversal, .. } in revert::rewind(core, &changes, place)? {
+        if matches!(reversal.fate, Fate::Refused | Fate::Irreversible) {
+            let (path, why) = (path.strip_prefix(root).unwrap_or(&path), reversal.detail);
+            warnings.add(path, format_args!("is as it is now, not as it was then: {why}"));
         }
     }
     Ok(())

@@ -95,6 +95,7 @@ families! {
     conversation::ConversationEvent as Conversation,
     model::ModelEvent as Model,
     call::CallEvent as Call,
+    file::FileEvent as File,
     permission::PermissionEvent as Permission,
     cost::CostEvent as Cost,
     chat::ChatEvent as Chat,

@@ -80,8 +80,14 @@ limits! {
     query_seconds = 5,
     /// Bytes in a file that is read or edited whole.
     file_bytes = 64 << 20,
-    /// Bytes of a file that are kept in the log before it is changed.
+    /// Bytes of a file that are kept in the log before it is changed; a larger one goes to the trash.
     kept_file_bytes = 4 << 20,
+    /// Megabytes of deleted and overwritten files that the trash holds for undo.
+    trash_megabytes = 4000,
+    /// Days that the trash holds a file.
+    trash_days = 30,
+    /// Megabytes of copies of the folders that commands run in, for undo.
+    checkpoint_megabytes = 2000,
     /// Seconds that a script may be given, and that a being's or a plugin's tool gets.
     script_seconds = 300,
     /// Milliseconds that a being's hook or callback may take.

@@ -76,6 +76,8 @@ pub struct Reversal {
 impl Reversal {
     /// The usual reason for [`Fate::Refused`].
     pub const CHANGED_SINCE: &str = "it has been changed since";
+    /// The kind of item for an undo that the turn itself made.
+    pub const UNDO: &str = "undo";
     /// The detail for [`Fate::Unchanged`].
     pub const AS_IT_WAS: &str = "it is as it was before";
 

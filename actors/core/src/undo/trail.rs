@@ -1,11 +1,12 @@
 //! The events that a turn caused, sorted into those that can be undone and those that can't.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use silica_events::{
-    BeingEvent, CallEvent, CallOrigin, CallOutcome, EngineEvent, Envelope, Event, FileChanging,
-    MessageReceived, Owner, PermissionEvent, Record, Seq, Stream, TimerFired, ToolCalled, ToolFinished,
-    TurnEvent, TurnFinished, TurnPurpose,
+    BeingEvent, CallEvent, CallOrigin, CallOutcome, EngineEvent, Envelope, Event, FileChanging, FileEvent,
+    FolderCompared, FolderWatched, HistoryEvent, MessageReceived, Owner, PathChange, PathsChanged,
+    PermissionEvent, Record, Seq, Stream, TimerFired, ToolCalled, ToolFinished, TurnEvent, TurnFinished,
+    TurnPurpose, TurnUndone,
 };
 
 use super::{Effect, Fate, Reversal, Undo};
@@ -14,16 +15,27 @@ use crate::{Core, Error, Result, text};
 /// One change to a path.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileChange {
-    /// The position of the `file_changing` event.
+    /// The position of the event that records the change.
     pub id: Seq,
     /// The owner of that event.
     pub owner: Owner,
-    /// The path's content before the change, and its intended content.
-    pub changing: FileChanging,
+    /// The change.
+    pub change: PathChange,
     /// The call that made the change.
     pub call: Seq,
     /// Whether that call failed, so that the change may not have been made.
     pub is_doubtful: bool,
+}
+
+impl FileChange {
+    /// The changes that an event records.
+    pub fn of(record: &Record) -> Vec<Self> {
+        let Envelope { seq: id, owner, cause, .. } = record.envelope;
+        let listed = record.get::<PathsChanged>().into_iter().flat_map(|changed| changed.changes.clone());
+        let changes = record.get::<FileChanging>().map(PathChange::from).into_iter().chain(listed);
+        let call = cause.unwrap_or_default();
+        changes.map(|change| Self { id, owner, change, call, is_doubtful: false }).collect()
+    }
 }
 
 /// What one turn did, without the turns that it set off.
@@ -40,6 +52,10 @@ pub struct Trail {
     pub(super) streams: BTreeSet<Stream>,
     /// The calls that began an external effect other than a file change or a nested call.
     external_calls: BTreeSet<Seq>,
+    /// For each call that ran a command, the places where undo knows nothing of its changes.
+    commands: BTreeMap<Seq, Vec<String>>,
+    /// The folders that were saved before a command, and whose comparison has not been read yet.
+    watches: BTreeMap<Seq, String>,
 }
 
 impl Trail {
@@ -47,14 +63,20 @@ impl Trail {
     pub fn of(core: &Core, turn: Seq) -> Result<Self> {
         let first = core.log.record(turn)?;
         check_start(core, &first)?;
-        let (files, lasting, streams, external_calls) = Default::default();
-        let mut trail =
-            Self { turn, files, lasting, events: BTreeSet::from([turn]), streams, external_calls };
+        let (files, lasting, streams, external_calls, commands, watches) = Default::default();
+        let events = BTreeSet::from([turn]);
+        let mut trail = Self { turn, files, lasting, events, streams, external_calls, commands, watches };
         let mut last = None;
         for record in core.log.scan(turn) {
             let record = record?;
-            if last.is_some_and(|last| record.seq() > last) {
+            let has_ended = last.is_some_and(|last| record.seq() > last);
+            if has_ended && trail.watches.is_empty() {
                 break;
+            }
+            // Only changes to files are followed after a turn's end, and of an undo.
+            let is_about_files = record.is::<PathsChanged>() || record.is::<FolderCompared>();
+            if (has_ended || first.is::<TurnUndone>()) && !is_about_files {
+                continue;
             }
             let is_caused = record.envelope.cause.is_some_and(|cause| trail.events.contains(&cause));
             if is_caused && !record.is::<TimerFired>() {
@@ -65,7 +87,7 @@ impl Trail {
                 last = Some(core.log.end_of_batch(record.seq())?);
             }
         }
-        for change in &trail.files {
+        for change in trail.files.iter().filter(|change| !trail.commands.contains_key(&change.call)) {
             trail.external_calls.remove(&change.call);
         }
         for call in std::mem::take(&mut trail.external_calls) {
@@ -73,7 +95,11 @@ impl Trail {
                 || "a call".to_owned(),
                 |called| format!("{} {}", called.tool, text::brief(called.arguments.as_str())),
             );
-            trail.add_irreversible("call", call, format!("{what} acted outside the engine"));
+            let detail = match trail.commands.get(&call).filter(|places| !places.is_empty()) {
+                Some(places) => format!("whatever {what} did {}", places.join(", or ")),
+                None => format!("{what} acted outside the engine"),
+            };
+            trail.add_irreversible("call", call, detail);
         }
         Ok(trail)
     }
@@ -82,6 +108,12 @@ impl Trail {
         let (seq, stream) = (record.seq(), record.envelope.stream);
         if let Some(message) = record.get::<MessageReceived>() {
             return self.add_message(core, record, message);
+        }
+        if let Some(Event::History(HistoryEvent::TurnUndone(undone))) = &record.event {
+            self.external_calls.remove(&record.envelope.cause.unwrap_or_default());
+            let detail = format!("it undid {}; `silica undo {seq}` reverses that for files", undone.turn);
+            self.add_irreversible(Reversal::UNDO, seq, detail);
+            return Ok(());
         }
         self.events.insert(seq);
         let Some(event) = &record.event else {
@@ -103,24 +135,30 @@ impl Trail {
         let Envelope { seq, stream, kind, cause, .. } = record.envelope;
         let cause = cause.unwrap_or_default();
         match event {
-            Event::Call(CallEvent::FileChanging(changing)) => {
-                // A download that a crash cut short runs again.
-                let repeated = self
-                    .files
-                    .last_mut()
-                    .filter(|last| last.call == cause && last.changing.path == changing.path);
-                repeated.into_iter().for_each(|last| last.is_doubtful = true);
-                let (owner, changing) = (record.envelope.owner, changing.clone());
-                self.files.push(FileChange { id: seq, owner, changing, call: cause, is_doubtful: false });
+            Event::Call(CallEvent::FileChanging(_)) | Event::File(FileEvent::PathsChanged(_)) => {
+                self.files.extend(FileChange::of(record));
+            }
+            Event::File(FileEvent::FolderWatched(FolderWatched { folder })) => {
+                self.commands.entry(cause).or_default();
+                self.watches.insert(seq, folder.clone());
+            }
+            Event::File(FileEvent::FolderCompared(FolderCompared { watch, unwatched, failure })) => {
+                let folder = self.watches.remove(watch).unwrap_or_default();
+                self.commands.entry(cause).or_default().push(match (failure, unwatched.as_slice()) {
+                    (Some(why), _) => format!("anywhere, since {folder} was not kept: {why}"),
+                    (None, []) => format!("outside {folder}"),
+                    (None, names) => format!("outside {folder}, or in {}", text::list(names)),
+                });
             }
             Event::Call(CallEvent::EffectStarted(_)) => _ = self.external_calls.insert(cause),
             // A script has external effects only through its calls, which are listed separately.
             Event::Call(CallEvent::ToolCalled(ToolCalled { origin: CallOrigin::Script, .. })) => {
                 self.external_calls.remove(&cause);
             }
+            // A command's changes were seen, so they are certain even if it failed.
             Event::Call(CallEvent::ToolFinished(ToolFinished {
                 outcome: CallOutcome::Error { .. }, ..
-            })) => {
+            })) if !self.commands.contains_key(&cause) => {
                 let own = self.files.iter_mut().filter(|change| change.call == cause);
                 own.for_each(|change| change.is_doubtful = true);
             }
@@ -160,10 +198,10 @@ impl Trail {
 fn check_start(core: &Core, first: &Record) -> Result<()> {
     let (id, kind) = (first.seq(), first.envelope.kind);
     let is_direct = first.is::<ToolCalled>() && first.envelope.cause.is_none();
-    if !first.is::<MessageReceived>() && !is_direct {
+    if !first.is::<MessageReceived>() && !is_direct && !first.is::<TurnUndone>() {
         return Err(Error::invalid(format!(
-            "event {id} is a {kind}; give a turn, which is the position of its message_received, or a call \
-             of your own. `silica audit why {id}` shows which it belongs to"
+            "event {id} is a {kind}; give a turn, which is the position of its message_received, a call \
+             of your own, or an undo. `silica audit why {id}` shows which it belongs to"
         )));
     }
     if core.log.work(id).is_some() {
@@ -177,7 +215,7 @@ fn check_start(core: &Core, first: &Record) -> Result<()> {
 fn is_bookkeeping(event: &Event) -> bool {
     match event {
         Event::Turn(event) => !matches!(event, TurnEvent::TurnCancelRequested(_)),
-        Event::Conversation(_) => true,
+        Event::Conversation(_) | Event::File(_) => true,
         Event::Model(_) | Event::Cost(_) | Event::Call(_) | Event::Notification(_) => true,
         Event::Permission(event) => {
             !matches!(event, PermissionEvent::RuleAdded(_) | PermissionEvent::RuleRemoved(_))

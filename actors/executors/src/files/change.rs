@@ -1,6 +1,7 @@
-//! The steps before any change to a path: locking it, and logging its content for undo.
+//! The steps before any change to a path: locking it, and keeping its content for undo.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
@@ -9,14 +10,28 @@ use std::{
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use rustix::{
-    fs::{self, AtFlags, Mode, Stat},
+    fs::{self, AtFlags, Stat},
     io::Errno,
 };
-use silica_core::{Result, secrets::Secrets};
-use silica_events::{FileBefore, FileChanging, Hash};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use silica_core::{Core, Error, Result, secrets::PLACEHOLDER_START};
+use silica_events::{FileBefore, FileChanging, Hash, PathChange, PathState, PathsChanged};
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, OwnedMutexGuard},
+};
 
-use super::{encoding::TextEncoding, lines, nofollow, path::ResolvedPath};
+use super::{
+    encoding::TextEncoding,
+    lines,
+    nofollow::{self, Folder, Kind},
+    path::ResolvedPath,
+    stamp::Stamp,
+    trash::{self, Keeper, Store},
+};
+use crate::formats;
+
+/// How many changes one event holds.
+pub(super) const PER_EVENT: usize = 2000;
 
 /// The locks are global, since two engines in one process may work on the same files.
 static LOCKS: parking_lot::Mutex<BTreeMap<PathBuf, Weak<Mutex<()>>>> =
@@ -43,6 +58,8 @@ pub(super) struct FileState {
     pub stat: Stat,
     /// `None` if the file is too large.
     pub bytes: Option<Vec<u8>>,
+    /// The start of a file that is too large.
+    start: Vec<u8>,
 }
 
 impl FileState {
@@ -50,7 +67,18 @@ impl FileState {
     pub fn at(target: &ResolvedPath, most_bytes: usize) -> io::Result<Self> {
         let (file, stat) = nofollow::file(&target.path)?;
         let (bytes, rest) = lines::read_up_to(file, most_bytes)?;
-        Ok(Self { stat, bytes: rest.is_none().then_some(bytes) })
+        let (bytes, start) = if rest.is_none() { (Some(bytes), Vec::new()) } else { (None, bytes) };
+        Ok(Self { stat, bytes, start })
+    }
+
+    /// The encoding and the text, or its start. It fails for a binary file, which text would destroy.
+    pub fn text(&self, target: &ResolvedPath) -> Result<(TextEncoding, Cow<'_, str>)> {
+        let bytes = self.bytes.as_ref().unwrap_or(&self.start);
+        TextEncoding::read(bytes).filter(|_| !formats::is_pdf(bytes)).ok_or_else(|| {
+            Error::invalid(format!(
+                "{target} is not a text file, and writing to it would destroy it; write a new file, or delete this one first"
+            ))
+        })
     }
 
     /// Reads the file that a write would replace, if there is one. Fails if it may not be replaced.
@@ -71,69 +99,145 @@ impl FileState {
 
     /// A hash that differs for any other state of the file.
     pub fn fingerprint(&self) -> Hash {
-        self.bytes.as_ref().map_or_else(
-            || Hash::of(format!("{:?}", version(&self.stat)).as_bytes()),
-            |bytes| Hash::of(bytes),
-        )
-    }
-
-    /// The masked content for the log, if it is small enough. This blocks.
-    pub fn into_prior(self, target: &ResolvedPath) -> Result<PriorState> {
-        let core = target.call.core();
-        let limit = core.settings()?.limits.kept_file_bytes.size();
-        let bytes =
-            self.bytes.filter(|bytes| bytes.len() <= limit).and_then(|bytes| masked(&core.secrets, bytes));
-        #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
-        let mode = Mode::from_raw_mode(self.stat.st_mode).as_raw_mode().into();
-        Ok(bytes.map_or(PriorState::Other(FileBefore::NotKept), |bytes| PriorState::Content { bytes, mode }))
+        self.bytes.as_deref().map_or_else(|| Stamp::of(&self.stat).version(), Hash::of)
     }
 }
 
-/// The metadata that changes when a file is written or replaced.
-pub(super) fn version(stat: &Stat) -> impl PartialEq + std::fmt::Debug + use<> {
-    (stat.st_ino, stat.st_size, stat.st_mtime, stat.st_mtime_nsec)
-}
-
-/// What is at a path that is about to change.
-pub(super) enum PriorState {
-    Content { bytes: Vec<u8>, mode: u32 },
-    Other(FileBefore),
-}
-
-/// Records what undoing the change needs.
-pub(super) async fn record_change(
-    target: &ResolvedPath,
-    prior: PriorState,
-    after: Option<Hash>,
-) -> Result<()> {
-    let before = match prior {
-        PriorState::Content { bytes, mode } => FileBefore::Kept {
-            content: target.call.store_bytes("application/octet-stream", bytes).await?,
-            mode,
-        },
-        PriorState::Other(before) => before,
+/// Says why undo could not bring these entries back, if it couldn't. It blocks.
+pub(super) fn loss(target: &ResolvedPath, entries: &[(PathBuf, Stamp)]) -> Result<Option<String>> {
+    let (core, mut log) = (target.call.core(), LogRoom::new(target.call.core())?);
+    let mut files = entries.iter().filter(|(_, stamp)| stamp.kind() == Kind::File);
+    let is_unreadable =
+        |path| fs::accessat(fs::CWD, path, fs::Access::READ_OK, AtFlags::empty()) == Err(Errno::ACCESS);
+    if let Some((path, _)) = files.clone().find(|(path, _)| is_unreadable(path)) {
+        return Ok(Some(format!("{} can't be read, so undo can't bring it back.", path.display())));
+    }
+    let large =
+        Vec::from_iter(files.by_ref().map(|(_, stamp)| stamp.bytes).filter(|&bytes| !log.reserve(bytes)));
+    let fit = |store: &mut Store| {
+        Keeper::new(core, store).map(|mut it| large.iter().all(|&bytes| it.reserve(bytes)))
     };
-    let path = target.path.to_string_lossy().into_owned();
-    target.call.record(FileChanging { path, before, after }).await.map(drop)
+    Ok(match if large.is_empty() { Ok(true) } else { trash::with(core, fit) } {
+        Ok(true) => None,
+        Ok(false) => Some(format!(
+            "The trash has no room for {} bytes (limits.trash_megabytes), so undo can't bring all of it back.",
+            large.iter().sum::<u64>()
+        )),
+        Err(error) => Some(format!("Undo can't bring all of it back: {error}")),
+    })
 }
 
-/// The bytes with placeholders in the file's own encoding, or `None` if a secret can't be taken out.
-fn masked(secrets: &Secrets, bytes: Vec<u8>) -> Option<Vec<u8>> {
-    let has_secret = |text: &str| secrets.mask(text).was_changed();
-    let mut kept = None;
-    // The log masks UTF-8 by itself.
-    if let Some((encoding, text)) = TextEncoding::read(&bytes)
-        && encoding.name_unless_utf8().is_some()
-        && has_secret(&text)
-    {
-        encoding.encode(&text).ok().filter(|again| *again == bytes)?;
-        kept = Some(encoding.encode(&secrets.mask(&text)).ok()?);
+/// Keeps what is at these paths, in the log or else in the trash. Unless the user has agreed that it `may_lose`
+/// some, it fails if it can't keep all. It blocks.
+pub(super) fn keep(
+    target: &ResolvedPath,
+    entries: &[(PathBuf, Stamp)],
+    may_lose: bool,
+) -> Result<Vec<PathState>> {
+    let (call, core) = (&target.call, target.call.core());
+    let (mut log, mut states) = (LogRoom::new(core)?, Vec::new());
+    for (path, stamp) in entries {
+        let (folder, name) = nofollow::split(path);
+        states.push(match stamp.kind() {
+            Kind::Folder => PathState::Folder(Some(stamp.permissions())),
+            Kind::Link => {
+                let link = Folder::open(folder).and_then(|folder| folder.link(name));
+                link.ok()
+                    .and_then(|link| link.into_string().ok())
+                    .map_or(PathState::Unwatched, PathState::Link)
+            }
+            Kind::Special => PathState::Unwatched,
+            Kind::File => {
+                match log.reserve(stamp.bytes).then(|| without_secrets(core, path, stamp)).flatten() {
+                    Some(bytes) => {
+                        let content = Handle::current()
+                            .block_on(call.store_bytes("application/octet-stream", bytes))?;
+                        PathState::Logged { content, mode: stamp.permissions() }
+                    }
+                    None => PathState::Unread(stamp.version()),
+                }
+            }
+        });
     }
-    let kept = kept.unwrap_or(bytes);
+    let is_unread = |state: &PathState| matches!(state, PathState::Unread(_));
+    if states.iter().any(is_unread) {
+        let kept = trash::with(core, |store| {
+            let mut keeper = Keeper::new(core, store)?;
+            for ((path, stamp), state) in
+                entries.iter().zip(&mut states).filter(|(_, state)| is_unread(state))
+            {
+                *state = keeper.keep_file(call.id(), path, stamp)?;
+                if is_unread(state) && !may_lose {
+                    return Err(format!(
+                        "{} could not be kept for undo, so nothing was changed",
+                        path.display()
+                    )
+                    .into());
+                }
+            }
+            trash::trim(core, store)
+        });
+        kept.or_else(|error| if may_lose { Ok(()) } else { Err(error) })?;
+    }
+    Ok(states)
+}
+
+/// Keeps what a write replaces, and records the write. It blocks.
+pub(super) fn record_write(
+    target: &ResolvedPath,
+    old: Option<&Stat>,
+    after: Hash,
+    may_lose: bool,
+) -> Result<()> {
+    let replaced = Vec::from_iter(old.map(|old| (target.path.clone(), Stamp::of(old))));
+    let before = match keep(target, &replaced, may_lose)?.pop() {
+        None => FileBefore::Absent,
+        Some(PathState::Logged { content, mode }) => FileBefore::Kept { content, mode },
+        Some(before) => {
+            return record(target, &[PathChange::set(&target.path, before, PathState::hashed(after))]);
+        }
+    };
+    let changing =
+        FileChanging { path: target.path.to_string_lossy().into_owned(), before, after: Some(after) };
+    Handle::current().block_on(target.call.record(changing)).map(drop)
+}
+
+/// Records changes that the call is about to make. It blocks.
+pub(super) fn record(target: &ResolvedPath, changes: &[PathChange]) -> Result<()> {
+    changes.chunks(PER_EVENT).try_for_each(|some| {
+        Handle::current().block_on(target.call.record(PathsChanged { changes: some.to_vec() })).map(drop)
+    })
+}
+
+/// How much of earlier contents one call may still put into the log.
+struct LogRoom {
+    each: u64,
+    left: u64,
+}
+
+impl LogRoom {
+    fn new(core: &Core) -> Result<Self> {
+        let limits = &core.settings()?.limits;
+        Ok(Self { each: limits.kept_file_bytes.get().into(), left: limits.file_bytes.get().into() })
+    }
+
+    fn reserve(&mut self, bytes: u64) -> bool {
+        let fits = bytes <= self.each.min(self.left);
+        self.left -= if fits { bytes } else { 0 };
+        fits
+    }
+}
+
+/// A file's content, unless it holds a known secret or what looks like a masked one.
+fn without_secrets(core: &Core, path: &Path, stamp: &Stamp) -> Option<Vec<u8>> {
+    let (bytes, rest) = lines::read_up_to(nofollow::file(path).ok()?.0, stamp.bytes.try_into().ok()?).ok()?;
+    let has_secret = |text: &str| text.contains(PLACEHOLDER_START) || core.secrets.mask(text).was_changed();
     // Binary formats often have UTF-16 inside, at any offset.
     let is_in_utf16 = |bytes: &[u8]| {
         [UTF_16LE, UTF_16BE].iter().any(|encoding| has_secret(&encoding.decode_without_bom_handling(bytes).0))
     };
-    let hides_one = kept.contains(&0) && (is_in_utf16(&kept) || is_in_utf16(kept.split_at(1).1));
-    (!hides_one).then_some(kept)
+    let holds_one = has_secret(&String::from_utf8_lossy(&bytes))
+        || (!bytes.is_ascii() && has_secret(&silica_core::encoding::decode(&bytes, None).0))
+        || (bytes.contains(&0) && (is_in_utf16(&bytes) || is_in_utf16(bytes.split_at(1).1)));
+    (rest.is_none() && !holds_one).then_some(bytes)
 }

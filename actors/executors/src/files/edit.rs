@@ -178,6 +178,18 @@ pub(super) fn diff(old_name: &str, old: &str, new_name: &str, new: &str) -> Stri
     }
 }
 
+/// What to append to a file so that `content` follows its `tail`, with the file's line ends. Whole lines begin
+/// on a line of their own. `start` decides if the tail has no line end.
+pub(super) fn continuation(start: &str, tail: &str, content: &str) -> String {
+    let sample = if tail.contains(['\n', '\r']) { tail } else { start };
+    let content = content.trim_start_matches('\u{feff}');
+    let line_end = line_end_near(sample, sample.len(), last_of_line_end(sample)).1;
+    let lines = if sample.contains(['\n', '\r']) { Normalized::of(content).text } else { content.to_owned() };
+    let is_open = !tail.is_empty() && line_end_of(tail).is_none();
+    let needs_break = is_open && lines.ends_with('\n') && !lines.starts_with(['\n', '\r']);
+    format!("{}{}", if needs_break { line_end } else { "" }, lines.replace('\n', line_end))
+}
+
 #[cfg(test)]
 mod tests {
     use silica_events::ErrorCode;

@@ -29,6 +29,11 @@ impl TextEncoding {
         (self.encoding != UTF_8).then(|| self.encoding.name())
     }
 
+    /// The encoding for text that doesn't start a file.
+    pub fn without_bom(self) -> Self {
+        Self { bom: false, ..self }
+    }
+
     pub fn name(self) -> &'static str {
         self.encoding.name()
     }

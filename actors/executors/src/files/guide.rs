@@ -1,4 +1,4 @@
-//! Telling a being about the folder that the user opened it in, with that folder's `AGENTS.md`.
+//! Telling a being about the folder that the user opened it in, with that folder's `AGENTS.md` or `CLAUDE.md`.
 
 use std::{
     io::Read,
@@ -15,7 +15,9 @@ use silica_events::{Access, Draft, PermissionDecided, Requester, Stream, Verdict
 
 use super::{blocking, nofollow::Folder};
 
-/// How much of an `AGENTS.md` joins the prompt.
+/// The names of a guide. The first that exists is used.
+const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// How much of a guide joins the prompt.
 const MAX_GUIDE_BYTES: usize = 32 << 10;
 
 pub(crate) struct FolderGuide;
@@ -26,21 +28,22 @@ impl TurnHooks for FolderGuide {
         let Some(dir) = opening.message.surroundings.dir.clone() else { return Ok(()) };
         let mut instruction = format!("You work in the folder {dir}. Relative paths start there.");
         let folder = PathBuf::from(&dir);
-        if let Some(path) = blocking(move || Ok(find(&folder))).await?
+        if let Some((name, path)) = blocking(move || Ok(find(&folder))).await?
             && may_read(core, opening, &dir, &path).await?
             && let Some(guide) = blocking(move || Ok(read(&path))).await?
         {
             instruction +=
-                &format!(" Its AGENTS.md says:\n\n{}", core.secrets.mask(&guide).head(MAX_GUIDE_BYTES));
+                &format!(" Its {name} says:\n\n{}", core.secrets.mask(&guide).head(MAX_GUIDE_BYTES));
         }
         opening.instructions.push(instruction);
         Ok(())
     }
 }
 
-/// The file that `AGENTS.md` resolves to. A link out of the folder is ignored, since the user opened only the folder.
-fn find(dir: &Path) -> Option<PathBuf> {
-    dir.join("AGENTS.md").canonicalize().ok().filter(|path| path.starts_with(dir) && path.is_file())
+/// The guide's name, and its resolved path. A link out of the folder is ignored, since the user opened only the folder.
+fn find(dir: &Path) -> Option<(&'static str, PathBuf)> {
+    let mut resolved = NAMES.into_iter().filter_map(|name| Some((name, dir.join(name).canonicalize().ok()?)));
+    resolved.find(|(_, path)| path.starts_with(dir) && path.is_file())
 }
 
 /// Has the gate decide on reading the file, and records the decision under the turn. The user is never

@@ -98,7 +98,12 @@ impl TextFile {
         Ok(line)
     }
 
-    fn chunks(self, target: &ResolvedPath, mut on_text: impl FnMut(&str) -> ControlFlow<()>) -> Result<()> {
+    /// Calls `on_text` with pieces of the text, which may end anywhere in a line.
+    pub fn chunks(
+        self,
+        target: &ResolvedPath,
+        mut on_text: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<()> {
         let secrets = &target.call.core().secrets;
         let Some(file) = self.rest else {
             let _ = on_text(&secrets.mask(&self.encoding.decode(&self.start)));

@@ -3,29 +3,43 @@
 //!
 //! Text is masked before it is cut, searched or matched, so no part of a known secret gets out.
 
+mod accents;
+mod append;
 mod atomic;
 mod attach;
 mod change;
 mod delete;
 mod edit;
 mod encoding;
+mod gitignore;
 pub(crate) mod guide;
 mod lines;
 mod nofollow;
+mod parallel;
 mod path;
 mod read;
 mod receive;
 pub mod revert;
 mod search;
+mod stamp;
+mod survey;
+mod transfer;
+mod trash;
+mod tree;
+pub(crate) mod upkeep;
 mod walk;
+mod watch;
 mod write;
 
+pub use append::append;
 pub use attach::attach;
-pub use delete::delete;
+pub use delete::{Deleted, delete};
 pub use nofollow::Kind;
 pub(crate) use read::document;
 pub use read::{Excerpt, Position, count_lines, open, read};
 pub(crate) use receive::Destination;
-pub use search::{Findings, Hit, Listed, list, search_content, search_files};
+pub use search::{Findings, Hit, Listed, Scope, list, search_content, search_files};
 pub(crate) use silica_core::blocking::blocking;
+pub use transfer::{Transferred, copy, rename};
+pub(crate) use watch::{Watch, settle};
 pub use write::{Written, create_directory, replace_text, write};

@@ -4,7 +4,10 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    os::{
+        fd::OwnedFd,
+        unix::ffi::{OsStrExt, OsStringExt},
+    },
     path::Path,
 };
 
@@ -12,6 +15,7 @@ use rustix::{
     fs::{self, AtFlags, FileType, Mode, OFlags, Stat},
     io::Errno,
 };
+use silica_events::Hash;
 
 const ALWAYS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 /// With these flags, opening a FIFO doesn't wait, and a terminal doesn't become the controlling one.
@@ -34,14 +38,20 @@ pub enum Kind {
     Special,
 }
 
-impl Kind {
-    pub(super) fn of(stat: &Stat) -> Self {
-        match FileType::from_raw_mode(stat.st_mode) {
+impl From<FileType> for Kind {
+    fn from(file_type: FileType) -> Self {
+        match file_type {
             FileType::RegularFile => Self::File,
             FileType::Directory => Self::Folder,
             FileType::Symlink => Self::Link,
             _ => Self::Special,
         }
+    }
+}
+
+impl Kind {
+    pub(super) fn of(stat: &Stat) -> Self {
+        FileType::from_raw_mode(stat.st_mode).into()
     }
 
     /// Fails for all but a regular file.
@@ -102,20 +112,41 @@ impl Folder {
     pub fn file(&self, name: &OsStr) -> io::Result<(File, Stat)> {
         // Even opening a device can have side effects.
         Kind::of(&self.stat(name)?).require_file()?;
-        let fd = fs::openat(&self.0, name, TO_READ, Mode::empty())?;
-        let stat = fs::fstat(&fd)?;
-        Kind::of(&stat).require_file()?;
-        Ok((fd.into(), stat))
+        regular(fs::openat(&self.0, name, TO_READ, Mode::empty())?)
+    }
+
+    /// Opens a regular file to change it in place. `flags` may add `APPEND`.
+    pub fn file_to_write(&self, name: &OsStr, flags: OFlags) -> io::Result<(File, Stat)> {
+        Kind::of(&self.stat(name)?).require_file()?;
+        regular(fs::openat(&self.0, name, TO_READ | OFlags::WRONLY | flags, Mode::empty())?)
+    }
+
+    /// The target of a link.
+    pub fn link(&self, name: &OsStr) -> io::Result<OsString> {
+        Ok(OsString::from_vec(fs::readlinkat(&self.0, name, Vec::new())?.into_bytes()))
+    }
+
+    /// Up to `most` entries, sorted by name.
+    pub fn entries(&self, most: usize) -> io::Result<Vec<(OsString, Kind)>> {
+        let (mut listing, mut entries) = (fs::Dir::new(self.readable()?)?, Vec::new());
+        while entries.len() < most
+            && let Some(entry) = listing.next().transpose()?
+        {
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let kind = match entry.file_type() {
+                _ if name == "." || name == ".." => None,
+                FileType::Unknown => if_present(self.stat(name))?.as_ref().map(Kind::of),
+                known => Some(known.into()),
+            };
+            entries.extend(kind.map(|kind| (name.to_owned(), kind)));
+        }
+        entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        Ok(entries)
     }
 
     /// The names of up to `most` entries, sorted.
     pub fn names(&self, most: usize) -> io::Result<Vec<OsString>> {
-        let entries = fs::Dir::new(self.readable()?)?;
-        let names = entries.map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
-        let names = names.filter(|name| !name.as_ref().is_ok_and(|name| name == "." || name == ".."));
-        let mut names = names.take(most).collect::<io::Result<Vec<_>>>()?;
-        names.sort();
-        Ok(names)
+        Ok(self.entries(most)?.into_iter().map(|(name, _)| name).collect())
     }
 
     /// Syncs the folder's entries to disk.
@@ -129,7 +160,7 @@ impl Folder {
         }
     }
 
-    fn readable(&self) -> io::Result<OwnedFd> {
+    pub fn readable(&self) -> io::Result<OwnedFd> {
         Ok(fs::openat(&self.0, ".", ALWAYS | OFlags::DIRECTORY, Mode::empty())?)
     }
 }
@@ -147,6 +178,32 @@ pub(super) fn stat(path: &Path) -> io::Result<Stat> {
 pub(super) fn file(path: &Path) -> io::Result<(File, Stat)> {
     let (folder, name) = split(path);
     Folder::open(folder)?.file(name)
+}
+
+/// Like [`file`], and quicker, for a path that a listing has just shown to be a regular file.
+pub(super) fn listed_file(path: &Path) -> io::Result<(File, Stat)> {
+    #[cfg(target_os = "linux")]
+    if let Ok(fd) = fs::openat2(fs::CWD, path, TO_READ, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS) {
+        return regular(fd);
+    }
+    file(path)
+}
+
+fn regular(fd: OwnedFd) -> io::Result<(File, Stat)> {
+    let stat = fs::fstat(&fd)?;
+    Kind::of(&stat).require_file()?;
+    Ok((fd.into(), stat))
+}
+
+/// The hash of a regular file's content.
+pub(super) fn hash(path: &Path) -> io::Result<Hash> {
+    Ok(Hash(blake3::Hasher::new().update_reader(file(path)?.0)?.finalize().into()))
+}
+
+/// Converts permission bits as the log stores them.
+#[allow(clippy::unnecessary_cast, reason = "a mode has 16 bits on macOS")]
+pub(super) fn mode(bits: u32) -> Mode {
+    Mode::from_raw_mode(bits as fs::RawMode)
 }
 
 /// Turns a "not found" error into `None`.

@@ -16,7 +16,7 @@ use silica_events::{Access, ApprovalReason, Verdict};
 use tokio::runtime::Handle;
 
 use super::{
-    blocking,
+    accents, blocking,
     nofollow::{self, Folder, cached},
 };
 
@@ -46,7 +46,10 @@ impl ResolvedPath {
     pub async fn find_entry(call: &Call, written: &str) -> Result<Self> {
         let path = absolute(written, || call.working_folder())?;
         let path = match path.parent().zip(path.file_name()) {
-            Some((folder, name)) => resolve(folder.to_owned()).await?.join(name),
+            Some((folder, name)) => {
+                let (folder, name) = (resolve(folder.to_owned()).await?, name.to_owned());
+                blocking(move || Ok(accents::respell(&folder.join(name)))).await?
+            }
             None => resolve(path).await?,
         };
         Ok(Self { call: call.clone(), path })
@@ -94,6 +97,13 @@ impl ResolvedPath {
     pub fn is_workspace(&self) -> bool {
         let name = self.path.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| self.call.core().home.workspace(name) == self.path)
+    }
+
+    pub fn require_not_working_folder(&self) -> Result<()> {
+        if self.path == self.call.working_folder() {
+            return Err(Error::invalid("that is the working folder itself; name a file or folder in it"));
+        }
+        Ok(())
     }
 
     /// Turns an I/O error into a message that says what to do. This may block.
@@ -148,7 +158,7 @@ impl fmt::Display for ResolvedPath {
 
 async fn resolve(path: PathBuf) -> Result<PathBuf> {
     blocking(move || {
-        resource::resolve_path(&path)
+        resource::resolve_path(&accents::respell(&path))
             .map_err(|error| Error::invalid(format!("{} leads nowhere: {error}", path.display())))
     })
     .await

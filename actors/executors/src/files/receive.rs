@@ -3,29 +3,42 @@
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use rustix::fs::Stat;
 use silica_core::{Error, Result, tool::Call};
-use silica_events::{Access, FileBefore, Hash};
+use silica_events::{Access, ApprovalReason, Hash};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Written,
     atomic::StagedFile,
-    change::{self, FileState, PriorState},
+    change::{self, FileState},
     nofollow::{self, Folder},
     path::ResolvedPath,
+    stamp::Stamp,
 };
 
 /// A path that the call may write.
-pub(crate) struct Destination(ResolvedPath);
+pub(crate) struct Destination {
+    target: ResolvedPath,
+    /// Whether the user has agreed that undo can't bring back what is there.
+    may_lose: bool,
+}
 
 impl Destination {
     /// Asks the gate, and fails early if no file could be written there.
     pub async fn permitted(call: &Call, path: &str) -> Result<Self> {
         let target = ResolvedPath::find(call, path).await?;
         target.permit(Access::Write, None).await?;
-        target.blocking(|target| FileState::before_write(target, 0).map(drop)).await?;
-        Ok(Self(target))
+        let loss = target.blocking(|target| {
+            let replaced = FileState::before_write(target, 0)?
+                .map(|found| (target.path.clone(), Stamp::of(&found.stat)));
+            change::loss(target, replaced.as_slice())
+        });
+        let loss = loss.await?;
+        let may_lose = loss.is_some();
+        if may_lose {
+            target.permit_demanding(Access::Write, loss, Some(ApprovalReason::Irreversible)).await?;
+        }
+        Ok(Self { target, may_lose })
     }
 
     /// Like [`Destination::receive`], for content that is already in memory.
@@ -44,7 +57,7 @@ impl Destination {
         pieces: mpsc::Receiver<Bytes>,
         is_complete: oneshot::Receiver<()>,
     ) -> Result<Written> {
-        let Self(target) = self;
+        let Self { target, may_lose } = self;
         let runtime = tokio::runtime::Handle::current();
         target
             .blocking(move |target| {
@@ -52,20 +65,16 @@ impl Destination {
                 let (folder, name) = nofollow::split(&target.path);
                 let folder = Folder::create(folder).map_err(explain)?;
                 let old = nofollow::if_present(folder.stat(name)).map_err(explain)?;
-                // A run of this call that a crash cut short may have left a file under its own key.
-                let key = uuid::Uuid::new_v4().to_string();
-                let mut staged = StagedFile::begin(&folder, &key, old.as_ref()).map_err(explain)?;
+                let mut staged = StagedFile::begin(&folder, name, old.as_ref()).map_err(explain)?;
                 let (bytes, hash) = write_pieces(pieces, &mut staged).map_err(explain)?;
                 is_complete.blocking_recv().map_err(|_| Error::failed("the content broke off"))?;
                 staged.sync().map_err(explain)?;
 
                 let _lock = runtime.block_on(change::lock(target));
-                let (prior, was) = prior(target)?;
-                runtime.block_on(async {
-                    change::record_change(target, prior, Some(hash)).await?;
-                    target.call.sync().await
-                })?;
-                staged.put(name).and_then(|()| folder.sync()).map_err(explain)?;
+                let was = FileState::before_write(target, 0)?.map(|found| found.stat);
+                change::record_write(target, was.as_ref(), hash, may_lose)?;
+                runtime.block_on(target.call.sync())?;
+                staged.put().and_then(|()| folder.sync()).map_err(explain)?;
                 Ok(Written { path: target.to_string(), bytes, created: was.is_none(), replacements: 0 })
             })
             .await
@@ -80,11 +89,4 @@ fn write_pieces(mut pieces: mpsc::Receiver<Bytes>, into: &mut impl Write) -> io:
         bytes += piece.len();
     }
     Ok((bytes, Hash(hasher.finalize().into())))
-}
-
-fn prior(target: &ResolvedPath) -> Result<(PriorState, Option<Stat>)> {
-    match FileState::before_write(target, target.call.core().settings()?.limits.kept_file_bytes.size())? {
-        Some(found @ FileState { stat, .. }) => Ok((found.into_prior(target)?, Some(stat))),
-        None => Ok((PriorState::Other(FileBefore::Absent), None)),
-    }
 }

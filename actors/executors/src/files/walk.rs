@@ -3,173 +3,219 @@
 use std::{
     collections::VecDeque,
     io,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use rustix::fs::Stat;
-use silica_core::{Result, text};
+use silica_core::{Result, gate::guarded, text};
 use silica_events::{Access, Verdict};
 
 use super::{
+    gitignore::{GIT, IgnoreRules},
     lines,
     nofollow::{self, Folder, Kind},
+    parallel,
     path::ResolvedPath,
 };
 
-const MAX_ENTRIES: usize = 100_000;
+const MAX_ENTRIES: usize = 1_000_000;
 const MAX_DEPTH: usize = 64;
 const MAX_WALK: Duration = Duration::from_secs(20);
 const MAX_GAPS: usize = 5;
+/// How many folders are listed side by side.
+const FOLDERS_AT_ONCE: usize = 128;
 
 /// An entry below the folder.
 pub(super) struct Entry {
-    pub target: ResolvedPath,
-    pub stat: Stat,
+    pub path: PathBuf,
     pub kind: Kind,
-    pub permitted: EntryAccess,
-    /// 1 for what is in the folder itself.
+    /// 1 for what is in the folder itself, and 0 for a root that is no folder.
     pub depth: usize,
+    pub is_ignored: bool,
 }
 
-impl Entry {
-    pub fn is_root(&self) -> bool {
-        self.depth == 0
-    }
-}
-
-/// Whether the gate's decision on the folder also covers an entry.
+/// Whether the gate's decision on a folder also covers an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum EntryAccess {
     Allowed,
+    /// The entry holds credentials, or other programs obey it, so the user must be asked about it.
+    Guarded,
     /// The user wants to be asked about it, and wasn't.
     NeedsAsking,
     Denied,
 }
 
-/// What the walk does after an entry.
-pub(super) enum Next {
-    /// Continues, and descends into the entry if it is a folder.
-    Enter,
-    Skip,
-    Stop,
-}
-
-/// One walk. It blocks, and the gate must have allowed its root.
-pub(super) struct Walk<'a> {
-    root: &'a ResolvedPath,
+/// One access to a root, which the gate allows or the user is asked about.
+pub(super) struct Coverage<'a> {
+    pub root: &'a ResolvedPath,
     access: Access,
-    root_verdict: Verdict,
-    pub deadline: Instant,
-    entries_left: usize,
-    /// What was skipped, and why.
-    gaps: Vec<String>,
-    more_gaps: usize,
+    verdict: Verdict,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Coverage<'a> {
+    /// This and [`Coverage::of`] block.
     pub fn new(root: &'a ResolvedPath, access: Access) -> Result<Self> {
-        let (root_verdict, deadline) = (root.foresee_blocking(access)?, lines::deadline(root, MAX_WALK)?);
-        Ok(Self {
-            root,
-            access,
-            root_verdict,
-            deadline,
-            entries_left: MAX_ENTRIES,
-            gaps: Vec::new(),
-            more_gaps: 0,
-        })
+        Ok(Self { root, access, verdict: root.foresee_blocking(access)? })
     }
 
-    /// Notes that something was left out.
-    pub fn gap(&mut self, why: String) {
-        if self.gaps.len() < MAX_GAPS {
-            self.gaps.push(why);
-        } else {
-            self.more_gaps += 1;
-        }
-    }
-
-    /// Calls `on_entry` for each entry, or for the root itself if that is not a folder. Returns what was
-    /// skipped.
-    pub fn run(mut self, mut on_entry: impl FnMut(Entry, &mut Self) -> Result<Next>) -> Result<Vec<String>> {
-        let (root, mut queue) = (self.root, VecDeque::new());
-        match nofollow::stat(&root.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && root.is_workspace() => {}
-            Err(error) => return Err(root.explain(error)),
-            Ok(stat) => match Kind::of(&stat) {
-                Kind::Folder => queue.push_back((root.clone(), 1)),
-                kind => {
-                    let entry =
-                        Entry { target: root.clone(), stat, kind, permitted: EntryAccess::Allowed, depth: 0 };
-                    on_entry(entry, &mut self)?;
-                }
-            },
-        }
-        'walk: while let Some((folder, depth)) = queue.pop_front() {
-            for (target, stat) in self.entries(&folder)? {
-                if let Some(bound) = self.count_entry() {
-                    self.gaps
-                        .insert(0, format!("stopped at the limit of {bound}; give a folder further down"));
-                    break 'walk;
-                }
-                let (kind, permitted) = (Kind::of(&stat), self.permitted(&target)?);
-                match on_entry(Entry { target: target.clone(), stat, kind, permitted, depth }, &mut self)? {
-                    Next::Stop => break 'walk,
-                    Next::Enter if kind == Kind::Folder && depth < MAX_DEPTH => {
-                        queue.push_back((target, depth + 1))
-                    }
-                    Next::Enter if kind == Kind::Folder => {
-                        self.gap(format!("{target} is over {MAX_DEPTH} folders deep"))
-                    }
-                    Next::Enter | Next::Skip => {}
-                }
-            }
-        }
-        self.gaps.extend((self.more_gaps > 0).then(|| format!("and {} more", self.more_gaps)));
-        Ok(self.gaps)
-    }
-
-    /// Counts an entry. Returns the limit that it exceeds, if any.
-    fn count_entry(&mut self) -> Option<String> {
-        if self.entries_left == 0 {
-            return Some(format!("{MAX_ENTRIES} entries"));
-        }
-        self.entries_left -= 1;
-        (Instant::now() > self.deadline).then(|| "time".to_owned())
-    }
-
-    fn entries(&mut self, target: &ResolvedPath) -> Result<Vec<(ResolvedPath, Stat)>> {
-        let opened =
-            Folder::open(&target.path).and_then(|open| Ok((open.names(self.entries_left + 1)?, open)));
-        let (names, folder) = match opened {
-            Ok(opened) => opened,
-            Err(error) if target.path == self.root.path => return Err(target.explain(error)),
-            Err(error) => {
-                self.gap(format!("{target}: {error}"));
-                return Ok(Vec::new());
-            }
+    pub fn of(&self, path: &Path) -> Result<EntryAccess> {
+        let is_guarded = |path: &Path| match self.access {
+            Access::List => false,
+            Access::Read => guarded::is_sensitive(path),
+            _ => guarded::is_obeyed(path),
         };
-        let mut entries = Vec::with_capacity(names.len());
-        for name in names {
-            match nofollow::if_present(folder.stat(&name)) {
-                _ if name.to_str().is_none() => {
-                    self.gap(format!(
-                        "the name {} in {target} is not UTF-8",
-                        text::brief(&name.to_string_lossy())
-                    ));
-                }
-                Ok(stat) => entries.extend(stat.map(|stat| (target.at(target.path.join(&name)), stat))),
-                Err(error) => self.gap(format!("an entry of {target}: {error}")),
-            }
+        if path == self.root.path {
+            return Ok(EntryAccess::Allowed);
         }
-        Ok(entries)
-    }
-
-    fn permitted(&self, target: &ResolvedPath) -> Result<EntryAccess> {
-        Ok(match (target.foresee_blocking(self.access)?, self.root_verdict) {
+        Ok(match (self.root.at(path.to_owned()).foresee_blocking(self.access)?, self.verdict) {
             (Verdict::Deny, _) => EntryAccess::Denied,
+            (Verdict::Ask, _) if is_guarded(path) && !is_guarded(&self.root.path) => EntryAccess::Guarded,
             (Verdict::Allow, _) | (Verdict::Ask, Verdict::Ask) => EntryAccess::Allowed,
             (Verdict::Ask, _) => EntryAccess::NeedsAsking,
         })
     }
+}
+
+/// Which folders a walk enters, as far as the gate allows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// It enters none below the root.
+    Top,
+    /// It enters all but `.git` and those that Git ignores.
+    Unignored,
+    AllButGit,
+    /// It enters all, even guarded ones.
+    All,
+}
+
+/// One walk. It blocks.
+pub(super) struct Walk<'a> {
+    pub coverage: Coverage<'a>,
+    pub deadline: Instant,
+    reach: Reach,
+    /// The root, if it is not a folder and has not been returned yet.
+    single: Option<Entry>,
+    /// The folders to list, each with its depth and the rules from above.
+    queue: VecDeque<(PathBuf, usize, IgnoreRules)>,
+    entries_left: usize,
+    /// What was skipped, and why.
+    gaps: Vec<String>,
+}
+
+/// The entries of one folder, the rules for them, and what was skipped.
+#[derive(Default)]
+struct Listing(Vec<Entry>, IgnoreRules, Vec<String>);
+
+impl<'a> Walk<'a> {
+    pub fn new(root: &'a ResolvedPath, access: Access, reach: Reach) -> Result<Self> {
+        let (mut single, mut queue) = (None, VecDeque::new());
+        match nofollow::stat(&root.path).map(|stat| Kind::of(&stat)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && root.is_workspace() => {}
+            Err(error) => return Err(root.explain(error)),
+            Ok(Kind::Folder) => {
+                queue.push_back((
+                    root.path.clone(),
+                    1,
+                    IgnoreRules::above(&root.path, &root.call.working_folder()),
+                ));
+            }
+            Ok(kind) => single = Some(Entry { path: root.path.clone(), kind, depth: 0, is_ignored: false }),
+        }
+        let (coverage, deadline) = (Coverage::new(root, access)?, lines::deadline(root, MAX_WALK)?);
+        Ok(Self { coverage, deadline, reach, single, queue, entries_left: MAX_ENTRIES, gaps: Vec::new() })
+    }
+
+    /// Notes that something was left out.
+    pub fn gap(&mut self, why: String) {
+        self.gaps.push(why);
+    }
+
+    /// The first things that were left out.
+    pub fn into_gaps(mut self) -> Vec<String> {
+        let more = self.gaps.drain(MAX_GAPS.min(self.gaps.len())..).count();
+        self.gaps.extend((more > 0).then(|| format!("and {more} more")));
+        self.gaps
+    }
+
+    /// Ends the walk if it has passed a limit, and returns whether it has.
+    pub fn is_over_limit(&mut self) -> bool {
+        let bound = match self.entries_left {
+            0 => format!("{MAX_ENTRIES} entries"),
+            _ if Instant::now() > self.deadline => "time".to_owned(),
+            _ => return false,
+        };
+        self.gaps.insert(0, format!("stopped at the limit of {bound}; give a folder further down"));
+        self.queue.clear();
+        true
+    }
+
+    /// The entries of the next folders, or the root itself if that is not a folder. The caller checks its
+    /// [`Coverage`] of each entry that it uses.
+    pub fn next(&mut self) -> Result<Option<Vec<Entry>>> {
+        if self.queue.is_empty() || self.is_over_limit() {
+            return Ok(self.single.take().map(|root| vec![root]));
+        }
+        let (folders, mut all) =
+            (Vec::from_iter(self.queue.drain(..FOLDERS_AT_ONCE.min(self.queue.len()))), Vec::new());
+        for listing in parallel::map(&folders, |(path, depth, rules)| self.list(path, *depth, rules)) {
+            let Listing(entries, rules, gaps) = listing?;
+            self.gaps.extend(gaps);
+            for entry in entries.iter().filter(|entry| entry.kind == Kind::Folder && !entry.is_ignored) {
+                match self.reach {
+                    Reach::Top => {}
+                    Reach::Unignored | Reach::AllButGit if entry.path.ends_with(GIT) => {}
+                    _ if entry.depth < MAX_DEPTH => {
+                        self.queue.push_back((entry.path.clone(), entry.depth + 1, rules.clone()))
+                    }
+                    _ => self.gap(format!(
+                        "{} is over {MAX_DEPTH} folders deep",
+                        self.coverage.root.at(entry.path.clone())
+                    )),
+                }
+            }
+            all.extend(entries);
+        }
+        self.entries_left = self.entries_left.saturating_sub(all.len());
+        if self.entries_left == 0 {
+            self.is_over_limit();
+        }
+        Ok(Some(all))
+    }
+
+    fn list(&self, path: &Path, depth: usize, above: &IgnoreRules) -> Result<Listing> {
+        let folder = self.coverage.root.at(path.to_owned());
+        let skipped = |why| Ok(Listing(Vec::new(), IgnoreRules::default(), vec![why]));
+        match self.coverage.of(path)? {
+            EntryAccess::Allowed => {}
+            EntryAccess::Guarded if self.reach == Reach::All => {}
+            EntryAccess::Denied => return Ok(Listing::default()),
+            _ => return skipped(needs_asking(&folder)),
+        }
+        let names = match Folder::open(path).and_then(|open| open.entries(self.entries_left)) {
+            Ok(names) => names,
+            Err(error) if depth == 1 => return Err(folder.explain(error)),
+            Err(error) => return skipped(format!("{folder}: {error}")),
+        };
+        let rules = above.within(path, |wanted| {
+            names.binary_search_by(|(name, _)| name.as_os_str().cmp(wanted.as_ref())).is_ok()
+        });
+        let (mut entries, mut gaps) = (Vec::with_capacity(names.len()), Vec::new());
+        for (name, kind) in names {
+            if name.to_str().is_none() {
+                gaps.push(format!(
+                    "the name {} in {folder} is not UTF-8",
+                    text::brief(&name.to_string_lossy())
+                ));
+                continue;
+            }
+            let path = path.join(name);
+            let is_ignored = self.reach == Reach::Unignored && rules.ignores(&path, kind == Kind::Folder);
+            entries.push(Entry { path, kind, depth, is_ignored });
+        }
+        Ok(Listing(entries, rules, gaps))
+    }
+}
+
+pub(super) fn needs_asking(target: &ResolvedPath) -> String {
+    format!("{target} needs the user's approval; search it by itself")
 }

@@ -4,17 +4,17 @@ use std::{borrow::Cow, io::Write, sync::Arc};
 
 use rustix::{fs::Stat, io::Errno};
 use silica_core::{Error, Result, text, tool::Call};
-use silica_events::{Access, FileBefore, Hash, Verdict};
+use silica_events::{Access, ApprovalReason, FileBefore, FileChanging, Hash, Verdict};
 
 use super::{
     atomic::StagedFile,
-    change::{self, FileState, PriorState},
+    change::{self, FileState},
     edit::{self, Replacement},
     encoding::TextEncoding,
     nofollow::{self, Folder, Kind},
     path::ResolvedPath,
+    stamp::Stamp,
 };
-use crate::formats;
 
 /// How often the user is asked about a file that changes each time before they answer.
 const MAX_QUESTIONS: usize = 3;
@@ -32,12 +32,17 @@ pub struct Written {
     pub replacements: usize,
 }
 
-/// Makes a file, or replaces its content. A text file keeps its encoding and line ends.
+/// Makes a file, or replaces its content. A text file keeps its encoding and line ends, and a binary one is
+/// refused.
 pub async fn write(call: &Call, path: &str, content: String) -> Result<Written> {
+    run_edit(&file_path(call, path).await?, Edit::Whole(content)).await
+}
+
+pub(super) async fn file_path(call: &Call, path: &str) -> Result<ResolvedPath> {
     if path.is_empty() || path.ends_with('/') {
         return Err(Error::invalid("the path must end in a file's name, such as notes.txt"));
     }
-    run_edit(&ResolvedPath::find(call, path).await?, Edit::Whole(content)).await
+    ResolvedPath::find(call, path).await
 }
 
 /// Replaces `old` with `new`. Unless `all` is set, `old` must occur exactly once.
@@ -64,7 +69,10 @@ pub async fn create_directory(call: &Call, path: &str) -> Result<(String, bool)>
     match target.blocking(look).await?.as_ref().map(Kind::of) {
         Some(Kind::Folder) => return Ok((target.to_string(), false)),
         Some(_) => return Err(Error::conflict(format!("{target} exists, and is not a folder"))),
-        None => change::record_change(&target, PriorState::Other(FileBefore::Absent), None).await?,
+        None => {
+            let path = target.path.to_string_lossy().into_owned();
+            call.record(FileChanging { path, before: FileBefore::Absent, after: None }).await?;
+        }
     }
     call.begin_effect().await?;
     target.blocking(|target| Folder::create(&target.path).map_err(|error| target.explain(error))).await?;
@@ -86,22 +94,30 @@ struct Plan {
 }
 
 async fn run_edit(target: &ResolvedPath, edit: Edit) -> Result<Written> {
-    let edit = Arc::new(edit);
+    let (edit, mut may_lose) = (Arc::new(edit), false);
     for _ in 0..MAX_QUESTIONS {
         let approved = pass_gate(target, &edit).await?;
         let lock = change::lock(target).await;
         let edit = Arc::clone(&edit);
-        let (plan, is_outdated) = target
+        let (plan, loss, is_outdated) = target
             .blocking(move |target| {
                 let found = current_state(target)?;
                 let is_outdated =
                     matches!(approved, Approved::File(was) if was != found.as_ref().map(FileState::fingerprint));
-                Ok((edit.plan(target, found), is_outdated))
+                let replaced = Vec::from_iter(found.as_ref().map(|found| (target.path.clone(), Stamp::of(&found.stat))));
+                Ok((edit.plan(target, found), change::loss(target, &replaced)?, is_outdated))
             })
             .await?;
-        if !is_outdated {
-            return apply(target, plan?, lock).await;
+        if is_outdated {
+            continue;
         }
+        let plan = plan?;
+        if loss.is_none() || may_lose {
+            return apply(target, plan, may_lose, lock).await;
+        }
+        drop(lock);
+        target.permit_demanding(Access::Write, loss, Some(ApprovalReason::Irreversible)).await?;
+        may_lose = true;
     }
     Err(Error::conflict(format!(
         "{target} changed each time that the user was asked, so nothing was written"
@@ -137,7 +153,7 @@ async fn pass_gate(target: &ResolvedPath, edit: &Arc<Edit>) -> Result<Approved> 
     }
 }
 
-fn current_state(target: &ResolvedPath) -> Result<Option<FileState>> {
+pub(super) fn current_state(target: &ResolvedPath) -> Result<Option<FileState>> {
     FileState::before_write(target, target.call.core().settings()?.limits.file_bytes.size())
 }
 
@@ -146,13 +162,19 @@ impl Edit {
         let core = target.call.core();
         let (secrets, limit) = (&core.secrets, core.settings()?.limits.file_bytes.size());
         let old_bytes = found.as_ref().and_then(|found| found.bytes.as_deref());
-        let text = old_bytes.filter(|bytes| !formats::is_pdf(bytes)).and_then(TextEncoding::read);
+        let text =
+            found.as_ref().map(|found| found.text(target)).transpose()?.filter(|_| old_bytes.is_some());
         let is_text = text.is_some();
         let (encoding, old) = text.unwrap_or((TextEncoding::UTF8, Cow::Borrowed("")));
         let masked = secrets.mask(&old);
         let (edited, replacements) = match self {
             Self::Whole(content) => (edit::rewrite(&masked, content), 0),
-            Self::Part(_) if !is_text => return Err(not_editable(target, found.as_ref(), limit)),
+            Self::Part(_) if found.is_none() => return Err(target.explain(Errno::NOENT.into())),
+            Self::Part(_) if !is_text => {
+                return Err(Error::limit(format!(
+                    "{target} has more than the {limit} bytes that can be edited (limits.file_bytes)"
+                )));
+            }
             Self::Part(_) if encoding.encode(&old).ok().as_deref() != old_bytes => {
                 return Err(Error::conflict(format!(
                     "{target} has bytes that are not regular {}, and an edit would change them; write it anew",
@@ -167,12 +189,7 @@ impl Edit {
                 "in {target}, one placeholder stands for different texts, which an edit would mix up"
             )));
         }
-        let bytes = encoding.encode(&restored).map_err(|lacking| {
-            Error::invalid(format!(
-                "{target} is in {}, which has no {lacking:?}; leave that out, or write a new file, which is UTF-8",
-                encoding.name()
-            ))
-        })?;
+        let bytes = encode(target, encoding, &restored)?;
         if bytes.len() > limit {
             return Err(Error::limit(format!("the file would pass {limit} bytes (limits.file_bytes)")));
         }
@@ -181,14 +198,13 @@ impl Edit {
     }
 }
 
-fn not_editable(target: &ResolvedPath, found: Option<&FileState>, limit: usize) -> Error {
-    match found.map(|found| &found.bytes) {
-        None => target.explain(Errno::NOENT.into()),
-        Some(None) => Error::limit(format!(
-            "{target} has more than the {limit} bytes that can be edited (limits.file_bytes)"
-        )),
-        Some(Some(_)) => Error::invalid(format!("{target} is not a text file, so it can't be edited")),
-    }
+pub(super) fn encode(target: &ResolvedPath, encoding: TextEncoding, text: &str) -> Result<Vec<u8>> {
+    encoding.encode(text).map_err(|lacking| {
+        Error::invalid(format!(
+            "{target} is in {}, which has no {lacking:?}; leave that out, or write a new file, which is UTF-8",
+            encoding.name()
+        ))
+    })
 }
 
 impl Plan {
@@ -205,18 +221,20 @@ impl Plan {
     }
 }
 
-async fn apply(target: &ResolvedPath, plan: Plan, lock: impl Send + 'static) -> Result<Written> {
+async fn apply(
+    target: &ResolvedPath,
+    plan: Plan,
+    may_lose: bool,
+    lock: impl Send + 'static,
+) -> Result<Written> {
     let Plan { found, bytes, replacements, .. } = plan;
-    let old = found.as_ref().map(|found| found.stat);
+    let old = found.map(|found| found.stat);
     let written =
         Written { path: target.to_string(), bytes: bytes.len(), created: old.is_none(), replacements };
-    let prepare = move |target: &ResolvedPath| {
-        let prior =
-            found.map_or(Ok(PriorState::Other(FileBefore::Absent)), |found| found.into_prior(target))?;
-        Ok((prior, Hash::of(&bytes), bytes))
+    let record = move |target: &ResolvedPath| {
+        change::record_write(target, old.as_ref(), Hash::of(&bytes), may_lose).map(|()| bytes)
     };
-    let (prior, after, bytes) = target.blocking(prepare).await?;
-    change::record_change(target, prior, Some(after)).await?;
+    let bytes = target.blocking(record).await?;
     target.call.begin_effect().await?;
     // The thread takes the lock, since it keeps running even if the call is cancelled.
     let finish = move |target: &ResolvedPath| {
@@ -226,19 +244,20 @@ async fn apply(target: &ResolvedPath, plan: Plan, lock: impl Send + 'static) -> 
     target.blocking(finish).await.map(|()| written)
 }
 
-fn put(target: &ResolvedPath, bytes: &[u8], old: Option<&Stat>) -> Result<()> {
+pub(super) fn put(target: &ResolvedPath, bytes: &[u8], old: Option<&Stat>) -> Result<()> {
     let explain = |error| target.explain(error);
     let (folder, name) = nofollow::split(&target.path);
     let folder = Folder::create(folder).map_err(explain)?;
-    let mut staged = StagedFile::begin(&folder, &target.call.idempotency_key(), old).map_err(explain)?;
+    let mut staged = StagedFile::begin(&folder, name, old).map_err(explain)?;
     staged.write_all(bytes).and_then(|()| staged.sync()).map_err(explain)?;
-    let now = nofollow::if_present(folder.stat(name)).map_err(explain)?;
-    if now.as_ref().map(change::version) != old.map(change::version) {
+    let (now, version) =
+        (nofollow::if_present(folder.stat(name)).map_err(explain)?, |it| Stamp::of(it).version());
+    if now.as_ref().map(version) != old.map(version) {
         return Err(Error::conflict(format!(
             "another program has just changed {target}, so nothing was written"
         )));
     }
-    staged.put(name).map_err(explain)?;
+    staged.put().map_err(explain)?;
     folder.sync().map_err(|error| {
         Error::outcome_unknown(format!("{target} is written but may not be on disk: {error}"))
     })

@@ -74,6 +74,7 @@ pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> 
     command.env("TMPDIR", scratch.path()).env("SILICA_IDEMPOTENCY_KEY", call.idempotency_key());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
+    let watch = crate::files::Watch::begin(call, &folder, time).await?;
     let group = ProcessGroup::start().map_err(|error| failed("can't start a process", error))?;
     group.adopt(&mut command);
     let mut child = match rules {
@@ -104,6 +105,7 @@ pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> 
             }
         }
     };
+    watch.end().await?;
     let [stdout, stderr] = [stdout, stderr].map(|capture| capture.into_text(&core.secrets));
     match status {
         Ok(status) => {
