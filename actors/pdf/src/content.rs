@@ -30,6 +30,12 @@ use crate::{
 const MAX_FORM_DEPTH: usize = 32;
 /// A page with more glyphs counts as damaged. A densely printed one has about 20,000.
 const MAX_PAGE_GLYPHS: usize = 1 << 20;
+/// How deeply saved states and marked content may nest.
+const MAX_NESTING: usize = 1 << 16;
+/// The parser stops at a malformed operator as it does at the end. So these operators are put at the end, and it is
+/// asked to go on a few times until it reaches them.
+const END: &[u8] = b"\nn /EndOfContent MP";
+const MAX_MALFORMED_IN_A_ROW: usize = 16;
 /// Text that is turned by at most this many degrees counts as straight, as on a skewed scan.
 const SKEW_DEGREES: f64 = 4.0;
 
@@ -167,9 +173,18 @@ impl<'a> Reader<'a> {
         content: &mut Content,
     ) {
         let matrix = |numbers: [&Number; 6]| Affine::new(numbers.map(Number::as_f64));
-        let (mut operators, mut saved) = (TypedIter::new(operators), Vec::new());
+        let operators = [operators, END].concat();
+        let (mut operators, mut saved, mut malformed) = (TypedIter::new(&operators), Vec::new(), 0);
         let mut marked: Vec<Marked> = Vec::new();
-        while let Some(operator) = operators.next().filter(|_| !self.is_full()) {
+        while malformed < MAX_MALFORMED_IN_A_ROW
+            && saved.len().max(marked.len()) < MAX_NESTING
+            && !self.is_full()
+        {
+            let Some(operator) = operators.next() else {
+                malformed += 1;
+                continue;
+            };
+            malformed = 0;
             let mut open =
                 |replacement| marked.push(Marked { first_glyph: content.glyphs.len(), replacement });
             match operator {
@@ -226,9 +241,11 @@ impl<'a> Reader<'a> {
                         content.replace(first_glyph, &text);
                     }
                 }
+                Op::MarkedContentPoint(mark) if **mark.0 == *b"EndOfContent" => return,
                 _ => {}
             }
         }
+        content.is_damaged = true;
     }
 
     /// The text that stands for marked content: its `ActualText`, or none at all on a hidden layer.
@@ -251,6 +268,8 @@ impl<'a> Reader<'a> {
         let address = about.as_ref().map_or(std::ptr::null(), |about| about.data().as_ptr());
         let load = || {
             let parsed = match &about {
+                // The parser would fill a table of widths up to this code.
+                Some(about) if about.get::<f64>("FirstChar").is_some_and(|code| code > 65_535.0) => None,
                 Some(about) => self.programs.font(about, font_resolver, cmap_resolver),
                 None => self.programs.standard_font(StandardFont::Helvetica, font_resolver),
             };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hayro_font::kurbo::Rect;
+use hayro_font::kurbo::{Affine, Rect};
 
 use crate::words::{Glyph, Word};
 
@@ -64,14 +64,17 @@ pub(crate) fn of(words: Vec<Word>) -> Vec<Row> {
 /// Puts each field into the row that it is on, or else into a new one under the row above it.
 pub(crate) fn add_fields(rows: &mut Vec<Row>, fields: Vec<Field>) {
     let height = |baseline: f32| (baseline * 100.0) as i64;
-    let upright = rows.iter().enumerate().filter(|(_, row)| row.level.angle == 0);
+    let count = |angle: &i16| rows.iter().filter(|row| row.level.angle == *angle).count();
+    let angle = [270, 180, 90, 0].into_iter().max_by_key(count).unwrap_or(0);
+    let upright = rows.iter().enumerate().filter(|(_, row)| row.level.angle == angle);
     let mut by_height: BTreeMap<i64, usize> =
         upright.map(|(index, row)| (height(row.level.baseline), index)).collect();
     // A place is the number of the drawn row that a row is or follows, and then its height.
     let mut places: Vec<(usize, i64)> = (1..=rows.len()).map(|number| (number, i64::MIN)).collect();
     for Field { text, area } in fields {
+        let area = Affine::rotate(-f64::from(angle).to_radians()).transform_rect_bbox(area);
         let (top, size) = (area.y0 as f32, (area.height() as f32).clamp(4.0, 20.0));
-        let word = Word::added(&text, 0, area.x0 as f32 + 1.0..area.x1 as f32, top + 0.75 * size);
+        let word = Word::added(&text, angle, area.x0 as f32 + 1.0..area.x1 as f32, top + 0.75 * size);
         let own = height(word.first().baseline);
         let beside = by_height.range(height(top + 0.3 * size)..=height(top + 1.2 * size));
         if let Some((_, &row)) = beside.min_by_key(|(other, _)| other.abs_diff(own)) {

@@ -162,10 +162,14 @@ fn a_filled_form_has_its_values_beside_their_labels() {
         "<</Subtype/Text/Rect[0 0 9 9]/Contents(Check this)>>".to_owned(),
     ];
     let labels = drawn("(Name)Tj (Land)' (Small)' (Large)' 0 -100 Td (End)Tj");
-    assert_eq!(
-        text(pdf(&labels, &format!("/Annots[{}]", fields.concat()), &[])),
-        "Name [name: Zoë]\nLand [land: Germany]\nSmall [size: ☐]\nLarge [size: ☒ Large]\n[notes: 5 € paid]\nEnd\n[comment: Check this]"
-    );
+    let expected = "Name [name: Zoë]\nLand [land: Germany]\nSmall [size: ☐]\nLarge [size: ☒ Large]\n\
+                    [notes: 5 € paid]\nEnd\n[comment: Check this]";
+    for degrees in [0, 90, 180] {
+        assert_eq!(
+            text(pdf(&labels, &format!("/Rotate {degrees}/Annots[{}]", fields.concat()), &[])),
+            expected
+        );
+    }
 }
 
 #[test]
@@ -189,6 +193,8 @@ fn a_page_says_why_its_text_is_missing() {
     );
     assert_eq!(missing(&drawn("/G 10 Tf <00450046>Tj"), UNICODE_FONT), Some(Missing::Characters));
     assert_eq!(missing(&drawn("/G 10 Tf (lost)Tj"), "<</Subtype/Unknown>>"), Some(Missing::Damaged));
+    assert_eq!(missing(&drawn("(before)Tj (never closed"), "null"), Some(Missing::Damaged));
+    assert_eq!(text(pdf(&format!("7 m {}", drawn("(after a bad path)Tj")), "", &[])), "after a bad path");
     assert_eq!(missing("/X Do", &stream("/Subtype/Form", "/X Do /X Do")), Some(Missing::Damaged));
 }
 
@@ -198,6 +204,8 @@ fn huge_arrays_and_ranges_are_not_expanded() {
     let characters = stream("", "1 beginbfrange <0000> <ffff> <0000> endbfrange");
     let kerned = drawn(&format!("/G 10 Tf [<0041>{}<0042>]TJ", "0 ".repeat(100_000)));
     assert_eq!(text(pdf(&kerned, "", &[&font, &characters])), "AB");
+    let font = "<</Subtype/Type1/BaseFont/Courier/FirstChar 9000000/LastChar 9000000/Widths[1]>>";
+    assert_eq!(page(pdf(&drawn("/G 10 Tf (a)Tj"), "", &[font])).missing, Some(Missing::Damaged));
     let long = pdf(&drawn(&format!("[{}]TJ", "(a)600".repeat(2000))), "", &[]);
     assert_eq!(Document::open(long).unwrap().pages(1000), Err(Error::TooMuchText(1000)));
 }
