@@ -222,6 +222,9 @@ impl Builder {
         };
         // From here on, an error or a dropped future stops the core.
         let mut running = Running::new(core.clone(), temporary_home);
+        if let Err(error) = silica_features::forget::finish_pending(&core).await {
+            tracing::error!(%error, "a forgetting is not finished; the next start tries again");
+        }
         declared::apply(&core, &beings).await?;
         if built_in_tools.is_some() {
             declared::fit_curator(&core).await?;

@@ -75,5 +75,6 @@ events! {
     TripleAdded, TripleUpdated, TripleDeleted, TripleEndorsed, TripleRestored,
     TableCreated, TableDropped, RowsInserted, RowsUpdated, RowsDeleted,
     NotificationSent, NotificationFailed,
+    Forgotten, PromptMasked,
     CodeRemoved, HookFailed, HookRecovered, PluginExamined,
 }

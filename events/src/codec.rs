@@ -11,6 +11,9 @@ use serde::{Serialize, de::DeserializeOwned};
 /// for an allocation that aborts the process.
 pub const MAX_DECODED_BYTES: usize = 512 << 20;
 
+/// The length of the salt that follows a body with text in it.
+pub const SALT_BYTES: usize = 16;
+
 const CONFIG: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> = config::standard().with_limit();
 
 /// A value could not be encoded or decoded.
@@ -43,23 +46,41 @@ struct Replacing<'a> {
 
 impl Writer for Replacing<'_> {
     fn write(&mut self, content: &[u8]) -> Result<(), EncodeError> {
-        let prefix = |content: &[u8]| bincode::encode_to_vec(content.len(), CONFIG);
-        if content.len() > 1
-            && let Some(replacement) = (self.replace)(content)
-            && let Some(before) = self.bytes.strip_suffix(prefix(content)?.as_slice())
-        {
-            self.bytes = [before, &prefix(&replacement)?, &replacement].concat();
-        } else {
-            self.bytes.extend_from_slice(content);
+        if content.len() > 1 {
+            let mut prefix = [0; 9];
+            let length = bincode::encode_into_slice(content.len(), &mut prefix, CONFIG)?;
+            if self.bytes.ends_with(&prefix[..length])
+                && let Some(replacement) = (self.replace)(content)
+            {
+                self.bytes.truncate(self.bytes.len() - length);
+                bincode::encode_into_std_write(replacement.len(), &mut self.bytes, CONFIG)?;
+                self.bytes.extend(replacement);
+                return Ok(());
+            }
         }
+        self.bytes.extend_from_slice(content);
         Ok(())
     }
 }
 
 /// Decodes a value. Trailing bytes are an error.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    decode_before(bytes, 0)
+}
+
+/// Decodes an event's body, which may end in a salt.
+pub(crate) fn decode_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    decode_before(bytes, SALT_BYTES)
+}
+
+/// Appends a random salt to a body. Once the body is gone, its hash can't confirm a guess of what it said.
+pub(crate) fn add_salt(body: &mut Vec<u8>) {
+    body.extend(uuid::Uuid::new_v4().into_bytes());
+}
+
+fn decode_before<T: DeserializeOwned>(bytes: &[u8], trailer: usize) -> Result<T, CodecError> {
     match bincode::serde::decode_from_slice(bytes, CONFIG) {
-        Ok((value, used)) if used == bytes.len() => Ok(value),
+        Ok((value, used)) if used == bytes.len() || used + trailer == bytes.len() => Ok(value),
         Ok((_, used)) => Err(CodecError(format!("{} bytes follow the value", bytes.len() - used))),
         Err(error) => Err(CodecError(error.to_string())),
     }

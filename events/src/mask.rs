@@ -4,13 +4,19 @@
 //! forget to. A caller masks by itself only before it cuts or converts a text, because half a key, or a
 //! key in another spelling, would no longer be found.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Deref, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    fmt,
+    ops::{Deref, Range},
+    sync::{Arc, Weak},
+};
 
-use aho_corasick::{AhoCorasick, BuildError, MatchKind};
+use aho_corasick::BuildError;
 use parking_lot::RwLock;
 use serde_json::Value;
 
-use crate::{Event, codec::CodecError};
+use crate::{Event, Finder, Payload, ToolFinished, codec::CodecError};
 
 /// A value that holds no known secret. Only a [`Masker`] makes one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,10 +32,6 @@ impl<T> Masked<T> {
     /// Whether a secret was replaced.
     pub fn was_changed(&self) -> bool {
         self.changed
-    }
-
-    pub(crate) fn into_inner(self) -> T {
-        self.value
     }
 }
 
@@ -61,28 +63,53 @@ impl fmt::Display for MaskedText<'_> {
 
 /// The values to mask. Clones share them.
 #[derive(Clone, Default)]
-pub struct Masker(Arc<RwLock<Option<Arc<Patterns>>>>);
+pub struct Masker(Arc<RwLock<Known>>);
 
-struct Patterns {
-    finder: AhoCorasick,
-    /// The placeholder for each of the finder's patterns.
-    placeholders: Vec<String>,
+#[derive(Default)]
+struct Known {
+    values: BTreeMap<String, String>,
+    secrets: Option<Finder>,
+    /// The texts that are being forgotten.
+    temporary: Vec<Weak<Finder>>,
+    version: u64,
 }
 
 impl Masker {
-    /// Sets the values to mask, each with its placeholder.
+    /// Sets the secrets to mask, each with its placeholder.
     pub fn set(&self, placeholders: BTreeMap<String, String>) -> Result<(), BuildError> {
-        let finder =
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(placeholders.keys())?;
-        let patterns = Patterns { finder, placeholders: placeholders.into_values().collect() };
-        *self.0.write() = (!patterns.placeholders.is_empty()).then(|| Arc::new(patterns));
+        if self.0.read().values != placeholders {
+            let secrets = (!placeholders.is_empty()).then(|| Finder::exact(&placeholders)).transpose()?;
+            let mut known = self.0.write();
+            (known.values, known.secrets, known.version) = (placeholders, secrets, known.version + 1);
+        }
         Ok(())
+    }
+
+    /// Also masks what `finder` finds, until it is dropped.
+    pub fn add_temporary(&self, finder: &Arc<Finder>) {
+        let mut known = self.0.write();
+        known.temporary.retain(|other| other.strong_count() > 0);
+        known.temporary.push(Arc::downgrade(finder));
+        known.version += 1;
+    }
+
+    /// A number that changes whenever a value is added.
+    pub fn version(&self) -> u64 {
+        self.0.read().version
+    }
+
+    /// Whether there is nothing to mask.
+    pub fn is_empty(&self) -> bool {
+        let known = self.0.read();
+        known.secrets.is_none() && known.temporary.iter().all(|finder| finder.strong_count() == 0)
     }
 
     /// `text` with each known value replaced by its placeholder.
     pub fn mask<'a>(&self, text: &'a str) -> MaskedText<'a> {
-        match self.found_in(text.as_bytes()) {
-            Some(it) => Masked { value: it.finder.replace_all(text, &it.placeholders).into(), changed: true },
+        match self.replace(text.as_bytes()) {
+            Some(masked) => {
+                Masked { value: String::from_utf8_lossy(&masked).into_owned().into(), changed: true }
+            }
             None => Masked { value: text.into(), changed: false },
         }
     }
@@ -97,7 +124,7 @@ impl Masker {
 
     /// The same for bytes that may not be text.
     pub fn mask_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
-        self.found_in(&bytes).map(|it| it.finder.replace_all_bytes(&bytes, &it.placeholders)).unwrap_or(bytes)
+        self.replace(&bytes).unwrap_or(bytes)
     }
 
     /// Masks `text` in place.
@@ -109,7 +136,7 @@ impl Masker {
 
     /// Masks every string, key and number in `value`.
     pub fn mask_json(&self, value: &mut Value) {
-        if self.0.read().is_none() {
+        if self.is_empty() {
             return;
         }
         match value {
@@ -131,60 +158,67 @@ impl Masker {
         }
     }
 
-    /// Every placeholder, with the first value in `text` that it stands for, if there is one.
-    pub fn values_in<'a>(&self, text: &'a str) -> BTreeMap<String, Option<&'a str>> {
-        let Some(patterns) = self.0.read().clone() else { return BTreeMap::new() };
-        let mut values: BTreeMap<_, _> = patterns.placeholders.iter().map(|it| (it.clone(), None)).collect();
-        for found in patterns.finder.find_iter(text) {
-            let value =
-                patterns.placeholders.get(found.pattern().as_usize()).and_then(|it| values.get_mut(it));
-            value.into_iter().for_each(|value| *value = value.or(text.get(found.range())));
+    /// The placeholder of every secret, with the places in `text` that it would take.
+    pub fn places_in(&self, text: &str) -> BTreeMap<String, Vec<Range<usize>>> {
+        let known = self.0.read();
+        let Some(secrets) = &known.secrets else { return BTreeMap::new() };
+        let mut places: BTreeMap<_, _> =
+            secrets.replacements().map(|it| (it.to_owned(), Vec::new())).collect();
+        for (place, placeholder) in secrets.find(text.as_bytes()) {
+            places.entry(placeholder.to_owned()).or_default().push(place);
         }
-        values
+        places
     }
 
-    /// An event and its stored body, with every text and byte string in them masked.
-    pub(crate) fn mask_event(&self, event: Event) -> Result<Masked<(Event, Vec<u8>)>, CodecError> {
-        let body = event.encode()?;
-        if self.found_in(&body).is_none() {
-            return Ok(Masked { value: (event, body), changed: false });
-        }
-        let body = event.encode_with(&|field| self.mask_field(field))?;
-        Ok(Masked { value: (event.kind().decode(&body)?, body), changed: true })
+    /// An event with every text and byte string in it masked, its encoding, and whether it has any text.
+    pub(crate) fn mask_event(&self, event: Event) -> Result<(Event, Vec<u8>, bool), CodecError> {
+        let (body, has_text) = event.encode_noting_text()?;
+        let is_found = has_text && self.replace(&body).is_some();
+        Ok(match is_found.then(|| self.changed_event(&event)).transpose()?.flatten() {
+            Some(masked) => (masked.clone(), masked.encode()?, true),
+            None => (event, body, has_text),
+        })
     }
 
     /// An event as the log would store it.
     pub fn masked_event(&self, event: Event) -> Result<Event, CodecError> {
-        Ok(self.mask_event(event)?.value.0)
+        Ok(self.changed_event(&event)?.unwrap_or(event))
     }
 
-    fn mask_field(&self, field: &[u8]) -> Option<Vec<u8>> {
-        let patterns = self.found_in(field)?;
-        let masked = patterns.finder.replace_all_bytes(field, &patterns.placeholders);
-        // A field that is JSON must stay JSON, also where the secret was a number in it.
-        match (serde_json::from_slice::<Value>(field), serde_json::from_slice::<Value>(&masked)) {
-            (Ok(mut json @ (Value::Object(_) | Value::Array(_))), Err(_)) => {
-                self.mask_json(&mut json);
-                Some(json.to_string().into_bytes())
+    /// The same, or `None` if the event holds no known value.
+    pub fn changed_event(&self, event: &Event) -> Result<Option<Event>, CodecError> {
+        event.map_texts(|field| {
+            let masked = self.replace(field)?;
+            // A field that is JSON must stay JSON, also where the secret was a number in it.
+            match (serde_json::from_slice::<Value>(field), serde_json::from_slice::<Value>(&masked)) {
+                (Ok(mut json), Err(_)) if !json.is_number() || event.kind() == ToolFinished::KIND => {
+                    self.mask_json(&mut json);
+                    Some(json.to_string().into_bytes())
+                }
+                _ => Some(masked),
             }
-            _ => Some(masked),
-        }
+        })
     }
 
-    fn found_in(&self, bytes: &[u8]) -> Option<Arc<Patterns>> {
-        self.0.read().clone().filter(|patterns| patterns.finder.is_match(bytes))
+    fn replace(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let known = self.0.read();
+        let masked = known.secrets.as_ref().and_then(|secrets| secrets.replace(bytes));
+        let more = |masked: Option<Vec<u8>>, finder: Arc<Finder>| {
+            finder.replace(masked.as_deref().unwrap_or(bytes)).or(masked)
+        };
+        known.temporary.iter().filter_map(Weak::upgrade).fold(masked, more)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{BytesStored, CallOutcome, JsonText, SoulWritten, ToolFinished};
+    use crate::{BytesStored, CallOutcome, JsonText, SoulWritten};
 
     fn masked(event: impl Into<Event>) -> Event {
         let masker = Masker::default();
         masker.set([("123456789012".to_owned(), "{{secret:A_LONG_NAME}}".to_owned())].into()).unwrap();
-        let (event, body) = masker.mask_event(event.into()).unwrap().into_inner();
+        let (event, body, _) = masker.mask_event(event.into()).unwrap();
         assert_eq!(event.encode().unwrap(), body);
         event
     }

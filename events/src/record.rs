@@ -53,9 +53,9 @@ pub struct Envelope {
     pub cause: Option<Seq>,
     /// The owner of the body.
     pub owner: Owner,
-    /// The length of the stored body, before compression.
+    /// The length of the body as it was first stored: with its salt, and before compression.
     pub body_bytes: u32,
-    /// The hash of the stored body.
+    /// The hash of that body and its salt.
     pub body_hash: Hash,
     /// The hash of the envelope before this one in the whole log.
     pub chain: Hash,
@@ -68,6 +68,8 @@ pub struct Record {
     pub envelope: Envelope,
     /// The event's body, or `None` if it was erased.
     pub event: Option<Event>,
+    /// Whether a forgetting has replaced the body that was recorded.
+    pub is_redacted: bool,
 }
 
 impl Record {

@@ -109,4 +109,6 @@ streams! {
     PersonalMemory(PersonId) ".memory",
     /// What beings are told about undos.
     Undos "undos",
+    /// The record of each forgetting.
+    Forgotten "forgotten",
 }

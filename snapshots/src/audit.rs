@@ -1,6 +1,6 @@
 //! Checks stored snapshots and milestones against a replay of their events.
 
-use silica_events::{Log, LogError, Record, Seq, Stream};
+use silica_events::{Log, LogError, Record, Seq, Stream, log::Revision};
 
 use crate::{Entity, Snapshots, Unusable};
 
@@ -30,8 +30,8 @@ struct Typed<E> {
     state: E,
     /// The snapshot's state and position.
     expected: Option<(E, Seq)>,
-    /// The log's count of erasures before the snapshot was read.
-    erasures: usize,
+    /// The log's revision before the snapshot was read.
+    revision: Revision,
     /// The milestones that the replay has not reached yet, newest first.
     milestones: Vec<Seq>,
     snapshots: Option<Snapshots>,
@@ -67,7 +67,7 @@ impl Rebuild {
 
 impl<E: Entity> AnyEntity for Typed<E> {
     fn expect(&mut self, snapshots: &Snapshots, log: &Log, stream: Stream) -> Result<(Seq, usize), Unusable> {
-        self.erasures = log.erasures();
+        self.revision = log.revision();
         if E::MILESTONES {
             (self.milestones, self.snapshots) = (snapshots.milestones(stream), Some(snapshots.clone()));
         }
@@ -80,15 +80,15 @@ impl<E: Entity> AnyEntity for Typed<E> {
         self.state.apply(record);
         while let Some(at) = self.milestones.pop_if(|at| *at <= record.seq()) {
             let kept = self.snapshots.as_ref()?.read_milestone::<E>(log, record.envelope.stream, at);
-            if kept.is_ok_and(|kept| kept.state != self.state) && log.erasures() == self.erasures {
+            if kept.is_ok_and(|kept| kept.state != self.state) && log.revision() == self.revision {
                 return Some(Audit::Differs(at));
             }
         }
         let (expected, at) = self.expected.take_if(|(_, at)| *at == record.seq())?;
         Some(match expected == self.state {
             true => Audit::Matches(at),
-            // An owner was erased during the replay.
-            false if log.erasures() != self.erasures => Audit::Unused(Unusable::Erased),
+            // Bodies were erased or replaced during the replay.
+            false if log.revision() != self.revision => Audit::Unused(Unusable::Erased),
             false => Audit::Differs(at),
         })
     }

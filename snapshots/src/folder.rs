@@ -11,7 +11,7 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     sync::{
-        Arc, Once,
+        Arc, Once, PoisonError, RwLock,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -22,7 +22,7 @@ use silica_events::{Hash, Log, Owner, Seq, Stream, codec};
 use crate::Entity;
 
 /// The version of the file layout.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// The extension of a file that is still being written.
 const UNFINISHED: &str = "unfinished";
 
@@ -41,7 +41,7 @@ pub enum Unusable {
     /// The snapshot's last event is not in this stream: it is from another home, or was lost in a crash.
     #[error("it stands at an event that is not in this stream")]
     Foreign,
-    /// The snapshot was built from bodies that have since been erased.
+    /// The snapshot was built from bodies that have since been erased, or before a forgetting.
     #[error("it may hold erased content")]
     Erased,
 }
@@ -55,6 +55,8 @@ pub(crate) struct Basis {
     pub hash: Hash,
     /// The owners of the erasable bodies that were applied.
     pub owners: BTreeSet<Owner>,
+    /// The log's last redaction before the first event was applied.
+    pub redaction: Seq,
     /// The number of events applied since the last milestone.
     pub since_milestone: usize,
     /// The size of the last milestone.
@@ -62,8 +64,9 @@ pub(crate) struct Basis {
 }
 
 impl Basis {
-    pub fn has_erased_owner(&self, log: &Log) -> bool {
-        self.owners.iter().any(|owner| log.is_erased(*owner))
+    /// Whether a body that was applied may since have been erased or replaced.
+    pub fn is_stale(&self, log: &Log) -> bool {
+        self.redaction != log.last_redaction() || self.owners.iter().any(|owner| log.is_erased(*owner))
     }
 
     fn check(&self, log: &Log, stream: Stream) -> Result<(), Unusable> {
@@ -72,7 +75,7 @@ impl Basis {
         if envelope.stream != stream || envelope.hash() != self.hash {
             return Err(Unusable::Foreign);
         }
-        if self.has_erased_owner(log) { Err(Unusable::Erased) } else { Ok(()) }
+        if self.is_stale(log) { Err(Unusable::Erased) } else { Ok(()) }
     }
 }
 
@@ -99,12 +102,14 @@ pub struct Snapshots(Arc<Folder>);
 struct Folder {
     path: PathBuf,
     cleanup: Once,
+    /// The log's last redaction at the last scrub. No state from before it is written any more.
+    scrubbed: RwLock<Seq>,
 }
 
 impl Snapshots {
     /// Keeps snapshots in `dir`, which is created when needed and may be deleted at any time.
     pub fn new(dir: PathBuf) -> Self {
-        Self(Arc::new(Folder { path: dir, cleanup: Once::new() }))
+        Self(Arc::new(Folder { path: dir, cleanup: Once::new(), scrubbed: RwLock::default() }))
     }
 
     /// Deletes a stream's snapshot and milestones, if there are any.
@@ -115,6 +120,7 @@ impl Snapshots {
 
     /// Deletes every snapshot that may hold erased content, is unreadable or is partly written.
     pub fn scrub(&self, log: &Log) -> io::Result<()> {
+        *self.0.scrubbed.write().unwrap_or_else(PoisonError::into_inner) = log.last_redaction();
         scrub(&self.0.path, log)
     }
 
@@ -178,7 +184,7 @@ impl Snapshots {
         let path = folder.join(basis.position.to_string());
         let bytes = self.write_file(&path, state, basis.clone())?;
         // Milestones are never replaced, so this one is removed if an erasure happened during the replay.
-        if basis.has_erased_owner(log) {
+        if basis.is_stale(log) {
             ignore_not_found(fs::remove_file(path))?;
         }
         Ok(bytes)
@@ -186,6 +192,10 @@ impl Snapshots {
 
     fn write_file<E: Entity>(&self, path: &Path, state: &E, basis: Basis) -> io::Result<usize> {
         static WRITES: AtomicU64 = AtomicU64::new(0);
+        let scrubbed = self.0.scrubbed.read().unwrap_or_else(PoisonError::into_inner);
+        if basis.redaction < *scrubbed {
+            return Ok(0);
+        }
         let header = Header { format: FORMAT, entity: type_name::<E>().into(), version: E::VERSION, basis };
         let file = join(&header, state).map_err(io::Error::other)?;
         let folder = &self.0.path;
@@ -221,7 +231,7 @@ fn scrub(folder: &Path, log: &Log) -> io::Result<()> {
             continue;
         }
         let header = fs::read(&path).ok().and_then(|file| codec::decode::<Header>(split(&file)?.0).ok());
-        if header.is_none_or(|header| header.basis.has_erased_owner(log)) {
+        if header.is_none_or(|header| header.basis.is_stale(log)) {
             ignore_not_found(fs::remove_file(path))?;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use silica_events::{Envelope, Log, LogError, Owner, Record, Seq, Stream, block_in_place};
+use silica_events::{Envelope, Log, LogError, Owner, Record, Seq, Stream, block_in_place, log::Revision};
 
 use crate::{
     Entity, Snapshots, Unusable,
@@ -31,8 +31,8 @@ pub struct Replica<E> {
     /// Its hash is computed from `last` only when a snapshot is written.
     basis: Basis,
     last: Option<Envelope>,
-    /// The log's count of erasures when `basis` was last checked against them.
-    erasures: usize,
+    /// The log's revision when `basis` was last checked against it.
+    revision: Revision,
     tail_bytes: usize,
     tail_events: usize,
     snapshot_bytes: usize,
@@ -80,17 +80,17 @@ impl<E: Entity> Replica<E> {
 
     /// Applies the events appended since the last call. This is nearly free when there are none.
     ///
-    /// If bodies that were applied have since been erased, the stream is replayed without them, so the state
+    /// If bodies that were applied have since been erased or replaced, the stream is replayed, so the state
     /// always equals what a restart would give.
     pub fn catch_up(&mut self, log: &Log) -> Result<(), LogError> {
-        let erasures = log.erasures();
-        if erasures != self.erasures {
-            if self.basis.has_erased_owner(log) {
+        let revision = log.revision();
+        if revision != self.revision {
+            if self.basis.is_stale(log) {
                 let mut fresh = Self { milestones: self.milestones.clone(), ..Self::empty(log, self.stream) };
                 fresh.advance(log, self.position())?;
                 *self = fresh;
             }
-            self.erasures = erasures;
+            self.revision = revision;
         }
         self.advance(log, Seq(u64::MAX))
     }
@@ -109,7 +109,7 @@ impl<E: Entity> Replica<E> {
     /// Writes a snapshot if the next load would otherwise read many events. Call this before unloading.
     pub fn snapshot_before_unload(&mut self, log: &Log, snapshots: &Snapshots) {
         if self.tail_events > MAX_UNLOADED_TAIL_EVENTS
-            && !self.basis.has_erased_owner(log)
+            && !self.basis.is_stale(log)
             && let Err(error) = self.snapshot(snapshots)
         {
             tracing::warn!(stream = %self.stream, %error, "no snapshot was written");
@@ -131,12 +131,13 @@ impl<E: Entity> Replica<E> {
     }
 
     fn empty(log: &Log, stream: Stream) -> Self {
+        let revision = log.revision();
         Self {
             stream,
             state: E::default(),
-            basis: Basis::default(),
+            basis: Basis { redaction: log.last_redaction(), ..Basis::default() },
             last: None,
-            erasures: log.erasures(),
+            revision,
             tail_bytes: 0,
             tail_events: 0,
             snapshot_bytes: 0,

@@ -8,7 +8,7 @@ use std::{path::Path, process::Command, time::Instant};
 use serde_json::json;
 use silica::{
     Engine,
-    commands::{Backup, Compact, Replay, Verify},
+    commands::{Backup, Compact, Forget, Replay, Verify},
 };
 use silica_core::being::Being;
 use silica_events::{
@@ -19,6 +19,7 @@ use silica_events::{
 };
 
 const EVENTS: f64 = 1_000_000.0;
+const PASSWORD: &str = "correct-horse-4711";
 const BEINGS: usize = 100;
 /// Names the home to a process that is to measure one command.
 const HOME: &str = "SILICA_BENCH_HOME";
@@ -31,12 +32,12 @@ pub async fn run(scale: f64) {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let home = folder.path().join("home");
     fill(&home, (EVENTS * scale) as u64).await;
-    for step in ["verify", "replay", "backup", "compact", "verify"] {
+    for step in ["verify", "replay", "backup", "compact", "preview", "forget", "verify"] {
         let mut child = Command::new(std::env::current_exe().expect("this program"));
         let status = child.arg("verify").env(HOME, &home).env(STEP, step).status();
         assert!(status.expect("it starts").success(), "{step} failed");
     }
-    println!("target for verify: 200,000 events a second or more, in under 250 MB");
+    println!("target for verify: 200,000 events a second or more, in under 250 MB; for forget: under 30 s");
 }
 
 async fn open(home: &Path) -> Engine {
@@ -59,6 +60,7 @@ async fn measure(home: &Path, step: &str) {
             .run(Backup::new(home.with_extension("bak")))
             .await
             .map(|done| format!("{} MB", done.bytes / 1_000_000)),
+        "preview" | "forget" => forget(&engine, step == "preview").await,
         _ => (engine.run(Compact::default()).await).map(|done| {
             format!("from {} to {} MB", done.bytes_before / 1_000_000, done.bytes_after / 1_000_000)
         }),
@@ -70,6 +72,15 @@ async fn measure(home: &Path, step: &str) {
         "{step}: {events} events in {took:.2?} with opening, {rate:.0} a second, peak memory {peak:.0} MiB; {more}"
     );
     engine.shut_down().await.expect("the engine stops");
+}
+
+/// Forgets a word that is in every hundredth turn, and counts the reports of progress.
+async fn forget(engine: &Engine, is_dry: bool) -> Result<String, silica::Error> {
+    let (listener, mut reports) = tokio::sync::mpsc::channel(1024);
+    let request = Forget::text(PASSWORD);
+    let done = engine.run_with(if is_dry { request.dry_run() } else { request }, listener).await?;
+    let reports = std::iter::from_fn(|| reports.try_recv().ok()).count();
+    Ok(format!("text in {} events, hashes in {}, {reports} reports of progress", done.events, done.related))
 }
 
 pub async fn fill(home: &Path, events: u64) {
@@ -109,6 +120,7 @@ fn turn(batch: &mut Batch<'_>, being: BeingId) -> silica::Seq {
     let (stream, turn) = (Stream::Being(being), batch.next_seq());
     let (text, cost) =
         (words(turn.0, 200), Cost { prompt_tokens: 1000, completion_tokens: 50, money_nanos: 0 });
+    let text = if (turn.0 / 14).is_multiple_of(100) { format!("{text} {PASSWORD}") } else { text };
     let (chain, surroundings) = (Chain { root: turn, hops: 0 }, Default::default());
     let message = MessageReceived {
         from: Sender::User,

@@ -405,7 +405,7 @@ fn a_destroyed_projects_file_is_removed_also_after_a_crash() {
                 assert!(rig.core().log.scan(Seq::START).flatten().any(|record| record.is::<OwnerErased>()));
                 rig.stop().await;
             }
-            assert_eq!(files(rig), own);
+            assert!(!shops.exists());
         });
     }
 }

@@ -19,6 +19,7 @@ mod embedding;
 mod every_action;
 mod faults;
 mod fixture;
+mod forget;
 mod fuzz;
 mod gate;
 mod help;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use silica_events::{
-    Batch, BeingId, CopyKind, CopyResumed, Draft, HomeCopied, Log, Owner, OwnerErased, ProjectId, Seq,
-    Stream, TimerId,
+    Batch, BeingId, CopyKind, CopyResumed, Draft, ForgottenSubject, Hash, HomeCopied, Log, Owner,
+    OwnerErased, ProjectId, Seq, Stream, TimerId,
 };
 use uuid::Uuid;
 
@@ -40,13 +40,13 @@ pub struct Pause {
 
 /// Marks a log as a copy of the home at `from`, before any engine runs on it. This holds the copy's open
 /// work, pauses its timers and returns them. The `erased` owners stay erased, even if the copy is older than
-/// the erasure.
+/// the erasure, and so do the `redacted` bodies.
 pub fn begin(
     registry: &Registry,
     log: &Log,
     how: CopyKind,
     from: &Path,
-    erased: &[Owner],
+    (erased, redacted): (&[Owner], &[(Seq, Hash)]),
 ) -> Result<Vec<TimerId>> {
     let (hooks, head) = (registry.all::<dyn CopyHooks>(), log.head());
     // An id is a log position, so the copy reuses the ids after its last event for other things.
@@ -58,6 +58,11 @@ pub fn begin(
         log.append(|batch| {
             hooks.iter().for_each(|hooks| hooks.erase(batch, owner));
             Ok::<_, Error>(batch.add(Draft::new(Stream::Engine, OwnerErased { owner })))
+        })?;
+    }
+    if !redacted.is_empty() {
+        log.append(|batch| {
+            Ok::<_, Error>(batch.add_forgotten(ForgottenSubject::Inherited, "fork", redacted))
         })?;
     }
     let pauses = hooks.iter().filter_map(|hooks| hooks.pause(log, how).transpose());

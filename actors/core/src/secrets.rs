@@ -10,20 +10,22 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     io::{self, Write},
-    ops::Deref,
+    ops::{Deref, Range},
     os::unix::fs::OpenOptionsExt,
     path::PathBuf,
+    sync::Arc,
 };
 
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use silica_events::{Masker, block_in_place};
+use silica_events::{Event, Masker, ModelEvent, Record, block_in_place};
 
-use crate::{Error, Result, text};
+use crate::{Error, Home, Result, seal, text};
 
 /// Shorter values are not masked: they would turn up in ordinary text.
-pub const SHORTEST_MASKED_CHARS: usize = 12;
+pub const SHORTEST_MASKED_CHARS: usize = 6;
+/// Local servers' manuals tell users to give these as a key. They are no secrets, and turn up in addresses.
+const DUMMY_KEYS: [&str; 6] = ["ollama", "lm-studio", "lmstudio", "no-key", "not-needed", "unused"];
 /// The prefix of every placeholder.
 pub const PLACEHOLDER_START: &str = "{{secret:";
 /// The most bytes in a stored value.
@@ -32,6 +34,30 @@ pub const LONGEST_VALUE_BYTES: usize = 16 << 10;
 /// Returns the placeholder that replaces a secret's value.
 pub fn placeholder(name: &str) -> String {
     format!("{PLACEHOLDER_START}{name}}}}}")
+}
+
+/// Whether a secret with this value is masked.
+pub fn is_masked(value: &str) -> bool {
+    value.chars().count() >= SHORTEST_MASKED_CHARS && !DUMMY_KEYS.contains(&value)
+}
+
+/// An event as a model or a caller is shown it: with its sealed code opened, and with the secrets masked that
+/// became known after it was recorded. An event that has neither is returned as it is.
+pub(crate) fn as_shown(home: &Home, masker: &Masker, record: Arc<Record>) -> Result<Arc<Record>> {
+    let Some(stored) = &record.event else { return Ok(record) };
+    let opened = seal::open_event(home, stored);
+    let masked = (!masker.is_empty()).then(|| masker.changed_event(opened.as_ref().unwrap_or(stored)));
+    let Some(mut event) = masked.transpose().map_err(Error::other)?.flatten().or(opened) else {
+        return Ok(record);
+    };
+    if let Event::Model(ModelEvent::ModelResponded(response)) = &mut event {
+        response.drop_signatures();
+    }
+    Ok(Arc::new(Record {
+        envelope: record.envelope.clone(),
+        event: Some(event),
+        is_redacted: record.is_redacted,
+    }))
 }
 
 /// A secret in the home's file.
@@ -158,16 +184,28 @@ impl Secrets {
         if !text.contains(PLACEHOLDER_START) {
             return Ok(restored);
         }
-        for (placeholder, value) in self.values_in(before) {
-            match value {
-                _ if !text.contains(&placeholder) => {}
-                Some(value) => restored = restored.replace(placeholder.as_str(), value),
-                None if before.contains(placeholder.as_str()) => {}
-                None => {
-                    return Err(Error::denied(format!(
-                        "{placeholder} stands for a secret that this file doesn't hold, and a secret can't be copied to a new place"
-                    )));
+        let line_start = |text: &str| text.rsplit('\n').next().unwrap_or_default().to_owned();
+        for (placeholder, places) in self.places_in(before).iter().filter(|(it, _)| text.contains(*it)) {
+            if places.is_empty() && before.contains(placeholder) {
+                continue;
+            }
+            let spelled = |place: &Range<usize>| {
+                Some((line_start(before.get(..place.start)?), before.get(place.clone())?))
+            };
+            let spellings: Vec<_> = places.iter().filter_map(spelled).collect();
+            let only = |lead: Option<String>| {
+                let alike = spellings.iter().filter(|(own, _)| lead.as_ref().is_none_or(|lead| lead == own));
+                let mut values: BTreeSet<&str> = alike.map(|(_, value)| *value).collect();
+                values.pop_first().filter(|_| values.is_empty())
+            };
+            let whole = std::mem::take(&mut restored);
+            for (index, part) in whole.split(placeholder.as_str()).enumerate() {
+                // A file may spell a value in several ways, and then the start of the line tells which is meant.
+                if index > 0 {
+                    let value = only(None).or_else(|| only(Some(line_start(&restored))));
+                    restored += value.ok_or_else(|| cannot_restore(placeholder, places.is_empty()))?;
                 }
+                restored += part;
             }
         }
         Ok(restored)
@@ -183,15 +221,8 @@ impl Secrets {
         let stored = known.stored.iter().map(|(name, stored)| (name, stored.value.as_str()));
         let stored = stored.chain(known.found.iter().map(|(name, value)| (name, value.as_str())));
         let mut patterns = BTreeMap::new();
-        for (name, value) in
-            variables.chain(stored).filter(|(_, value)| value.chars().count() >= SHORTEST_MASKED_CHARS)
-        {
-            // Inside JSON, a value with a quote, a backslash or a line break is spelled differently.
-            let quoted = Value::from(value).to_string();
-            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(value);
-            for spelling in [value, escaped] {
-                patterns.entry(spelling.to_owned()).or_insert_with(|| placeholder(name));
-            }
+        for (name, value) in variables.chain(stored).filter(|(_, value)| is_masked(value)) {
+            patterns.entry(value.to_owned()).or_insert_with(|| placeholder(name));
         }
         self.masker.set(patterns).map_err(|error| Error::failed(format!("can't index the secrets: {error}")))
     }
@@ -205,6 +236,17 @@ impl Secrets {
         fs::rename(&draft, &self.file)?;
         self.file.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
     }
+}
+
+fn cannot_restore(placeholder: &str, is_absent: bool) -> Error {
+    if is_absent {
+        return Error::denied(format!(
+            "{placeholder} stands for a secret that this file doesn't hold, and a secret can't be copied to a new place"
+        ));
+    }
+    Error::conflict(format!(
+        "in this file, {placeholder} stands for different texts; leave what precedes it on its line as it is"
+    ))
 }
 
 /// Refuses a name that isn't like `OPENAI_API_KEY`. The error doesn't quote it, because it may be a secret's
@@ -234,10 +276,10 @@ mod tests {
 
     #[test]
     fn long_values_are_masked_in_each_spelling_and_short_ones_are_not() {
-        let secrets = secrets(&[("KEY", "abc\"def-0123456"), ("PIN", "12345678901")]);
+        let secrets = secrets(&[("KEY", "abc\"def-0123456"), ("PIN", "12345")]);
         assert_eq!(
-            &*secrets.mask(r#"abc"def-0123456 "abc\"def-0123456" 12345678901"#),
-            r#"{{secret:KEY}} "{{secret:KEY}}" 12345678901"#
+            &*secrets.mask(r#"abc"def-0123456 "abc\"def-0123456" 12345"#),
+            r#"{{secret:KEY}} "{{secret:KEY}}" 12345"#
         );
     }
 
@@ -259,5 +301,8 @@ mod tests {
             silica_events::ErrorCode::Denied
         );
         assert_eq!(secrets.restore("{{secret:OTHER}}", "").unwrap(), "{{secret:OTHER}}");
+        let both = "url=sk%2D0123456789abcdef\nkey=sk-0123456789abcdef";
+        assert_eq!(secrets.restore(&secrets.mask(both), both).unwrap(), both);
+        assert!(secrets.restore("other={{secret:KEY}}", both).is_err());
     }
 }

@@ -6,6 +6,7 @@ pub mod contributor;
 pub mod conversation;
 pub mod database;
 pub mod defaults;
+pub mod forget;
 pub mod knowledge;
 pub mod memory;
 pub mod notes;
@@ -29,4 +30,5 @@ pub fn register(registry: &mut Registry) {
     database::register(registry);
     conversation::register(registry);
     search::register(registry);
+    forget::register(registry);
 }

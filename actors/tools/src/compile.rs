@@ -36,6 +36,7 @@ impl Tool for Compile {
     fn spec(&self) -> Spec {
         Spec::new("compile", "Change your own behaviour with JavaScript. The help page `scripts` says how.")
             .keywords("class callback hook evolve yourself behavio klasse")
+            .sealed(&["code"])
     }
 
     fn crash_kind(&self, arguments: &Arguments) -> CrashKind {

@@ -26,6 +26,7 @@ actions! {
 pub(crate) fn spec() -> Spec {
     Spec::new("permission", "See what a being may do, and manage the ACL that applies to beings.")
         .curator_only()
+        .sealed(&["code"])
         .keywords("permission permit allow deny denied acl rule access right forbid")
 }
 

@@ -10,7 +10,13 @@ mod progress;
 pub(crate) mod rebuild;
 mod replay;
 
-pub use self::{decision::Decided, diff::Difference, format::Format, progress::Progress, replay::Replayed};
+pub use self::{
+    decision::Decided,
+    diff::Difference,
+    format::Format,
+    progress::Progress,
+    replay::{Forgetting, Replayed},
+};
 pub(crate) use self::{
     progress::ProgressReporter,
     replay::{replay, request_body},

@@ -56,8 +56,13 @@ impl<'a> Rebuilder<'a> {
         let mut rebuilder =
             Self { core, depth, open: HashMap::new(), deferred: Vec::new(), found: Rebuilt::default() };
         let mut bytes = 0;
-        // The engine's own stream is a record only: no state is made from it.
-        for stream in core.log.streams()?.into_iter().filter(|&stream| stream != Stream::Engine) {
+        // These streams are records only: no state is made from them.
+        for stream in core
+            .log
+            .streams()?
+            .into_iter()
+            .filter(|stream| !matches!(stream, Stream::Engine | Stream::Forgotten))
+        {
             if bytes < MEMORY_BUDGET_BYTES {
                 bytes += rebuilder.open(stream)?;
             } else {

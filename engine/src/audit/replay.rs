@@ -9,7 +9,10 @@ use silica_core::{
     gate,
     prompt::{self, Records},
 };
-use silica_events::{Hash, Log, ModelRequested, PermissionDecided, Seq};
+use silica_events::{
+    Forgotten, ForgottenSubject, Hash, ModelRequested, Payload, PermissionDecided, PromptMasked, Record, Seq,
+    Timestamp,
+};
 
 use super::{
     ProgressReporter,
@@ -26,7 +29,7 @@ const MAX_CHAINS: usize = 4096;
 pub struct Replayed {
     /// How many events were checked.
     pub checked: u64,
-    /// How many of them have an erased body.
+    /// How many of them have a body that was erased, in whole or in part.
     pub erased: u64,
     /// Entities that were rebuilt.
     pub entities: u64,
@@ -36,6 +39,24 @@ pub struct Replayed {
     pub requests: u64,
     /// Model requests that could not be, because a part of them was erased.
     pub erased_requests: u64,
+    /// Permission decisions that could not be made again, because a part of their inputs was forgotten.
+    pub erased_decisions: u64,
+    /// Each forgetting, oldest first.
+    pub forgotten: Vec<Forgetting>,
+}
+
+/// The record of a forgetting.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Forgetting {
+    /// Its `forgotten` event, which lists the positions.
+    pub event: Seq,
+    /// When it happened.
+    pub time: Timestamp,
+    /// What was forgotten.
+    pub subject: ForgottenSubject,
+    /// How many bodies were replaced.
+    pub bodies: usize,
 }
 
 pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Replayed> {
@@ -48,17 +69,24 @@ pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Rep
         let record = record?;
         let seq = record.seq();
         replayed.checked += 1;
-        replayed.erased += u64::from(record.event.is_none());
+        replayed.erased += u64::from(record.event.is_none() || record.is_redacted);
         reporter.reach(seq.0);
         entities.see(&record);
         if let Some(PermissionDecided { decision, inputs, .. }) = record.get() {
             let again = gate::decide(inputs);
-            if again != *decision {
+            if again == *decision {
+                replayed.decisions += 1;
+            } else if record.is_redacted {
+                replayed.erased_decisions += 1;
+            } else {
                 return Err(Error::failed(format!(
                     "event {seq} records {decision:?}, but its inputs give {again:?}"
                 )));
             }
-            replayed.decisions += 1;
+        }
+        if let Some(Forgotten { subject, bodies, .. }) = record.get() {
+            let (time, subject, bodies) = (record.time(), *subject, bodies.len());
+            replayed.forgotten.push(Forgetting { event: seq, time, subject, bodies });
         }
         if let Some(request) = record.get::<ModelRequested>() {
             let lists = match request.base.and_then(|base| chains.remove(&base)) {
@@ -69,10 +97,9 @@ pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Rep
                 None => Lists::of(&core.log, seq)?,
             };
             records.next_prompt();
-            match Hash::of(&encode(request, &lists, &mut records)?) == request.hash {
-                true => replayed.requests += 1,
-                false if records.any_erased() => replayed.erased_requests += 1,
-                false => return Err(wrong_hash(seq)),
+            match rebuild(core, &record, request, &lists, &mut records)? {
+                (_, true) => replayed.requests += 1,
+                (_, false) => replayed.erased_requests += 1,
             }
             if chains.len() >= MAX_CHAINS {
                 chains.clear();
@@ -85,25 +112,30 @@ pub(crate) fn replay(core: &Core, reporter: &mut ProgressReporter) -> Result<Rep
 }
 
 /// The body of a recorded request, and whether it has the recorded hash.
-pub(crate) fn request_body(log: &Log, seq: Seq) -> Result<(Vec<u8>, bool)> {
-    let record = log.record(seq)?;
+pub(crate) fn request_body(core: &Core, seq: Seq) -> Result<(Vec<u8>, bool)> {
+    let record = core.log.record(seq)?;
     let kind = record.envelope.kind;
     let request = record
         .get()
         .ok_or_else(|| Error::invalid(format!("event {seq} is a {kind}, not a model_requested")))?;
-    let mut records = Records::new(log.clone());
-    let body = encode(request, &Lists::of(log, seq)?, &mut records)?;
+    rebuild(core, &record, request, &Lists::of(&core.log, seq)?, &mut Records::new(core.log.clone()))
+}
+
+/// Joins a request again, and fails if it differs from the record without a reason. A request that was masked
+/// differs once its secret or the key to its code is gone.
+fn rebuild(
+    core: &Core,
+    record: &Record,
+    request: &ModelRequested,
+    lists: &Lists,
+    stored: &mut Records,
+) -> Result<(Vec<u8>, bool)> {
+    let was_masked = core.log.envelope(record.seq().next()).is_ok_and(|next| next.kind == PromptMasked::KIND);
+    let records = if was_masked { &mut Records::as_shown(core) } else { stored };
+    let body = silica_models::encode(&request.parameters, &prompt::join(lists, records)?);
     let exact = Hash::of(&body) == request.hash;
-    if !exact && !records.any_erased() {
-        return Err(wrong_hash(seq));
+    if exact || was_masked || record.is_redacted || records.any_erased() {
+        return Ok((body, exact));
     }
-    Ok((body, exact))
-}
-
-fn encode(request: &ModelRequested, lists: &Lists, records: &mut Records) -> Result<Vec<u8>> {
-    Ok(silica_models::encode(&request.parameters, &prompt::join(lists, records)?))
-}
-
-fn wrong_hash(request: Seq) -> Error {
-    Error::failed(format!("the parts of request {request} don't give the hash that it records"))
+    Err(Error::failed(format!("the parts of request {} don't give the hash that it records", record.seq())))
 }

@@ -7,7 +7,7 @@ use silica_events::Seq;
 
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
-    doctor, events, history, inbox, init, mcp, notify, parse, secret, serve, usage, work,
+    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -96,6 +96,8 @@ pub enum Command {
     },
     #[command(flatten)]
     History(history::Action),
+    /// Erase a turn, a conversation, a memory or a piece of text for good
+    Forget(forget::Arguments),
     /// Choose a model
     Init(init::Arguments),
     /// Read and change settings

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use silica_events::{Hash, Seq};
+use silica_events::{ForgottenSubject, Hash, Seq};
 
 use super::{
     Outcome, Session, Style, To, audit_queries,
@@ -10,7 +10,7 @@ use super::{
     parse, plain, progress,
 };
 use crate::{
-    audit::{Format, Replayed},
+    audit::{Forgetting, Format, Replayed},
     commands::{Replay, Report, ShowPrompt, Verified, Verify},
 };
 
@@ -122,6 +122,18 @@ fn replayed(found: &Replayed) -> String {
         let (events, requests) =
             (count(found.erased, "event"), count(found.erased_requests, "more model request"));
         text += &format!("\nErased: the bodies of {events}, without which {requests} can't be joined.");
+    }
+    for Forgetting { event, time, subject, bodies } in &found.forgotten {
+        let what = match subject {
+            ForgottenSubject::Turn(turn) => format!("turn {turn}"),
+            ForgottenSubject::Conversation(id) => format!("conversation-{id}"),
+            ForgottenSubject::Memory(id) => format!("memory-{id}"),
+            ForgottenSubject::Project(id) => format!("the name of {id}"),
+            ForgottenSubject::Inherited => "what the original home forgot".to_owned(),
+            _ => "a text".to_owned(),
+        };
+        let (time, bodies) = (output::local_time(*time), count(*bodies, "event"));
+        text += &format!("\nForgotten at {time}: {what}, in {bodies}. Event {event} lists them.");
     }
     text
 }

@@ -10,7 +10,7 @@ use silica_models::{USUAL_PROVIDERS, UsualProvider};
 use super::{
     Failure, Outcome, Session, Style, To, doctor,
     input::{self, variable},
-    output, secret,
+    output,
 };
 use crate::commands::{Condition, Doctor, Init, Initialised, ListModels, SecretValue};
 
@@ -100,7 +100,7 @@ impl Arguments {
                 .ok_or_else(|| Error::not_found("the variable that --key-env names is not set"))?;
             init.key = Some(SecretValue(value));
         } else if key_stdin {
-            init.key = Some(secret::read("Key (not shown): ").await?);
+            init.key = Some(input::secret("Key (not shown): ").await?);
         }
         if guided {
             ask_key(&mut init, usual).await?;
@@ -203,7 +203,7 @@ async fn ask_key(init: &mut Init, usual: Option<&UsualProvider>) -> Outcome {
         output::hint("The key from the environment will be stored in the home.");
     } else {
         init.key =
-            Some(secret::read("Key (not shown; Enter for none): ").await?).filter(|key| !key.0.is_empty());
+            Some(input::secret("Key (not shown; Enter for none): ").await?).filter(|key| !key.0.is_empty());
     }
     Ok(())
 }

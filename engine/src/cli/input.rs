@@ -15,6 +15,7 @@ use silica_core::{Error, Result};
 use tokio::sync::oneshot;
 
 use super::output::{Style, To};
+use crate::commands::SecretValue;
 
 const LONGEST_TEXT_BYTES: u64 = 16 << 20;
 /// The thread that waits for an answer checks this often whether it was cancelled.
@@ -127,6 +128,15 @@ pub fn variable(name: &str) -> Option<String> {
 
 pub async fn is_dir(path: &Path) -> bool {
     tokio::fs::metadata(path).await.is_ok_and(|found| found.is_dir())
+}
+
+/// Reads a value from a hidden prompt, or all of stdin if that is not a terminal.
+pub async fn secret(prompt: &str) -> Result<SecretValue> {
+    Ok(SecretValue(if io::stdin().is_terminal() {
+        hidden_answer(prompt).await.unwrap_or_default()
+    } else {
+        text(Path::new("-")).await?
+    }))
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ mod diagnostics;
 mod doctor;
 mod events;
 mod failure;
+mod forget;
 mod history;
 mod inbox;
 mod init;
@@ -147,6 +148,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Approvals { action } => action.unwrap_or_default().run(session).await,
         Command::Events(events) => events.run(session).await,
         Command::Audit { action } => action.run(session).await,
+        Command::Forget(forget) => forget.run(session).await,
         Command::History(action) => action.run(session).await,
     }
 }

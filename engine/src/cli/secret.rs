@@ -1,14 +1,9 @@
 //! `silica secret` stores, lists and removes secrets.
 
-use std::{
-    io::{self, IsTerminal},
-    path::Path,
-};
-
 use silica_core::secrets::{SHORTEST_MASKED_CHARS, check_name};
 
-use super::{Failure, Outcome, Session, input, output, table::cell};
-use crate::commands::{ListSecrets, RemoveSecret, SecretValue, SetSecret};
+use super::{Failure, Outcome, Session, forget, input, output, table::cell};
+use crate::commands::{ListSecrets, RemoveSecret, SetSecret};
 
 #[derive(Default, clap::Subcommand)]
 pub enum Action {
@@ -57,26 +52,20 @@ impl Action {
     }
 }
 
-async fn set(Session { engine, out, .. }: &Session, name: String, hosts: Vec<String>) -> Outcome {
+async fn set(session: &Session, name: String, hosts: Vec<String>) -> Outcome {
     check_name(&name)?;
-    let value = read(&format!("Value of {name} (not shown): ")).await?;
-    let set = engine.run(SetSecret { name, value, hosts: (!hosts.is_empty()).then_some(hosts) }).await?;
+    let value = input::secret(&format!("Value of {name} (not shown): ")).await?;
+    let hosts = (!hosts.is_empty()).then_some(hosts);
+    let set = session.engine.run(SetSecret { name, value: value.clone(), hosts }).await?;
     if !set.masked {
-        let warning =
-            format!("It has fewer than {SHORTEST_MASKED_CHARS} characters, so it is not masked in text.");
+        let warning = format!(
+            "It has fewer than {SHORTEST_MASKED_CHARS} characters or is a well-known stand-in, so it is not masked in text."
+        );
         output::warn(&warning);
     }
     if set.outranked {
         output::warn(&format!("The variable {} is set too, and is used instead.", set.name));
     }
-    out.value(&set, |set| format!("Stored {}.", set.name))
-}
-
-/// Reads a value from a hidden prompt, or all of stdin if that is not a terminal.
-pub async fn read(prompt: &str) -> Outcome<SecretValue> {
-    Ok(SecretValue(if io::stdin().is_terminal() {
-        input::hidden_answer(prompt).await.unwrap_or_default()
-    } else {
-        input::text(Path::new("-")).await?
-    }))
+    session.out.value(&set, |set| format!("Stored {}.", set.name))?;
+    if set.masked { forget::offer(session, value).await } else { Ok(()) }
 }

@@ -10,6 +10,7 @@ use silica_core::{
         question::{self, Remember, Response},
         resource, scope,
     },
+    seal,
 };
 use silica_events::{
     Access, Answerer, ApprovalReason, GrantAdded, Grantee, Permission, PermissionType, Record, Seq, Stream,
@@ -103,7 +104,7 @@ impl Approval {
         let called = core.log.record(asked.call)?;
         let (tool, arguments) = called
             .get::<ToolCalled>()
-            .map(|called| (called.tool.clone(), called.arguments.to_value()))
+            .map(|called| (called.tool.clone(), seal::open_json(&core.home, &called.arguments).to_value()))
             .unwrap_or_default();
         let Permission { permission_type, resource, access } = asked.request.clone();
         Ok(Self {
@@ -119,7 +120,7 @@ impl Approval {
             call: asked.call,
             tool,
             arguments,
-            detail: asked.detail.clone(),
+            detail: asked.detail.as_ref().map(|detail| seal::open_text(&core.home, detail).into_owned()),
             repeats: if let Some(ApprovalReason::Repeats(call)) = asked.demand { Some(call) } else { None },
             can_remember,
             covers: can_remember

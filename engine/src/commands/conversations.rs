@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result, USER,
-    being::{self, Being, conversation::turn_of},
+    being::{self, conversation::turn_of},
     directory::Directory,
     text,
 };
@@ -19,7 +19,7 @@ use silica_features::{
     search::{self, Collection, EntryView},
 };
 
-use super::{Cancel, Command, Context, ask, history};
+use super::{Command, Context, Forget, ask, history};
 
 const USUAL_LISTED: usize = 500;
 const USUAL_HITS: usize = 20;
@@ -335,7 +335,8 @@ impl Command for ExportConversation {
     }
 }
 
-/// Stops a conversation's turns, erases what was said and done in it, and takes it off the list.
+/// Stops a conversation's turns, forgets what was said in it, and takes it off the list. The memories, notes and
+/// cards that it made stay.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DeleteConversation {
@@ -361,22 +362,7 @@ impl Command for DeleteConversation {
     async fn run(self, context: &Context<()>) -> Result<DeletedConversation> {
         let core = &context.core;
         let listing = find(core, self.being.as_deref(), &self.conversation)?;
-        let (id, being) = (listing.id(), core.entity::<Being>(listing.being));
-        // The newest turn is stopped first, so that none starts in place of another.
-        while let Some(turn) = being.read(|being| being.turns_in(id).next_back().map(|turn| turn.id))? {
-            match (Cancel { turn }).run(context).await {
-                Err(error) if core.log.work(turn).is_some() => return Err(error),
-                _ => {}
-            }
-        }
-        being.decide_now(|being, batch| match being.turns_in(id).next() {
-            Some(turn) => {
-                Err(Error::conflict(format!("{id} was just sent the message {}; try again", turn.id)))
-            }
-            None => {
-                Conversations::delete(batch, &listing);
-                Ok(DeletedConversation { id })
-            }
-        })
+        let (id, context) = (listing.id(), Context::new(core.clone(), context.channel.clone(), None));
+        Forget::conversation(id).keep_work().run(&context).await.map(|_| DeletedConversation { id })
     }
 }

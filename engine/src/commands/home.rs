@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Lifecycle, Result, blocking::blocking_caught};
+use silica_core::{Result, blocking::blocking_caught};
 use silica_events::{Seq, TimerId};
 use tokio::sync::mpsc;
 
@@ -159,12 +159,8 @@ impl Command for Compact {
                 reporter.reach(steps / 2);
             })?)
         });
-        let (done, core) = (done.await?, &context.core);
-        for hooks in core.registry().all::<dyn Lifecycle>() {
-            hooks.scrub(core).await?;
-        }
-        let failed = |error| Error::failed(format!("a snapshot with erased content may remain: {error}"));
-        blocking(core, move |core| core.entities().snapshots().scrub(&core.log).map_err(failed)).await?;
+        let done = done.await?;
+        silica_features::forget::scrub(&context.core).await?;
         let silica_events::log::Compacted { events, removed, bytes_before, bytes_after } = done;
         Ok(Compacted { events, removed, bytes_before, bytes_after })
     }

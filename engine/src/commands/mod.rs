@@ -14,6 +14,7 @@ mod context;
 mod conversations;
 mod doctor;
 mod events;
+mod forget;
 mod history;
 mod home;
 mod inbox;
@@ -65,6 +66,7 @@ pub use self::{
     },
     doctor::{Condition, Doctor, Finding},
     events::{EventFilter, EventPage, EventView, ListEvents, Subscribe},
+    forget::{ErasedEvent, Forget, Forgot},
     history::{CallMade, Conversation, Exchange, History, Round},
     home::{BackedUp, Backup, Compact, Compacted, Fork, NewHome, Restore, ResumeCopy, Resumed},
     inbox::{ListNotices, MarkAllRead, MarkRead, Notice},
@@ -208,6 +210,7 @@ pub(crate) const METHODS: &[Method] = &[
     method::<Undo>(),
     method::<LastChange>(),
     method::<ShowDiff>(),
+    method::<Forget>(),
     method::<Fork>(),
     method::<Backup>(),
     method::<Restore>(),

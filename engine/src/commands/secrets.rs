@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use silica_core::{
     Error, Result,
     gate::resource,
-    secrets::{SHORTEST_MASKED_CHARS, Stored},
+    secrets::{Stored, is_masked},
 };
 use silica_events::PermissionType;
 
@@ -69,7 +69,7 @@ impl Command for SetSecret {
             };
             core.secrets.set(&name, Some(Stored { value: value.to_owned(), hosts }))?;
             let outranked = core.secrets.value(&name).as_deref() != Some(value);
-            Ok(SecretSet { name, masked: value.chars().count() >= SHORTEST_MASKED_CHARS, outranked })
+            Ok(SecretSet { name, masked: is_masked(value), outranked })
         })
         .await
     }

@@ -106,7 +106,7 @@ fn line(core: &Core, envelope: &Envelope) -> Result<EventLine> {
     let is_small = envelope.body_bytes <= MAX_READ_BYTES;
     let record = match is_small {
         true => core.log.record(envelope.seq)?,
-        false => silica_events::Record { envelope: envelope.clone(), event: None }.into(),
+        false => silica_events::Record { envelope: envelope.clone(), event: None, is_redacted: false }.into(),
     };
     let event = EventView::of(core, &record)?;
     let gist = match is_small {

@@ -49,9 +49,9 @@ pub(crate) fn fork(
         })?;
     }
     rewind(core, head, &root, &mut warnings, reporter)?;
-    let (head_hash, erased) = (exported.head_hash, &exported.erased);
+    let (head_hash, erased, redacted) = (exported.head_hash, &exported.erased, &exported.redacted);
     staged.finish(
-        &Source { how: CopyKind::Fork, root: core.home.root(), head, head_hash, erased },
+        &Source { how: CopyKind::Fork, root: core.home.root(), head, head_hash, erased, redacted },
         files,
         warnings,
         reporter,

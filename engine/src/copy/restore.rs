@@ -39,7 +39,7 @@ pub(crate) fn restore(path: &Path, dir: &Path, reporter: &mut ProgressReporter) 
     let mut warnings = Warnings::default();
     manifest.left_out.iter().for_each(|name| warnings.add(Path::new(name), "the backup was made without it"));
     let Manifest { home, head, head_hash, files, .. } = manifest;
-    let source = Source { how: CopyKind::Restore, root: &home, head, head_hash, erased: &[] };
+    let source = Source { how: CopyKind::Restore, root: &home, head, head_hash, erased: &[], redacted: &[] };
     staged
         .finish(&source, files, warnings, reporter)
         .map_err(|error| Error { code: error.code, ..unusable(error.message) })

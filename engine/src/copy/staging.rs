@@ -47,6 +47,8 @@ pub struct Source<'a> {
     pub head_hash: Hash,
     /// Owners whose erasure lies after `head`.
     pub erased: &'a [Owner],
+    /// Bodies whose redaction lies after `head`.
+    pub redacted: &'a [(Seq, Hash)],
 }
 
 /// A home that is being built. Dropping it before it is finished leaves the target as it was.
@@ -96,7 +98,13 @@ impl StagedHome {
         reporter: &mut ProgressReporter,
     ) -> Result<NewHome> {
         let log = Log::open(&self.root().join("log"), Options::default())?;
-        let paused_timers = copy::begin(&wiring::registry(), &log, source.how, source.root, source.erased)?;
+        let paused_timers = copy::begin(
+            &wiring::registry(),
+            &log,
+            source.how,
+            source.root,
+            (source.erased, source.redacted),
+        )?;
         reporter.begin("verifying", log.head().0);
         log.verify(&mut |record, _| reporter.reach(record.seq().0))?;
         let is_held = |kind| matches!(kind, WorkKind::Turn | WorkKind::Call);

@@ -23,7 +23,7 @@ macro_rules! family {
                 kind: <$body as $crate::Payload>::KIND,
                 name: $name,
                 erasable: family!(@erasable $retention),
-                decode: |bytes| $crate::codec::decode::<$body>(bytes).map(Into::into),
+                decode: |bytes| $crate::codec::decode_body::<$body>(bytes).map(Into::into),
                 #[cfg(test)]
                 sample: |sampler| <$body as serde::Deserialize>::deserialize(sampler).map(Into::into),
             },)*];

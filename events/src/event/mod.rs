@@ -7,7 +7,11 @@ mod frozen;
 #[cfg(test)]
 mod sampler;
 
-use std::{fmt, str::FromStr};
+use std::{
+    cell::{Cell, RefCell},
+    fmt,
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +113,37 @@ families! {
     database::DatabaseEvent as Database,
     notification::NotificationEvent as Notification,
     script::ScriptEvent as Script,
+    redaction::RedactionEvent as Redaction,
+}
+
+impl Event {
+    /// This event with some of its strings and byte strings replaced, or `None` if `replace` changed none. It
+    /// is given each one of two bytes or more. A [`JsonText`](crate::JsonText) is one string, and must stay JSON.
+    pub fn map_texts(
+        &self,
+        replace: impl FnMut(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<Option<Self>, CodecError> {
+        let (replace, changed) = (RefCell::new(replace), Cell::new(false));
+        let body = self.encode_with(&|text| {
+            replace.borrow_mut()(text).filter(|new| new != text).inspect(|_| changed.set(true))
+        })?;
+        changed.get().then(|| self.kind().decode(&body)).transpose()
+    }
+
+    /// Whether the event has any string or byte string of two bytes or more.
+    pub fn has_text(&self) -> Result<bool, CodecError> {
+        Ok(self.encode_noting_text()?.1)
+    }
+
+    /// Encodes the body, and tells whether it has any text.
+    pub(crate) fn encode_noting_text(&self) -> Result<(Vec<u8>, bool), CodecError> {
+        let has_text = Cell::new(false);
+        let body = self.encode_with(&|_| {
+            has_text.set(true);
+            None
+        })?;
+        Ok((body, has_text.get()))
+    }
 }
 
 mod request;

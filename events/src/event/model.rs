@@ -116,6 +116,15 @@ pub struct ModelResponded {
     pub cost: Cost,
 }
 
+impl ModelResponded {
+    /// Drops the signed and encrypted form of the reasoning, which can't be changed with the rest.
+    pub fn drop_signatures(&mut self) {
+        if let Some(verbatim) = self.reasoning.as_mut().and_then(|reasoning| reasoning.verbatim.as_mut()) {
+            *verbatim = JsonText::empty_object();
+        }
+    }
+}
+
 /// Why a model call failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

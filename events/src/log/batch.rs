@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     LogError, MAX_BATCH_BYTES, MAX_BODY_BYTES,
+    pack::BodyFile,
     tables::{Change, Tables},
 };
 use crate::{Draft, Envelope, Hash, Masker, Owner, Record, Seq, Stream, Timestamp, Work, codec};
@@ -17,8 +18,8 @@ pub(super) struct StagedEvent {
     pub hash: Hash,
     /// `None` if the body is already in its own file, or is dropped.
     pub body: Option<Vec<u8>>,
-    /// Whether the body was erased, so that only its hash is stored.
-    pub is_dropped: bool,
+    /// The file of a large body. An event with neither was erased, and only its body's hash is stored.
+    pub file: Option<BodyFile>,
     pub changes: Vec<Change>,
     pub ends_batch: bool,
 }
@@ -27,6 +28,8 @@ pub(super) struct StagedEvent {
 pub struct Batch<'a> {
     before: &'a Tables,
     masker: Masker,
+    /// Only the test of the frozen format turns this off.
+    pub(super) is_salted: bool,
     now: Timestamp,
     cause: Option<Seq>,
     next_seq: Seq,
@@ -44,6 +47,7 @@ impl<'a> Batch<'a> {
         Self {
             before,
             masker,
+            is_salted: true,
             now,
             cause: None,
             next_seq: before.head.next(),
@@ -112,7 +116,11 @@ impl Batch<'_> {
         self.track_work(seq, &changes)?;
         let masked =
             self.masker.mask_event(event).map_err(|error| LogError::Unstorable(error.to_string()))?;
-        let (event, body) = masked.into_inner();
+        let (event, mut body, has_text) = masked;
+        self.check_size(&body)?;
+        if has_text && self.is_salted {
+            codec::add_salt(&mut body);
+        }
         let kind = event.kind();
         let previous = self.stream_heads.insert(stream, seq);
         let envelope = Envelope {
@@ -123,16 +131,16 @@ impl Batch<'_> {
             time: self.now,
             cause,
             owner: if kind.is_erasable() { owner } else { Owner::Engine },
-            body_bytes: self.check_size(&body)?,
+            body_bytes: body.len() as u32,
             body_hash: Hash::of(&body),
             chain: self.staged.last().map_or(self.before.head_hash, |last| last.hash),
         };
         let hash = envelope.hash();
         self.staged.push(StagedEvent {
-            record: Arc::new(Record { envelope, event: Some(event) }),
+            record: Arc::new(Record { envelope, event: Some(event), is_redacted: false }),
             hash,
+            file: BodyFile::of(&body, self.is_salted),
             body: Some(body),
-            is_dropped: false,
             changes,
             ends_batch: false,
         });
@@ -153,14 +161,14 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn check_size(&mut self, body: &[u8]) -> Result<u32, LogError> {
+    fn check_size(&mut self, body: &[u8]) -> Result<(), LogError> {
         self.body_bytes += body.len();
         for (bytes, limit) in [(body.len(), MAX_BODY_BYTES), (self.body_bytes, MAX_BATCH_BYTES)] {
             if bytes > limit {
                 return Err(LogError::TooLarge { bytes, limit });
             }
         }
-        Ok(body.len() as u32)
+        Ok(())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
+use parking_lot::{Mutex, MutexGuard};
+
 use crate::Seq;
 
 /// Values that each cover a range of events, keyed by the range's last position.
@@ -13,6 +15,8 @@ pub(super) struct Cache<T> {
     old: BTreeMap<Seq, Slot<T>>,
     young_bytes: usize,
     generation_bytes: usize,
+    /// How often the cache was cleared. A value that was read before the last time is not inserted.
+    clears: u64,
 }
 
 struct Slot<T> {
@@ -23,11 +27,39 @@ struct Slot<T> {
 
 impl<T> Cache<T> {
     pub fn new(bytes: usize) -> Self {
-        Self { young: BTreeMap::new(), old: BTreeMap::new(), young_bytes: 0, generation_bytes: bytes / 2 }
+        Self {
+            young: BTreeMap::new(),
+            old: BTreeMap::new(),
+            young_bytes: 0,
+            generation_bytes: bytes / 2,
+            clears: 0,
+        }
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self { clears: self.clears + 1, ..Self::new(self.generation_bytes * 2) };
+    }
+
+    /// Returns the value that covers `seq`, or else reads it, outside the lock, with its range and its size.
+    pub fn get_or_read<E>(
+        cache: &Mutex<Self>,
+        seq: Seq,
+        read: impl FnOnce() -> Result<(Seq, Seq, usize, Arc<T>), E>,
+    ) -> Result<Arc<T>, E> {
+        let mut locked = cache.lock();
+        if let Some(value) = locked.get(seq) {
+            return Ok(value);
+        }
+        let clears = locked.clears;
+        let (first, last, bytes, value) = MutexGuard::unlocked(&mut locked, read)?;
+        if locked.clears == clears {
+            locked.insert(first, last, bytes, value.clone());
+        }
+        Ok(value)
     }
 
     /// The value that covers `seq`.
-    pub fn get(&mut self, seq: Seq) -> Option<Arc<T>> {
+    fn get(&mut self, seq: Seq) -> Option<Arc<T>> {
         if let Some((_, slot)) = covering(&self.young, seq) {
             return Some(slot.value.clone());
         }
@@ -37,7 +69,7 @@ impl<T> Cache<T> {
         Some(value)
     }
 
-    pub fn insert(&mut self, first: Seq, last: Seq, bytes: usize, value: Arc<T>) {
+    fn insert(&mut self, first: Seq, last: Seq, bytes: usize, value: Arc<T>) {
         if bytes > self.generation_bytes {
             return;
         }

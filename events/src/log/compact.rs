@@ -13,8 +13,8 @@ use crate::{Owner, Record, Seq};
 
 /// Commits are blocked while the last events are copied: at most this many, unless `MAX_ROUNDS` of copying
 /// didn't catch up that far.
-const LAST_EVENTS: u64 = 1024;
-const MAX_ROUNDS: usize = 4;
+pub(super) const LAST_EVENTS: u64 = 1024;
+pub(super) const MAX_ROUNDS: usize = 4;
 
 /// The result of a compaction.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,13 +80,24 @@ fn rewrite(disk: &Disk, erased: &[Owner], progress: &mut dyn FnMut(Seq)) -> Resu
     Ok((through.0, removed))
 }
 
-fn stage(disk: &Disk, pack: &Pack, stored: &StoredEvent, is_erased: bool) -> Result<StagedEvent, LogError> {
-    let is_external = is_erased || matches!(stored.location, BodyLocation::File);
+/// An event as it is copied to a new store. A large body stays in its file.
+pub(super) fn stage(
+    disk: &Disk,
+    pack: &Pack,
+    stored: &StoredEvent,
+    is_erased: bool,
+) -> Result<StagedEvent, LogError> {
+    let (body, file) = match stored.location {
+        _ if is_erased => (None, None),
+        BodyLocation::File(file) => (None, Some(file)),
+        _ => (Some(disk.body(pack, stored)?.into_owned()), None),
+    };
+    let record = Record { envelope: stored.envelope.clone(), event: None, is_redacted: stored.is_redacted };
     Ok(StagedEvent {
-        record: Arc::new(Record { envelope: stored.envelope.clone(), event: None }),
+        record: Arc::new(record),
         hash: stored.hash,
-        body: if is_external { None } else { Some(disk.body(pack, stored)?.into_owned()) },
-        is_dropped: is_erased,
+        body,
+        file,
         changes: stored.changes.clone(),
         ends_batch: stored.ends_batch,
     })

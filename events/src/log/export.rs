@@ -7,7 +7,9 @@ use std::{path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Log, LogError, MAX_BATCH_BYTES, batch::StagedEvent, rewriter::Rewriter, tables::Change};
+use super::{
+    Log, LogError, MAX_BATCH_BYTES, batch::StagedEvent, pack::BodyFile, rewriter::Rewriter, tables::Change,
+};
 use crate::{Envelope, Hash, Owner, Record, Seq, codec};
 
 /// A chunk ends with the first batch that takes it past this size.
@@ -32,6 +34,8 @@ pub struct Exported {
     pub head_hash: Hash,
     /// The owners whose bodies were left out. They may have been erased after `head`.
     pub erased: Vec<Owner>,
+    /// The replaced bodies, with their hashes, if the `forgotten` events that list them may lie after `head`.
+    pub redacted: Vec<(Seq, Hash)>,
 }
 
 impl Log {
@@ -61,12 +65,15 @@ impl Log {
         drop(state);
         let (head, disk) = (self.end_of_batch(through.unwrap_or(head))?, &self.shared().disk);
         let (mut chunk, mut bytes, mut head_hash) = (Vec::new(), 0, Hash::default());
+        let (mut redacted, lacks_records) = (Vec::new(), head < self.last_redaction());
         disk.walk(Seq::START, head, |pack, stored| {
             let (envelope, seq) = (stored.envelope.clone(), stored.envelope.seq);
             if std::mem::replace(&mut head_hash, stored.hash) != envelope.chain {
                 return Err(LogError::damaged(seq, "it doesn't hold the hash of the event before it").into());
             }
             let body = (!erased.contains(&envelope.owner)).then(|| disk.body(pack, stored)).transpose()?;
+            let replaced = body.as_ref().filter(|_| stored.is_redacted && lacks_records);
+            redacted.extend(replaced.map(|body| (seq, Hash::of(body))));
             bytes += size_of::<ExportedEvent>() + body.as_ref().map_or(0, |body| body.len());
             let (changes, ends_batch) = (stored.changes.clone(), stored.ends_batch);
             chunk.push(ExportedEvent { envelope, changes, ends_batch, body: body.map(Into::into) });
@@ -77,7 +84,7 @@ impl Log {
             }
             Ok::<_, E>(())
         })?;
-        Ok(Exported { head, head_hash, erased: erased.into_iter().collect() })
+        Ok(Exported { head, head_hash, erased: erased.into_iter().collect(), redacted })
     }
 }
 
@@ -90,7 +97,8 @@ impl Import {
         Rewriter::create(folder).map(Self)
     }
 
-    /// Adds the next chunk. Fails unless its events continue the chain and its bodies match their hashes.
+    /// Adds the next chunk. Fails unless its events continue the chain. A body that doesn't match its hash
+    /// is taken for one that a forgetting replaced.
     pub fn add(&mut self, chunk: &[u8]) -> Result<(), LogError> {
         let unreadable =
             |error| LogError::damaged(self.head().0.next(), format!("it is unreadable: {error}"));
@@ -99,12 +107,11 @@ impl Import {
             let fits = |body: &Vec<u8>| {
                 body.len() == envelope.body_bytes as usize && Hash::of(body) == envelope.body_hash
             };
-            if !body.as_ref().is_none_or(fits) {
-                return Err(LogError::damaged(self.head().0.next(), "its body doesn't match its hash"));
-            }
-            let (hash, is_dropped) = (envelope.hash(), body.is_none());
-            let record = Arc::new(Record { envelope, event: None });
-            self.0.add(StagedEvent { record, hash, body, is_dropped, changes, ends_batch })?;
+            let (hash, is_redacted) = (envelope.hash(), !body.as_ref().is_none_or(fits));
+            // A body from before salts has none, and splitting off its last bytes instead does no harm.
+            let file = body.as_ref().and_then(|body| BodyFile::of(body, true));
+            let record = Arc::new(Record { envelope, event: None, is_redacted });
+            self.0.add(StagedEvent { record, hash, body, file, changes, ends_batch })?;
         }
         Ok(())
     }
@@ -115,7 +122,7 @@ impl Import {
     }
 
     /// Makes the log durable and closes it. Use [`Log::verify`] for the remaining checks: that each body can
-    /// be decoded, and that only erased bodies are missing.
+    /// be decoded, that only erased bodies are missing, and that `forgotten` events list those that were replaced.
     pub fn finish(self) -> Result<(), LogError> {
         self.0.finish()
     }

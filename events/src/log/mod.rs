@@ -14,6 +14,7 @@ mod options;
 mod pack;
 mod progress;
 mod read;
+mod redact;
 mod rewriter;
 mod state;
 mod tables;
@@ -21,7 +22,7 @@ mod verify;
 mod walk;
 mod writer;
 
-use std::{fmt, path::Path, sync::Arc, thread};
+use std::{fmt, path::Path, sync::Arc, thread, time::Duration};
 
 use parking_lot::{Condvar, Mutex, RwLock};
 use tokio::sync::watch;
@@ -44,6 +45,7 @@ pub use self::{
     export::{Exported, Import, MAX_CHUNK_BYTES},
     options::{CrashPoint, Cut, Fault, Options},
     progress::{Health, Progress, StallWatch},
+    redact::Edit,
     verify::Verified,
     walk::Walk,
 };
@@ -52,6 +54,9 @@ pub use self::{
 pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// The most that the bodies of one batch may add up to.
 pub const MAX_BATCH_BYTES: usize = 256 << 20;
+
+/// How long closing waits for a compaction or a redaction to notice.
+const REWRITE_GRACE: Duration = Duration::from_secs(5);
 
 /// The result of one append. Work that it both opened and closed is in both lists.
 pub struct Appended<'a> {
@@ -62,6 +67,10 @@ pub struct Appended<'a> {
     /// The work that they closed.
     pub closed: &'a [Work],
 }
+
+/// A value that changes whenever bodies in the log are erased or replaced.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Revision(usize, Seq);
 
 type Observer = Arc<dyn Fn(&Appended<'_>) + Send + Sync>;
 
@@ -158,10 +167,21 @@ impl Log {
         &self,
         build: impl FnOnce(&mut Batch<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.append_when(true, build)
+    }
+
+    /// Appends a batch. Only a redaction appends without waiting for its own pause to end.
+    fn append_when<T, E: From<LogError>>(
+        &self,
+        unpaused: bool,
+        build: impl FnOnce(&mut Batch<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let shared = self.shared();
         let mut state = shared.state.lock();
-        let is_behind =
-            |state: &mut State| state.pending.bytes >= MAX_PENDING_BYTES && state.phase == Phase::Writing;
+        let is_behind = |state: &mut State| {
+            (unpaused && state.is_paused && !state.is_ending())
+                || (state.pending.bytes >= MAX_PENDING_BYTES && state.phase == Phase::Writing)
+        };
         if is_behind(&mut state) {
             block_in_place(|| shared.writer_changed.wait_while(&mut state, is_behind));
         }
@@ -239,9 +259,15 @@ impl Log {
         self.shared().state.lock().tables.erased.contains(&owner)
     }
 
-    /// The number of erased owners. No record changes while this number stays the same.
+    /// The number of erased owners. No record is erased while this number stays the same.
     pub fn erasures(&self) -> usize {
         self.shared().state.lock().tables.erased.len()
+    }
+
+    /// No record changes while this stays the same.
+    pub fn revision(&self) -> Revision {
+        let state = self.shared().state.lock();
+        Revision(state.tables.erased.len(), state.last_redaction)
     }
 
     /// The owners that were erased.
@@ -257,7 +283,10 @@ impl Log {
     /// Writes the pending events, stops the writer and releases the store, even while other handles exist.
     /// This blocks. It fails if the pending events still can't be written, and they may then be lost.
     pub fn close(&self) -> Result<(), LogError> {
-        self.0.close()
+        let closed = self.0.close();
+        // A rewrite fails at its next read. Until then it writes to a folder that the next opening reuses.
+        drop(self.shared().compaction_lock.try_read_for(REWRITE_GRACE));
+        closed
     }
 
     fn shared(&self) -> &Shared {

@@ -28,6 +28,14 @@ impl Default for Caches {
     }
 }
 
+impl Caches {
+    /// Records are read from packs, so the packs go first.
+    pub fn clear(&self) {
+        self.packs.lock().clear();
+        self.records.lock().clear();
+    }
+}
+
 /// An event of a stream that was located but not yet returned.
 enum Found {
     Buffered(Arc<Record>),
@@ -40,14 +48,9 @@ impl Log {
         if let Some(record) = self.recent(seq)? {
             return Ok(record);
         }
-        let records = &self.shared().caches.records;
-        let cached = records.lock().get(seq);
-        if let Some(record) = cached {
-            return Ok(self.shared().state.lock().unless_erased(record));
-        }
-        let record = self.record_on_disk(seq)?;
-        records.lock().insert(seq, seq, memory_size(&record), record.clone());
-        Ok(record)
+        let read = || self.record_on_disk(seq).map(|record| (seq, seq, memory_size(&record), record));
+        let record = Cache::get_or_read(&self.shared().caches.records, seq, read)?;
+        Ok(self.shared().state.lock().unless_erased(record))
     }
 
     /// The envelope at `seq`. The cost doesn't depend on the size of the body.
@@ -148,13 +151,20 @@ impl Log {
     }
 
     fn record_on_disk(&self, seq: Seq) -> Result<Arc<Record>, LogError> {
-        self.with_stored(seq, |pack, stored| {
-            let envelope = stored.envelope.clone();
-            let event = (!self.is_erased(envelope.owner)).then(|| self.shared().disk.event(pack, stored));
+        let last_redaction = self.last_redaction();
+        let record = self.with_stored(seq, |pack, stored| {
+            let owner = stored.envelope.owner;
+            let event = (!self.is_erased(owner)).then(|| self.shared().disk.event(pack, stored));
             // The body may have been erased and compacted away while it was being read.
-            let event = event.filter(|event| event.is_ok() || !self.is_erased(envelope.owner));
-            Ok(Arc::new(Record { envelope, event: event.transpose()? }))
-        })
+            let event = event.filter(|event| event.is_ok() || !self.is_erased(owner));
+            Ok(Arc::new(stored.record(event.transpose()?)))
+        });
+        // It may also have been replaced, and its file removed.
+        if record.is_err() && self.last_redaction() != last_redaction {
+            self.record_on_disk(seq)
+        } else {
+            record
+        }
     }
 
     fn with_stored<T>(
@@ -162,16 +172,10 @@ impl Log {
         seq: Seq,
         read: impl FnOnce(&Pack, &StoredEvent) -> Result<T, LogError>,
     ) -> Result<T, LogError> {
-        let packs = &self.shared().caches.packs;
-        let cached = packs.lock().get(seq);
-        let pack = match cached {
-            Some(pack) => pack,
-            None => {
-                let pack = Arc::new(self.shared().disk.pack(seq)?);
-                packs.lock().insert(pack.header.first, pack.header.last, pack.memory_size(), pack.clone());
-                pack
-            }
-        };
+        let pack = Cache::get_or_read(&self.shared().caches.packs, seq, || {
+            let pack = self.shared().disk.pack(seq)?;
+            Ok::<_, LogError>((pack.header.first, pack.header.last, pack.memory_size(), Arc::new(pack)))
+        })?;
         read(&pack, pack.get(seq).ok_or(LogError::NoSuchEvent(seq))?)
     }
 }

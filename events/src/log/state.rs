@@ -13,7 +13,7 @@ use super::{
     batch::StagedEvent,
     tables::{Tables, WorkDelta},
 };
-use crate::{Record, Seq};
+use crate::{Record, Seq, Stream};
 
 /// The latest records stay in memory up to this size. Records that aren't durable yet stay regardless.
 const RECENT_BYTES: usize = 16 << 20;
@@ -53,6 +53,10 @@ pub(super) struct State {
     pub wanted: Seq,
     /// Dropping a sender wakes the callers that wait for that work.
     pub work_waiters: HashMap<Seq, watch::Sender<()>>,
+    /// Whether appends wait for a redaction to end.
+    pub is_paused: bool,
+    /// The last `forgotten` event that readers see the effect of.
+    pub last_redaction: Seq,
     /// The latest records, in order and ending at the head.
     recent: VecDeque<Arc<Record>>,
     recent_bytes: usize,
@@ -63,6 +67,8 @@ impl State {
         Self {
             durable: tables.head,
             wanted: tables.head,
+            last_redaction: tables.stream_head(Stream::Forgotten),
+            is_paused: false,
             tables,
             phase: Phase::Writing,
             stalls_ended: 0,
@@ -132,6 +138,14 @@ impl State {
         evicted
     }
 
+    /// Drops the records that a redaction may have replaced on the disk.
+    pub fn redacted(&mut self) {
+        while let Some(oldest) = self.recent.pop_front_if(|oldest| oldest.seq() <= self.durable) {
+            self.recent_bytes -= memory_size(&oldest);
+        }
+        self.last_redaction = self.tables.stream_head(Stream::Forgotten);
+    }
+
     /// The record at `seq`, or `None` if it is only on the disk.
     pub fn recent(&self, seq: Seq) -> Result<Option<Arc<Record>>, LogError> {
         if seq == Seq::START || seq > self.tables.head {
@@ -144,7 +158,7 @@ impl State {
     /// Removes the body if its owner was erased. Every read calls this, so no cache can leak a body.
     pub fn unless_erased(&self, record: Arc<Record>) -> Arc<Record> {
         if record.event.is_some() && self.tables.erased.contains(&record.envelope.owner) {
-            return Arc::new(Record { envelope: record.envelope.clone(), event: None });
+            return Arc::new(Record { envelope: record.envelope.clone(), event: None, is_redacted: false });
         }
         record
     }

@@ -1,11 +1,14 @@
 //! Checks the whole log against the disk.
 
+use std::collections::BTreeSet;
+
 use super::{
     Log, LogError,
-    pack::{Pack, StoredEvent},
+    pack::StoredEvent,
+    redact,
     tables::{Change, Tables, WorkDelta},
 };
-use crate::{Event, Hash, Record, Seq};
+use crate::{Event, Forgotten, Hash, Payload, Record, Seq};
 
 /// The result of verifying the log.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +17,8 @@ pub struct Verified {
     pub checked: u64,
     /// The number of those events whose body is erased.
     pub erased: u64,
+    /// The number of those events whose body a forgetting has replaced.
+    pub redacted: u64,
     /// The last event checked.
     pub head: Seq,
     /// The hash of that event's envelope, which covers all earlier events.
@@ -30,34 +35,53 @@ impl Log {
         let live = self.shared().state.lock().tables.clone();
         self.sync_blocking()?;
         let disk = &self.shared().disk;
-        let (mut rebuilt, mut erased) = (Tables::default(), 0);
+        let (mut rebuilt, mut erased, mut redacted) = (Tables::default(), 0, 0);
+        // The replaced bodies that no `forgotten` event has listed yet.
+        let mut unlisted = BTreeSet::new();
         disk.walk(Seq::START, live.head, |pack, stored| {
             rebuilt.check_next(&stored.envelope)?;
             let event = if live.erased.contains(&stored.envelope.owner) {
                 erased += 1;
                 verify_erased(stored).map(|()| None)?
             } else {
-                Some(self.verify_body(pack, stored, &rebuilt)?)
+                let body = disk.body(pack, stored)?;
+                let event = verify_body(&body, stored, &rebuilt)?;
+                if stored.is_redacted {
+                    redacted += 1;
+                    unlisted.insert((stored.envelope.seq, Hash::of(&body)));
+                }
+                for listed in Forgotten::of(&event).into_iter().flat_map(|forgotten| &forgotten.bodies) {
+                    unlisted.remove(listed);
+                }
+                Some(event)
             };
             rebuilt.apply(&stored.envelope, stored.hash, &stored.changes, &mut WorkDelta::default());
-            visit(&Record { envelope: stored.envelope.clone(), event }, stored.hash);
+            visit(&stored.record(event), stored.hash);
             Ok::<_, LogError>(())
         })?;
+        if let Some(&(seq, _)) = unlisted.first() {
+            return Err(LogError::damaged(
+                seq,
+                "its body doesn't match its hash, or one that a `forgotten` lists",
+            ));
+        }
         compare(&rebuilt, &live)?;
         disk.check_file()?;
-        Ok(Verified { checked: live.head.0, erased, head: live.head, head_hash: live.head_hash })
+        Ok(Verified { checked: live.head.0, erased, redacted, head: live.head, head_hash: live.head_hash })
     }
+}
 
-    /// Checks that a body can be decoded, and that it implies exactly the changes stored with it.
-    fn verify_body(&self, pack: &Pack, stored: &StoredEvent, before: &Tables) -> Result<Event, LogError> {
-        let (seq, cause) = (stored.envelope.seq, stored.envelope.cause);
-        let event = self.shared().disk.event(pack, stored)?;
-        let changes = Change::of(&event, seq, cause, |work| before.is_open(work));
-        if changes.map_err(|error| LogError::damaged(seq, error))? != stored.changes {
-            return Err(LogError::damaged(seq, "what it did to open work is not what its body says"));
-        }
-        Ok(event)
+/// Checks that a body can be decoded, and that it implies exactly the changes stored with it.
+fn verify_body(body: &[u8], stored: &StoredEvent, before: &Tables) -> Result<Event, LogError> {
+    let (seq, cause, event) = (stored.envelope.seq, stored.envelope.cause, stored.decode(body)?);
+    if stored.is_redacted && redact::is_fixed(stored) {
+        return Err(LogError::damaged(seq, "its body doesn't match its hash"));
     }
+    let changes = Change::of(&event, seq, cause, |work| before.is_open(work));
+    if changes.map_err(|error| LogError::damaged(seq, error))? != stored.changes {
+        return Err(LogError::damaged(seq, "what it did to open work is not what its body says"));
+    }
+    Ok(event)
 }
 
 /// An erased event must not erase an owner, or a forger could make any body count as erased.

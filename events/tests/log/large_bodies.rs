@@ -14,7 +14,8 @@ fn the_same_body_is_stored_once_for_each_owner() {
         log.sync_blocking().unwrap();
     }
     let records = all(&log);
-    let path = |owner: &str| dir.path().join(format!("bodies/{owner}/{}", records[1].envelope.body_hash));
+    let name = Hash::of(&records[1].event.as_ref().unwrap().encode().unwrap());
+    let path = |owner: &str| dir.path().join(format!("bodies/{owner}/{name}"));
     assert_eq!(files(&dir.path().join("bodies")), [path("being-1"), path("being-2")]);
     assert_eq!(all(&reopen(&dir, log)), records);
 }

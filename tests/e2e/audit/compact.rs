@@ -1,6 +1,6 @@
-//! After a compaction no byte of a destroyed project is left, however often it is killed on the way.
+//! No byte of a destroyed project is left, and a compaction loses nothing however often it is killed.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use silica::commands::{Compact, Replay, Verify};
 use silica_events::{Draft, SoulWritten, Stream};
@@ -8,31 +8,14 @@ use silica_features::roster::Roster;
 use silica_snapshots::Replica;
 use silica_tests::*;
 
-use super::{files_in, holds, write};
-use crate::cli::binary::Binary;
+use super::write;
+use crate::{cli::binary::Binary, forget::files_holding};
 
 const MARK: &str = "xylograph";
 
-/// Lists the files that contain the marker text, plain or inside a zstd frame.
-fn marked(home: &Path) -> Vec<PathBuf> {
-    let has_mark = |file: &PathBuf| {
-        let bytes = std::fs::read(file).unwrap_or_default();
-        let mut frames =
-            (0..bytes.len()).filter(|&at| bytes[at] == 0x28 && bytes[at..].starts_with(b"\x28\xb5\x2f\xfd"));
-        let unpacked = |at: usize| {
-            let mut content = Vec::new();
-            let _ =
-                std::io::copy(&mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), &mut content);
-            content
-        };
-        holds(&bytes, MARK) || frames.any(|at| holds(&unpacked(at), MARK))
-    };
-    files_in(home).into_iter().filter(has_mark).collect()
-}
-
 /// Writes the marker text into every kind of project data, and loads it into each cache.
 async fn fill(rig: &mut Rig) {
-    let id = rig.call("project", json!({"action": "create", "name": "P"})).await["id"]
+    let id = rig.call("project", json!({"action": "create", "name": format!("The {MARK}"), "description": format!("About a {MARK}.")})).await["id"]
         .as_str()
         .unwrap()
         .to_owned();
@@ -59,7 +42,7 @@ async fn fill(rig: &mut Rig) {
     let core = rig.core();
     let mut roster = Replica::<Roster>::rebuild(&core.log, Stream::Projects, core.log.head()).unwrap();
     roster.snapshot(core.entities().snapshots()).unwrap();
-    let places = marked(&rig.home);
+    let places = files_holding(&rig.home, MARK);
     for place in
         ["log/store", "log/bodies", "cache/snapshots", "cache/search", "cache/databases", "workspaces"]
     {
@@ -74,12 +57,12 @@ async fn fill(rig: &mut Rig) {
 fn no_byte_of_a_destroyed_project_is_left_in_a_running_engines_home() {
     Setup::default().run(async |rig| {
         fill(rig).await;
-        let id = rig.core().find_project(MARK).unwrap();
-        rig.call("project", json!({"action": "destroy", "project_id": id})).await;
+        rig.call("project", json!({"action": "list"})).await;
+        rig.try_call("project_task", json!({"action": "list", "project_id": "Another"})).await.unwrap_err();
+        rig.call("project", json!({"action": "destroy", "project_id": MARK})).await;
         let before = rig.engine().run(Verify::default()).await.unwrap();
-        assert_ne!(marked(&rig.home), [] as [PathBuf; 0]);
-        assert_eq!(rig.engine().run(Compact::default()).await.unwrap().removed, before.erased);
-        assert_eq!(marked(&rig.home), [] as [PathBuf; 0]);
+        assert_eq!(files_holding(&rig.home, MARK), [] as [PathBuf; 0]);
+        assert_eq!(rig.engine().run(Compact::default()).await.unwrap().removed, 0);
         assert_eq!(rig.engine().run(Verify::default()).await.unwrap(), before);
         let replayed = rig.engine().run(Replay::default()).await.unwrap();
         assert_eq!((replayed.erased, replayed.erased_requests), (before.erased, 1));
@@ -94,8 +77,8 @@ fn nor_if_the_engine_died_the_moment_that_the_project_was_destroyed() {
         let destroy = json!({"action": "destroy", "project_id": rig.core().find_project(MARK).unwrap()});
         rig.crash_after(|record| record.is::<silica_events::OwnerErased>());
         let _ = rig.engine().call("project", destroy).await;
-        Binary::instead_of(rig).await.stdout(&["compact"]).await;
-        assert_eq!(marked(&rig.home), [] as [PathBuf; 0]);
+        Binary::instead_of(rig).await.stdout(&["status"]).await;
+        assert_eq!(files_holding(&rig.home, MARK), [] as [PathBuf; 0]);
     });
 }
 

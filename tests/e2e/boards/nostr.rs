@@ -292,3 +292,20 @@ fn changes_reach_the_relay_after_the_dispatcher_or_the_relays_worker_is_killed()
         assert_eq!(relay.events(30302).await.len(), 0);
     });
 }
+
+#[test]
+fn destroying_a_project_takes_its_board_off_the_relays() {
+    Setup::default().run(async |rig| {
+        let relay = Relay::start(NO_LIMIT).await;
+        import(rig, LESSON).await.unwrap();
+        let naddr = publish(rig, "Fake News", &[&relay]).await.naddr;
+        let project = rig.core().find_project("Fake News").unwrap();
+        rig.crash_after(|record| record.is::<silica_events::OwnerErased>());
+        let _ = rig.engine().call("project", json!({"action": "destroy", "project_id": project})).await;
+        let is_deleted =
+            |it: &publication::Publication| it.changes == 8 && it.relays[&relay.url].through == 8;
+        rig.until(|core| publication::of(core, project, is_deleted).unwrap().filter(|&it| it)).await;
+        assert!(fetched(&naddr, None).await.is_err());
+        assert_eq!((relay.events(30302).await, relay.events(1).await), (vec![], vec![]));
+    });
+}

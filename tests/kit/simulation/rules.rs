@@ -240,7 +240,7 @@ impl History {
     fn stores_each_text_once(&self) {
         let mut stored = BTreeSet::new();
         for record in self.records.iter().filter(|record| record.envelope.stream == Stream::Library) {
-            assert!(stored.insert(record.envelope.body_hash.to_string()), "rule 7: stored again: {record:?}");
+            assert!(stored.insert(format!("{:?}", record.event)), "rule 7: stored again: {record:?}");
         }
     }
 

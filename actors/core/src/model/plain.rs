@@ -137,6 +137,7 @@ async fn request_with_retries(
                     prompt: prompt.clone(),
                     bytes,
                     can_shrink: false,
+                    reading: prompt::Reading::default(),
                 };
                 let attempted = attempt(core, &requester, &resolved, draft, None).await?;
                 attempted.map(|it| (it.outcome, it.calls)).map_err(|refusal| refusal.error)?

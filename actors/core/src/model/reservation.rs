@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use silica_events::{
-    Batch, Cost, CostEstimated, CostReserved, Draft, Hash, ListChange, ModelRequested, PriceUnknown, Seq,
-    Stream, Timestamp, Topic,
+    Batch, Cost, CostEstimated, CostReserved, Draft, Hash, ListChange, ModelRequested, PriceUnknown,
+    PromptMasked, Seq, Stream, Timestamp, Topic,
 };
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
@@ -13,7 +13,7 @@ use super::{
     tokens::PromptTokens,
 };
 use crate::{
-    Core, Result,
+    Core, Error, Result,
     being::Lists,
     inbox,
     prompt::{self, BYTES_PER_TOKEN},
@@ -99,7 +99,16 @@ pub(super) async fn reserve<'a>(
         // The notice goes to the inbox, unless the user follows this turn or reads it in a test's findings.
         let is_watched = requester.is_test || (requester.is_from_user && core.models().listeners().is_some());
         let notice = (!is_watched && !claim.is_free()).then(|| profile.cost_notice(&settings.budgets));
+        let (masker, version) = (core.log.masker().clone(), draft.reading.version);
+        let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
+        let masked = masked.map(|parts| Draft::new(requester.stream(), PromptMasked { parts }));
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
+            let now = (batch.stream_head(Stream::Forgotten)?, masker.version());
+            if version.is_some_and(|version| version != now) {
+                return Err(Error::conflict(
+                    "the prompt may hold text that has since been forgotten or masked",
+                ));
+            }
             let lowered_by = match check_budgets(
                 ledger,
                 &claim,
@@ -113,6 +122,7 @@ pub(super) async fn reserve<'a>(
             };
             let request = batch.add(requested);
             batch.set_cause(request);
+            masked.map(|masked| batch.add(masked));
             batch.add(Draft::new(Stream::Ledger, CostReserved { being, root, cost: reserved }));
             if claim.price.is_none() {
                 batch.add(Draft::new(Stream::Ledger, PriceUnknown { model: model.model.clone() }));

@@ -109,6 +109,7 @@ pub(crate) struct Draft {
     pub bytes: usize,
     /// Whether the request holds anything that another attempt could leave out.
     pub can_shrink: bool,
+    pub reading: super::Reading,
 }
 
 /// The model that a request is fitted to.
@@ -237,7 +238,7 @@ pub(crate) async fn fit(
         )?;
     }
     let prompt = super::join(&lists, records)?;
-    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink }))
+    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink, reading: records.reading() }))
 }
 
 /// The turn's briefing, if it has one, and the tool that the briefing calls for.

@@ -9,23 +9,19 @@ mod budget;
 mod fit;
 mod join;
 pub(crate) mod library;
+mod records;
 mod shown;
 mod size;
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
-
-use silica_events::{Log, Record, Scenario, Seq};
-
-use crate::Result;
+use silica_events::Scenario;
 
 pub use budget::Allowance;
 pub use fit::{BYTES_PER_TOKEN, BriefingKind};
 pub(crate) use fit::{Draft, Fitted, Target, TurnInputs, fit};
 pub use join::join;
 pub use library::Library;
+pub(crate) use records::Reading;
+pub use records::Records;
 
 /// The tool that shows a model more tools.
 pub const LOAD_TOOLS: &str = "load_tools";
@@ -44,39 +40,4 @@ pub(crate) fn instructions(scenario: Scenario) -> &'static str {
         Scenario::Project => include_str!("texts/project.md"),
     }
     .trim_end()
-}
-
-/// A cache of the events that prompts are built from. It keeps those of the last prompt, because the next one
-/// needs most of them too.
-pub struct Records {
-    log: Log,
-    /// The cached events, each with whether the current prompt has used it.
-    cached: HashMap<Seq, (Arc<Record>, bool)>,
-}
-
-impl Records {
-    /// Creates an empty cache.
-    pub fn new(log: Log) -> Self {
-        Self { log, cached: HashMap::new() }
-    }
-
-    /// Returns an event, from the cache or else from the log.
-    pub fn get(&mut self, seq: Seq) -> Result<Arc<Record>> {
-        let (record, is_used) = match self.cached.entry(seq) {
-            Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(place) => place.insert((self.log.record(seq)?, true)),
-        };
-        *is_used = true;
-        Ok(Arc::clone(record))
-    }
-
-    /// Begins a new prompt, and evicts the events that the last one didn't use.
-    pub fn next_prompt(&mut self) {
-        self.cached.retain(|_, (_, is_used)| std::mem::take(is_used));
-    }
-
-    /// Whether any event that the current prompt uses was erased.
-    pub fn any_erased(&self) -> bool {
-        self.cached.values().any(|(record, is_used)| *is_used && record.event.is_none())
-    }
 }

@@ -369,7 +369,8 @@ impl Call {
             .ok_or_else(|| Error::conflict("the call has already ended"))
     }
 
-    pub(crate) fn pause_deadline(&self) -> DeadlinePause<'_> {
+    /// Stops the call's deadline until the result is dropped.
+    pub fn pause_deadline(&self) -> impl Send + use<'_> {
         self.0.context.pauses.send_modify(|pauses| *pauses += 1);
         DeadlinePause(&self.0.context.pauses)
     }

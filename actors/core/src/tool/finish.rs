@@ -10,7 +10,7 @@ use crate::{
     Core, Error, Result,
     being::{Being, OpenCall},
     gate::question,
-    inbox,
+    inbox, seal, secrets,
     settings::Limit,
 };
 
@@ -20,6 +20,8 @@ const MAX_ERROR_BYTES: usize = 8 << 10;
 pub(super) struct ResultRecorder {
     call: Call,
     limit: Limit,
+    /// The members of the result that are recorded sealed.
+    sealed: &'static [&'static str],
     /// The call's current state, and the nested calls that its script left open.
     open: Vec<OpenCall>,
 }
@@ -28,7 +30,9 @@ impl ResultRecorder {
     pub fn new(call: &Call) -> Result<Self> {
         let open =
             call.core().entity::<Being>(call.being().id).read(|being| being.call_and_children(call.id()))?;
-        Ok(Self { call: call.clone(), limit: call.core().settings()?.limits.call_bytes, open })
+        let tool = open.last().and_then(|own| call.core().tools().find(&own.tool));
+        let sealed = tool.map_or(&[][..], |tool| tool.spec.sealed);
+        Ok(Self { call: call.clone(), limit: call.core().settings()?.limits.call_bytes, sealed, open })
     }
 
     /// Prepares a result for the log: masks its secrets and checks its size.
@@ -42,6 +46,7 @@ impl ResultRecorder {
                     fields.insert("ignored_arguments".to_owned(), ignored.into());
                 }
                 secrets.mask_json(&mut value);
+                seal::seal_members(&self.call.core().home, self.sealed, &mut value)?;
                 let json = JsonText::from(value);
                 match json.as_str().len() {
                     bytes if bytes > self.limit.size() => Err(Error::limit(format!(
@@ -123,7 +128,10 @@ pub async fn end_of(core: &Core, being: BeingId, call: Seq) -> Result<ToolFinish
         let record = record?;
         if record.is::<ToolFinished>() && record.envelope.cause == Some(call) {
             let erased = || Error::not_found(format!("the result of call {call} was erased"));
-            return record.get::<ToolFinished>().cloned().ok_or_else(erased);
+            return secrets::as_shown(&core.home, &core.secrets, record)?
+                .get::<ToolFinished>()
+                .cloned()
+                .ok_or_else(erased);
         }
         if record.seq() <= call {
             break;

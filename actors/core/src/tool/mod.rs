@@ -158,6 +158,8 @@ pub struct Spec {
     /// The name of the tool's `function` permission, if it differs from the tool's name. It is dotted, so
     /// that one rule can cover a family of tools.
     pub resource: Option<String>,
+    /// The members of the arguments and of the result that hold a being's code, and are recorded sealed.
+    pub sealed: &'static [&'static str],
 }
 
 impl Spec {
@@ -172,6 +174,7 @@ impl Spec {
             keywords: Vec::new(),
             timeout: None,
             resource: None,
+            sealed: &[],
         }
     }
 
@@ -197,6 +200,12 @@ impl Spec {
     #[must_use]
     pub fn keywords(self, keywords: &str) -> Self {
         Self { keywords: keywords.split_whitespace().map(str::to_lowercase).collect(), ..self }
+    }
+
+    /// Names the members that hold a being's code.
+    #[must_use]
+    pub fn sealed(self, sealed: &'static [&'static str]) -> Self {
+        Self { sealed, ..self }
     }
 
     /// Sets the time that a call may take.

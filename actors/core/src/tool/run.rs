@@ -15,7 +15,7 @@ use super::{
     permit,
     toolbox::{self, Prepared},
 };
-use crate::{Core, Error, Result, being::Being, supervisor::Crash, text};
+use crate::{Core, Error, Result, being::Being, seal, supervisor::Crash, text};
 
 /// Records a call that the user makes, with their own rights or with the being's. The being's actor runs it.
 pub fn start_direct(
@@ -88,10 +88,18 @@ pub(crate) fn draft(
         surroundings.project = core.entity::<Being>(being).read(|being| being.project)?;
     }
     let project = registered.as_ref().and_then(|tool| tool.project(core, &value, &surroundings));
+    let sealed = registered.as_ref().map_or(&[][..], |tool| tool.spec.sealed);
+    let redacted = seal::seal_members(&core.home, sealed, &mut value)? || redacted;
+    // Arguments that can't be read may hold code too.
+    let as_written = |text: &str| match sealed {
+        [] => Ok(text.to_owned()),
+        _ => seal::seal_text(&core.home, text),
+    };
     let called = ToolCalled {
         tool: registered.map_or_else(|| text::brief(&core.secrets.mask(tool)), |tool| tool.spec.name.clone()),
         written: (!redacted && (defect.is_some() || !repairs.is_empty()))
-            .then(|| text::head(&written, limit.size()).to_owned()),
+            .then(|| as_written(text::head(&written, limit.size())))
+            .transpose()?,
         arguments: if redacted { value.into() } else { arguments },
         origin,
         repairs,
@@ -203,7 +211,9 @@ async fn check_and_prepare(
             called.tool
         )));
     };
-    let arguments = if let Value::Object(arguments) = called.arguments.to_value() {
+    let opened = (!tool.spec.sealed.is_empty()).then(|| seal::open_json(&core.home, &called.arguments));
+    let arguments = if let Value::Object(arguments) = opened.as_ref().unwrap_or(&called.arguments).to_value()
+    {
         arguments
     } else {
         serde_json::Map::new()

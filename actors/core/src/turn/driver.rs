@@ -3,7 +3,7 @@
 
 use futures_util::FutureExt;
 use silica_events::{
-    BeingId, BeingStatus, Draft, LogError, MessageReceived, MessagesTaken, Seq, Stream, Timestamp,
+    BeingId, BeingStatus, Draft, ErrorCode, LogError, MessageReceived, MessagesTaken, Seq, Stream, Timestamp,
     TurnOutcome, TurnResumed, TurnSuspended,
 };
 use silica_models::ModelError;
@@ -75,7 +75,7 @@ impl<'a> Driver<'a> {
             being,
             state: core.entity(being),
             id,
-            records: Records::new(core.log.clone()),
+            records: Records::as_shown(core),
             was_interrupted: false,
         }
     }
@@ -116,7 +116,13 @@ impl<'a> Driver<'a> {
                     self.append(MessagesTaken { turn: self.id }).await.map(|_| Flow::Continue)?
                 }
                 Some(Next::Summarise(summary)) => self.summarise(summary).await?,
-                Some(Next::AskModel(not_before)) => self.ask_model(not_before).await?,
+                Some(Next::AskModel(not_before)) => match self.ask_model(not_before).await {
+                    // A prompt that was built before a forgetting is refused, and built again.
+                    Err(error) if error.code == ErrorCode::Conflict && self.records.refresh() => {
+                        Flow::Continue
+                    }
+                    flow => flow?,
+                },
                 Some(Next::Call(call)) => self.call(call).await?,
             };
         }
@@ -181,6 +187,7 @@ impl<'a> Driver<'a> {
         if let Some(time) = not_before {
             core.clock().pause_until(time, ModelError::LONGEST_WAIT).await;
         }
+        self.records.refresh();
         let (entry, message) = (core.being_entry(self.being)?, self.records.get(self.id)?);
         let message = message
             .get::<MessageReceived>()

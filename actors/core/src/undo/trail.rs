@@ -135,6 +135,11 @@ impl Trail {
         let Envelope { seq, stream, kind, cause, .. } = record.envelope;
         let cause = cause.unwrap_or_default();
         match event {
+            Event::Call(CallEvent::FileChanging(_)) | Event::File(FileEvent::PathsChanged(_))
+                if record.is_redacted =>
+            {
+                self.add_irreversible("file", seq, "a part of the change was forgotten");
+            }
             Event::Call(CallEvent::FileChanging(_)) | Event::File(FileEvent::PathsChanged(_)) => {
                 self.files.extend(FileChange::of(record));
             }
@@ -217,6 +222,7 @@ fn is_bookkeeping(event: &Event) -> bool {
         Event::Turn(event) => !matches!(event, TurnEvent::TurnCancelRequested(_)),
         Event::Conversation(_) | Event::File(_) => true,
         Event::Model(_) | Event::Cost(_) | Event::Call(_) | Event::Notification(_) => true,
+        Event::Redaction(_) => true,
         Event::Permission(event) => {
             !matches!(event, PermissionEvent::RuleAdded(_) | PermissionEvent::RuleRemoved(_))
         }

@@ -8,6 +8,7 @@
 mod actions;
 mod driver;
 mod failure;
+mod forget;
 mod gate;
 mod page;
 mod pool;
@@ -154,5 +155,6 @@ fn seconds_of(time: Duration) -> Value {
 pub(crate) fn register(registry: &mut Registry) {
     let browsers = Arc::new(Browsers::default());
     registry.add(Arc::clone(&browsers));
+    registry.add::<dyn silica_core::forget::Forget>(browsers.clone());
     registry.add::<dyn Lifecycle>(browsers);
 }

@@ -5,12 +5,14 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use silica_core::{Error, Result, settings::Web, tool::Call};
+use silica_core::{Error, Home, Result, forget::Target, settings::Web, tool::Call};
+use silica_events::BeingId;
 
 use crate::files::blocking;
 
@@ -38,7 +40,11 @@ impl SavedState {
 
 impl Profile {
     pub fn of(call: &Call) -> Self {
-        Self(call.core().home.root().join("browsers").join(call.being().id.to_string()))
+        Self::of_being(&call.core().home, call.being().id)
+    }
+
+    pub fn of_being(home: &Home, being: BeingId) -> Self {
+        Self(home.root().join("browsers").join(being.to_string()))
     }
 
     pub fn folder(&self) -> &Path {
@@ -102,6 +108,34 @@ impl Profile {
         .await
     }
 
+    /// Deletes the cached pages. They may be compressed, and so can't be searched.
+    pub async fn drop_cache(&self) -> Result<()> {
+        let data = self.data().join("Default");
+        self.with(move |_| {
+            ["Cache", "Code Cache", "Service Worker"].iter().try_for_each(|it| remove(&data.join(it)))
+        })
+        .await
+    }
+
+    /// Whether any file of the profile holds a forgotten text.
+    pub async fn holds(&self, target: Arc<Target>) -> Result<bool> {
+        self.with(move |folder| Ok(target.finder().is_some() && holds(folder, &target)?)).await
+    }
+
+    /// Deletes everything but the cookies that hold no forgotten text, so that the being stays logged in.
+    pub async fn keep_only_cookies(&self, target: Arc<Target>) -> Result<()> {
+        self.with(move |folder| {
+            let mut saved = SavedState { url: None, ..read(folder)? };
+            saved
+                .cookies
+                .iter_mut()
+                .for_each(|all| all.retain(|it| !target.is_in(it.to_string().as_bytes())));
+            remove(folder).or_else(|_| remove(folder))?;
+            write(folder, &saved)
+        })
+        .await
+    }
+
     async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
@@ -114,6 +148,13 @@ impl Profile {
         })
         .await
     }
+}
+
+fn holds(path: &Path, target: &Target) -> io::Result<bool> {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return or_default_if_missing(target.is_in_file(path));
+    }
+    fs::read_dir(path)?.try_fold(false, |found, entry| Ok(found || holds(&entry?.path(), target)?))
 }
 
 fn create(folder: &Path) -> io::Result<()> {

@@ -11,7 +11,7 @@ use silica_core::{
     Core, Error, Result,
     directory::Entry,
     gate::PermissionRequest,
-    text,
+    seal, text,
     tool::{Call, Output, Registered},
     turn::Opening,
 };
@@ -24,7 +24,6 @@ use super::{
     RunMode, execute,
     protocol::{Member, Task},
     scripted_tool::{self, Source},
-    seal,
 };
 use crate::scripts::state::{Code, Scripts};
 
@@ -56,8 +55,9 @@ pub async fn install(
                 resource: format!("callback.{}", being.id),
                 access: None,
             };
+            let sealed = seal::seal_text(&core.home, code)?;
             let detail =
-                format!("This code would decide what {} may do without asking:\n\n{code}", being.name);
+                format!("This code would decide what {} may do without asking:\n\n{sealed}", being.name);
             call.permit(PermissionRequest { detail: Some(detail), ..request.into() }).await?;
             ScriptExports::default()
         }

@@ -11,7 +11,6 @@ mod plugins;
 mod process;
 mod protocol;
 mod scripted_tool;
-mod seal;
 pub(crate) mod state;
 
 pub use state::Scripts;

@@ -9,11 +9,14 @@ use std::{
     time::SystemTime,
 };
 
-use rusqlite::{Connection, config::DbConfig};
+use rusqlite::{Connection, ErrorCode, config::DbConfig};
 use silica_core::{Error, Result};
-use silica_events::{Event, Hash, Log, Seq, Stream};
+use silica_events::{DatabaseEvent, Event, Hash, Log, Seq, Stream};
 
-use super::{error::FileError, statements};
+use super::{
+    error::FileError,
+    statements::{self, Tally},
+};
 
 /// The table with the file's [`Checkpoint`]. No user's table begins with `_`.
 pub(super) const CHECKPOINT_TABLE: &str = "_silica";
@@ -76,6 +79,13 @@ impl File {
         Ok(done?)
     }
 
+    /// Deletes the file. The next use rebuilds it.
+    pub fn delete(&self) -> Result<()> {
+        remove(&self.path);
+        let remains = || Error::failed(format!("{} can't be removed", self.path.display()));
+        if self.path.exists() { Err(remains()) } else { Ok(()) }
+    }
+
     fn open(&self, log: &Log, is_trusted: bool) -> Result<Connection, FileError> {
         if !self.path.exists() {
             return Err(FileError::Stale("it is missing"));
@@ -127,12 +137,18 @@ impl File {
         if log.stream_head(self.stream)? == checkpoint.position {
             return Ok(());
         }
-        let transaction = connection.transaction()?;
+        // A forgetting changes values, so a write from before one may fit other rows than it did.
+        let (transaction, redacted) = (connection.transaction()?, log.last_redaction());
         for record in log.stream(self.stream, checkpoint.position) {
             let record = record?;
             if let Some(Event::Database(event)) = &record.event {
-                let done = statements::run(&transaction, event)?;
-                if statements::count(event).is_some_and(|count| count != done.rows) {
+                let done = if record.seq() < redacted {
+                    run_if_it_fits(&transaction, event)
+                } else {
+                    statements::run(&transaction, event)
+                }?;
+                if record.seq() > redacted && statements::count(event).is_some_and(|count| count != done.rows)
+                {
                     return Err(FileError::Stale("a write fits other rows than the log says"));
                 }
                 checkpoint.checksum = checkpoint.checksum.wrapping_add(done.sum);
@@ -169,6 +185,18 @@ impl Checkpoint {
         let envelope = log.envelope(self.position)?;
         Ok(envelope.stream == stream && envelope.hash() == self.hash)
     }
+}
+
+/// Runs a write, unless it breaks a constraint.
+fn run_if_it_fits(connection: &Connection, event: &DatabaseEvent) -> rusqlite::Result<Tally> {
+    connection.execute_batch("SAVEPOINT write")?;
+    let done = statements::run(connection, event).or_else(|error| match error.sqlite_error_code() {
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
+            connection.execute_batch("ROLLBACK TO write").map(|()| Tally::default())
+        }
+        _ => Err(error),
+    })?;
+    connection.execute_batch("RELEASE write").map(|()| done)
 }
 
 /// Reads the whole file: its pages and indexes must be sound, and its rows those that were written.

@@ -1,12 +1,15 @@
-//! Removing the database files of erased beings and projects.
+//! Removing the database files of erased beings and projects, and all of them after a forgetting.
 
 #![allow(clippy::disallowed_methods, reason = "it touches only the engine's cache")]
 
 use async_trait::async_trait;
-use silica_core::{Core, Error, Lifecycle, Result};
-use silica_events::{Owner, OwnerErased, log::Appended};
+use silica_core::{Core, Error, Lifecycle, Result, blocking::blocking, forget::Forget};
+use silica_events::{Owner, OwnerErased, Stream, log::Appended};
 
-use super::{file, store::folder};
+use super::{
+    DatabaseOwner, file,
+    store::{self, folder},
+};
 
 /// Removes the files of erased owners in the background.
 fn sweep(core: &Core) -> tokio::task::JoinHandle<()> {
@@ -51,5 +54,21 @@ impl Lifecycle for DatabaseHooks {
         {
             tracing::warn!(%error, "the databases of destroyed projects were not looked for");
         }
+    }
+}
+
+#[async_trait]
+impl Forget for DatabaseHooks {
+    async fn drop_cache(&self, core: &Core) -> Result<()> {
+        for stream in core.log.streams()? {
+            let owner = match stream {
+                Stream::Database(being) => DatabaseOwner::Being(being),
+                Stream::ProjectDatabase(project) => DatabaseOwner::Project(project),
+                _ => continue,
+            };
+            let file = store::lock(core, owner).await?;
+            blocking(move || file.delete()).await?;
+        }
+        Ok(())
     }
 }

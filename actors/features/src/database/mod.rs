@@ -19,7 +19,7 @@ mod views;
 
 use std::sync::Arc;
 
-use silica_core::{Lifecycle, Registry};
+use silica_core::{Lifecycle, Registry, forget::Forget};
 use silica_events::Stream;
 
 pub use columns::describe;
@@ -32,5 +32,6 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.actions::<requests::DatabaseAction>(requests::spec());
     registry.entity::<Catalog>(|stream| matches!(stream, Stream::Database(_) | Stream::ProjectDatabase(_)));
     registry.add(Arc::new(store::FileLocks::default()));
+    registry.add::<dyn Forget>(Arc::new(hooks::DatabaseHooks));
     registry.add::<dyn Lifecycle>(Arc::new(hooks::DatabaseHooks));
 }

@@ -98,7 +98,7 @@ pub(super) async fn read(
     .await
 }
 
-async fn lock(core: &Core, owner: DatabaseOwner) -> Result<OwnedMutexGuard<File>> {
+pub(super) async fn lock(core: &Core, owner: DatabaseOwner) -> Result<OwnedMutexGuard<File>> {
     let stream = Catalog::stream(owner);
     let new = || Arc::new(File::new(folder(core).join(format!("{}.sqlite", stream.owner())), stream).into());
     let file = Arc::clone(core.registry().get::<FileLocks>()?.0.lock().entry(owner).or_insert_with(new));

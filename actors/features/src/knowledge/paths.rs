@@ -157,7 +157,7 @@ mod tests {
                 body_hash: Hash::default(),
                 chain: Hash::default(),
             };
-            graph.apply(&Record { envelope, event: Some(event) });
+            graph.apply(&Record { envelope, event: Some(event), is_redacted: false });
         }
         graph
     }

@@ -6,7 +6,7 @@ use silica_core::{
     entities::Addressed,
     turn::{Ending, Opening, TurnHooks},
 };
-use silica_events::{Draft, Event, MemoryEvent, Record, SummaryKept, TurnOutcome, TurnPurpose};
+use silica_events::{Draft, Event, FORGOTTEN, MemoryEvent, Record, SummaryKept, TurnOutcome, TurnPurpose};
 
 use super::{Memory, MemoryOwner, recall};
 use crate::search::{Change, Searchable};
@@ -51,8 +51,10 @@ impl Searchable for MemoryHooks {
             MemoryEvent::MemoryWritten(written) => {
                 let text = format!("{} {}", written.key.as_deref().unwrap_or_default(), written.content);
                 let put = Change::Put { collection: super::collection(owner), id: record.seq(), text };
-                written.replaces.map(|id| Change::Remove { id }).into_iter().chain([put]).collect()
+                let put = (written.content != FORGOTTEN).then_some(put);
+                written.replaces.map(|id| Change::Remove { id }).into_iter().chain(put).collect()
             }
+            MemoryEvent::MemoryRestored(restored) if restored.content == FORGOTTEN => Vec::new(),
             MemoryEvent::MemoryRestored(restored) => {
                 let text = format!("{} {}", restored.key.as_deref().unwrap_or_default(), restored.content);
                 vec![Change::Put { collection: super::collection(owner), id: restored.memory, text }]

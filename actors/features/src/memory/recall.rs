@@ -7,7 +7,8 @@ use silica_core::{
     Core, Result, being::conversation, entities::Addressed, prompt::BYTES_PER_TOKEN, turn::Opening, when,
 };
 use silica_events::{
-    BeingId, Event, MemoryId, MemoryWritten, MessageReceived, Part, Place, Record, Scenario, Sender, Seq,
+    BeingId, Event, Masker, MemoryId, MemoryWritten, MessageReceived, Part, Place, Record, Scenario, Sender,
+    Seq,
 };
 
 use super::{Memory, MemoryOwner};
@@ -43,7 +44,7 @@ pub(super) async fn recall(core: &Core, opening: &mut Opening) -> Result<()> {
     let mut selection = Selection { bytes_left, ..Selection::default() };
     let zone = when::zone(core)?;
     for record in found {
-        selection.consider(&record, label(core, zone, &record)?, &opening.message.text);
+        selection.consider(&core.secrets, &record, label(core, zone, &record)?, &opening.message.text);
     }
     opening.preface.extend(selection.preface());
     // They must directly follow their introduction, or the model would take a task's briefing for a memory
@@ -146,14 +147,14 @@ struct Selection {
 }
 
 impl Selection {
-    fn consider(&mut self, record: &Record, label: String, message: &str) {
+    fn consider(&mut self, masker: &Masker, record: &Record, label: String, message: &str) {
         let Some(text) = record.event.as_ref().and_then(Event::text) else { return };
         if self.reserve(label.len() + text.len()) {
             self.whole.push(record.seq());
             self.labels.push(label);
         } else if record.envelope.owner == record.envelope.stream.owner() && text.len() > EXCERPT_BYTES {
             // An excerpt is a copy, so none is made of a text that a project's erasure must remove.
-            let part = search::snippet(text, message, EXCERPT_BYTES.min(self.bytes_left / 2));
+            let part = search::snippet(&masker.mask(text), message, EXCERPT_BYTES.min(self.bytes_left / 2));
             let excerpt = format!("Part of {label} (event {}): {part}", record.seq());
             if self.reserve(excerpt.len()) {
                 self.excerpts.push(excerpt);

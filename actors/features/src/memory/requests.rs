@@ -276,6 +276,7 @@ fn conversation_entry(call: &Call, id: &str) -> Result<Option<EntryView>> {
 fn view(core: &Core, id: MemoryId, info: MemoryInfo, query: &str, max_bytes: usize) -> Result<EntryView> {
     let record = core.log.record(id.0)?;
     let whole = record.event.as_ref().and_then(Event::text).unwrap_or("(erased)");
+    let whole = &*core.secrets.mask(whole);
     Ok(EntryView {
         id: EntryId::Memory(id),
         kind: Some(if info.source == MemorySource::Summary { EntryKind::Summary } else { EntryKind::Memory }),

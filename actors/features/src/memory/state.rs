@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result, entities::Addressed, settings::Limits, text, tool::Call};
 use silica_events::{
-    Batch, BeingId, Draft, Event, MemoryDeleted, MemoryEvent, MemoryId, MemoryWritten, PersonId, Record, Seq,
-    Stream, Timestamp,
+    Batch, BeingId, Draft, Event, FORGOTTEN, MemoryDeleted, MemoryEvent, MemoryId, MemoryWritten, PersonId,
+    Record, Seq, Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -86,6 +86,12 @@ impl Entity for Memory {
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Memory(event)), time) = (&record.event, record.time()) else { return };
         match event {
+            // A forgetting leaves nothing of these.
+            MemoryEvent::MemoryWritten(written) if written.content == FORGOTTEN => {
+                written.replaces.iter().for_each(|&old| self.remove(MemoryId(old)));
+            }
+            MemoryEvent::MemoryRestored(restored) if restored.content == FORGOTTEN => {}
+            MemoryEvent::SummaryKept(kept) if record.is_redacted && kept.bytes == 0 => {}
             MemoryEvent::MemoryWritten(MemoryWritten { key, content, replaces }) => {
                 replaces.iter().for_each(|&old| self.remove(MemoryId(old)));
                 let info = MemoryInfo {

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde_json::Value;
 use silica_core::{Result, text};
 use silica_events::{
-    CallEvent, CallOrigin, CallOutcome, ConversationEvent, Event, JsonText, Log, ModelEvent, Record, Stream,
-    ToolCalled, TurnEvent, TurnPurpose,
+    CallEvent, CallOrigin, CallOutcome, ConversationEvent, Event, FORGOTTEN, JsonText, Log, ModelEvent,
+    Record, Stream, ToolCalled, TurnEvent, TurnPurpose,
 };
 
 use super::EntryKind;
@@ -66,7 +66,7 @@ impl<'a> ConversationEntry<'a> {
             }
             _ => return Ok(None),
         };
-        Ok((!text.trim().is_empty()).then_some(Self { kind, text }))
+        Ok((!["", FORGOTTEN].contains(&text.trim())).then_some(Self { kind, text }))
     }
 }
 

@@ -15,7 +15,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use silica_core::{Core, Error, Lifecycle, Result, blocking::blocking};
+use silica_core::{Core, Error, Lifecycle, Result, blocking::blocking, forget::Forget};
 use silica_events::{OwnerErased, Seq, Stream, log::Appended};
 use tokio::sync::Mutex;
 
@@ -185,6 +185,22 @@ impl Lifecycle for Indexer {
         let mut slot = Arc::clone(&self.slot).lock_owned().await;
         let close = move || *slot = IndexSlot { index: None, stopped: true };
         let _closed = tokio::task::spawn_blocking(close).await;
+    }
+}
+
+#[async_trait]
+impl Forget for Indexer {
+    async fn drop_cache(&self, core: &Core) -> Result<()> {
+        let (mut slot, folder) = (Arc::clone(&self.slot).lock_owned().await, folder(core));
+        let existed = blocking(move || {
+            slot.index = None;
+            Ok(folder.exists() && std::fs::remove_dir_all(folder).map(|()| true)?)
+        });
+        if existed.await? {
+            self.in_use.store(true, Relaxed);
+            self.follow(core);
+        }
+        Ok(())
     }
 }
 

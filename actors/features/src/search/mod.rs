@@ -16,7 +16,7 @@ mod views;
 
 use std::sync::Arc;
 
-use silica_core::{Core, Lifecycle, Registry, Result};
+use silica_core::{Core, Lifecycle, Registry, Result, forget::Forget};
 use silica_events::{BeingId, Envelope, MessageReceived, Payload, PersonId, Record, Seq};
 
 use self::{
@@ -36,6 +36,7 @@ pub const MOST_HITS: usize = 5000;
 pub(crate) fn register(registry: &mut Registry) {
     let indexer = Arc::new(Indexer::default());
     registry.add(Arc::clone(&indexer));
+    registry.add::<dyn Forget>(indexer.clone());
     registry.add::<dyn Lifecycle>(indexer);
 }
 

@@ -112,7 +112,7 @@ impl EntryView {
             key: None,
             being: Some(being),
             from: Some(from),
-            content: snippet(&text, query, max_bytes),
+            content: snippet(&core.secrets.mask(&text), query, max_bytes),
             cut: text.len() > max_bytes,
         }))
     }

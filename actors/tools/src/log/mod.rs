@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use silica_core::{
     Core, Result,
     directory::Directory,
-    text,
     tool::{Call, CrashKind, Output, Spec, Tool},
     when,
 };
@@ -147,7 +146,9 @@ fn show_event(core: &Core, envelope: &Envelope, lowest: Level) -> Result<Option<
         item["data"] = format!("({} bytes)", envelope.body_bytes).into();
     } else if let Some(Ok(data)) = core.log.record(envelope.seq)?.event.as_ref().map(Event::to_json) {
         item["data"] = match data.to_string() {
-            long if long.len() > SHOWN_BYTES => format!("{}…", text::head(&long, SHOWN_BYTES)).into(),
+            long if long.len() > SHOWN_BYTES => {
+                format!("{}…", core.secrets.mask(&long).head(SHOWN_BYTES)).into()
+            }
             _ => data,
         };
     }

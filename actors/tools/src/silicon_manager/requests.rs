@@ -39,6 +39,7 @@ pub(crate) fn spec() -> Spec {
     Spec::new("silicon_manager", "Create and manage beings, the agents of the collective.")
         .scenarios(Scenarios::USUAL | Scenarios::PROJECT)
         .curator_only()
+        .sealed(&["code", "callback"])
         .keywords("being agent assistant soul team hire retire wesen assistent seele 助手 智能体")
 }
 

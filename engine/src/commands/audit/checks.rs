@@ -29,7 +29,7 @@ pub struct Verify {
 pub struct Verified {
     /// How many events were checked.
     pub checked: u64,
-    /// How many of them have an erased body.
+    /// How many of them have a body that was erased, in whole or in part.
     pub erased: u64,
     /// The last of them.
     pub head: Seq,
@@ -74,7 +74,7 @@ impl Verify {
         let rebuilt = entities.finish(reporter)?;
         Ok(Verified {
             checked: found.checked,
-            erased: found.erased,
+            erased: found.erased + found.redacted,
             head: found.head,
             head_hash: found.head_hash,
             earlier_head,
@@ -124,7 +124,7 @@ impl Command for ShowPrompt {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<ShownPrompt> {
-        let (body, exact) = blocking(core, move |core| audit::request_body(&core.log, self.seq)).await?;
+        let (body, exact) = blocking(core, move |core| audit::request_body(core, self.seq)).await?;
         Ok(ShownPrompt {
             body: String::from_utf8(body).map_err(|error| Error::failed(error.to_string()))?,
             exact,

@@ -88,6 +88,13 @@ const reports = {
     document.getElementById("models").replaceChildren(...items.map((name) => new Option(name)));
     return [["ok", `Its models: ${items.join(", ") || "none"}`]];
   },
+  forget: ({ dry_run, events, kinds, stores, files, unsalted, warnings }) => {
+    const tally = Object.entries(kinds).map(([kind, count]) => `${count} ${kind}`).join(", ");
+    const erased = events ? `${dry_run ? "Would erase" : "Erased"} it from: ${tally}.` : "No event holds it.";
+    const left = files.length ? [`These files hold it too, and are yours to change:\n${files.join("\n")}`] : [];
+    const old = unsalted ? ["An earlier version stored some of it without a salt. Such an event's hash can confirm a guess of all of it."] : [];
+    return [["ok", [erased, ...stores].join("\n")], ...[...left, ...old, ...warnings].map((line) => ["warning", line])];
+  },
   "audit.verify": ({ checked, head_hash }) => [["ok", `All ${checked} events are as they were written.\nHead: ${head_hash}`]],
 };
 

@@ -1,4 +1,4 @@
-//! The audit: the timeline, one event with its causes, a prompt, and what an undo would do.
+//! The audit: the timeline, one event with its causes, a prompt, and what an undo or a forgetting would do.
 
 use askama::Template;
 use axum::extract::Path;
@@ -8,16 +8,18 @@ use silica_core::{Error, Result};
 use silica_events::{Kind, ModelFailed, ModelRequested, ModelResponded, Payload, Seq, TurnFinished};
 use silica_tools::silicon_manager::BeingView;
 
-use crate::commands::{
-    EventFilter, EventView, Explained, Fate, ListEvents, Reversal, ShowPrompt, ShownPrompt, Timeline,
-    TimelinePage, Undo, Undone, Verify, Why,
-};
-use crate::console::{
-    context::{Frame, PageContext, PageResult},
-    html,
-    parts::Pager,
-    query::{Query, number},
-    send,
+use crate::{
+    commands::{
+        EventFilter, EventView, Explained, Fate, Forget, Forgot, ListEvents, Reversal, ShowPrompt,
+        ShownPrompt, Timeline, TimelinePage, Undo, Undone, Verify, Why,
+    },
+    console::{
+        context::{Frame, PageContext, PageResult},
+        html,
+        parts::Pager,
+        query::{Query, number},
+        send,
+    },
 };
 
 #[derive(Template)]
@@ -134,4 +136,21 @@ pub async fn undo(page: PageContext, Path(turn): Path<String>) -> PageResult {
     let undo = page.engine.run(Undo::new(Seq(number("a turn", &turn)?)).dry_run()).await?;
     let frame = Frame { still: true, ..page.frame("audit", format!("Undo turn {}", undo.turn)) };
     frame.show(UndoPage { undo }).await
+}
+
+#[derive(Template)]
+#[template(path = "forget.html")]
+struct ForgetPage {
+    /// The command for what the address names, and what it would erase. A text is never put in an address.
+    chosen: Option<(send::Attributes, Forgot)>,
+}
+
+pub async fn forget(page: PageContext) -> PageResult {
+    let [conversation, memory, being] = ["conversation", "memory", "being"].map(|name| page.query.get(name));
+    let request = Forget { turn: page.query.seq("turn")?, conversation, memory, being, ..Forget::default() };
+    let mut chosen = None;
+    if request.turn.is_some() || request.conversation.is_some() || request.memory.is_some() {
+        chosen = Some((send::command(&request), page.engine.run(request.dry_run()).await?));
+    }
+    Frame { still: true, ..page.frame("audit", "Forget") }.show(ForgetPage { chosen }).await
 }

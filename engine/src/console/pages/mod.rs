@@ -41,6 +41,7 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/audit/{seq}", get(audit::event))
         .route("/audit/{seq}/prompt", get(audit::prompt))
         .route("/audit/{seq}/undo", get(audit::undo))
+        .route("/forget", get(audit::forget))
         .route("/permissions", get(permissions::page))
         .fallback(async || PageError(Error::not_found("there is no such page")))
 }

@@ -26,7 +26,6 @@ use std::{
 
 use parking_lot::Mutex;
 
-pub(super) use self::recovery::Recovered;
 use self::{
     bodies::Bodies,
     store::Store,
@@ -38,7 +37,9 @@ use super::{
     pack::{BodyLocation, Pack, Packer, StoredEvent},
     tables::Tables,
 };
-use crate::{Envelope, Event, Hash, Seq};
+use crate::{Event, Hash, Seq};
+
+pub(super) use self::recovery::Recovered;
 
 /// This must change whenever the files, the packs or the envelope's hash do.
 const FORMAT: &str = "silica log 1";
@@ -87,8 +88,8 @@ impl Disk {
         if self.store.needs_reopen() {
             self.reopen_store()?;
         }
-        for (event, body) in events.iter().filter_map(|event| Some((event, event.large_body()?))) {
-            self.bodies.write(&event.record.envelope, body)?;
+        for (event, (file, content)) in events.iter().filter_map(|event| Some((event, event.large_body()?))) {
+            self.bodies.write(&event.record.envelope, file, content)?;
         }
         self.store.insert(packer.pack(events)?)?;
         self.fail_if(Fault::Sync)?;
@@ -161,16 +162,21 @@ impl Disk {
 
     /// Decodes the body of one of a pack's events.
     pub fn event(&self, pack: &Pack, stored: &StoredEvent) -> Result<Event, LogError> {
-        let Envelope { seq, kind, .. } = stored.envelope;
-        let decoded = kind.decode(&self.body(pack, stored)?);
-        decoded.map_err(|error| LogError::damaged(seq, format!("its body is unreadable: {error}")))
+        stored.decode(&self.body(pack, stored)?)
     }
 
     /// Reads the encoded body of one of a pack's events.
     pub fn body<'a>(&self, pack: &'a Pack, stored: &StoredEvent) -> Result<Cow<'a, [u8]>, LogError> {
         match &stored.location {
             BodyLocation::Inline(range) => Ok(pack.inline(range).into()),
-            BodyLocation::File => Ok(self.bodies.read(&stored.envelope)?.into()),
+            BodyLocation::File(file) => {
+                let body = self.bodies.read(&stored.envelope, *file)?;
+                if file.salt.is_some() && !stored.is_redacted && Hash::of(&body) != stored.envelope.body_hash
+                {
+                    return Err(LogError::damaged(stored.envelope.seq, "its body doesn't match its hash"));
+                }
+                Ok(body.into())
+            }
             BodyLocation::Dropped => Err(LogError::damaged(
                 stored.envelope.seq,
                 "its body is gone, but its owner was never erased",

@@ -3,10 +3,13 @@
 //! Renaming `compacting/` to `compacted/` is the commit point. Before it, the old store is the log. After it,
 //! the next open finishes the swap, whose steps are all idempotent.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use super::{Disk, files, store::Offset, witness::WitnessFile};
-use crate::{LogError, Owner, Seq, log::Fault};
+use crate::{
+    Envelope, Hash, LogError, Owner, Seq,
+    log::{Fault, pack::BodyFile},
+};
 
 impl Disk {
     /// The folder that the new store is written to, as a separate log without large bodies.
@@ -40,6 +43,20 @@ impl Disk {
         }
         swapped?;
         erased.iter().try_for_each(|owner| self.bodies.remove(*owner))
+    }
+
+    /// Stores the large body of an event that is being redacted. The old store doesn't refer to it.
+    pub fn write_body(&self, envelope: &Envelope, file: BodyFile, content: &[u8]) -> Result<(), LogError> {
+        let committed = self.committed.lock();
+        committed.ok_or(LogError::Closed)?;
+        self.bodies.write(envelope, file, content)
+    }
+
+    /// Removes all large bodies but these. Nothing may be appended meanwhile.
+    pub fn retain_bodies(&self, used: &HashSet<(Owner, Hash)>) -> Result<(), LogError> {
+        let committed = self.committed.lock();
+        committed.ok_or(LogError::Closed)?;
+        self.bodies.retain(used)
     }
 
     /// Removes the files of a failed compaction. If the log is closed, the next open removes them.

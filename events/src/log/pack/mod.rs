@@ -17,7 +17,10 @@ use serde::{Deserialize, Serialize};
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::{LogError, batch::StagedEvent, tables::Change};
-use crate::{Envelope, Hash, Kind, Owner, Seq, Stream, Timestamp, codec};
+use crate::{
+    Envelope, Event, Hash, Kind, Owner, Record, Seq, Stream, Timestamp,
+    codec::{self, SALT_BYTES},
+};
 
 /// Longer bodies are kept in files of their own.
 pub(super) const MAX_INLINE_BYTES: usize = 16 << 10;
@@ -88,11 +91,40 @@ enum StoredBody {
     File(Hash),
     /// The body was erased and its bytes removed. Its hash is kept so that the chain verifies.
     Dropped(Hash),
+    /// The body's hash, and a file that holds the body without its salt.
+    SaltedFile(Hash, BodyFile),
+    /// A forgetting replaced the body. The first hash is that of the old one, which the chain needs. The
+    /// second is that of the new one, which is inline and has this length.
+    Redacted(Hash, Hash, u32),
+    /// The same for a new body that is large.
+    RedactedFile(Hash, BodyFile),
+}
+
+/// The file that holds a large body. The salt is kept apart, so that equal bodies still share one file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct BodyFile {
+    /// The hash of the file's content.
+    pub name: Hash,
+    pub bytes: u32,
+    pub salt: Option<[u8; SALT_BYTES]>,
+}
+
+impl BodyFile {
+    /// The file for a body, unless the body is small.
+    pub fn of(body: &[u8], is_salted: bool) -> Option<Self> {
+        let salt = body.last_chunk().copied().filter(|_| is_salted);
+        let content = &body[..body.len() - salt.map_or(0, |_| SALT_BYTES)];
+        (body.len() > MAX_INLINE_BYTES).then(|| Self {
+            name: Hash::of(content),
+            bytes: content.len() as u32,
+            salt,
+        })
+    }
 }
 
 impl Entry {
     fn of(event: &StagedEvent, last_time: Timestamp) -> Self {
-        let envelope = &event.record.envelope;
+        let (envelope, hash) = (&event.record.envelope, event.record.envelope.body_hash);
         let back = |seq: Seq| envelope.seq.0.wrapping_sub(seq.0);
         Self {
             stream: envelope.stream,
@@ -102,10 +134,13 @@ impl Entry {
             cause_back: envelope.cause.map(back),
             owner: envelope.owner,
             body_bytes: envelope.body_bytes,
-            body: match event.inline_body() {
-                Some(_) => StoredBody::Inline,
-                None if event.is_dropped => StoredBody::Dropped(envelope.body_hash),
-                None => StoredBody::File(envelope.body_hash),
+            body: match (event.inline_body(), event.file, event.record.is_redacted) {
+                (Some(_), _, false) => StoredBody::Inline,
+                (Some(body), _, true) => StoredBody::Redacted(hash, Hash::of(body), body.len() as u32),
+                (None, None, _) => StoredBody::Dropped(hash),
+                (None, Some(file), true) => StoredBody::RedactedFile(hash, file),
+                (None, Some(BodyFile { salt: None, .. }), false) => StoredBody::File(hash),
+                (None, Some(file), false) => StoredBody::SaltedFile(hash, file),
             },
             changes: event.changes.clone(),
             check: check(event.hash),
@@ -136,12 +171,13 @@ fn check(Hash([a, b, c, d, ..]): Hash) -> [u8; 4] {
 
 impl StagedEvent {
     fn inline_body(&self) -> Option<&[u8]> {
-        self.body.as_deref().filter(|body| body.len() <= MAX_INLINE_BYTES)
+        self.body.as_deref().filter(|_| self.file.is_none())
     }
 
-    /// The body, if it still has to be written to its own file.
-    pub fn large_body(&self) -> Option<&[u8]> {
-        self.body.as_deref().filter(|body| body.len() > MAX_INLINE_BYTES)
+    /// The body's file and its content, if that still has to be written.
+    pub fn large_body(&self) -> Option<(BodyFile, &[u8])> {
+        let file = self.file?;
+        Some((file, self.body.as_deref()?.get(..file.bytes as usize)?))
     }
 
     /// An upper bound on the bytes that the event adds to a pack.
@@ -149,7 +185,8 @@ impl StagedEvent {
         const ENTRY_BYTES: usize = 64;
         const CHANGE_BYTES: usize = 11;
         let body = self.inline_body().map_or(size_of::<Hash>(), <[u8]>::len);
-        ENTRY_BYTES + CHANGE_BYTES * self.changes.len() + body
+        let place = if self.file.is_some() || self.record.is_redacted { size_of::<StoredBody>() } else { 0 };
+        ENTRY_BYTES + CHANGE_BYTES * self.changes.len() + body + place
     }
 }
 
@@ -215,7 +252,7 @@ fn unstorable(error: impl ToString) -> LogError {
 /// The location of an event's body.
 pub(super) enum BodyLocation {
     Inline(Range<usize>),
-    File,
+    File(BodyFile),
     Dropped,
 }
 
@@ -225,7 +262,20 @@ pub(super) struct StoredEvent {
     pub hash: Hash,
     pub changes: Vec<Change>,
     pub location: BodyLocation,
+    pub is_redacted: bool,
     pub ends_batch: bool,
+}
+
+impl StoredEvent {
+    pub fn decode(&self, body: &[u8]) -> Result<Event, LogError> {
+        let unreadable =
+            |error| LogError::damaged(self.envelope.seq, format!("its body is unreadable: {error}"));
+        self.envelope.kind.decode(body).map_err(unreadable)
+    }
+
+    pub fn record(&self, event: Option<Event>) -> Record {
+        Record { envelope: self.envelope.clone(), is_redacted: self.is_redacted && event.is_some(), event }
+    }
 }
 
 /// A pack that was read, and whose envelopes and inline bodies match its hash.
@@ -295,19 +345,28 @@ fn restore(
     let (mut chain, mut time) = (header.chain, Timestamp(0));
     let mut events = Vec::with_capacity(entries.len());
     for (entry, seq) in entries.into_iter().zip((header.first.0..=header.last.0).map(Seq)) {
-        let (location, body_hash) = match entry.body {
-            StoredBody::Inline => {
-                let range = body_at..body_at.saturating_add(entry.body_bytes as usize);
-                let body = content.get(range.clone());
-                body_at = range.end;
-                (
-                    BodyLocation::Inline(range),
-                    Hash::of(body.ok_or_else(|| LogError::damaged(seq, "its body is cut short"))?),
-                )
-            }
-            StoredBody::File(hash) => (BodyLocation::File, hash),
-            StoredBody::Dropped(hash) => (BodyLocation::Dropped, hash),
+        let mut inline = |bytes: u32| {
+            let range = body_at..body_at.saturating_add(bytes as usize);
+            let body =
+                content.get(range.clone()).ok_or_else(|| LogError::damaged(seq, "its body is cut short"))?;
+            body_at = range.end;
+            Ok::<_, LogError>((BodyLocation::Inline(range), Hash::of(body)))
         };
+        let (location, body_hash) = match entry.body {
+            StoredBody::Inline => inline(entry.body_bytes)?,
+            StoredBody::File(name) => {
+                (BodyLocation::File(BodyFile { name, bytes: entry.body_bytes, salt: None }), name)
+            }
+            StoredBody::Dropped(hash) => (BodyLocation::Dropped, hash),
+            StoredBody::SaltedFile(hash, file) | StoredBody::RedactedFile(hash, file) => {
+                (BodyLocation::File(file), hash)
+            }
+            StoredBody::Redacted(old, new, bytes) => match inline(bytes)? {
+                (location, hash) if hash == new => (location, old),
+                _ => return Err(LogError::damaged(seq, "its body doesn't match its hash")),
+            },
+        };
+        let is_redacted = matches!(entry.body, StoredBody::Redacted(..) | StoredBody::RedactedFile(..));
         let envelope = entry.envelope(seq, time, body_hash, chain);
         (chain, time) = (envelope.hash(), envelope.time);
         if check(chain) != entry.check {
@@ -318,6 +377,7 @@ fn restore(
             hash: chain,
             changes: entry.changes,
             location,
+            is_redacted,
             ends_batch: entry.ends_batch,
         });
     }

@@ -39,6 +39,7 @@ fn events() -> Vec<StagedEvent> {
     (tables.head, tables.head_hash) = (Seq(300), Hash([7; 32]));
     let (stream, owner) = (Stream::Being(BeingId(Seq(2))), Owner::Project(ProjectId(Seq(9))));
     let mut batch = Batch::new(&tables, Timestamp(1_800_000_000_000), Default::default());
+    batch.is_salted = false;
     batch.add(Draft::new(stream, SoulWritten { text: "Be kind.".into() }).caused_by(Seq(299)));
     batch.add(Draft::new(stream, SoulWritten { text: "a".repeat(20_000) }).owned_by(owner));
     batch.add(Draft::new(Stream::Engine, OwnerErased { owner }));

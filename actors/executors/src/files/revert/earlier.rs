@@ -126,7 +126,7 @@ fn source(core: &Core, state: &PathState) -> Result<Option<Source>, NotReverted>
 /// Content from the log. A secret in it is masked, and its value goes back only into a file that still holds it.
 fn logged(core: &Core, present: &Path, content: Seq) -> Result<Vec<u8>, NotReverted> {
     let record = core.log.record(content).map_err(|error| (Fate::Refused, error.to_string()))?;
-    let kept = record.get::<BytesStored>().map(|stored| stored.bytes.clone());
+    let kept = record.get::<BytesStored>().filter(|_| !record.is_redacted).map(|stored| stored.bytes.clone());
     let kept = kept.ok_or_else(|| (Fate::Irreversible, "what was there is erased".to_owned()))?;
     if !silica_core::encoding::decode(&kept, None).0.contains(PLACEHOLDER_START) {
         return Ok(kept);

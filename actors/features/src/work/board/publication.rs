@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, entities::Addressed};
 use silica_events::{
-    BoardEvent, BoardPublished, BoardSigned, Event, ProjectId, Record, Seq, SignedItem, Stream,
+    BoardEvent, BoardPublished, BoardSigned, BoardWithdrawn, Event, Hash, ProjectId, Record, Seq, SignedItem,
+    Stream,
 };
 use silica_snapshots::Entity;
 
@@ -118,6 +119,34 @@ impl Publication {
         self.relays = published.relays.iter().map(relay).collect();
         (self.board, self.author, self.withdrawn) =
             (published.board.clone(), published.author.clone(), false);
+    }
+
+    /// Whether this home speaks for the board. A copy of a home has the original's key, and must not overwrite
+    /// its public board unasked.
+    pub fn is_ours(&self, core: &Core) -> bool {
+        !core.is_held(self.published) && !core.is_before_fork(self.published)
+    }
+
+    /// The events that get a destroyed project's board deleted from its relays. The project's own are erased, so
+    /// these name again what was signed, without the hashes of the cards.
+    pub(crate) fn takedown(&self, core: &Core, project: ProjectId) -> Vec<Event> {
+        let is_sent = |item: &Item| self.relays.values().all(|relay| relay.through >= item.change);
+        let public = self.items.values().filter(|item| item.removed_at.is_none() || !is_sent(item));
+        let bare = |item: &Item| match item.signing.parent {
+            Some(_) => SignedItem { parent: Some(Hash::default()), ..item.signing.clone() },
+            None => SignedItem { digest: Hash::default(), ..item.signing.clone() },
+        };
+        let changed: Vec<SignedItem> = public.map(bare).collect();
+        if changed.is_empty() || !self.is_ours(core) {
+            return Vec::new();
+        }
+        let (board, author, relays) =
+            (self.board.clone(), self.author.clone(), self.relays.keys().cloned().collect());
+        vec![
+            BoardPublished { project, board, author, relays }.into(),
+            BoardSigned { project, at: self.signed_at, changed, removed: Vec::new() }.into(),
+            BoardWithdrawn { project }.into(),
+        ]
     }
 
     /// Applies a signing, and numbers its changes.

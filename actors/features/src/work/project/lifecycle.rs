@@ -5,7 +5,7 @@
     reason = "it touches only a destroyed project's workspace, to remove it"
 )]
 
-use std::{fs, io};
+use std::{fs, io, sync::Arc};
 
 use silica_core::{
     Core, Error, Result,
@@ -28,8 +28,12 @@ use super::{
 };
 use crate::{
     chat,
+    forget::{self, Plan},
     roster::{self, Roster},
-    work::task::{Author, Key, Status, Task},
+    work::{
+        board::publication,
+        task::{Author, Key, Status, Task},
+    },
 };
 
 /// A broadcast goes into the prompt of every member.
@@ -151,7 +155,7 @@ pub(super) async fn broadcast(
     .await
 }
 
-/// Erases a project for good, once the user agrees. The call has its result only when the files are
+/// Erases a project for good, once the user agrees. The call has its result only when the bytes are
 /// gone too; if it runs again after a crash, it goes on from where it was.
 pub(super) async fn destroy(call: &Call, name: &str) -> Result<Output<DestroyedProject>> {
     let (core, id) = (call.core(), call.id());
@@ -159,22 +163,27 @@ pub(super) async fn destroy(call: &Call, name: &str) -> Result<Output<DestroyedP
         roster.destroyed.iter().find(|(_, by)| **by == Some(id)).map(|(project, _)| *project)
     })?;
     let project = match begun {
+        // The engine's start has finished the forgetting.
         Some(project) => project,
-        None => erase(call, roster::resolve(call, name, Access::Read)?).await?,
+        None => {
+            let project = roster::resolve(call, name, Access::Read)?;
+            call.permit_admin("project.destroy").await?;
+            let (own, _waiting) = (core.clone(), call.pause_deadline());
+            let forgetting =
+                forget::begin(core, blocking(move || Plan::project(&own, project, id)).await?).await?;
+            let erased = erase(call, project).await;
+            // The plan does nothing unless the project was erased.
+            forgetting.finish(Arc::new(|_, _, _| {})).await?;
+            erased.map(|()| project)?
+        }
     };
     call.sync().await?;
     remove_files(core, vec![project]).await?;
-    // The roster's snapshot holds the name. After a crash, loading the roster removes it.
-    let core = core.clone();
-    let removed = blocking(move || Ok(core.entities().snapshots().remove(Stream::Projects))).await?;
-    removed.map_err(|error| {
-        Error::failed(format!("{project} is erased, but a snapshot with its name remains ({error})"))
-    })?;
     Output::of(DestroyedProject { id: project, status: ProjectStatus::Destroyed })
 }
 
-async fn erase(call: &Call, project: ProjectId) -> Result<ProjectId> {
-    call.permit_admin("project.destroy").await?;
+async fn erase(call: &Call, project: ProjectId) -> Result<()> {
+    let publication = publication::of(call.core(), project, |it| it.takedown(call.core(), project))?;
     let (cause, was_selected) = (call.id(), roster::selected(call)? == Some(project));
     transaction::apply(call.core(), project, Author::of(call)?, move |change| {
         if change.info.status == ProjectStatus::Destroyed {
@@ -190,10 +199,13 @@ async fn erase(call: &Call, project: ProjectId) -> Result<ProjectId> {
             change.tasks.batch.add(Draft::new(conversation, ProjectSelected { project: None }));
         }
         change.tasks.batch.add(Draft::new(Stream::Engine, OwnerErased { owner: Owner::Project(project) }));
+        for event in publication.iter().flatten() {
+            change.tasks.batch.add(Draft::new(Stream::Relays, event.clone()));
+        }
         Ok(())
     })
-    .await?;
-    Ok(project)
+    .await
+    .map(drop)
 }
 
 /// Removes what destroyed projects have left outside the log. It can be done any number of times.

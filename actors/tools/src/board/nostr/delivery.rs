@@ -47,9 +47,10 @@ pub(super) async fn attempt(
     if (now.through, &now.failure) != (before.through, &before.failure) {
         let Relay { through, refused, failure } = now.clone();
         let relayed = BoardRelayed { project, relay: relay.to_owned(), through, refused, failure };
+        let relayed = draft(core, project, relayed);
         let first_refusal = now.refused.filter(|_| before.refused.is_none());
         core.append_patiently(|batch| {
-            let relayed = batch.add(draft(project, relayed.clone()));
+            let relayed = batch.add(relayed.clone());
             if first_refusal.is_some() {
                 let text = format!("{relay} turned down a part of the board of {project}; `silica board publish {project}` offers it again, and says why.");
                 inbox::post(batch, relayed, None, Topic::Failure, text);
@@ -76,7 +77,8 @@ async fn sign(core: &Core, signing: &Mutex<()>, project: ProjectId, keys: &Keys)
     })
     .await?;
     if let Some(signed) = changes {
-        core.append_patiently(|batch| batch.add(draft(project, signed.clone()))).await?;
+        let recorded = draft(core, project, signed.clone());
+        core.append_patiently(|batch| batch.add(recorded.clone())).await?;
         board.publication.sign(&signed);
     }
     Ok(board)

@@ -34,6 +34,7 @@ const KEY: &str = "NOSTR_KEY";
 pub(crate) fn register(registry: &mut Registry) {
     let publisher = Arc::new(Publisher::default());
     registry.add(Arc::clone(&publisher));
+    registry.add::<dyn silica_core::forget::Forget>(publisher.clone());
     registry.add::<dyn Lifecycle>(publisher);
 }
 
@@ -50,6 +51,7 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
     let (board, own) = (LoadedBoard::of(core, project, None)?.board.id, core.clone());
     let author = blocking(move || keys_or_new(&own)).await?.public_key().to_hex();
     let published = BoardPublished { project, board, author, relays: relays.into_iter().collect() };
+    let recorded = draft(core, project, published.clone());
     let decide = move |all: &Publications, batch: &mut silica_events::Batch<'_>| {
         let is_copy =
             |it: &Publication| it.board == published.board && it.author == published.author && !it.withdrawn;
@@ -58,7 +60,7 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
                 "{other} is a copy of this board and already published; each would overwrite the other, so unpublish it first"
             )));
         }
-        Ok(batch.add(draft(project, published)))
+        Ok(batch.add(recorded))
     };
     core.entity::<Publications>(()).decide_patiently(decide).await?;
     core.registry().get::<Publisher>()?.deliver_now(core, project).await
@@ -67,21 +69,17 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
 /// Asks a board's relays to delete it, and stops sending them its changes.
 pub async fn unpublish(core: &Core, project: ProjectId) -> Result<Publication> {
     let publication = status(core, project)?;
-    if !is_ours(core, &publication) {
+    if !publication.is_ours(core) {
         return Err(Error::conflict(format!(
             "this home is a copy, and the board of {project} is published by the original; unpublish it there, \
              or take it over with `silica board publish` first"
         )));
     }
     if !publication.withdrawn {
-        core.append_patiently(|batch| batch.add(draft(project, BoardWithdrawn { project }))).await?;
+        let withdrawn = draft(core, project, BoardWithdrawn { project });
+        core.append_patiently(|batch| batch.add(withdrawn.clone())).await?;
     }
     core.registry().get::<Publisher>()?.deliver_now(core, project).await
-}
-
-/// A copy of a home has the original's key, and must not overwrite its public board unasked.
-fn is_ours(core: &Core, publication: &Publication) -> bool {
-    !core.is_held(publication.published) && !core.is_before_fork(publication.published)
 }
 
 fn status(core: &Core, project: ProjectId) -> Result<Publication> {
@@ -89,8 +87,10 @@ fn status(core: &Core, project: ProjectId) -> Result<Publication> {
         .ok_or_else(|| Error::not_found(format!("{project} was never published")))
 }
 
-fn draft(project: ProjectId, event: impl Into<Event>) -> Draft {
-    Draft::new(Stream::Relays, event).owned_by(Owner::Project(project))
+/// An event of a publication. Those of a destroyed project's takedown belong to the engine.
+fn draft(core: &Core, project: ProjectId, event: impl Into<Event>) -> Draft {
+    let owner = Some(Owner::Project(project)).filter(|owner| !core.log.is_erased(*owner));
+    Draft::new(Stream::Relays, event).owned_by(owner.unwrap_or(Owner::Engine))
 }
 
 fn keys(core: &Core) -> Result<Keys> {

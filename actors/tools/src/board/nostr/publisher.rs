@@ -10,8 +10,10 @@ use std::{
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use silica_core::{Core, Lifecycle, Result};
-use silica_events::{Event, ProjectId, ProjectRenamed, Record, Seq, Stream, log::Appended};
+use silica_core::{Core, Lifecycle, Result, forget::Forget};
+use silica_events::{
+    BoardEvent, Event, Owner, ProjectId, ProjectRenamed, Record, Seq, Stream, log::Appended,
+};
 use silica_features::work::board::publication::{self, Publication, Publications};
 use tokio::sync::Notify;
 
@@ -105,6 +107,15 @@ impl Lifecycle for Publisher {
     }
 }
 
+#[async_trait]
+impl Forget for Publisher {
+    /// The relays have copies of the cards, which their new versions replace.
+    async fn drop_cache(&self, core: &Core) -> Result<()> {
+        Lifecycle::resume(self, core);
+        Ok(())
+    }
+}
+
 impl Shared {
     fn worker(&self, project: ProjectId, relay: &str) -> Arc<RelayWorker> {
         let new = || {
@@ -123,12 +134,17 @@ impl Shared {
 fn changed_by(record: &Record) -> Option<ProjectId> {
     match (record.envelope.stream, record.event.as_ref()?) {
         (Stream::Project(project), Event::Board(_) | Event::Task(_)) => Some(project),
+        (_, Event::Board(BoardEvent::BoardWithdrawn(withdrawn)))
+            if record.envelope.owner == Owner::Engine =>
+        {
+            Some(withdrawn.project)
+        }
         _ => record.get::<ProjectRenamed>().map(|renamed| renamed.project),
     }
 }
 
 fn relays_of(core: &Core, project: ProjectId) -> Result<Vec<String>> {
-    let relays = |it: &Publication| it.relays.keys().filter(|_| super::is_ours(core, it)).cloned().collect();
+    let relays = |it: &Publication| it.relays.keys().filter(|_| it.is_ours(core)).cloned().collect();
     Ok(publication::of(core, project, relays)?.unwrap_or_default())
 }
 

@@ -1,0 +1,163 @@
+//! Forgetting a piece of text, wherever and however it is stored.
+
+use silica::{
+    ErrorCode, Seq,
+    commands::{Backup, Fate, Fork, Replay, Restore, Undo, Verify},
+};
+use silica_events::{Hash, Record};
+
+use super::*;
+
+/// Puts the text into every kind of event and every cache, and returns the turn that did most of that.
+pub(super) async fn spread(rig: &mut Rig) -> Seq {
+    let table = json!({"action": "create_table", "table": "t", "columns": {"a": "text unique"}});
+    let insert =
+        |value: String| ("database", json!({"action": "insert", "table": "t", "data": {"a": value}}));
+    let all = vec![
+        write("a.txt", &format!("The key is {MARK}. ").repeat(2000)),
+        write("a.txt", "Nothing."),
+        write(&format!("{MARK}.txt"), MARK),
+        remember(MARK, &format!("The gate opens with {MARK} at noon.")),
+        ("memory", json!({"action": "search", "query": MARK})),
+        ("work_note", json!({"action": "create", "summary": MARK, "content": MARK.to_uppercase()})),
+        ("task", json!({"action": "create", "title": MARK})),
+        ("database", table),
+        insert(MARK.to_owned()),
+        insert(MARK.to_uppercase()),
+        insert("other".to_owned()),
+        ("database", json!({"action": "query", "table": "t"})),
+        (
+            "compile",
+            json!({"action": "compile_class", "code": format!("class A extends SiliconBeingBase {{ /* {MARK} */ }}")}),
+        ),
+        // A model may escape any character.
+        (
+            "disk",
+            format!(r#"{{"action": "read", "path": "\u0078{}"}}"#, MARK.strip_prefix('x').unwrap()).into(),
+        ),
+        (MARK, json!({})),
+    ];
+    on(rig, "Spread it.", all, format!("I have spread {MARK}."));
+    let turn = rig.engine().ask("curator", &format!("The key is {MARK}. Spread it.")).await.unwrap().turn;
+    rig.idle().await;
+    for number in 0..140 {
+        rig.call("memory", remember(&format!("k{number}"), "Filler.").1).await;
+    }
+    for place in ["log/store", "log/bodies", "cache/snapshots", "cache/search", "cache/databases"] {
+        assert!(!files_holding(&rig.home.join(place), MARK).is_empty(), "nothing in {place}");
+    }
+    turn
+}
+
+#[test]
+fn a_text_leaves_every_event_cache_prompt_backup_and_fork() {
+    Setup::default().run(async |rig| {
+        let turn = spread(rig).await;
+        let before = rig.engine().run(Verify::default()).await.unwrap();
+        let dry = forget(rig, Forget::text(MARK).dry_run()).await;
+        assert_eq!((rig.core().log.head(), dry.event), (before.head, None));
+
+        let done = forget(rig, Forget::text(MARK)).await;
+        assert_gone(rig, MARK).await;
+        assert_eq!((&done.kinds, done.unsalted), (&dry.kinds, 0));
+        assert_eq!(done.files, [rig.workspace("curator").join(format!("{MARK}.txt"))]);
+        let prompt = next_prompt(rig).await;
+        assert!(
+            !prompt.to_lowercase().contains(MARK) && prompt.contains("The key is {{forgotten}}. Spread it.")
+        );
+        let code = rig.call("silicon_manager", json!({"action": "get_code", "being_id": "curator"})).await;
+        assert_eq!(code["code"], "class A extends SiliconBeingBase { /* {{forgotten}} */ }");
+        let found = rig.call("memory", json!({"action": "search", "query": "gate noon"})).await;
+        assert_eq!(found["items"][0]["content"], "The gate opens with {{forgotten}} at noon.");
+        let rows = rig.call("database", json!({"action": "query", "table": "t"})).await;
+        assert_eq!(rows["items"].as_array().unwrap().len(), 3, "{rows}");
+        let undone = rig.engine().run(Undo::new(turn).dry_run()).await.unwrap();
+        assert!(undone.items.iter().any(|item| item.kind == "file" && item.fate == Fate::Irreversible));
+
+        let mut verify = Verify::default();
+        verify.head = Some(before.head_hash);
+        assert_eq!(rig.engine().run(verify).await.unwrap().earlier_head, Some(before.head));
+        let replayed = rig.engine().run(Replay::default()).await.unwrap();
+        assert_eq!(
+            (replayed.forgotten[0].event, replayed.erased),
+            (done.event.unwrap(), done.events + done.related)
+        );
+
+        std::fs::remove_file(&done.files[0]).unwrap();
+        rig.engine().run(Backup::new(rig.files.join("backup"))).await.unwrap();
+        rig.engine().run(Restore::new(rig.files.join("backup"), rig.files.join("restored"))).await.unwrap();
+        rig.engine().run(Fork::new(rig.files.join("fork"), before.head)).await.unwrap();
+        assert_eq!(files_holding(&rig.files, MARK), [] as [PathBuf; 0]);
+        rig.stop().await;
+        rig.home = rig.files.join("fork");
+    });
+}
+
+#[test]
+fn no_hash_that_is_left_confirms_a_guess() {
+    Setup::default().run(async |rig| {
+        on(rig, MARK, vec![write("a.txt", MARK)], "Written.".to_owned());
+        rig.ask("curator", MARK).await;
+        rig.ask("curator", "Thanks.").await;
+        let bare =
+            |record: std::sync::Arc<Record>| Hash::of(&record.event.as_ref().unwrap().encode().unwrap());
+        let holds_it = |record: &std::sync::Arc<Record>| format!("{record:?}").contains(MARK);
+        let mut guesses: Vec<Hash> =
+            rig.core().log.scan(Seq::START).flatten().filter(holds_it).map(bare).collect();
+        guesses.extend(rig.model.seen().iter().map(|seen| seen.hash).chain([Hash::of(MARK.as_bytes())]));
+        forget(rig, Forget::text(MARK)).await;
+        let left = format!("{:?}", Vec::from_iter(rig.core().log.scan(Seq::START)));
+        assert_eq!(guesses.iter().find(|guess| left.contains(&guess.to_string())), None);
+    });
+}
+
+#[test]
+fn a_text_is_found_in_other_encodings_and_as_a_number() {
+    Setup::default().run(async |rig| {
+        let (text, folder) = ("Grüße \"4111111111111111\"", rig.workspace("curator"));
+        std::fs::create_dir_all(&folder).unwrap();
+        let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (name, bytes) in [("wide", &wide[..]), ("latin", b"Gr\xfc\xdfe \"4111111111111111\"")] {
+            std::fs::write(folder.join(name), bytes).unwrap();
+            std::fs::write(folder.join(format!("{name}.copy")), bytes).unwrap();
+            rig.call("disk", write(name, "Nothing.").1).await;
+        }
+        let done = forget(rig, Forget::text(text)).await;
+        assert_eq!(done.kinds["bytes_stored"], 2);
+        assert_eq!(done.files, [folder.join("latin.copy"), folder.join("wide.copy")]);
+
+        rig.call("database", json!({"action": "create_table", "table": "t", "columns": {"card": "integer"}}))
+            .await;
+        rig.call(
+            "database",
+            json!({"action": "insert", "table": "t", "data": {"card": 4111111111111111_u64}}),
+        )
+        .await;
+        forget(rig, Forget::text("4111111111111111")).await;
+        assert_gone(rig, "4111111111111111").await;
+        rig.call("database", json!({"action": "query", "table": "t"})).await;
+    });
+}
+
+#[test]
+fn what_would_do_harm_is_refused_and_changes_nothing() {
+    Setup::default().run(async |rig| {
+        let (head, mut both) = (rig.core().log.head(), Forget::text(MARK));
+        both.turn = Some(head);
+        for (request, code) in [
+            (Forget::default(), ErrorCode::InvalidArguments),
+            (both, ErrorCode::InvalidArguments),
+            (Forget::text(" abc "), ErrorCode::InvalidArguments),
+            (Forget::text("Forgot"), ErrorCode::InvalidArguments),
+            (Forget::text("x".repeat(20_000)), ErrorCode::Limit),
+            (Forget::text("Curator"), ErrorCode::Conflict),
+            (Forget::turn(Seq(1)), ErrorCode::InvalidArguments),
+            (Forget::turn(Seq(9999)), ErrorCode::NotFound),
+            (Forget::memory("memory-2"), ErrorCode::NotFound),
+            (Forget::conversation("none"), ErrorCode::NotFound),
+        ] {
+            assert_eq!(rig.engine().run(request.clone()).await.unwrap_err().code, code, "{request:?}");
+        }
+        assert_eq!(rig.core().log.head(), head);
+    });
+}
