@@ -3,7 +3,7 @@
 use crate::{
     order,
     rows::{CELL_GAP, Row},
-    words::{Glyph, WORD_GAP, Word},
+    words::{Glyph, WORD_GAP, Word, is_dense},
 };
 
 /// The widest gap between the letters of a word that is spaced out, and between the digits of such a number.
@@ -94,11 +94,6 @@ fn separators(words: &[Word]) -> Vec<Option<&'static str>> {
         }
     };
     [None].into_iter().chain(words.windows(2).zip(widest_inner_gaps.skip(1)).map(separator)).collect()
-}
-
-/// Whether a character is of Chinese or Japanese, which justify a line between any two characters.
-fn is_dense(character: char) -> bool {
-    matches!(character, '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ffef}')
 }
 
 /// A raised digit as a superscript, so that an exponent or a footnote doesn't change the number before it.

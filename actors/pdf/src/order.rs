@@ -30,7 +30,15 @@ pub(crate) fn logical(mut units: Vec<&str>, page_runs_left: bool) -> String {
         // which a leading mark stands in for.
         let is_arabic = firsts.iter().any(|&first| bidi_class(first) == BidiClass::AL);
         let lead = if is_arabic && line_runs_left { '\u{61c}' } else { ' ' };
-        let text: String = [lead].into_iter().chain(firsts).collect();
+        let is_digit = |index: usize| firsts.get(index).is_some_and(|first| first.is_numeric());
+        let groups_thousands = |at: usize| {
+            firsts[at] == ' '
+                && [at.wrapping_sub(1), at + 1, at + 2, at + 3, at + 4].map(is_digit)
+                    == [true, true, true, true, false]
+        };
+        // A no-break space keeps a number whole.
+        let bound = (0..firsts.len()).map(|at| if groups_thousands(at) { '\u{a0}' } else { firsts[at] });
+        let text: String = [lead].into_iter().chain(bound).collect();
         let paragraph =
             ParagraphBidiInfo::new(&text, Some(if line_runs_left { Level::rtl() } else { Level::ltr() }));
         let levels = paragraph.reordered_levels_per_char(0..text.len()).split_off(1);

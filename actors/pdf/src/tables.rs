@@ -9,8 +9,8 @@ use crate::{
 
 /// The baselines of one row of a table differ by at most this many font sizes.
 const ROW_TOLERANCE: f32 = 0.2;
-/// Most lines of prose have more glyphs than this, and most cells fewer.
-const MAX_CELL_GLYPHS: usize = 28;
+/// Most lines of prose are more font sizes wide than this, and most cells fewer.
+const MAX_CELL_WIDTH: f32 = 11.0;
 /// A cell that is wrapped has at most this many lines. It stays whole, and the next cell follows it.
 const WRAPPED_CELL_LINES: usize = 12;
 /// What stands for an empty cell in a column of figures.
@@ -19,12 +19,18 @@ const BLANK: &str = "(blank)";
 /// Joins the pieces of rows that were drawn apart: a table that is drawn column by column, or values that were
 /// printed onto a finished form.
 pub(crate) fn join_rows(rows: &mut Vec<Row>) {
-    let is_long = |row: &Row| row.cells().any(|cell| glyphs(cell).count() > MAX_CELL_GLYPHS);
+    let is_wide = |row: &Row| {
+        row.cells().map(extent).any(|cell| cell.end - cell.start > MAX_CELL_WIDTH * row.level.size)
+    };
+    let has_figure: Vec<bool> = rows.iter().map(|row| row.cells().any(is_figure)).collect();
+    let is_long = |row: &Row| is_wide(row) && !row.cells().any(is_figure);
     let (long, figures): (Vec<bool>, Vec<bool>) =
         rows.iter().map(|row| (is_long(row), is_figure(&row.words))).unzip();
     let around =
         |index: usize, reach: usize| index.saturating_sub(reach)..(index + reach + 1).min(long.len());
-    let is_prose = |index: usize| long[around(index, 2)].iter().filter(|is_long| **is_long).count() >= 2;
+    let is_prose = |index: usize| {
+        !has_figure[index] && long[around(index, 2)].iter().filter(|is_long| **is_long).count() >= 2
+    };
     let is_in_column =
         |index: usize| figures[index] && figures[around(index, 1)].iter().filter(|is| **is).count() > 1;
     let mut by_height: Vec<(Glyph, usize)> = rows.iter().map(|row| row.level.clone()).zip(0..).collect();

@@ -94,7 +94,8 @@ impl Word {
 }
 
 /// Splits a page's glyphs into words, in the order in which they were drawn.
-pub(crate) fn split(glyphs: Vec<Glyph>) -> Vec<Word> {
+pub(crate) fn split(mut glyphs: Vec<Glyph>) -> Vec<Word> {
+    turn_columns(&mut glyphs);
     let has_ocr_spaces = glyphs.iter().any(|glyph| glyph.is_invisible && &*glyph.text == " ");
     let (mut words, mut after_space) = (Vec::<Word>::new(), false);
     for glyph in attach_marks(glyphs) {
@@ -122,6 +123,26 @@ pub(crate) fn split(glyphs: Vec<Glyph>) -> Vec<Word> {
     }
     drop_copies(&mut words);
     words
+}
+
+/// Makes lines that run downwards of Chinese and Japanese that is set in columns with a font meant for rows.
+fn turn_columns(glyphs: &mut [Glyph]) {
+    let step = |a: &Glyph, b: &Glyph| (b.baseline - a.baseline) / a.size.max(b.size);
+    let is_under = |a: &Glyph, b: &Glyph| {
+        (a.angle, b.angle) == (0, 0) && (a.start - b.start).abs() < 0.7 * a.size && step(a, b) > 0.2
+    };
+    for column in glyphs.chunk_by_mut(is_under) {
+        // The rows of a table are further apart than the characters of a column.
+        let is_close = |pair: &&[Glyph]| is_dense(pair[0].first()) && step(&pair[0], &pair[1]) < 1.1;
+        if column.len() < 2 || column.windows(2).filter(is_close).count() * 2 < column.len() {
+            continue;
+        }
+        let baseline = -(column[0].start + column[0].end) / 2.0;
+        for glyph in column {
+            (glyph.start, glyph.end) = (glyph.baseline - glyph.size, glyph.baseline);
+            (glyph.angle, glyph.baseline) = (90, baseline);
+        }
+    }
 }
 
 /// Joins each accent to the letter that it is drawn over, which may come before or after it.
@@ -197,4 +218,9 @@ fn drop_copies(words: &mut Vec<Word>) {
         cells.extend(glyphs.iter().map(|glyph| (cell(glyph, (0.0, 0.0)), glyph.clone())));
     }
     words.retain(|word| !word.glyphs.is_empty());
+}
+
+/// Whether a character is of Chinese or Japanese, which justify a line between any two characters.
+pub(crate) fn is_dense(character: char) -> bool {
+    matches!(character, '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ffef}')
 }

@@ -127,6 +127,13 @@ fn the_standard_cmaps_give_chinese_japanese_and_korean() {
 }
 
 #[test]
+fn characters_that_are_set_one_under_another_make_a_line() {
+    let characters = stream("", "1 beginbfrange <3040> <30ff> <3040> endbfrange");
+    let columns = drawn("/G 10 Tf 10 TL 50 0 Td <3042>' <3044>' <3046>' -15 30 Td <304b>' <304d>' <304f>'");
+    assert_eq!(text(pdf(&columns, "", &[UNICODE_FONT, &characters])), "あいう\nかきく");
+}
+
+#[test]
 fn hebrew_and_arabic_are_in_logical_order() {
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     let (peace, world) = ("שלום", "עולם");
@@ -145,7 +152,10 @@ fn hebrew_and_arabic_are_in_logical_order() {
     // These are presentation forms, of which the middle one is two letters.
     assert_eq!(read_from_left(&["%25 \u{fee1}\u{fefc}\u{feb3}"]), "سلام 25%");
     // Figures stay under their headings.
-    assert_eq!(read_from_left(&[&format!("{dlrow}\t{ecaep}"), "20\t10"]), format!("{peace} {world}\n10 20"));
+    assert_eq!(
+        read_from_left(&[&format!("{dlrow}\t{ecaep}"), "3 001\t10"]),
+        format!("{peace} {world}\n10 3 001")
+    );
 }
 
 #[test]
