@@ -3,6 +3,7 @@
 mod compare;
 mod conversation;
 mod everyday;
+mod folder;
 mod idle;
 mod search;
 mod served;
@@ -13,7 +14,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: bench conversation|idle|search|soak|start|verify [SCALE]
+const USAGE: &str = "usage: bench conversation|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
        bench simulate SEEDS [FIRST_SEED]";
@@ -27,6 +28,7 @@ async fn main() -> ExitCode {
         (Some("compare"), _) => return compare::run(&arguments[1..]).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
+        (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
         (Some("simulate"), _) if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) => {

@@ -7,7 +7,8 @@ mod report;
 mod tampering;
 mod undo;
 mod undo_boards;
-mod undo_files;
+mod undo_commands;
+pub mod undo_files;
 
 use std::path::{Path, PathBuf};
 

@@ -63,7 +63,8 @@ fn a_key_in_a_file_that_is_read_edited_and_written_back_stays_in_that_file_alone
             assert_eq!(fs::read(file).unwrap(), spell(&format!("# Schlüssel\r\nTOKEN={KEY}\r\nport=2\r\n")));
             rig.call("disk", json!({"action": "delete", "path": ".env"})).await;
             assert!(rig.model.last().mentions(PLACEHOLDER));
-            assert_eq!(rig.events("bytes_stored").await.len(), 3);
+            assert!(rig.events("bytes_stored").await.is_empty());
+            assert_eq!(rig.events("paths_changed").await.len(), 3);
             assert_nowhere(rig).await;
         });
     }

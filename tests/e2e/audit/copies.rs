@@ -206,17 +206,13 @@ fn nothing_is_overwritten_and_a_damaged_backup_leaves_nothing_behind() {
 }
 
 #[test]
-fn a_fork_says_why_a_file_that_was_undone_since_is_not_as_it_was() {
+fn a_fork_has_a_file_that_was_undone_since() {
     Setup::default().run(async |rig| {
         let turn = turn_of(rig, "curator", [("disk", write("a.txt", "then"))]).await;
         let then = rig.core().log.head();
         undo(rig, turn).await;
-        let restored = rig.events("file_restored").await[0].seq;
         let fork = rig.engine().run(Fork::new(rig.files.join("fork"), then)).await.unwrap();
-        let expected = format!(
-            "workspaces/curator/a.txt: is as it is now, not as it was then: an undo set it back at event \
-             {restored}, and what that replaced was not kept"
-        );
-        assert_eq!(fork.warnings, [expected]);
+        assert_eq!(fs::read_to_string(fork.home.join("workspaces/curator/a.txt")).unwrap(), "then");
+        assert!(fork.warnings.is_empty());
     });
 }

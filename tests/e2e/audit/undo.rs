@@ -155,7 +155,7 @@ fn an_undo_that_a_crash_cuts_short_is_finished_by_the_next() {
             1
         );
     });
-    assert_eq!(crashes, 8);
+    assert_eq!(crashes, 10);
 }
 
 #[test]

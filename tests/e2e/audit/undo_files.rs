@@ -17,14 +17,16 @@ use crate::cli::binary::Binary;
 
 type ModeAndBytes = (u32, Vec<u8>);
 
-/// Every path below a folder, with each file's mode and bytes.
-fn tree(folder: &Path) -> Vec<(String, Option<ModeAndBytes>)> {
+/// Every path below a folder, with each file's mode and bytes, and each link's target.
+pub fn tree(folder: &Path) -> Vec<(String, Option<ModeAndBytes>)> {
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let listed = paths.into_iter().flat_map(|path| {
         let file =
             path.is_file().then(|| (path.metadata().unwrap().permissions().mode(), fs::read(&path).unwrap()));
-        let below = if path.is_dir() { tree(&path) } else { Vec::new() };
+        let file =
+            path.read_link().ok().map(|target| (0, target.into_os_string().into_encoded_bytes())).or(file);
+        let below = if path.is_dir() && !path.is_symlink() { tree(&path) } else { Vec::new() };
         [(path.display().to_string(), file)].into_iter().chain(below)
     });
     listed.collect()
@@ -82,9 +84,8 @@ fn a_file_that_was_changed_since_is_left_and_the_command_says_so() {
         symlink(rig.files.join("elsewhere"), folder.join("way")).unwrap();
 
         let ran = Binary::instead_of(rig).await.run(&["undo", &turn.to_string()]).await;
-        let expected = "Taken back:\n  file plain: deleted\nRefused:\n  file filled: the folder is not empty\n  \
-            file way/a: a link has appeared on the way to it\n  file edited: it has been changed since\n\
-            Can't be taken back:\n  file large: what was there was not kept: a link, or a file past limits.kept_file_bytes\n";
+        let expected = "Taken back:\n  file large: set back\n  file plain: deleted\nRefused:\n  file filled: the folder is not empty\n  \
+            file way/a: a link has appeared on the way to it\n  file edited: it has been changed since\n";
         assert_eq!((ran.code, ran.stdout.replace(&format!("{}/", folder.display()), "")), (Some(1), expected.to_owned()));
         assert_eq!(fs::read_to_string(folder.join("edited")).unwrap(), "mine");
         assert!(rig.files.join("elsewhere/a").exists() && !folder.join("plain").exists());
@@ -92,7 +93,7 @@ fn a_file_that_was_changed_since_is_left_and_the_command_says_so() {
 }
 
 #[test]
-fn a_secret_goes_back_only_into_a_file_that_still_holds_it() {
+fn a_file_with_a_secret_comes_back_without_the_log_holding_it() {
     const KEY: &str = "sk-0123456789abcdefghij";
     Setup::default().env("SILICA_API_KEY", KEY).run(async |rig| {
         let (folder, content) = (rig.workspace("curator"), format!("KEY={KEY}\nMODE=old\n"));
@@ -100,10 +101,10 @@ fn a_secret_goes_back_only_into_a_file_that_still_holds_it() {
         ["edited", "emptied"].iter().for_each(|name| fs::write(folder.join(name), &content).unwrap());
         let edit = json!({"action": "replace_text", "path": "edited", "old_text": "old", "new_text": "new"});
         let turn = turn_of(rig, "curator", [("disk", edit), ("disk", write("emptied", "gone"))]).await;
-        assert_eq!(fates(&undo(rig, turn).await), ["file reversed", "file irreversible"]);
+        assert_eq!(fates(&undo(rig, turn).await), ["file reversed"; 2]);
         assert_eq!(
             ["edited", "emptied"].map(|name| fs::read_to_string(folder.join(name)).unwrap()),
-            [&content, "gone"]
+            [content.as_str(); 2]
         );
     });
 }

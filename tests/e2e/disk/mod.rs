@@ -5,6 +5,7 @@ mod finding;
 pub mod pdf;
 mod questions;
 mod reading;
+mod tidying;
 mod writing;
 
 use std::{
@@ -63,6 +64,6 @@ fn replace(path: impl AsRef<Path>, old: &str, new: &str) -> Value {
 fn the_schema_is_small_enough_for_small_models() {
     Setup::default().run(async |rig| {
         let bytes = rig.core().tools().find("disk").unwrap().parameters().to_string().len();
-        assert!(bytes <= 1050, "{bytes}");
+        assert!(bytes <= 1300, "{bytes}");
     });
 }

@@ -117,3 +117,18 @@ fn a_missing_file_is_answered_with_what_may_have_been_meant() {
         assert!(rig.events("effect_started").await.is_empty());
     });
 }
+
+#[test]
+fn a_folders_claude_md_is_read_where_it_has_no_agents_md() {
+    Setup::default().run(async |rig| {
+        for name in ["CLAUDE.md", "AGENTS.md"] {
+            save(rig.files.join(name), format!("Rules in {name}"));
+            let mut ask = silica::commands::Ask::new("curator", "Hello.");
+            ask.dir = Some(rig.files.clone());
+            rig.engine().run(ask).await.unwrap();
+            let system = rig.model.last().system().to_owned();
+            assert!(system.contains(&format!("Its {name} says:\n\nRules in {name}")), "{system}");
+            assert_eq!(system.matches("Rules in").count(), 1);
+        }
+    });
+}

@@ -16,10 +16,14 @@ fn a_write_makes_its_folders_and_records_what_was_there_before_it_begins() {
             assert_eq!(fs::read_to_string(rig.workspace("curator").join("a/b/f")).unwrap(), content);
         }
         assert_eq!(names(&rig.workspace("curator").join("a/b")), ["f"]);
-        let events = rig.events("file_changing,effect_started").await;
+        let events = rig.events("file_changing,paths_changed,effect_started").await;
         let kinds: Vec<_> = events.iter().map(|event| event.kind.as_str()).collect();
-        assert_eq!(kinds, ["file_changing", "effect_started"].repeat(3));
-        assert_eq!([&events[0].data["before"], &events[4].data["before"]], ["absent", "not_kept"]);
+        assert_eq!(
+            kinds,
+            ["file_changing", "file_changing", "paths_changed"].map(|it| [it, "effect_started"]).concat()
+        );
+        assert_eq!(events[0].data["before"], "absent");
+        assert!(events[4].data["changes"][0]["set"]["before"]["file"]["kept"]["trash"].is_number());
         assert_eq!(events[2].data["after"], Hash::of("日本".as_bytes()).to_string());
         let kept: Seq = serde_json::from_value(events[2].data["before"]["kept"]["content"].clone()).unwrap();
         assert_eq!(rig.core().log.record(kept).unwrap().get::<BytesStored>().unwrap().bytes, "ü".as_bytes());
