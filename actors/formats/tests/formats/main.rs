@@ -1,0 +1,6 @@
+//! The converters, on small documents that are written out here.
+
+mod feeds;
+mod office;
+mod pages;
+mod writing;
