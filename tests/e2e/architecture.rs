@@ -18,7 +18,7 @@ const CRATES: &[(&str, &str)] = &[
     ("actors/local", "events inference models"),
     ("actors/core", "events snapshots calendars models"),
     ("actors/features", "events snapshots calendars models core"),
-    ("actors/executors", "sandbox events snapshots calendars models core"),
+    ("actors/executors", "sandbox events snapshots calendars models core formats"),
     ("actors/tools", "events snapshots calendars models core features executors"),
     ("engine", "events snapshots calendars models core features executors tools local"),
 ];

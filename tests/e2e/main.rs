@@ -20,6 +20,7 @@ mod every_action;
 mod faults;
 mod fixture;
 mod forget;
+mod formats;
 mod fuzz;
 mod gate;
 mod help;

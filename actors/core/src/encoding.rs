@@ -14,13 +14,44 @@ pub fn decode<'a>(
     bytes: &'a [u8],
     declared: Option<&'static Encoding>,
 ) -> (Cow<'a, str>, &'static Encoding, bool) {
+    decode_from(bytes, declared, None)
+}
+
+/// The same for bytes from a site, whose top-level domain is a hint for chardetng.
+pub fn decode_from<'a>(
+    bytes: &'a [u8],
+    declared: Option<&'static Encoding>,
+    domain: Option<&str>,
+) -> (Cow<'a, str>, &'static Encoding, bool) {
     let guess = || {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
         let sample = Encoding::iso_2022_jp_ascii_valid_up_to(bytes) + SAMPLE_BYTES;
-        detector.feed(bytes.get(..sample).unwrap_or(bytes), false);
-        detector.guess(None, Utf8Detection::Allow)
+        let sample = bytes.get(..sample).unwrap_or(bytes);
+        detector.feed(sample, false);
+        detector.guess(country(sample, domain), Utf8Detection::Allow)
     };
     declared.unwrap_or_else(guess).decode(bytes)
+}
+
+/// The country that chardetng is to expect. It takes `£` and `¥` for Polish and Slovak letters unless it expects
+/// a Western one, so prices count as a hint too.
+fn country<'a>(sample: &[u8], domain: Option<&'a str>) -> Option<&'a [u8]> {
+    let is_letter = |byte: u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
+    let is_in_word = |at: usize| match (at.checked_sub(1).map(|before| sample[before]), &sample[at + 1..]) {
+        (Some(before), _) if is_letter(before) => true,
+        (_, [next, rest @ ..]) => {
+            *next == b'.' || (is_letter(*next) && rest.first().is_some_and(|&it| is_letter(it)))
+        }
+        _ => false,
+    };
+    let mut signs = (0..sample.len()).filter(|&at| matches!(sample[at], 0xa3 | 0xa5)).peekable();
+    let has_prices = signs.peek().is_some() && !signs.any(is_in_word);
+    let last = domain.and_then(|domain| domain.rsplit('.').next()).map(str::as_bytes);
+    if has_prices {
+        Some(b"uk")
+    } else {
+        last.filter(|it| it.is_ascii() && !it.iter().any(u8::is_ascii_uppercase))
+    }
 }
 
 /// Whether decoded bytes are not text at all. Clean UTF-8 may have a few NULs, as logs often do.

@@ -3,9 +3,10 @@
 
 #[cfg(feature = "browser")]
 pub mod browser;
+mod child_process;
 pub mod documents;
 pub mod files;
-mod formats;
+pub mod formats;
 pub mod mcp;
 pub mod network;
 pub mod notify;
@@ -25,6 +26,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     registry.add::<dyn silica_core::turn::TurnHooks>(std::sync::Arc::new(files::guide::FolderGuide));
     files::upkeep::register(registry);
     undo::register(registry);
+    registry.add(std::sync::Arc::new(formats::DocumentCache::default()));
     notify::register(registry);
     scripts::register(registry);
     mcp::register(registry);

@@ -204,6 +204,9 @@ async fn read(
     if let Some(encoding) = excerpt.encoding {
         result["encoding"] = encoding.into();
     }
+    if let Some(header) = excerpt.table_header {
+        result["table_header"] = header.into();
+    }
     if excerpt.truncated {
         result["truncated"] = true.into();
     }

@@ -9,9 +9,13 @@ use serde_json::{Map, Value, json};
 use silica_core::{
     Core, Result, gate,
     tool::{Call, CrashKind, Output, Spec, Tool},
+    when,
 };
 use silica_events::{ProjectId, TurnContext};
-use silica_executors::network::{self, Method, Packing, Request};
+use silica_executors::{
+    formats::{Reading, Selection},
+    network::{self, Method, Packing, Request},
+};
 
 /// The settings under `web.` end a request long before this does.
 const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
@@ -28,6 +32,14 @@ pub(crate) enum Arguments {
         /// HTML source instead of Markdown.
         #[schemars(extend("default" = false))]
         raw: Option<bool>,
+        /// Keep menus and footers.
+        #[schemars(extend("default" = false))]
+        full: Option<bool>,
+        /// Newest entries of a feed.
+        #[schemars(range(min = 1), extend("default" = 200))]
+        limit: Option<usize>,
+        /// Feed entries since a date, or 24h.
+        since: Option<String>,
     },
     Post(Write),
     Put(Write),
@@ -77,7 +89,7 @@ impl Tool for Network {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::new("network", "HTTP requests. Pages and feeds come back as Markdown, PDFs as text.")
+        Spec::new("network", "HTTP requests. Pages, feeds and documents come back as Markdown.")
             .keywords("http url web www site fetch api download upload rss feed news online internet herunterlad 网 下载 链接")
             .timeout(LONGEST_CALL)
     }
@@ -97,11 +109,16 @@ impl Tool for Network {
         let write = |method, Write { to, body }| {
             let request = Request::from(to);
             let body = body.map(|body| request.encode(body));
-            network::send(call, method, request, body, false)
+            network::send(call, method, request, body, Reading::default())
         };
         let answer = match arguments {
-            Arguments::Get { to, raw } => {
-                network::send(call, Method::GET, to.into(), None, raw == Some(true)).await?
+            Arguments::Get { to, raw, full, limit, since } => {
+                let since = since.filter(|since| !since.trim().is_empty());
+                let since = since.map(|since| when::since(call.core(), &since)).transpose()?;
+                let entries =
+                    Selection { limit: limit.filter(|&limit| limit > 0), since: since.map(|it| it.0 / 1000) };
+                let how = Reading { raw: raw == Some(true), full: full == Some(true), entries };
+                network::send(call, Method::GET, to.into(), None, how).await?
             }
             Arguments::Post(request) => write(Method::POST, request).await?,
             Arguments::Put(request) => write(Method::PUT, request).await?,

@@ -80,6 +80,10 @@ limits! {
     query_seconds = 5,
     /// Bytes in a file that is read or edited whole.
     file_bytes = 64 << 20,
+    /// Seconds that parsing a page, a feed or a document may take.
+    parse_seconds = 50,
+    /// Bytes of memory for parsing a page, a feed or a document.
+    parse_memory_bytes = 512 << 20,
     /// Bytes of a file that are kept in the log before it is changed; a larger one goes to the trash.
     kept_file_bytes = 4 << 20,
     /// Megabytes of deleted and overwritten files that the trash holds for undo.

@@ -1,15 +1,13 @@
-//! Reading a web page, a PDF or a text file through the gate, and splitting it into sections.
+//! Reading a web page, a document or a text file through the gate, and splitting it into sections.
 
 mod markdown;
-
-use std::time::Instant;
 
 use silica_core::{Error, Result, text, tool::Call};
 use url::Url;
 
 use crate::{
     files,
-    formats::{self, MAX_PDF_TEXT_BYTES, MAX_PDF_TIME, Source},
+    formats::{self, Source, job::Job, process},
     network,
 };
 
@@ -28,30 +26,32 @@ pub struct Document {
     pub sections: Vec<Section>,
     /// The pages of a PDF that have no text, and may be scans.
     pub blank_pages: Vec<u32>,
+    /// Why its text may be wrong.
+    pub warning: Option<String>,
 }
 
-/// Reads what a URL or a path leads to.
-pub async fn read(call: &Call, written: &str) -> Result<Document> {
+/// Reads what a URL or a path leads to. `full` keeps a page's navigation, cookie banners and footers.
+pub async fn read(call: &Call, written: &str, full: bool) -> Result<Document> {
     let written = written.trim();
     let local =
         Url::parse(written).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
-    let (mut url, source) = match local {
+    let body = match local {
         Some(path) => files::document(call, &path.to_string_lossy()).await?,
         None if is_web_address(written) => network::document(call, written).await?,
         None => files::document(call, written).await?,
     };
+    let (core, name, mut url) = (call.core().clone(), text::brief(written), body.url.clone());
     let _ = (url.set_username(""), url.set_password(None));
-    let (core, name) = (call.core().clone(), text::brief(written));
-    files::blocking(move || {
-        let (title, mut sections, blank_pages) = match source {
-            Source::Markdown { title, text } => (title, markdown::sections(&text), Vec::new()),
+    let (content, (mut sections, blank_pages)): (_, (Vec<Section>, _)) =
+        match formats::source(&core, body, full).await.map_err(formats::about(&name))? {
+            Source::Markdown(content) => (content, Default::default()),
             Source::Pdf(bytes) => {
-                let read = formats::pdf::sections(&bytes, MAX_PDF_TEXT_BYTES, Instant::now() + MAX_PDF_TIME);
-                let (sections, blank) =
-                    read.map_err(|error| Error { message: format!("{name} {error}"), ..error })?;
-                (None, sections, blank)
+                let read = process::run(&core, Job::PdfSections, bytes).await;
+                (Default::default(), read.map_err(formats::about(&name))?)
             }
         };
+    files::blocking(move || {
+        sections.extend(markdown::sections(&content.body));
         for section in &mut sections {
             core.secrets.mask_string(&mut section.heading);
             core.secrets.mask_string(&mut section.body);
@@ -60,7 +60,7 @@ pub async fn read(call: &Call, written: &str) -> Result<Document> {
         if sections.is_empty() {
             return Err(Error::failed(format!("{name} has no text")));
         }
-        Ok(Document::of(url, title, sections, blank_pages))
+        Ok(Document { warning: content.warning, ..Document::of(url, content.title, sections, blank_pages) })
     })
     .await
 }
@@ -78,7 +78,7 @@ impl Document {
             (title, opening.page) = (first.heading, opening.page.or(first.page));
         }
         opening.heading.clone_from(&title);
-        Self { url, title, opening, sections, blank_pages }
+        Self { url, title, opening, sections, blank_pages, warning: None }
     }
 }
 

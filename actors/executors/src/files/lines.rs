@@ -11,7 +11,7 @@ use silica_core::{Error, Result, secrets::Secrets};
 use silica_events::MaskedText;
 
 use super::{encoding::TextEncoding, path::ResolvedPath};
-use crate::formats::{is_pdf, pdf};
+use crate::formats::{self, is_document};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// This is longer than any encoded secret, so a secret at the end of a chunk is held back until it is whole.
@@ -27,6 +27,8 @@ pub(super) struct LinePart<'a> {
 /// A file that is known to be text.
 pub(super) struct TextFile {
     pub encoding: TextEncoding,
+    /// Whether the text was converted from a document.
+    pub is_document: bool,
     start: Vec<u8>,
     /// The open file, if it is too large to hold in memory.
     rest: Option<File>,
@@ -49,31 +51,40 @@ pub(super) fn read_up_to(file: File, most: usize) -> io::Result<(Vec<u8>, Option
 }
 
 impl TextFile {
-    /// Reads the file or its start, which blocks.
+    /// Reads the file or its start, which blocks. A document is converted to Markdown.
     pub fn load(target: &ResolvedPath, file: File, deadline: Instant) -> Result<Self> {
         let limit = target.call.core().settings()?.limits.file_bytes;
         let (start, rest) = read_up_to(file, limit.size()).map_err(|error| target.explain(error))?;
-        if is_pdf(&start) {
+        if is_document(&start) {
             if rest.is_some() {
                 return Err(Error::limit(format!(
-                    "{target} has more than the {limit} bytes that a PDF may have (limits.file_bytes)"
+                    "{target} has more than the {limit} bytes that a document may have (limits.file_bytes)"
                 )));
             }
-            let start = pdf::text(&start, limit.size(), deadline)
-                .map_err(|error| Error { message: format!("{target} {error}"), ..error })?;
-            return Ok(Self { encoding: TextEncoding::UTF8, start: start.into_bytes(), rest, deadline });
+            let page = target.wait(deadline, formats::markdown(target.call.core(), start));
+            let start = page.map_err(formats::about(target))?.markdown;
+            return Ok(Self {
+                encoding: TextEncoding::UTF8,
+                is_document: true,
+                start: start.into_bytes(),
+                rest,
+                deadline,
+            });
         }
         match TextEncoding::read(&start).map(|(encoding, _)| encoding) {
-            Some(encoding) => Ok(Self { encoding, start, rest, deadline }),
-            None => Err(Error::invalid(format!("{target} is a binary file; only text and PDF can be read"))),
+            Some(encoding) => Ok(Self { encoding, is_document: false, start, rest, deadline }),
+            None => Err(Error::invalid(format!(
+                "{target} is a binary file; only text, PDF, Office, OpenDocument and EPUB files can be read"
+            ))),
         }
     }
 
     /// The text of a whole file, if it is UTF-8 without a byte order mark.
     pub fn plain(bytes: Vec<u8>) -> Option<Self> {
-        let is_plain = !is_pdf(&bytes) && TextEncoding::read(&bytes)?.0 == TextEncoding::UTF8;
+        let is_plain = !is_document(&bytes) && TextEncoding::read(&bytes)?.0 == TextEncoding::UTF8;
         is_plain.then(|| Self {
             encoding: TextEncoding::UTF8,
+            is_document: false,
             start: bytes,
             rest: None,
             deadline: Instant::now(),

@@ -3,6 +3,7 @@
 use std::{
     fmt, io,
     path::{Component, Path, PathBuf},
+    time::Instant,
 };
 
 use rustix::io::Errno;
@@ -14,6 +15,7 @@ use silica_core::{
 };
 use silica_events::{Access, ApprovalReason, Verdict};
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     accents, blocking,
@@ -30,6 +32,8 @@ pub(super) struct ResolvedPath {
     pub call: Call,
     /// Absolute, with no link or `..` in it.
     pub path: PathBuf,
+    /// In blocking work: the runtime, and a token that is cancelled when the call stops waiting for that work.
+    caller: Option<(Handle, CancellationToken)>,
 }
 
 impl ResolvedPath {
@@ -37,9 +41,9 @@ impl ResolvedPath {
     pub async fn find(call: &Call, written: &str) -> Result<Self> {
         let path = absolute(written, || call.working_folder())?;
         if !path.components().any(|step| step == Component::ParentDir) && cached::is_plain_file(&path) {
-            return Ok(Self { call: call.clone(), path });
+            return Ok(Self { call: call.clone(), path, caller: None });
         }
-        Ok(Self { call: call.clone(), path: resolve(path).await? })
+        Ok(Self { call: call.clone(), path: resolve(path).await?, caller: None })
     }
 
     /// Resolves all links in `written` except a final one.
@@ -52,12 +56,12 @@ impl ResolvedPath {
             }
             None => resolve(path).await?,
         };
-        Ok(Self { call: call.clone(), path })
+        Ok(Self { call: call.clone(), path, caller: None })
     }
 
     /// Another resolved path, for the same call.
     pub fn at(&self, path: PathBuf) -> Self {
-        Self { call: self.call.clone(), path }
+        Self { call: self.call.clone(), path, caller: self.caller.clone() }
     }
 
     pub async fn permit(&self, access: Access, detail: Option<String>) -> Result<()> {
@@ -89,8 +93,22 @@ impl ResolvedPath {
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let target = self.clone();
+        let token = CancellationToken::new();
+        let target = Self { caller: Some((Handle::current(), token.clone())), ..self.clone() };
+        let _cancel_on_drop = token.drop_guard();
         blocking(move || work(&target)).await
+    }
+
+    /// Waits for `future` inside blocking work. It is dropped at the deadline, and when the call is cancelled. An
+    /// error's message goes after the path.
+    pub fn wait<T>(&self, deadline: Instant, future: impl Future<Output = Result<T>>) -> Result<T> {
+        let (runtime, token) =
+            self.caller.clone().unwrap_or_else(|| (Handle::current(), CancellationToken::new()));
+        let in_time = async { tokio::time::timeout_at(deadline.into(), future).await.ok() };
+        let done = runtime.block_on(token.run_until_cancelled(in_time)).flatten();
+        done.unwrap_or_else(|| {
+            Err(Error::timeout("can't be read in the time that is left (limits.tool_seconds)"))
+        })
     }
 
     /// Whether it is a workspace, which counts as a folder even before the first write makes it.

@@ -7,12 +7,11 @@ use silica_events::Access;
 use url::Url;
 
 use super::{
-    encoding::TextEncoding,
     lines::{self, LinePart, TextFile},
     nofollow::{self, cached},
     path::ResolvedPath,
 };
-use crate::formats::{self, Source};
+use crate::formats::response::Body;
 
 /// A cached file of up to this size is read on the async thread.
 const SMALL_FILE_BYTES: usize = 64 << 10;
@@ -29,12 +28,14 @@ pub struct Position {
 }
 
 /// A part of a file's text.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Excerpt {
     /// With the line ends that the file has, and known secrets masked.
     pub content: String,
     /// The file's encoding, unless it is UTF-8.
     pub encoding: Option<&'static str>,
+    /// The header of a document's table, if the content starts inside that table.
+    pub table_header: Option<String>,
     /// Where the rest begins, if there is more.
     pub next: Option<Position>,
     /// Whether it is less than was asked for.
@@ -65,7 +66,7 @@ pub async fn count_lines(call: &Call, path: &str) -> Result<u64> {
 }
 
 /// Reads a whole file, to be split into sections.
-pub(crate) async fn document(call: &Call, path: &str) -> Result<(Url, Source)> {
+pub(crate) async fn document(call: &Call, path: &str) -> Result<Body> {
     let read = |target: &ResolvedPath| {
         let limit = target.call.core().settings()?.limits.file_bytes;
         let (bytes, rest) =
@@ -75,18 +76,11 @@ pub(crate) async fn document(call: &Call, path: &str) -> Result<(Url, Source)> {
         }
         let url =
             Url::from_file_path(&target.path).map_err(|()| Error::invalid(format!("{target} has no URL")))?;
-        if formats::is_pdf(&bytes) {
-            return Ok((url, Source::Pdf(bytes)));
-        }
-        let text = TextEncoding::read(&bytes);
-        let (_, text) = text.ok_or_else(|| Error::failed(format!("{target} is neither text nor a PDF")))?;
         let is_html = target
             .path
             .extension()
-            .is_some_and(|end| ["html", "htm"].iter().any(|html| end.eq_ignore_ascii_case(html)));
-        let kind = if is_html { "text/html; charset=utf-8" } else { "; charset=utf-8" };
-        let source = formats::source(target.call.core(), text.into_owned().into(), kind, &url)?;
-        Ok((url, source))
+            .is_some_and(|end| ["html", "htm", "xhtml"].iter().any(|html| end.eq_ignore_ascii_case(html)));
+        Ok(Body { bytes, content_type: if is_html { "text/html" } else { "" }.to_owned(), url })
     };
     permitted(call, path).await?.blocking(read).await
 }
@@ -127,18 +121,39 @@ impl LineWindow {
             bytes_left: bytes_left.max(json_bytes(0)),
             skip: usize::try_from(from.column.saturating_sub(1)).unwrap_or(usize::MAX),
             current: (from.line, 0),
-            excerpt: Excerpt { content: String::new(), encoding: None, next: None, truncated: false },
+            excerpt: Excerpt::default(),
         }
     }
 
     fn read_from(mut self, text: TextFile, target: &ResolvedPath) -> Result<Excerpt> {
         self.excerpt.encoding = text.encoding.name_unless_utf8();
-        match text.scan(target, |piece| self.take(piece))? {
+        let is_document = text.is_document;
+        let take = |piece: LinePart<'_>| {
+            if is_document && piece.line <= self.from.line {
+                self.follow_table(&piece);
+            }
+            self.take(piece)
+        };
+        match text.scan(target, take)? {
             lines if self.from.line > lines.max(1) => Err(Error::invalid(format!(
                 "line {} is past the end: {target} has {lines} lines",
                 self.from.line
             ))),
             _ => Ok(self.excerpt),
+        }
+    }
+
+    /// Remembers the first row of the table that a line is in, and makes room for it at the first wanted line.
+    fn follow_table(&mut self, &LinePart { line, text }: &LinePart<'_>) {
+        let (header, is_wanted) = (&mut self.excerpt.table_header, line == self.from.line);
+        let bytes = |header: &str| header.bytes().map(json_bytes).sum::<usize>();
+        if !text.starts_with('|') {
+            *header = None;
+        } else if is_wanted {
+            header.take_if(|header| bytes(header) > self.bytes_left / 4);
+            self.bytes_left -= header.as_deref().map_or(0, bytes);
+        } else if header.is_none() {
+            *header = Some(text.trim_end().to_owned());
         }
     }
 

@@ -13,13 +13,15 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde::Serialize;
 use serde_json::{Value, json};
 use silica_core::{Error, Result, secrets::PLACEHOLDER_START, text, tool::Call};
-use url::Url;
 
 use self::{
     exchange::{Exchange, Reply, after_answer},
     payload::Payload,
 };
-use crate::formats::{self, Source};
+use crate::formats::{
+    self, Content, Reading,
+    response::{self, Body},
+};
 
 pub use self::transfer::{Downloaded, Packing, download, upload};
 pub use reqwest::Method;
@@ -77,21 +79,18 @@ pub struct Answer {
     pub headers: serde_json::Map<String, serde_json::Value>,
     /// Always [`OUTSIDE_CONTENT`].
     pub notice: &'static str,
-    /// The title of a page or a feed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
-    /// Markdown for a page or a feed, the text of a PDF, and other text as it is.
-    pub body: String,
+    /// The body as text.
+    #[serde(flatten)]
+    pub content: Content,
 }
 
-/// Makes a request. With `raw`, a page or a feed comes back as its source. A status of 400 or more is
-/// an error that quotes the body.
+/// Makes a request. A status of 400 or more is an error that quotes the body.
 pub async fn send(
     call: &Call,
     method: Method,
     request: Request,
     body: Option<String>,
-    raw: bool,
+    how: Reading,
 ) -> Result<Answer> {
     let mut exchange = Exchange::new(call, method.clone(), &request.url, request.headers)?;
     if let Some(body) = body {
@@ -99,22 +98,23 @@ pub async fn send(
         exchange.payload = Some(Payload::Text(body.into()));
     }
     let reply = exchange.run().await?;
-    answer(call, &method, exchange, reply, raw).await
+    answer(call, &method, exchange, reply, how).await
 }
 
 /// Fetches a whole document, to be split into sections.
-pub(crate) async fn document(call: &Call, url: &str) -> Result<(Url, Source)> {
+pub(crate) async fn document(call: &Call, url: &str) -> Result<Body> {
     let mut exchange = Exchange::new(call, Method::GET, url, Vec::new())?;
     let reply = exchange.run().await?;
     if reply.status.as_u16() >= 400 {
-        return answer(call, &Method::GET, exchange, reply, false)
+        return answer(call, &Method::GET, exchange, reply, Reading::default())
             .await
             .and(Err(Error::failed("it was refused")));
     }
-    let (core, url, kind) = (call.core().clone(), exchange.url, content_type(&reply.headers));
-    let bytes = reply.body.whole().await?;
-    crate::files::blocking(move || formats::source(&core, bytes, &kind, &url).map(|source| (url, source)))
-        .await
+    Ok(Body {
+        content_type: content_type(&reply.headers),
+        url: exchange.url,
+        bytes: reply.body.whole().await?,
+    })
 }
 
 async fn answer(
@@ -122,20 +122,22 @@ async fn answer(
     method: &Method,
     exchange: Exchange<'_>,
     reply: Reply,
-    raw: bool,
+    how: Reading,
 ) -> Result<Answer> {
     let (Exchange { url, headers: sent, .. }, Reply { status, headers, body }) = (exchange, reply);
     let (content_type, useful) = (sent.mask(content_type(&headers)), useful_headers(&headers, &sent));
-    let (core, source, kind) = (call.core().clone(), url.clone(), content_type.clone());
     let read = async {
-        let bytes = body.whole().await?;
-        // The text is masked before conversion too, since Markdown escapes would hide a secret from masking.
-        let mask = move |text: String| core.secrets.mask_owned(sent.mask(text));
-        crate::files::blocking(move || formats::read(bytes, &kind, &source, raw, &mask)).await
+        let (bytes, core) = (body.whole().await?, call.core().clone());
+        let not_text = format!("({} bytes that are not text; `download` saves them to a file)", bytes.len());
+        let body = Body { bytes, content_type: content_type.clone(), url: url.clone() };
+        let mask = move |text: String| core.secrets.mask_owned(sent.mask(text)).into_owned();
+        let content =
+            response::read(call.core(), body, how, mask).await.map_err(formats::about("the response"))?;
+        Ok::<_, Error>(content.unwrap_or(Content { body: not_text, ..Content::default() }))
     };
     let page = read.await;
     if status.as_u16() >= 400 {
-        let quoted = page.map(|page| text::head(&page.markdown, QUOTED_BYTES).to_owned()).unwrap_or_default();
+        let quoted = page.map(|page| text::head(&page.body, QUOTED_BYTES).to_owned()).unwrap_or_default();
         let wait = useful.get("retry-after").map(|wait| format!(", retry after {wait}")).unwrap_or_default();
         let said = if quoted.is_empty() { String::new() } else { format!(". {OUTSIDE_CONTENT}\n{quoted}") };
         let message = format!("{} answered {status}{wait}{said}", text::brief(url.as_str()));
@@ -153,8 +155,7 @@ async fn answer(
         content_type,
         headers: useful,
         notice: OUTSIDE_CONTENT,
-        title: page.title,
-        body: page.markdown,
+        content: page,
     })
 }
 

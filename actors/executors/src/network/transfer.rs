@@ -57,7 +57,7 @@ pub async fn download(call: &Call, request: Request, path: &str) -> Result<Downl
     let mut reply = exchange.run().await?;
     let (status, content_type) = (reply.status, exchange.headers.mask(super::content_type(&reply.headers)));
     if !status.is_success() {
-        super::answer(call, &Method::GET, exchange, reply, false).await?;
+        super::answer(call, &Method::GET, exchange, reply, Default::default()).await?;
         return Err(Error::failed(format!("the server answered {status}, so nothing was saved")));
     }
     // Some servers label a .gz file's own compression as a content encoding. It is still decompressed if a
@@ -116,7 +116,7 @@ pub async fn upload(call: &Call, request: Request, path: &str, packing: Packing)
     }));
     exchange.limits.time = Limits::for_transfer(&call.core().settings()?.web).time;
     let reply = exchange.run().await?;
-    super::answer(call, &method, exchange, reply, false).await
+    super::answer(call, &method, exchange, reply, Default::default()).await
 }
 
 /// Opens a file that may leave the machine, and returns it with its size.

@@ -1,30 +1,19 @@
 //! The code that runs inside a script's process.
-//!
-//! The engine may be embedded in any program, and can't rely on a second binary. So it starts its own program
-//! again, and a constructor takes over that process before `main`.
 
-use std::{
-    cell::RefCell,
-    io::Write,
-    rc::Rc,
-    sync::{
-        atomic::{AtomicBool, Ordering},
-        mpsc,
-    },
-};
+use std::{cell::RefCell, io::Write, rc::Rc, sync::mpsc};
 
 use rquickjs::{
     CaughtError, Context, Ctx, Function, Module, Object, Promise, Runtime, Value as Js, context::EvalOptions,
 };
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::Value;
 use silica_core::text;
 
 use super::{
     forbidden,
     heap::Heap,
-    protocol::{CHILD_VARIABLE, ChildMessage, Failure, Job, OUTPUT_BYTES, Task},
+    protocol::{ChildMessage, Failure, Job, OUTPUT_BYTES, Task},
 };
+use crate::child_process::{self, Role};
 
 const FILE: &str = "script";
 /// A JavaScript function that gives the value of a name in the scope where it is placed.
@@ -33,43 +22,29 @@ const SCRIPT_STACK_BYTES: usize = 1 << 20;
 /// Some built-ins recurse without QuickJS noticing, so the real stack is far larger.
 const THREAD_STACK_BYTES: usize = 64 << 20;
 
-static HOOKED: AtomicBool = AtomicBool::new(false);
+pub static SCRIPT: Role = Role::named("silica-script");
 
 #[allow(unsafe_code, reason = "it runs before `main`, where it needs nothing that `main` sets up")]
 mod constructor {
     ctor::declarative::ctor! {
         #[ctor(unsafe)]
         fn before_main() {
-            super::run_if_child();
+            super::SCRIPT.take_over(super::read_input);
         }
     }
 }
 
-/// Whether the constructor ran in this process, and so will in its child.
-pub fn is_hooked() -> bool {
-    HOOKED.load(Ordering::Relaxed)
-}
-
-fn run_if_child() {
-    HOOKED.store(true, Ordering::Relaxed);
-    if std::env::var_os(CHILD_VARIABLE).is_none() {
-        return;
-    }
+fn read_input() {
     let (sender, lines) = mpsc::channel();
     if std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || serve(lines)).is_ok() {
         // This thread only reads stdin, so that the process exits with the engine whatever the script is doing.
         let _ = std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
     }
-    std::process::exit(0);
 }
 
 fn serve(lines: mpsc::Receiver<String>) {
     // QuickJS has no access to files or sockets. With these limits, even an exploit of it can't open one.
-    let none = Rlimit { current: Some(0), maximum: Some(0) };
-    if [Resource::Nofile, Resource::Nproc, Resource::Core]
-        .into_iter()
-        .all(|resource| setrlimit(resource, none).is_ok())
-    {
+    if child_process::restrict() {
         send(&ChildMessage::Ready);
         let lines = Rc::new(lines);
         while let Some(job) = lines.recv().ok().and_then(|line| serde_json::from_str(&line).ok()) {

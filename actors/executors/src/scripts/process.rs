@@ -1,18 +1,18 @@
 //! The engine's side of a script's process: starting it, exchanging messages, and pooling idle ones.
 
-use std::{path::PathBuf, process::Stdio, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use silica_core::{Core, Error, Result};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStdin, ChildStdout, Command},
+    process::{Child, ChildStdin, ChildStdout},
 };
 
 use super::{
     child,
-    protocol::{CHILD_VARIABLE, ChildMessage, OUTPUT_BYTES},
+    protocol::{ChildMessage, OUTPUT_BYTES},
 };
 
 const MAX_IDLE: usize = 4;
@@ -75,21 +75,9 @@ impl Process {
     async fn start() -> Result<Self> {
         let failed =
             |cause: String| Error::failed(format!("no process could be started for the script: {cause}"));
-        if !child::is_hooked() {
-            return Err(failed("this program doesn't run the code that comes before `main`".to_owned()));
-        }
-        let mut child = Command::new(own_program().map_err(|error| failed(error.to_string()))?)
-            .arg0("silica-script")
-            .env_clear()
-            .env(CHILD_VARIABLE, "1")
-            .current_dir("/")
-            // Ctrl-C at the terminal is for the engine, which decides what becomes of the script.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
+        let mut child = child::SCRIPT
+            .command()
+            .and_then(|mut command| command.spawn())
             .map_err(|error| failed(error.to_string()))?;
         let (input, output) = child
             .stdin
@@ -122,10 +110,4 @@ impl Process {
 
 fn gone() -> Error {
     Error::failed("the script's process ended without a result")
-}
-
-fn own_program() -> std::io::Result<PathBuf> {
-    // This one still leads to the running program after an upgrade has replaced its file.
-    let linux = PathBuf::from("/proc/self/exe");
-    if linux.exists() { Ok(linux) } else { std::env::current_exe() }
 }

@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::Error;
 
-/// The environment variable that marks a script's process. It gets no other.
-pub const CHILD_VARIABLE: &str = "SILICA_SCRIPT_PROCESS";
 /// How much of what a script writes to `console` is kept.
 pub const OUTPUT_BYTES: usize = 16 << 10;
 

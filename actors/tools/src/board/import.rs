@@ -40,13 +40,13 @@ pub struct ImportedCards {
     pub columns: Vec<String>,
     /// The headings of the first 20 cards.
     pub first_headings: Vec<String>,
-    /// A note on the pages that had no text.
+    /// A note on pages that had no text, or on text that couldn't be decoded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }
 
 requests! {
-    /// Turns a web page, a PDF or a Markdown file into cards.
+    /// Turns a web page, a PDF, an Office file or Markdown into cards.
     #[serde(rename_all = "camelCase")]
     pub struct ImportFromUrl {
         /// A URL or a path.
@@ -55,6 +55,8 @@ requests! {
         pub target_column: Option<String>,
         /// In characters.
         #[schemars(range(min = 1), extend("default" = USUAL_CARD_CHARS))] pub max_card_length: Option<usize>,
+        /// Keep menus and footers.
+        #[schemars(extend("default" = false))] pub full: Option<bool>,
         #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
     fn write(self, call) -> FilledBoard<ImportedCards> {
@@ -64,7 +66,7 @@ requests! {
         }
         let limits = &call.core().settings()?.limits;
         let project = board::named_or_current(call, self.project_id.as_deref(), Access::Write)?;
-        let document = documents::read(call, &self.url).await?;
+        let document = documents::read(call, &self.url, self.full == Some(true)).await?;
         let cards = self.lay_out(&document, longest.min(limits.entry_bytes.size() / char::MAX.len_utf8()));
         if cards.len() > limits.cards.size() {
             return Err(Error::limit(format!(
@@ -166,6 +168,7 @@ fn add(
     let columns = columns.iter().map(|&column| editor.board().columns[column].head.name.clone()).collect();
     let pages = text::list(document.blank_pages.iter().map(u32::to_string));
     let warning = (!document.blank_pages.is_empty())
-        .then(|| format!("These pages have no text, and may be scans: {pages}"));
+        .then(|| format!("These pages have no text, and may be scans: {pages}"))
+        .or(document.warning);
     Ok(ImportedCards { added_cards, columns, first_headings, warning })
 }

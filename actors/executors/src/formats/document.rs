@@ -1,0 +1,60 @@
+//! PDFs, Office files and books, which are told by their content.
+
+use std::{sync::Arc, time::Duration};
+
+use memchr::memmem;
+use parking_lot::Mutex;
+use silica_core::{Core, Result, blocking::blocking};
+use silica_events::Hash;
+use silica_formats::{Page, office};
+
+use super::{Sheet, is_pdf, job::Job, masking::masked, process};
+
+/// A shorter text is read in one call.
+const MIN_CACHED_BYTES: usize = 8 << 10;
+const CACHE_TIME: Duration = Duration::from_secs(120);
+
+/// The last long document, by the hash of its file, so that paging through it parses it once.
+#[derive(Default)]
+pub(crate) struct DocumentCache(Arc<Mutex<Option<(Hash, Page)>>>);
+
+/// Whether a file's bytes, or its first ones, are those of a document. Other zip files are left alone.
+pub fn is_document(bytes: &[u8]) -> bool {
+    let parts = ["_rels", "[Content_Types].xml", "mimetypeapplication/", "container.xml", "content.xml"];
+    let has_part = || parts.iter().any(|name| memmem::find(bytes, name.as_bytes()).is_some());
+    is_pdf(bytes) || (office::is_container(bytes) && (!bytes.starts_with(b"PK") || has_part()))
+}
+
+/// A document's masked text. An error's message goes after the file's name.
+pub async fn markdown(core: &Core, bytes: Vec<u8>) -> Result<Page> {
+    let cache = Arc::clone(&core.registry().get::<DocumentCache>()?.0);
+    let (hash, bytes) = blocking(move || Ok((Hash::of(&bytes), bytes))).await?;
+    let cached = cache.lock().as_ref().filter(|(of, _)| *of == hash).map(|(_, page)| page.clone());
+    let is_new = cached.is_none();
+    let page = match cached {
+        Some(page) => page,
+        None => process::run(core, Job::Document, bytes).await?,
+    };
+    if is_new && page.markdown.len() >= MIN_CACHED_BYTES {
+        *cache.lock() = Some((hash, page.clone()));
+        core.tree().spawn(async move {
+            tokio::time::sleep(CACHE_TIME).await;
+            cache.lock().take_if(|(of, _)| *of == hash);
+        });
+    }
+    let core = core.clone();
+    blocking(move || Ok(masked(page, &|text| core.secrets.mask_owned(text).into_owned()))).await
+}
+
+/// A workbook's masked values. An error's message goes after the file's name.
+pub async fn sheets(core: &Core, bytes: Vec<u8>) -> Result<Vec<Sheet>> {
+    let (mut sheets, core): (Vec<Sheet>, _) = (process::run(core, Job::Sheets, bytes).await?, core.clone());
+    blocking(move || {
+        for Sheet { name, rows, .. } in &mut sheets {
+            core.secrets.mask_string(name);
+            rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| core.secrets.mask_json(cell));
+        }
+        Ok(sheets)
+    })
+    .await
+}
