@@ -3,7 +3,10 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use chrono::{DateTime, Utc};
-use feed_rs::model::{Entry, Text};
+use feed_rs::{
+    model::{Entry, Feed, Link, Text},
+    parser::Builder,
+};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -25,10 +28,7 @@ pub struct Selection {
 
 /// Returns `None` if `text` is not a well-formed feed.
 pub fn read(text: &str, url: &Url, wanted: Selection) -> Option<Page> {
-    // The text is decoded already, so the parser must not see the encoding that it declares.
-    let after_declaration = text.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
-    let parser = feed_rs::parser::Builder::new().base_uri(Some(url)).build();
-    let mut feed = parser.parse(after_declaration.map_or(text, |(_, rest)| rest).as_bytes()).ok()?;
+    let mut feed = parse(text, url)?;
     let (entries, limit) = (&mut feed.entries, wanted.limit.unwrap_or(USUAL_LIMIT));
     let all = entries.len();
     entries
@@ -45,6 +45,26 @@ pub fn read(text: &str, url: &Url, wanted: Selection) -> Option<Page> {
     parts.extend((older > 0).then(|| format!("({older} entries are older than `since`.)")));
     parts.retain(|part| !part.is_empty());
     Some(Page { title, markdown: parts.join("\n\n"), is_trimmed: false })
+}
+
+fn parse(text: &str, url: &Url) -> Option<Feed> {
+    // The text is decoded already, so the parser must not see the encoding that it declares.
+    let after_declaration = text.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
+    let text = after_declaration.map_or(text, |(_, rest)| rest);
+    let parse = |text: &str| Builder::new().base_uri(Some(url)).build().parse(text.as_bytes()).ok();
+    if !text.contains("<media:") {
+        return parse(text);
+    }
+    // The parser drops an enclosure beside a `media:content`, and a `media:description` without one. So it reads
+    // the feed once without those elements, and once with an empty content for each description.
+    let mut feed = parse(&text.replace("<media:", "<media-").replace("</media:", "</media-"))?;
+    let described =
+        text.replace("<media:description", r#"<media:content url="about:blank"/><media:description"#);
+    for (entry, other) in feed.entries.iter_mut().zip(parse(&described).into_iter().flat_map(|it| it.entries))
+    {
+        entry.media.extend(other.media);
+    }
+    Some(feed)
 }
 
 fn date(entry: &Entry) -> Option<DateTime<Utc>> {
@@ -85,7 +105,7 @@ fn markdown(text: &str, media_type: &str, base: &Url) -> String {
 }
 
 /// JSON feeds list an attachment as a link with a media type and no relation.
-fn is_file(link: &feed_rs::model::Link) -> bool {
+fn is_file(link: &Link) -> bool {
     match &link.rel {
         Some(rel) => rel == "enclosure",
         None => link.media_type.as_ref().is_some_and(|kind| !kind.contains("html")),

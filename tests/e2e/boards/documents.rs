@@ -117,7 +117,7 @@ fn a_source_passes_the_gate_and_one_that_is_no_document_changes_nothing() {
         .await;
         open(rig, &[]).await;
         for (path, code, words) in [
-            ("/picture", ErrorCode::Failed, "neither text nor a PDF"),
+            ("/picture", ErrorCode::Failed, "neither text nor a document"),
             ("/empty", ErrorCode::Failed, "has no text"),
             ("/gone", ErrorCode::NotFound, "404"),
         ] {

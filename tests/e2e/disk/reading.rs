@@ -22,7 +22,10 @@ fn text_is_read_as_it_was_saved() {
         put(rig, "f.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
         let message =
             refusal(rig, ErrorCode::InvalidArguments, json!({"action": "read", "path": "f.png"})).await;
-        assert_eq!(message, "f.png is a binary file; only text and PDF can be read");
+        assert_eq!(
+            message,
+            "f.png is a binary file; only text, PDF, Office, OpenDocument and EPUB files can be read"
+        );
     });
 }
 

@@ -53,6 +53,7 @@ impl Rules {
             "table" => table::convert(handlers, node),
             "math" => math::convert(node),
             "pre" if !contains(node, &["code"]) => code_block(&node::text(node)),
+            "td" | "th" => handlers.walk_children_content(node, Context::BLOCK),
             "a" => self.link(handlers, element),
             "img" => self.image(node)?,
             "input" => input(node)?,

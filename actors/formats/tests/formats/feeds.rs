@@ -30,10 +30,10 @@ fn rss_and_atom_read_alike_and_other_xml_is_no_feed() {
 #[test]
 fn a_permalink_and_a_media_description_stand_in_for_the_link_and_the_text() {
     let item = "<item><title>A</title><comments>https://site.test/talk</comments><guid>https://site.test/a</guid>\
-        <media:group><media:description>On Vec&lt;T></media:description></media:group></item>";
+        <enclosure url='/a.ogg'/><media:description>On Vec&lt;T></media:description></item>";
     assert_eq!(
         markdown(&rss(item), Selection::default()).unwrap(),
-        "## [A](https://site.test/a)\n\nOn Vec\\<T>"
+        "## [A](https://site.test/a)\n\nOn Vec\\<T>\n\nEnclosure: [file](https://site.test/a.ogg)"
     );
 }
 

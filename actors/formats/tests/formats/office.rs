@@ -87,7 +87,7 @@ fn a_word_document_keeps_its_headings_numbers_marks_and_notes() {
         "<w:p>".to_owned()
             + &run("<w:b/>", "Bo")
             + &run("<w:b/>", "ld")
-            + &run("<w:b w:val='0'/>", " &lt;10"),
+            + &run("<w:b w:val='0'/>", " &amp;10"),
         run("<w:vertAlign w:val='superscript'/>", "6")
             + &run("<w:vanish/>", "no")
             + &run("<w:strike/>", " $5"),
@@ -99,7 +99,7 @@ fn a_word_document_keeps_its_headings_numbers_marks_and_notes() {
     ];
     assert_eq!(
         markdown(&docx(&body.concat())),
-        "## Terms\n\n1. Pay\n   - 1(i) now\n   - 1(ii) later\n\n**Bold** <10^6 ~~$5~~ new [link](https://a.test/)[^1]\n\n\
+        "## Terms\n\n1. Pay\n   - 1(i) now\n   - 1(ii) later\n\n**Bold** &10^6 ~~$5~~ new [link](https://a.test/)[^1]\n\n\
          2. Go on\n\n1/(2x)\n\n[^1]: Net."
     );
 }
