@@ -156,3 +156,37 @@ fn parsing_stops_at_its_cap_on_memory() {
         assert_eq!(rig.call("import_from_url", import("small.html")).await["added_cards"], 1);
     });
 }
+
+#[test]
+fn office_files_are_written_but_one_from_another_program_is_never_replaced() {
+    Setup::default().env("SILICA_API_KEY", "sk-0123456789abcdef").run(async |rig| {
+        let write =
+            |path: &str, field: &str, value: Value| json!({"action": "write", "path": path, field: value});
+        let table = "## Sheet1\n\n| Item | Price |\n| --- | --- |\n| =1+1 | 3.5 |";
+        for (path, field, value, text) in [
+            ("a.docx", "content", json!("# Old"), "# Old"),
+            ("a.docx", "content", json!("# New"), "# New"),
+            ("a.xlsx", "rows", json!([["Item", "Price"], ["=1+1", 3.5]]), table),
+            ("b.XLSX", "rows", json!([{"Item": "=1+1", "Price": 3.5}]), table),
+            ("c.xlsx", "content", json!(table), table),
+        ] {
+            rig.call("disk", write(path, field, value)).await;
+            assert!(std::fs::read(rig.workspace("curator").join(path)).unwrap().starts_with(b"PK"));
+            assert_eq!(rig.call("disk", read(path)).await["content"], text);
+        }
+        let mut foreign = write::docx("With pictures").unwrap();
+        *foreign.last_mut().unwrap() = b'!';
+        let kept = put(rig, "theirs.docx", &foreign);
+        for (arguments, code, cause) in [
+            (write("theirs.docx", "content", json!("Text")), InvalidArguments, "would destroy it"),
+            (write("a.pptx", "content", json!("Text")), InvalidArguments, "can't be written"),
+            (write("d.xlsx", "content", json!("a,b")), InvalidArguments, "takes `rows`"),
+            (write("d.xlsx", "rows", json!([["a"], 1])), InvalidArguments, "row 2"),
+            (write("d.txt", "rows", json!([["a"]])), InvalidArguments, ".xlsx"),
+            (write("d.docx", "content", json!("{{secret:SILICA_API_KEY}}")), Denied, "secret"),
+        ] {
+            fails(rig.try_call("disk", arguments).await, code, cause);
+        }
+        assert_eq!(std::fs::read(kept).unwrap(), foreign);
+    });
+}

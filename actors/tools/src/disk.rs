@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use silica_core::{
-    Core, Result, gate,
+    Core, Error, Result, gate,
     tool::{Call, CrashKind, Output, Spec, Tool},
     when,
 };
@@ -32,10 +32,12 @@ pub(crate) enum Arguments {
         #[schemars(range(min = 1))]
         line_count: Option<u64>,
     },
-    /// Save text.
+    /// Save text; Markdown for .docx.
     Write {
         path: String,
-        content: String,
+        content: Option<String>,
+        /// For .xlsx.
+        rows: Option<Vec<Value>>,
     },
     /// Change words.
     ReplaceText {
@@ -113,7 +115,7 @@ impl Tool for Disk {
 
     fn spec(&self) -> Spec {
         Spec::new("disk", DESCRIPTION).keywords(
-            "file folder director path disk read writ sav edit replac append move renam copy tidy search find grep txt .md .log csv json pdf document line \
+            "file folder director path disk read writ sav edit replac append move renam copy tidy search find grep txt .md .log csv json pdf docx xlsx pptx excel spreadsheet document line \
              datei ordner schreib lies speicher 文件 目录 保存",
         )
     }
@@ -145,8 +147,15 @@ impl Tool for Disk {
                 read(call, &path, start_line, line_count, column).await?
             }
             Arguments::CountLines { path } => json!({"lines": files::count_lines(call, &path).await?}),
-            Arguments::Write { path, content } => {
-                let written = files::write(call, &path, content).await?;
+            Arguments::Write { path, content, rows } => {
+                // Models fill the fields that they don't need with empty values.
+                let written = match (content, rows.filter(|rows| !rows.is_empty())) {
+                    (Some(content), None) => files::write(call, &path, content).await?,
+                    (content, Some(rows)) if content.as_deref().is_none_or(str::is_empty) => {
+                        files::write_rows(call, &path, rows).await?
+                    }
+                    _ => return Err(Error::invalid("write needs `content`, or for an .xlsx `rows` instead")),
+                };
                 json!({"path": written.path, "bytes": written.bytes, "created": written.created})
             }
             Arguments::ReplaceText { path, old_text, new_text, all } => {

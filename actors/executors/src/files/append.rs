@@ -28,6 +28,9 @@ pub async fn append(call: &Call, path: &str, content: String) -> Result<Written>
     let lock = change::lock(&target).await;
     let prepare = move |target: &ResolvedPath| match write::current_state(target)? {
         Some(found) => Ok((Some(found.stat), record(target, &found, &content)?)),
+        None if crate::formats::writing::names_document(&target.path) => Err(Error::invalid(format!(
+            "{target} would not be a text file; `write` makes a .docx or an .xlsx"
+        ))),
         None => {
             let bytes = target.call.core().secrets.restore(&content, "")?.into_bytes();
             change::record_write(target, None, Hash::of(&bytes), false).map(|()| (None, bytes))

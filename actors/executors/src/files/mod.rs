@@ -42,4 +42,4 @@ pub use search::{Findings, Hit, Listed, Scope, list, search_content, search_file
 pub(crate) use silica_core::blocking::blocking;
 pub use transfer::{Transferred, copy, rename};
 pub(crate) use watch::{Watch, settle};
-pub use write::{Written, create_directory, replace_text, write};
+pub use write::{Written, create_directory, replace_text, write, write_rows};

@@ -3,8 +3,10 @@
 use std::{borrow::Cow, io::Write, sync::Arc};
 
 use rustix::{fs::Stat, io::Errno};
+use serde_json::Value;
 use silica_core::{Error, Result, text, tool::Call};
 use silica_events::{Access, ApprovalReason, FileBefore, FileChanging, Hash, Verdict};
+use silica_formats::write::is_own;
 
 use super::{
     atomic::StagedFile,
@@ -15,6 +17,7 @@ use super::{
     path::ResolvedPath,
     stamp::Stamp,
 };
+use crate::formats::{self, writing};
 
 /// How often the user is asked about a file that changes each time before they answer.
 const MAX_QUESTIONS: usize = 3;
@@ -33,9 +36,26 @@ pub struct Written {
 }
 
 /// Makes a file, or replaces its content. A text file keeps its encoding and line ends, and a binary one is
-/// refused.
+/// refused. For a name that ends in `.docx` or `.xlsx`, the content is converted.
 pub async fn write(call: &Call, path: &str, content: String) -> Result<Written> {
-    run_edit(&file_path(call, path).await?, Edit::Whole(content)).await
+    let target = file_path(call, path).await?;
+    if !writing::names_document(&target.path) || formats::is_pdf(content.as_bytes()) {
+        return run_edit(&target, Edit::Whole(content)).await;
+    }
+    let convert = move |target: &ResolvedPath| {
+        writing::from_text(&target.path, &target.call.core().secrets.restore(&content, "")?)
+    };
+    run_edit(&target, Edit::Document(target.blocking(convert).await?)).await
+}
+
+/// Writes an xlsx from rows that are all arrays, the first being the header, or all objects.
+pub async fn write_rows(call: &Call, path: &str, rows: Vec<Value>) -> Result<Written> {
+    let target = file_path(call, path).await?;
+    let convert = move |target: &ResolvedPath| {
+        target.call.core().secrets.restore(&serde_json::json!(rows).to_string(), "")?;
+        writing::from_rows(&target.path, rows)
+    };
+    run_edit(&target, Edit::Document(target.blocking(convert).await?)).await
 }
 
 pub(super) async fn file_path(call: &Call, path: &str) -> Result<ResolvedPath> {
@@ -82,6 +102,8 @@ pub async fn create_directory(call: &Call, path: &str) -> Result<(String, bool)>
 enum Edit {
     Whole(String),
     Part(Replacement),
+    /// The bytes of an Office file.
+    Document(Vec<u8>),
 }
 
 /// The result of an edit on the file's current content, before it is written.
@@ -162,12 +184,17 @@ impl Edit {
         let core = target.call.core();
         let (secrets, limit) = (&core.secrets, core.settings()?.limits.file_bytes.size());
         let old_bytes = found.as_ref().and_then(|found| found.bytes.as_deref());
-        let text =
-            found.as_ref().map(|found| found.text(target)).transpose()?.filter(|_| old_bytes.is_some());
+        // An Office file that was written here has nothing but its text, so another may replace it.
+        let is_replaceable = matches!(self, Self::Document(_)) && old_bytes.is_some_and(is_own);
+        let text = found.as_ref().filter(|_| !is_replaceable).map(|found| found.text(target));
+        let text = text.transpose()?.filter(|_| old_bytes.is_some());
         let is_text = text.is_some();
         let (encoding, old) = text.unwrap_or((TextEncoding::UTF8, Cow::Borrowed("")));
         let masked = secrets.mask(&old);
         let (edited, replacements) = match self {
+            Self::Document(bytes) => {
+                return Ok(Plan { bytes: bytes.clone(), replacements: 0, texts: None, found });
+            }
             Self::Whole(content) => (edit::rewrite(&masked, content), 0),
             Self::Part(_) if found.is_none() => return Err(target.explain(Errno::NOENT.into())),
             Self::Part(_) if !is_text => {

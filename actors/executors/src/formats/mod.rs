@@ -12,9 +12,9 @@ mod masking;
 pub(crate) mod pdf;
 pub(crate) mod process;
 pub(crate) mod response;
+pub(crate) mod writing;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use silica_core::{Core, Error, Result};
 
 use self::response::{Body, NEEDS_SCRIPTS};
@@ -69,12 +69,6 @@ pub(crate) async fn source(core: &Core, body: Body, full: bool) -> Result<Source
 /// Puts the name of what was read before a reader's error.
 pub fn about(name: impl std::fmt::Display) -> impl FnOnce(Error) -> Error {
     move |error| Error { message: format!("{name} {error}"), ..error }
-}
-
-/// An Excel workbook of these sheets, each with its name and its rows. The first row is the header. Text never
-/// becomes a formula, and ISO dates become dates. It blocks.
-pub fn write_xlsx(sheets: &[(&str, &[Vec<Value>])]) -> Result<Vec<u8>> {
-    silica_formats::write::xlsx(sheets).map_err(job::explain)
 }
 
 pub(crate) fn is_pdf(bytes: &[u8]) -> bool {

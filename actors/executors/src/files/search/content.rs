@@ -57,7 +57,7 @@ pub(super) fn search(
         let size = usize::try_from(stat.st_size).unwrap_or(usize::MAX);
         let mut bytes = Vec::with_capacity(size.min(START_BYTES as usize) + 1);
         (&file).take(START_BYTES).read_to_end(&mut bytes).map_err(explain)?;
-        let is_converted = formats::is_pdf(&bytes);
+        let is_converted = formats::is_document(&bytes);
         if !is_converted && is_surely_binary(&bytes) {
             return Ok(Vec::new());
         }
