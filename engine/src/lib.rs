@@ -57,6 +57,7 @@ pub use serde;
 pub use serde_json;
 pub use silica_core::{
     Error, Result,
+    gate::exposure::Reach,
     supervisor::Standing,
     tool::{Output, Scenarios, Spec},
 };

@@ -1,15 +1,48 @@
 //! The permission chain, from the outside.
 
+mod answers;
+mod exposure;
+
 use std::time::Duration;
 
 use silica::{
     ErrorCode, Scenario, Scenarios,
-    commands::{AnswerApproval, CallTool, Grant, ListApprovals, ListRemembered, ListTools, Revoke, Ruling},
+    commands::{
+        AnswerApproval, Approval, CallTool, Grant, ListApprovals, ListRemembered, ListTools, Revoke, Ruling,
+    },
 };
+use silica_core::Core;
+use silica_events::WorkKind;
 use silica_tests::*;
 
 fn read() -> Value {
     json!({"action": "read"})
+}
+
+/// Gives this answer to each question until the engine is idle, and returns the questions.
+async fn answer_all(rig: &mut Rig, ruling: Ruling) -> Vec<Approval> {
+    let mut asked = Vec::new();
+    let is_asking = |core: &Core| {
+        let open = core.log.open_work();
+        let is_asking = open.iter().any(|work| work.kind == WorkKind::Question);
+        (is_asking || open.iter().all(|work| matches!(work.kind, WorkKind::Due(_)))).then_some(is_asking)
+    };
+    while rig.until(is_asking).await {
+        asked.push(rig.answer(ruling.clone()).await);
+    }
+    asked
+}
+
+/// Has the curator's model make these calls in one turn, and returns the questions, which get `ruling`.
+async fn play(
+    rig: &mut Rig,
+    message: &str,
+    answers: impl IntoIterator<Item = Say>,
+    ruling: Ruling,
+) -> Vec<Approval> {
+    rig.model.script(steps(answers));
+    rig.tell("curator", message).await;
+    answer_all(rig, ruling).await
 }
 
 async fn last_step(rig: &Rig) -> (Value, Value) {

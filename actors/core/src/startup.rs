@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use silica_events::{
-    Log, Stream,
+    Log, Seq, Stream,
     log::{self, Appended, Health},
 };
 use silica_models::Model;
@@ -16,7 +16,7 @@ use crate::{
     blocking::blocking,
     directory::{self, Directory},
     entities::Entities,
-    gate::Policy,
+    gate::{Policy, exposure},
     inbox::Inbox,
     lineage::Lineage,
     model::{Announce, BuiltIn, Ledger, Models},
@@ -66,6 +66,7 @@ impl Core {
         registry.add(Arc::new(RecentLists::default()));
         registry.add(Arc::new(turn::Waiters::default()));
         register_entities(&mut registry);
+        exposure::register(&mut registry);
 
         // Branches stop in this order. A turn that outlived its tool's worker would record the call as failed.
         let tree = Tree::start(log.clone(), Arc::clone(&secrets)).await?;
@@ -83,6 +84,10 @@ impl Core {
         let observer = core.clone();
         core.log.observe(move |appended| observer.appended(appended));
         directory::ensure_curator(&core).await?;
+        // An older home gets this event with its next turn, so that looking at it changes nothing.
+        if core.last_inherited() <= Seq(1) {
+            exposure::track(&core).await?;
+        }
         Ok(core)
     }
 

@@ -1,6 +1,7 @@
 //! Silica's features, one folder each. A folder holds the feature's state, its tool, its part in turns,
 //! its undo and its search documents. Its `register` function adds them to the engine.
 
+mod authorship;
 pub mod chat;
 pub mod contributor;
 pub mod conversation;
@@ -16,7 +17,9 @@ pub mod search;
 pub mod timer;
 pub mod work;
 
-use silica_core::Registry;
+use std::sync::Arc;
+
+use silica_core::{Registry, gate::GateHooks};
 
 /// Registers every feature. Their hooks run in this order, so those that brief a turn come before memory,
 /// which recalls what fits the briefing.
@@ -31,4 +34,5 @@ pub fn register(registry: &mut Registry) {
     conversation::register(registry);
     search::register(registry);
     forget::register(registry);
+    registry.add::<dyn GateHooks>(Arc::new(authorship::Authorship));
 }

@@ -23,7 +23,9 @@ mod webview_browser;
 
 #[cfg(feature = "nostr")]
 pub use board::nostr;
-use silica_core::{Registry, tool::PersonalTools};
+use std::sync::Arc;
+
+use silica_core::{Registry, gate::exposure::TextOrigins, tool::PersonalTools};
 
 /// The everyday tools. Models are shown them first, and they win a tie for room in a small context window.
 const SHOWN_FIRST: &[&str] = &[
@@ -72,5 +74,10 @@ pub fn register(registry: &mut Registry) {
     registry.actions::<help::HelpAction>(help::spec());
     registry.tool(load_tools::LoadTools);
     registry.tool(read_result::ReadResult);
+    registry.add(Arc::new(TextOrigins {
+        engine_tools: &["calendar", "help", "load_tools", "token_audit"],
+        engine_paragraphs: &["You work in the folder "],
+        page_tools: &["webview_browser"],
+    }));
     registry.show_first(SHOWN_FIRST);
 }

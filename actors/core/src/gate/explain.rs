@@ -61,7 +61,10 @@ pub fn explain(inputs: &DecisionInputs, decision: Decision) -> String {
 }
 
 /// Says why the user is asked even if a rule or an answer allows the request, where the call doesn't say so itself.
-pub fn explain_demand(_core: &Core, inputs: &DecisionInputs) -> Result<Option<String>> {
+pub fn explain_demand(core: &Core, inputs: &DecisionInputs) -> Result<Option<String>> {
+    if let Some(ApprovalReason::Exposed(exposure)) = &inputs.demand {
+        return super::exposure::explain(core, inputs, exposure).map(Some);
+    }
     Ok(Some(match inputs.demand.as_ref().filter(|_| super::decide::requires_approval(inputs)) {
         Some(ApprovalReason::Obeyed(path)) => format!("Other programs run or obey {path} without asking."),
         Some(ApprovalReason::Sensitive(path)) => format!("{path} usually holds keys or passwords."),

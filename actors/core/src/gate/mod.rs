@@ -3,6 +3,7 @@
 pub mod address;
 mod decide;
 mod explain;
+pub mod exposure;
 pub mod guarded;
 pub mod offer;
 mod policy;
@@ -15,7 +16,7 @@ use std::path::{Component, Path, PathBuf};
 use async_trait::async_trait;
 use silica_events::{
     Access, ApprovalReason, BeingId, DecisionInputs, Grantee, GuardDenial, Permission, PermissionType,
-    ProjectId, Requester, Seq, TurnContext, Verdict,
+    ProjectId, Requester, Seq, TurnContext, TurnPurpose, Verdict,
 };
 
 use crate::{Core, Result, directory::Entry};
@@ -36,11 +37,13 @@ pub struct PermissionRequest {
     pub demand: Option<ApprovalReason>,
     /// For a command, the resolved folder that it starts in.
     pub dir: Option<String>,
+    /// What the request would take out of an exposed turn.
+    pub outflow: exposure::Outflow,
 }
 
 impl From<Permission> for PermissionRequest {
     fn from(request: Permission) -> Self {
-        Self { request, detail: None, demand: None, dir: None }
+        Self { request, detail: None, demand: None, dir: None, outflow: exposure::Outflow::Usual }
     }
 }
 
@@ -55,6 +58,12 @@ pub trait GateHooks: Send + Sync {
 
     /// The projects whose grants apply to a being.
     fn projects(&self, core: &Core, being: BeingId) -> Result<Vec<ProjectId>> {
+        Ok(Vec::new())
+    }
+
+    /// The events that wrote the timer or the task that a being's turn is for. If the user is behind one, it vouches
+    /// for the destinations that they named.
+    fn written_in(&self, core: &Core, being: BeingId, subject: TurnPurpose) -> Result<Vec<Seq>> {
         Ok(Vec::new())
     }
 

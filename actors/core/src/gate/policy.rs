@@ -40,6 +40,14 @@ pub struct Covering {
 }
 
 impl Covering {
+    /// Whether an answer denies the request, or the most specific rule denies it or says to ask.
+    pub(crate) fn restricts(&self, request: &Permission) -> bool {
+        most_specific(&self.rules, request)
+            .into_iter()
+            .chain(&self.remembered)
+            .any(|rule| rule.verdict != Verdict::Allow)
+    }
+
     /// Adds those that a decision's inputs don't have yet.
     pub(super) fn add_to(self, inputs: &mut DecisionInputs) {
         for (known, mut more) in [(&mut inputs.rules, self.rules), (&mut inputs.remembered, self.remembered)]
@@ -91,6 +99,14 @@ impl Policy {
     /// The position from which the exposure rule has held, if it has begun to.
     pub fn tracked_since(&self) -> Option<Seq> {
         self.tracked_since
+    }
+
+    /// Whether any rule or answer denies a recipient, or says to ask about one.
+    pub(crate) fn restricts_recipients(&self, now: Timestamp) -> bool {
+        let rules = self.rules.iter().filter(|rule| rule.verdict != Verdict::Allow).map(|rule| &rule.scope);
+        let answers =
+            self.remembered(now).filter(|(_, answer)| !answer.allow).map(|(_, answer)| &answer.scope);
+        rules.chain(answers).any(|scope| scope.permission_type == PermissionType::Recipient)
     }
 
     /// The ACL, oldest rule first.

@@ -48,6 +48,8 @@ limits! {
     history_tokens = 64_000,
     /// Deliveries between beings along one chain of causes.
     hops = 32,
+    /// Links in outside text that a turn may follow unasked, to hosts that you didn't name.
+    followed_links = 20,
     /// Beings, retired ones included.
     beings = 100_000,
     /// Conversations of all beings, besides the first of each.

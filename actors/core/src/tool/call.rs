@@ -22,7 +22,10 @@ use crate::{
     being::{Being, OpenCall, conversation},
     directory::Entry,
     entities::Addressed,
-    gate::{self, PermissionRequest},
+    gate::{
+        self, PermissionRequest,
+        exposure::{self, Outflow},
+    },
 };
 
 /// How deep scripts and other tools may nest their calls.
@@ -178,16 +181,36 @@ impl Call {
         .await
     }
 
+    /// Whether the call belongs to a turn that outside text has reached.
+    pub async fn is_exposed(&self) -> Result<bool> {
+        Ok(self.turn().is_some() && exposure::is_exposed(self.core(), self.id()).await?)
+    }
+
+    /// Asks for a new soul or class like [`Call::permit_admin`] if the turn is exposed to outside text, or if `always`
+    /// is set.
+    pub async fn permit_instructions(&self, resource: &str, always: bool) -> Result<()> {
+        if !always && !self.is_exposed().await? {
+            return Ok(());
+        }
+        let request = Permission {
+            permission_type: PermissionType::Admin,
+            resource: resource.to_owned(),
+            access: None,
+        };
+        self.permit(PermissionRequest { outflow: Outflow::Instructions, ..request.into() }).await
+    }
+
     /// Asks the gate for the `function` permission of a tool that is not built in, or whose calls need
     /// approval.
     pub(super) async fn permit_function(
         &self,
         resource: String,
         demand: Option<ApprovalReason>,
+        outflow: Outflow,
     ) -> Result<()> {
         let request = Permission { permission_type: PermissionType::Function, resource, access: None };
         let request = self.0.function.get_or_init(|| request).clone();
-        self.permit(PermissionRequest { demand, ..request.into() }).await
+        self.permit(PermissionRequest { demand, outflow, ..request.into() }).await
     }
 
     /// Asks the gate for the same `function` permission again, and asks the user even if a rule or a
@@ -205,14 +228,13 @@ impl Call {
 
     /// Returns the gate's verdict without recording it or asking the user. Use it only to exclude things,
     /// such as files below a folder that the call may read. Only [`Call::permit`] grants access.
-    pub async fn foresee(&self, request: Permission) -> Result<Verdict> {
+    pub async fn foresee(&self, request: impl Into<PermissionRequest>) -> Result<Verdict> {
         Ok(gate::decide(&self.inputs(request).await?).verdict)
     }
 
     /// Like [`Call::foresee`], for a command that would start in `dir`.
     pub async fn foresee_in(&self, request: Permission, dir: &str) -> Result<Verdict> {
-        let needed = PermissionRequest { dir: Some(dir.to_owned()), ..request.into() };
-        Ok(gate::decide(&self.inputs(needed).await?).verdict)
+        self.foresee(PermissionRequest { dir: Some(dir.to_owned()), ..request.into() }).await
     }
 
     /// Writes `effect_started` to disk. An executor calls this just before its first external change. From
@@ -359,7 +381,16 @@ impl Call {
             (false, true) => Requester::Curator,
             (false, false) => Requester::Being,
         };
-        gate::gather(self.core(), self.being(), requester, self.surroundings().dir.as_deref(), request).await
+        let (core, being, mut needed) = (self.core(), self.being(), request.into());
+        let outflow = std::mem::take(&mut needed.outflow);
+        let inputs = gate::gather(core, being, requester, self.surroundings().dir.as_deref(), needed).await?;
+        let may_leave =
+            outflow != Outflow::Usual || inputs.request.permission_type == PermissionType::Network;
+        match self.turn().filter(|_| may_leave) {
+            // The future is boxed, so that it doesn't enlarge that of every call.
+            Some(turn) => Box::pin(exposure::add(core, (being.id, turn, self.id()), inputs, &outflow)).await,
+            None => Ok(inputs),
+        }
     }
 
     pub(crate) fn state<T>(&self, read: impl FnOnce(&OpenCall) -> T) -> Result<T> {

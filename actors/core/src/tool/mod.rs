@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use silica_events::{ProjectId, Scenario, TurnContext};
 
-use crate::{Core, Result};
+use crate::{Core, Result, gate::exposure::Reach};
 
 pub use call::Call;
 pub(crate) use finish::{abandon, close_unfinished};
@@ -160,6 +160,9 @@ pub struct Spec {
     pub resource: Option<String>,
     /// The members of the arguments and of the result that hold a being's code, and are recorded sealed.
     pub sealed: &'static [&'static str],
+    /// What its calls can do, if it isn't built in. In a turn that has read outside text, this decides whether the
+    /// user is asked. By default a call sends, unless its crash kind is `Read`.
+    pub reach: Reach,
 }
 
 impl Spec {
@@ -175,6 +178,7 @@ impl Spec {
             timeout: None,
             resource: None,
             sealed: &[],
+            reach: Reach::default(),
         }
     }
 
@@ -194,6 +198,12 @@ impl Spec {
     #[must_use]
     pub fn approve_every_call(self) -> Self {
         Self { approve_every_call: true, ..self }
+    }
+
+    /// Says what the tool's calls can do.
+    #[must_use]
+    pub fn reach(self, reach: Reach) -> Self {
+        Self { reach, ..self }
     }
 
     /// Sets the keywords, separated by spaces.

@@ -1,17 +1,23 @@
 //! Taking a call through the gate: recording each decision, and asking the user when the gate says so.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
+use serde_json::{Map, Value};
 use silica_events::{
     Answer, ApprovalAnswered, ApprovalPlaced, ApprovalReason, ApprovalRequested, DecisionInputs, Draft,
     GuardDenial, LogError, Permission, PermissionDecided, PermissionType, Seq, Verdict,
 };
 
-use super::Call;
+use super::{Call, CrashKind, Registered};
 use crate::{
     Error, Result,
     being::Being,
-    gate::{PermissionRequest, address, decide, explain, offer, question::closed_unanswered},
+    gate::{
+        self, PermissionRequest, Policy, address, decide, explain,
+        exposure::{Outflow, Reach, ToolUse},
+        offer,
+        question::closed_unanswered,
+    },
 };
 
 /// Checks a call's request with the gate, and fails with the reason if it is denied. For a URL, `address` is
@@ -48,6 +54,35 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
             _ => Err(Error::denied(explain(&inputs, decision) + &reason_given(call, asked)?)),
         };
     }
+}
+
+/// Checks a call of a tool that isn't built in: the tool itself, and each recipient that a rule or an answer restricts.
+pub(super) async fn check_foreign(
+    call: &Call,
+    tool: &Registered,
+    (resource, demand): (String, Option<ApprovalReason>),
+    (arguments, crash_kind): (Map<String, Value>, CrashKind),
+) -> Result<()> {
+    let reach = match (tool.spec.reach, crash_kind) {
+        (Reach::Sends, CrashKind::Read) => Reach::Reads,
+        (reach, _) => reach,
+    };
+    let properties = &tool.parameters()["properties"];
+    let is_fixed = |(name, value): &(&String, &Value)| {
+        properties[name.as_str()]["enum"].as_array().is_some_and(|all| all.contains(value))
+    };
+    let fixed = arguments.iter().filter(is_fixed).map(|(name, _)| name.clone()).collect();
+    let name = tool.spec.resource.clone().unwrap_or_else(|| tool.spec.name.clone());
+    let used = Arc::new(ToolUse { name, reach, arguments, fixed });
+    let (core, being) = (call.core(), call.being().id);
+    if core.entity::<Policy>(()).read(|policy| policy.restricts_recipients(core.clock().now()))? {
+        for recipient in used.recipients() {
+            if gate::covering(core, being, &recipient, None)?.restricts(&recipient) {
+                call.permit(recipient).await?;
+            }
+        }
+    }
+    call.permit_function(resource, demand, Outflow::Tool(used)).await
 }
 
 /// Records that the guard refuses a tool or action, and returns the error for it.

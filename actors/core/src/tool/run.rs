@@ -15,7 +15,7 @@ use super::{
     permit,
     toolbox::{self, Prepared},
 };
-use crate::{Core, Error, Result, being::Being, seal, supervisor::Crash, text};
+use crate::{Core, Error, Result, being::Being, gate::exposure::Outflow, seal, supervisor::Crash, text};
 
 /// Records a call that the user makes, with their own rights or with the being's. The being's actor runs it.
 pub fn start_direct(
@@ -234,7 +234,10 @@ async fn check_and_prepare(
         return Err(Error::invalid(format!("nothing was run: {defect}")));
     }
     let ignored = tool.shape().ignored(&arguments);
-    let prepared = tool.prepare(Value::Object(tool.shape().check(arguments)?))?;
+    let (is_foreign, arguments) =
+        (matches!(tool.provenance, Provenance::Added | Provenance::Embedder), tool.shape().check(arguments)?);
+    let foreign_arguments = is_foreign.then(|| arguments.clone());
+    let prepared = tool.prepare(Value::Object(arguments))?;
     if read_only && prepared.crash_kind != CrashKind::Read {
         return Err(Error::denied(format!(
             "{} does more than read, so a tool may call it only from `run`, and only if that tool is an `ExternalWrite`",
@@ -248,9 +251,11 @@ async fn check_and_prepare(
     let demand = repeats
         .map(ApprovalReason::Repeats)
         .or(tool.spec.approve_every_call.then_some(ApprovalReason::EveryCall));
-    if demand.is_some() || matches!(tool.provenance, Provenance::Added | Provenance::Embedder) {
-        let resource = tool.spec.resource.clone().unwrap_or_else(|| tool.qualified(action));
-        call.permit_function(resource, demand).await?;
+    let resource = || tool.spec.resource.clone().unwrap_or_else(|| tool.qualified(action));
+    if let Some(arguments) = foreign_arguments {
+        permit::check_foreign(call, &tool, (resource(), demand), (arguments, prepared.crash_kind)).await?;
+    } else if demand.is_some() {
+        call.permit_function(resource(), demand, Outflow::Usual).await?;
     }
     wait_for_backoff(core, &tool.spec.name).await?;
     Ok((tool, prepared))

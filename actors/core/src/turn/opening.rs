@@ -6,7 +6,7 @@ use silica_events::{
 };
 
 use super::{Opening, TurnHooks};
-use crate::{Core, Error, Result, being::conversation, prompt};
+use crate::{Core, Error, Result, being::conversation, gate::exposure, prompt};
 
 /// Starts a turn, or returns the outcome of one that is not to start.
 pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Option<TurnOutcome>> {
@@ -32,6 +32,7 @@ pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Optio
         withdrawn: false,
         message,
     };
+    exposure::track(core).await?;
     for hooks in core.registry().all::<dyn TurnHooks>() {
         hooks.open_turn(core, &mut opening).await?;
     }

@@ -14,7 +14,9 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 use silica_core::{
-    Core, Error, Result, text,
+    Core, Error, Result,
+    gate::exposure::Reach,
+    text,
     tool::{Call, CrashKind, Output, Provenance, Registered, Shape, Spec, Tool},
 };
 use silica_events::Hash;
@@ -63,6 +65,13 @@ pub fn register(
             return Err(Error::limit(format!("the schema of {name} has more than {MAX_SCHEMA_BYTES} bytes")));
         }
         let is_read = entry.read_only_tools.iter().any(|read| *read == name || read == "*");
+        let hints = tool.annotations.unwrap_or_default();
+        spec.reach = match (hints.destructive_hint, hints.open_world_hint, hints.read_only_hint) {
+            (Some(true), _, None | Some(false)) if !is_read => Reach::Destroys,
+            (_, Some(false), _) => Reach::StaysAtHome,
+            (.., Some(true)) => Reach::Reads,
+            _ => Reach::Sends,
+        };
         let crash_kind = if is_read { CrashKind::Read } else { CrashKind::ExternalWrite };
         Registered::new(
             RemoteTool { shared: Arc::downgrade(shared), name, spec, schema, crash_kind, time },

@@ -6,7 +6,12 @@ use reqwest::{
     Method, Response, StatusCode,
     header::{self, HeaderMap, HeaderValue},
 };
-use silica_core::{Error, Result, text, tool::Call};
+use silica_core::{
+    Error, Result,
+    gate::{PermissionRequest, exposure::Outflow},
+    text,
+    tool::Call,
+};
 use silica_events::{Access, Permission};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -29,6 +34,8 @@ pub(super) struct Exchange<'a> {
     pub limits: Limits,
     /// What to offer as `accept-encoding`.
     pub encodings: &'static str,
+    /// The URL that the gate takes the request for, if it is a GET with no header of the caller's.
+    link: Option<Url>,
     /// Time spent on the network; waiting for the user doesn't count.
     spent: Duration,
 }
@@ -44,12 +51,14 @@ impl<'a> Exchange<'a> {
     pub fn new(call: &'a Call, method: Method, url: &str, headers: Vec<(String, String)>) -> Result<Self> {
         let core = call.core();
         refuse_secrets(core, url, "a URL")?;
+        let is_plain = method == Method::GET && headers.is_empty();
         let (url, headers) = (route::parse_url(url)?, Headers::read(core, headers)?);
         headers.check_bound(&url)?;
         let limits = Limits::for_request(&core.settings()?.web);
         Ok(Self {
             call,
             method,
+            link: is_plain.then(|| url.clone()),
             url,
             headers,
             payload: None,
@@ -77,8 +86,10 @@ impl<'a> Exchange<'a> {
             Method::DELETE => Access::Delete,
             _ => Access::Write,
         };
+        let outflow =
+            self.link.clone().filter(|_| self.payload.is_none()).map_or(Outflow::Usual, Outflow::PlainGet);
         let request = Permission { access: Some(access), ..route::permission(&self.url)? };
-        route::authorize_request(self.call, &self.url, request.into()).await
+        route::authorize_request(self.call, &self.url, PermissionRequest { outflow, ..request.into() }).await
     }
 
     /// Like `run`, for a GET whose URL and `addresses` have already passed the gate.
@@ -126,6 +137,10 @@ impl<'a> Exchange<'a> {
     fn redirect_to(&mut self, target: Url, status: StatusCode) {
         if target.origin() != self.url.origin() {
             self.headers.leave_origin();
+        }
+        // A host may pass on what it was sent, so a redirect to another host is judged by itself.
+        if self.link.is_some() && target.host() != self.url.host() {
+            self.link = Some(target.clone());
         }
         let is_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND);
         if status == StatusCode::SEE_OTHER || (is_moved && self.method == Method::POST) {

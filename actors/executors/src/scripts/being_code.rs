@@ -46,7 +46,10 @@ pub async fn install(
     validate(core, code).await?;
     let exports = match role {
         CodeRole::Class => {
-            scripted_tool::examine(core, Task::Class(Member::Exports), code).await.map_err(as_invalid)?
+            let exports =
+                scripted_tool::examine(core, Task::Class(Member::Exports), code).await.map_err(as_invalid)?;
+            call.permit_instructions("compile.compile_class", false).await?;
+            exports
         }
         CodeRole::Callback => {
             execute(core, Task::Callback, code, Value::Null, RunMode::Hook).await.map_err(as_invalid)?;

@@ -9,7 +9,7 @@ mod views;
 
 use std::sync::Arc;
 
-use silica_core::{Registry, turn::TurnHooks, undo::Undo};
+use silica_core::{Registry, gate::exposure::TextOrigins, turn::TurnHooks, undo::Undo};
 use silica_events::{BeingId, MemoryWritten, PersonId};
 
 use self::hooks::MemoryHooks;
@@ -28,6 +28,8 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.entity::<Memory>(|stream| MemoryOwner::of_stream(stream).is_some());
     registry.add::<dyn TurnHooks>(Arc::new(MemoryHooks));
     registry.add::<dyn Searchable>(Arc::new(MemoryHooks));
+    registry
+        .add(Arc::new(TextOrigins { engine_paragraphs: &[recall::WITHOUT_EXCERPTS], ..Default::default() }));
     registry.add::<dyn Undo>(Arc::new(undo::MemoryUndo));
 }
 

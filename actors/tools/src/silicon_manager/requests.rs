@@ -181,7 +181,10 @@ impl UpdateBeing {
         let profile = self.model.map(|name| find_profile(core, &name)).transpose()?;
         let profile = profile.filter(|profile| *profile != being.profile);
         let switches = Switches::plan(core, scope, being.curator, self.tools.as_ref())?;
-        if switches.loosen() || profile.is_some() || (being.curator && self.soul.is_some()) {
+        let loosens = switches.loosen() || profile.is_some();
+        if self.soul.is_some() {
+            call.permit_instructions("silicon_manager.update_being", loosens || being.curator).await?;
+        } else if loosens {
             call.permit_admin("silicon_manager.update_being").await?;
         }
         let settings = core.settings()?;
