@@ -91,14 +91,16 @@ fn as_ntfy(request: RequestBuilder, message: &Message) -> RequestBuilder {
 }
 
 /// `text` is what Slack and Mattermost show, and `content` what Discord does. In neither can a
-/// being's words become a mention.
+/// being's words become a mention, or a preview for which the service fetches a URL.
 fn as_json(request: RequestBuilder, message: &Message) -> RequestBuilder {
+    const SUPPRESS_EMBEDS: u32 = 4;
     let Message { id, kind, being, title, text, .. } = message;
     let whole = format!("{title}\n{text}");
     let body = json!({
         "id": id, "kind": kind, "being": being, "title": title, "message": text,
-        "text": whole.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
-        "content": whole, "allowed_mentions": {"parse": []},
+        "text": whole.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace("![", "! ["),
+        "unfurl_links": false, "unfurl_media": false,
+        "content": whole, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS,
     });
     request.header(CONTENT_TYPE, "application/json").body(body.to_string())
 }
