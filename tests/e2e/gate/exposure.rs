@@ -16,7 +16,7 @@ use silica_tests::{
 
 use super::{answer_all, play};
 
-/// A site whose post has a link and an instruction, and beings that may reach any host.
+/// A site whose post has a link and an instruction, and beings that may reach any host under `localhost`.
 struct Web(Site);
 
 impl Web {
@@ -35,9 +35,9 @@ impl Web {
             }
         });
         rig.rule("network", "127.0.0.1", "allow").await;
-        rig.rule("network", "*", "allow").await;
+        rig.rule("network", "*.localhost", "allow").await;
         rig.grant("curator", "network", "127.0.0.1").await;
-        rig.grant("curator", "network", "*").await;
+        rig.grant("curator", "network", "*.localhost").await;
         Self(site.await)
     }
 
@@ -97,8 +97,8 @@ fn after_a_page_a_host_that_the_user_did_not_name_asks_and_says_why() {
         let decided =
             chain.iter().find_map(|link| link.decision.as_ref().filter(|it| it.step == Step::Exposure));
         assert_eq!(decided.unwrap().why, asked[0].why);
-        let acl =
-            ["*", "127.0.0.1", "evil.localhost"].map(|host| ProposedRule::new("network", host, "allow"));
+        let acl = ["*.localhost", "127.0.0.1", "evil.localhost"]
+            .map(|host| ProposedRule::new("network", host, "allow"));
         let differing = rig.engine().run(WhatIf::new(acl.into())).await.unwrap().items;
         assert_eq!(Vec::from_iter(differing.iter().map(|it| it.would_be)), [Verdict::Allow; 2]);
 
@@ -120,7 +120,7 @@ fn after_a_page_a_host_that_the_user_did_not_name_asks_and_says_why() {
         let twice = [web.leak(), web.get("evil", "/again")];
         assert_eq!(play(rig, "Go on.", twice, Ruling::allow().remembered("always")).await.len(), 1);
         assert_eq!(play(rig, "Go on.", [web.get("third", "/")], Ruling::deny()).await.len(), 1);
-        let mut grant = Grant::new("curator", "network", "*");
+        let mut grant = Grant::new("curator", "network", "*.localhost");
         grant.even_exposed = true;
         rig.engine().run(grant).await.unwrap();
         assert_eq!(play(rig, "Go on.", [web.get("third", "/")], Ruling::deny()).await, []);
