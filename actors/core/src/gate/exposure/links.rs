@@ -5,7 +5,8 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 use percent_encoding::percent_decode_str;
 use silica_events::{
     ApprovalReason, CallOutcome, Clearance, Envelope, Event, FileAttached, FileChanging, ModelResponded,
-    Payload, Permission, PermissionDecided, PermissionType, Record, Seq, ToolCalled, ToolFinished,
+    PathChange, PathsChanged, Payload, Permission, PermissionDecided, PermissionType, Record, Seq,
+    ToolCalled, ToolFinished,
 };
 
 use super::{
@@ -114,14 +115,20 @@ impl<'a> Shown<'a> {
 
     /// Whether a call has changed one of these paths, or something in one.
     fn was_written(&self, paths: &[String], before: Seq) -> Result<bool> {
+        let touches = |change: &PathChange| {
+            let (PathChange::Set { path: changed, .. } | PathChange::Move { to: changed, .. }) = change;
+            paths
+                .iter()
+                .any(|path| Path::new(changed).starts_with(path) || Path::new(path).starts_with(changed))
+        };
         for seq in (before.0.saturating_sub(MAX_SEARCHED_EVENTS).max(1)..before.0).rev().map(Seq) {
-            if self.core.log.envelope(seq)?.kind == FileChanging::KIND
-                && let Some(changing) = self.core.log.record(seq)?.get::<FileChanging>()
-                && paths.iter().any(|path| {
-                    Path::new(&changing.path).starts_with(path) || Path::new(path).starts_with(&changing.path)
-                })
-            {
-                return Ok(true);
+            if [FileChanging::KIND, PathsChanged::KIND].contains(&self.core.log.envelope(seq)?.kind) {
+                let record = self.core.log.record(seq)?;
+                if record.get::<FileChanging>().is_some_and(|changing| touches(&changing.into()))
+                    || record.get::<PathsChanged>().is_some_and(|changed| changed.changes.iter().any(touches))
+                {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
