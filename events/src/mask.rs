@@ -127,6 +127,26 @@ impl Masker {
         self.replace(&bytes).unwrap_or(bytes)
     }
 
+
+    /// Takes from a stream's `pending` bytes those that can be masked already, and masks them. What stays may be
+    /// the start of a secret.
+    pub fn mask_settled(&self, pending: &mut Vec<u8>) -> Vec<u8> {
+        let mut cut = pending.len();
+        let known = self.0.read();
+        // The first place before `cut` from which a secret could reach past it.
+        let crossing = |secret: &String, cut: usize| {
+            let fits = |&at: &usize| pending[at..].iter().zip(secret.as_bytes()).all(|(a, b)| a == b);
+            (cut.saturating_sub(secret.len().saturating_sub(1))..cut).find(fits)
+        };
+        while let Some(earlier) = known.values.keys().filter_map(|secret| crossing(secret, cut)).min() {
+            cut = earlier;
+        }
+        drop(known);
+        // Output that repeats a secret's start without end must not be held for ever.
+        let cut = cut.max(pending.len().saturating_sub(1 << 20));
+        self.mask_bytes(pending.drain(..cut).collect())
+    }
+
     /// Masks `text` in place.
     pub fn mask_string(&self, text: &mut String) {
         if let Masked { value: Cow::Owned(masked), .. } = self.mask(text) {

@@ -12,6 +12,7 @@ pub mod network;
 pub mod notify;
 mod own_port;
 mod process_group;
+mod proxy;
 #[cfg(feature = "nostr")]
 pub mod relay;
 mod scratch;
@@ -30,6 +31,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     notify::register(registry);
     scripts::register(registry);
     mcp::register(registry);
+    shell::register(registry);
     #[cfg(feature = "browser")]
     browser::register(registry);
 }

@@ -26,10 +26,6 @@ impl OwnPort {
         self.0
     }
 
-    pub(crate) fn all() -> BTreeSet<u16> {
-        CLAIMED.lock().clone()
-    }
-
     /// Whether the address is one of these ports on this machine.
     pub(crate) fn is_at(to: SocketAddr) -> bool {
         let (is_claimed, address) = (CLAIMED.lock().contains(&to.port()), address::plain(to.ip()));

@@ -48,17 +48,12 @@ impl ProcessGroup {
 
     /// Makes the process that `command` starts join the group.
     pub fn adopt(&self, command: &mut Command) {
-        command.process_group(self.id()).kill_on_drop(!self.has_grace);
+        command.process_group(self.id.as_raw_nonzero().get()).kill_on_drop(!self.has_grace);
     }
 
     /// Ends the group at once.
     pub fn kill(&self) {
         let _ = kill_process_group(self.id, Signal::KILL);
-    }
-
-    /// The group's id.
-    pub fn id(&self) -> i32 {
-        self.id.as_raw_nonzero().get()
     }
 }
 

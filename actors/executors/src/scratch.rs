@@ -10,11 +10,25 @@ use std::{
 use parking_lot::Mutex;
 use silica_core::{Home, text};
 use silica_events::Hash;
-use tempfile::TempDir;
 
-/// Creates a private folder in `parent`, removed when it is dropped. Only one process uses a home at a time, so
+/// A temporary folder, which is removed when this is dropped.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove(&self.0);
+    }
+}
+
+/// Creates a private folder in `parent`. Only one process uses a home at a time, so
 /// the first call removes this home's leftover folders.
-pub fn create(home: &Home, parent: &Path) -> io::Result<TempDir> {
+pub fn create(home: &Home, parent: &Path) -> io::Result<Scratch> {
     static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let home = Hash::of(home.root().as_os_str().as_bytes()).to_string();
     let prefix = format!("silica-{}-", text::head(&home, 16));
@@ -22,9 +36,30 @@ pub fn create(home: &Home, parent: &Path) -> io::Result<TempDir> {
     if swept.insert(parent.canonicalize()?.join(&prefix)) {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
             if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
-                let _ = fs::remove_dir_all(entry.path());
+                remove(&entry.path());
             }
         }
     }
-    tempfile::Builder::new().prefix(&prefix).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
+    let folder = tempfile::Builder::new().prefix(&prefix).permissions(owner_only()).tempdir_in(parent)?;
+    Ok(Scratch(folder.keep()))
+}
+
+fn owner_only() -> fs::Permissions {
+    fs::Permissions::from_mode(0o700)
+}
+
+/// Removes a folder, also if a command has left folders in it that can't be read or changed.
+fn remove(folder: &Path) {
+    if fs::remove_dir_all(folder).is_ok() {
+        return;
+    }
+    let mut queue = vec![folder.to_owned()];
+    while let Some(path) = queue.pop() {
+        if path.symlink_metadata().is_ok_and(|found| found.is_dir())
+            && fs::set_permissions(&path, owner_only()).is_ok()
+        {
+            queue.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    let _ = fs::remove_dir_all(folder);
 }

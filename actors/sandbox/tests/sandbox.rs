@@ -208,6 +208,7 @@ async fn sockets_outside_are_out_of_reach_even_in_a_shared_folder() {
 async fn the_caller_serves_the_addresses_that_it_chooses_and_reaches_the_commands_servers() {
     let Some(place) = Place::new().await else { return };
     let code = "s = socket.create_server((\"127.0.0.1\", 4000))\n\
+                socket.getaddrinfo(None, 4001); socket.create_server((\"127.0.0.1\", 4001)).close()\n\
                 assert socket.socket().connect_ex((\"127.0.0.1\", 4002))\n\
                 print(socket.create_connection((\"127.0.0.1\", 4001)).recv(9), s.accept()[0].recv(9))";
     let sandbox = place.prepare(&python(code)).await;

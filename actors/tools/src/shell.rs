@@ -1,4 +1,4 @@
-//! The `shell` tool: running a command.
+//! The `shell` tool: running a command, and reading or stopping one that runs in the background.
 
 use std::time::Duration;
 
@@ -8,11 +8,14 @@ use serde::Deserialize;
 use serde_json::json;
 use silica_core::{
     Result,
-    tool::{Call, Output, Spec, Tool},
+    tool::{Call, CrashKind, Output, Spec, Tool},
 };
-use silica_executors::shell::{self, Ended};
+use silica_events::Seq;
+use silica_executors::shell::{self, Run};
 
 const USUAL_SECONDS: f64 = 120.0;
+/// How long a call waits for a background command, which is enough to see most fail.
+const BACKGROUND_SECONDS: f64 = 1.0;
 
 pub(crate) struct Shell;
 
@@ -22,10 +25,34 @@ pub(crate) enum Arguments {
     Run {
         command: String,
         cwd: Option<String>,
-        /// In seconds.
-        #[schemars(extend("default" = USUAL_SECONDS, "exclusiveMinimum" = 0))]
+        /// Seconds to wait: 120, or 1 for a background command.
+        #[schemars(extend("exclusiveMinimum" = 0))]
+        timeout: Option<f64>,
+        /// Keep it running, and return its id.
+        #[serde(default)]
+        background: bool,
+        /// Ask for paths that the sandbox withheld.
+        #[serde(default)]
+        read_paths: Vec<String>,
+        #[serde(default)]
+        write_paths: Vec<String>,
+        /// Ask for hosts in advance, as a background command must.
+        #[serde(default)]
+        hosts: Vec<String>,
+        /// Open its server's ports to the user and the browser.
+        #[serde(default)]
+        ports: Vec<u16>,
+    },
+    /// New output of a background command.
+    Read {
+        id: u64,
+        #[schemars(extend("exclusiveMinimum" = 0))]
         timeout: Option<f64>,
     },
+    Stop {
+        id: u64,
+    },
+    List {},
 }
 
 #[async_trait]
@@ -34,20 +61,36 @@ impl Tool for Shell {
 
     fn spec(&self) -> Spec {
         // The executor kills a command at its own timeout, so the call needs none.
-        Spec::new("shell", "Run a command with sh.").timeout(Duration::MAX).keywords(
+        Spec::new("shell", "Run a command with bash.").timeout(Duration::MAX).keywords(
             "command run test build git terminal bash install cargo npm python make befehl 命令 运行",
         )
     }
 
-    async fn run(&self, call: &Call, Arguments::Run { command, cwd, timeout }: Arguments) -> Result<Output> {
-        let time = crate::time_limit::chosen(
-            timeout,
-            USUAL_SECONDS,
-            call.core().settings()?.limits.command_seconds,
-            "command_seconds",
-        )?;
-        let Ended { exit_code, stdout, stderr, confined } =
-            shell::run(call, &command, cwd.as_deref(), time).await?;
-        Ok(json!({"exit_code": exit_code, "stdout": stdout, "stderr": stderr, "sandbox": confined}).into())
+    fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
+        match arguments {
+            Arguments::Read { .. } | Arguments::List {} => CrashKind::Read,
+            Arguments::Run { .. } | Arguments::Stop { .. } => CrashKind::ExternalWrite,
+        }
+    }
+
+    async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
+        let most = call.core().settings()?.limits.command_seconds;
+        let time = |asked, usual| crate::time_limit::chosen(asked, usual, most, "command_seconds");
+        let report = match arguments {
+            Arguments::Run { command, cwd, timeout, background, read_paths, write_paths, hosts, ports } => {
+                let time = time(timeout, if background { BACKGROUND_SECONDS } else { USUAL_SECONDS })?;
+                shell::run(
+                    call,
+                    Run { line: command, cwd, time, background, read_paths, write_paths, hosts, ports },
+                )
+                .await?
+            }
+            Arguments::Read { id, timeout } => {
+                shell::read(call, Seq(id), time(timeout, BACKGROUND_SECONDS)?).await?
+            }
+            Arguments::Stop { id } => shell::stop(call, Seq(id)).await?,
+            Arguments::List {} => return Ok(json!({"items": shell::list(call)?}).into()),
+        };
+        Ok(Output::of(report)?.untyped())
     }
 }

@@ -1,6 +1,6 @@
 //! `silica chat` holds a conversation with a being.
 
-use std::{ops::ControlFlow, path::PathBuf};
+use std::ops::ControlFlow;
 
 use silica_core::Error;
 use tokio::sync::watch;
@@ -10,7 +10,6 @@ use super::{
     ask::Recipient,
     inbox, input, output, parse,
     pending::{Pending, WatchScope},
-    plain,
     prompt::Prompt,
     question, status,
     turn_display::{Detail, TurnDisplay},
@@ -40,7 +39,7 @@ pub async fn run(session: &Session, mut to: Recipient) -> Outcome {
     to.complete(engine).await?;
     check(session, &to).await?;
     if input::is_interactive() && to.dir.is_none() && to.conversation.is_none() {
-        to.dir = offer_repository(to.name()).await;
+        to.dir = super::repository::offer(engine, to.name()).await?;
     }
     greet(session, &to).await?;
     let (sender, snapshots) = watch::channel(WatchScope::Everything.fetch(engine).await?);
@@ -61,21 +60,6 @@ async fn check(session: &Session, to: &Recipient) -> Outcome {
     }
     let list = ListTools { as_being: to.being.clone(), scenario: None, project: to.project.clone() };
     Ok(session.engine.run(list).await.map(drop)?)
-}
-
-async fn offer_repository(being: &str) -> Option<PathBuf> {
-    let here = std::env::current_dir().ok()?;
-    let find = move || Ok(here.ancestors().find(|folder| folder.join(".git").exists()).map(PathBuf::from));
-    let root = silica_core::blocking::blocking(find).await.ok()??;
-    // A dotfiles repository would open the user's whole home folder.
-    if std::env::home_dir().is_some_and(|home| home.starts_with(&root)) {
-        return None;
-    }
-    let shown = plain::exact(&root.to_string_lossy());
-    input::discard_typed();
-    let answer =
-        input::answer(&format!("Open {being} in {shown}, to read and change files there? [y/N] ")).await?;
-    matches!(answer.to_lowercase().as_str(), "y" | "yes").then_some(root)
 }
 
 async fn greet(session: &Session, to: &Recipient) -> Outcome {

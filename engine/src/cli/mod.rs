@@ -31,6 +31,7 @@ mod pending;
 mod progress;
 mod prompt;
 mod question;
+mod repository;
 mod secret;
 mod serve;
 mod signals;

@@ -50,7 +50,7 @@ pub enum Condition {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `browser`, `model` or `cost`.
+    /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `sandbox`, `browser`, `model` or `cost`.
     pub check: String,
     /// How it came out.
     pub condition: Condition,
@@ -90,7 +90,11 @@ impl Command for Doctor {
                 items.extend(
                     log_and_engine(&Context::new(core.clone(), context.channel.clone(), None)).await?,
                 );
-                items.extend([sources(core, &settings)?, budgets(core, &settings)?]);
+                items.extend([
+                    sources(core, &settings)?,
+                    budgets(core, &settings)?,
+                    sandbox(&settings).await,
+                ]);
                 #[cfg(feature = "browser")]
                 items.push(browser(&settings));
                 profiles_in_use(core, &settings)?
@@ -223,6 +227,27 @@ fn budgets(core: &Core, settings: &Settings) -> Result<Finding> {
         (None, Some(advice)) => Finding::warning("budgets", message, advice),
         (None, None) => Finding::ok("budgets", message),
     })
+}
+
+async fn sandbox(settings: &Settings) -> Finding {
+    let Some(missing) = silica_executors::shell::missing_sandbox(settings).await else {
+        return Finding::ok(
+            "sandbox",
+            "commands are confined: their files, processes, network and resources",
+        );
+    };
+    let advice = match settings.shell.sandbox {
+        true => {
+            "It needs Linux 5.14 with user namespaces. On Ubuntu, give the program an AppArmor profile with `userns`; \
+             a container must allow them too. The manual's page on the shell says how."
+        }
+        false => "`silica config set shell.sandbox true` turns it on.",
+    };
+    Finding::warning(
+        "sandbox",
+        format!("there is none, so you are asked about each command: {missing}"),
+        advice,
+    )
 }
 
 #[cfg(feature = "browser")]

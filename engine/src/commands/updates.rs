@@ -17,7 +17,7 @@ use tokio::sync::broadcast;
 
 use super::{Approval, Context, ToolResult};
 
-/// Something that happened in a turn. All but `text`, `reasoning`, `notice` and `progress` are on disk.
+/// Something that happened in a turn. All but `text`, `reasoning`, `notice`, `progress` and `output` are on disk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "update", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -51,6 +51,9 @@ pub enum Update {
     /// The model made a call.
     #[non_exhaustive]
     ToolCalled { call: Seq, tool: String, arguments: Value },
+    /// The next piece of what a running command prints, masked. Pieces can be missing.
+    #[non_exhaustive]
+    Output { call: Seq, text: String },
     /// The call has its result.
     #[non_exhaustive]
     ToolFinished { call: Seq, tool: String, result: ToolResult },
@@ -122,6 +125,7 @@ impl UpdateReader<'_> {
                 Piece::Preparation(Preparation::Progress { what, done, total }) => {
                     Update::Progress { what, done, total }
                 }
+                Piece::Output(text) => Update::Output { call: after, text },
                 Piece::Preparation(_) => return Ok(()),
             };
             self.context.send(update).await;

@@ -165,17 +165,20 @@ fn chat_offers_the_repository_that_it_is_started_in() {
     Setup::default().run(async |rig| {
         let silica = Binary { folder: rig.files.join("src"), ..Binary::beside(rig) };
         [".git", "src"].iter().for_each(|name| std::fs::create_dir(rig.files.join(name)).unwrap());
-        for answer in ["\r", "y\r"] {
+        for (keys, answer, grants) in
+            [("[Y/f/n] ", "n\r", 0), ("[Y/f/n] ", "f\r", 0), ("[Y/f/n] ", "\r", 1), ("[Y/n] ", "y\r", 1)]
+        {
             let mut chat = Terminal::start(&silica, &["chat"]);
-            chat.at("[y/N] ", answer).await;
+            chat.at(keys, answer).await;
             chat.at(EDITOR_READY, "Hi\r").await;
+            assert_eq!(rig.engine().run(ListRemembered {}).await.unwrap().items.len(), grants);
             chat.at(EDITOR_READY, "\x04").await;
             chat.ends().await;
         }
         let messages = rig.events("message_received").await;
         let dirs: Vec<_> =
             messages.iter().map(|message| message.data["surroundings"]["dir"].clone()).collect();
-        assert_eq!(dirs, [json!(null), json!(rig.files)]);
+        assert_eq!(dirs, [json!(null), json!(rig.files), json!(rig.files), json!(rig.files)]);
     });
 }
 

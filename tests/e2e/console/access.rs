@@ -113,8 +113,11 @@ fn no_tool_of_a_being_reaches_the_console_or_its_token() {
         if rig.call("shell", json!({"action": "run", "command": "true"})).await["sandbox"] != true {
             return eprintln!("SKIPPED: this system has no sandbox for commands");
         }
-        rig.rule("network", "*", "allow").await;
-        let connect = |port| format!("bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port}'");
+        let connect = |port| {
+            format!(
+                "exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET / HTTP/1.1\\r\\n\\r\\n' >&3; read -r _ <&3"
+            )
+        };
         let open_port: u16 = other.url.rsplit(':').next().unwrap().parse().unwrap();
         for (command, succeeds) in [
             (connect(open_port), true),
@@ -122,8 +125,8 @@ fn no_tool_of_a_being_reaches_the_console_or_its_token() {
             (format!("cat {}", secrets.display()), false),
             ("mkdir a b && touch a/f && ln a/f b/f".to_owned(), true),
         ] {
-            let ran = ada("shell", json!({"action": "run", "command": command})).await.unwrap();
-            assert_eq!(ran["exit_code"] == 0, succeeds, "{command}: {ran}");
+            let ran = ada("shell", json!({"action": "run", "command": command})).await;
+            assert_eq!(ran.is_ok(), succeeds, "{command}: {ran:?}");
         }
     });
 }

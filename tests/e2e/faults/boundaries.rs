@@ -19,10 +19,16 @@ fn a_command_cannot_answer_an_open_question() {
 
         let run = async |words: &str| {
             let command = format!("'{}' --home '{}' {words}", program.display(), rig.home.display());
-            rig.call_as("Ada", "shell", json!({"action": "run", "command": command})).await.unwrap()
+            rig.call_as("Ada", "shell", json!({"action": "run", "command": command})).await
         };
-        assert_eq!(run("--version").await["exit_code"], 0);
-        assert_eq!(run(&format!("approvals allow {}", question.id)).await["exit_code"], 1);
+        assert_eq!(run("--version").await.unwrap()["exit_code"], 0);
+        assert!(
+            run(&format!("approvals allow {}", question.id))
+                .await
+                .unwrap_err()
+                .message
+                .starts_with("exit code 1\n")
+        );
         assert_eq!(rig.answer(Ruling::deny()).await, question);
         rig.idle().await;
         assert!(!file.exists());

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use silica_events::{
     Adjustment, AfterFailure, ApprovalRequested, BeingEvent, CallEvent, CallOutcome, ConversationEvent,
-    ErrorCode, Event, Hash, MessageReceived, ModelEvent, ModelFault, Part, PermissionEvent, Place,
-    ProjectSelected, PromptAdjusted, Record, ResourcesFound, Seq, Stream, ToolCalled, ToolFinished,
-    TurnEvent, TurnFinished, TurnOutcome, TurnPurpose, TurnStarted,
+    ErrorCode, Event, MessageReceived, ModelEvent, ModelFault, Part, PermissionEvent, Place, ProjectSelected,
+    PromptAdjusted, Record, ResourcesFound, Seq, Stream, ToolCalled, ToolFinished, TurnEvent, TurnFinished,
+    TurnOutcome, TurnPurpose, TurnStarted,
 };
 use silica_snapshots::Entity;
 
 use super::{
     Being, Conversation, OpenCall, Step, Thread, Turn,
     conversation::{joins_conversation, remember},
+    identity::Identity,
     state::{FailedCall, Progress},
 };
 
@@ -21,7 +21,7 @@ use super::{
 const MAX_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -280,7 +280,7 @@ impl Being {
             effect_started: false,
             questions: BTreeMap::new(),
             restarts: 0,
-            fingerprint: called.map_or(record.envelope.body_hash, fingerprint),
+            identity: called.map_or_else(|| Identity::unknown(record.envelope.body_hash), Identity::of),
         };
         self.calls.insert(id, call);
     }
@@ -309,10 +309,10 @@ impl Being {
             CallOutcome::Error { code, .. } => Some(code),
         });
         if error == Some(ErrorCode::OutcomeUnknown) || (error.is_none() && call.effect_started) {
-            self.unknown.retain(|(fingerprint, _)| *fingerprint != call.fingerprint);
+            self.unknown.retain(|(fingerprint, _)| *fingerprint != call.identity.fingerprint);
         }
         if error == Some(ErrorCode::OutcomeUnknown) {
-            self.unknown.push_front((call.fingerprint, call.id));
+            self.unknown.push_front((call.identity.fingerprint, call.id));
             self.unknown.truncate(MAX_UNKNOWN);
         }
         let Some(Turn { thread, progress, .. }) = call.turn.and_then(|turn| self.turns.get_mut(&turn)) else {
@@ -323,17 +323,16 @@ impl Being {
             progress.strikes = 0;
         }
         match error {
-            Some(code) => {
-                let miswritten = code == ErrorCode::InvalidArguments;
-                progress.failed.push(FailedCall {
-                    id: call.id,
-                    tool: call.tool,
-                    fingerprint: call.fingerprint,
-                    miswritten,
-                });
-            }
-            None => progress.failed.retain(|failed| {
-                failed.fingerprint != call.fingerprint && !(failed.miswritten && failed.tool == call.tool)
+            Some(code) => progress.failed.push(FailedCall {
+                id: call.id,
+                tool: call.tool,
+                identity: call.identity,
+                miswritten: code == ErrorCode::InvalidArguments,
+                is_recent: true,
+            }),
+            None => progress.failed.retain_mut(|failed| {
+                failed.is_recent &= !call.effect_started;
+                failed.tool != call.tool || !call.identity.makes_good(&failed.identity, failed.miswritten)
             }),
         }
     }
@@ -364,20 +363,4 @@ impl Progress {
             self.wanted.push(tool.to_owned());
         }
     }
-}
-
-/// Hashes a call's tool and arguments. The hash ignores spacing, argument order, blank values, the spelling
-/// of names, and whether a script or a model made the call.
-fn fingerprint(called: &ToolCalled) -> Hash {
-    let normalise = |name: &str| name.to_lowercase().replace(['_', '-'], "");
-    let mut arguments = called.arguments.to_value();
-    if let Value::Object(fields) = &mut arguments {
-        let given = std::mem::take(fields).into_iter().filter(|(_, value)| !value.is_null() && value != "");
-        fields.extend(given.map(|(name, value)| match (normalise(&name), value) {
-            (name, Value::String(action)) if name == "action" => (name, normalise(&action).into()),
-            field => field,
-        }));
-    }
-    arguments.sort_all_objects();
-    Hash::of(format!("{} {arguments}", called.tool).as_bytes())
 }

@@ -3,6 +3,7 @@
 mod apply;
 pub mod conversation;
 mod delivery;
+mod identity;
 mod lists;
 mod plan;
 mod state;

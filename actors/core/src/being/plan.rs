@@ -163,11 +163,10 @@ impl Turn {
             return Some(TurnOutcome::Failed { code, message: failure.message.clone(), needs_user });
         }
         let most = limits.repeated_failures;
+        let recent = || progress.failed.iter().rev().filter(|failed| failed.is_recent);
         let times =
-            |fingerprint| progress.failed.iter().filter(|failed| failed.fingerprint == fingerprint).count();
-        if let Some(failed) =
-            progress.failed.iter().rev().find(|failed| times(failed.fingerprint) >= most.size())
-        {
+            |fingerprint| recent().filter(|failed| failed.identity.fingerprint == fingerprint).count();
+        if let Some(failed) = recent().find(|failed| times(failed.identity.fingerprint) >= most.size()) {
             return limit(format!(
                 "the same call of {} failed {most} times, so the turn was stopped (limits.repeated_failures)",
                 failed.tool

@@ -9,7 +9,7 @@ use silica_events::{
     TurnPurpose,
 };
 
-use super::{Conversation, Step, Thread};
+use super::{Conversation, Step, Thread, identity::Identity};
 use crate::entities::Addressed;
 
 /// A restart during a tool call adds this much to [`Progress::strikes`]. A restart during a model request
@@ -124,10 +124,11 @@ pub struct Progress {
 pub struct FailedCall {
     pub id: Seq,
     pub tool: String,
-    pub fingerprint: Hash,
-    /// Whether the call had invalid arguments. Any later successful call of the tool then counts as its
-    /// retry.
+    pub identity: Identity,
+    /// Whether the call had invalid arguments.
     pub miswritten: bool,
+    /// Whether nothing outside has been changed since. A test that fails again after an edit is no loop.
+    pub is_recent: bool,
 }
 
 /// A call without a result.
@@ -149,7 +150,7 @@ pub struct OpenCall {
     pub questions: BTreeMap<Seq, Option<Seq>>,
     /// For a call outside a turn, how often it was restarted while it had no open question.
     pub restarts: u32,
-    pub(super) fingerprint: Hash,
+    pub(super) identity: Identity,
 }
 
 impl Turn {
@@ -254,7 +255,7 @@ impl Being {
 
     /// Returns an earlier call of unknown outcome that is identical to this open call, if there is one.
     pub(crate) fn earlier_unknown_duplicate(&self, call: Seq) -> Option<Seq> {
-        let fingerprint = self.call(call)?.fingerprint;
+        let fingerprint = self.call(call)?.identity.fingerprint;
         self.unknown.iter().find(|(known, _)| *known == fingerprint).map(|(_, earlier)| *earlier)
     }
 
@@ -268,5 +269,16 @@ impl Being {
             None => 1,
         };
         progress.strikes + strikes
+    }
+}
+
+impl Progress {
+    /// The failed calls that were not made good. Of several attempts at one thing, it gives the last.
+    pub fn failures_to_show(&self) -> Vec<Seq> {
+        let is_retried = |failed: &FailedCall| {
+            let mut later = self.failed.iter().filter(|later| later.id > failed.id && !failed.miswritten);
+            later.any(|later| later.identity.has_aim_of(&failed.identity))
+        };
+        self.failed.iter().filter(|failed| !is_retried(failed)).map(|failed| failed.id).collect()
     }
 }

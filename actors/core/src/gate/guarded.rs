@@ -47,6 +47,20 @@ pub fn is_sensitive(path: &Path) -> bool {
     sensitive_root(path).is_some()
 }
 
+/// Whether a guarded path could begin at an entry with this name. It is quick, for a walk through many files.
+pub fn could_begin(name: &OsStr) -> bool {
+    type Names = (Vec<&'static str>, Vec<&'static str>);
+    static NAMES: std::sync::LazyLock<Names> = std::sync::LazyLock::new(|| {
+        let last_steps = [OBEYED, SENSITIVE].into_iter().flat_map(parse).filter_map(|mut steps| steps.pop());
+        let mut names: Vec<&str> = last_steps.chain(OBEYED_IN_GIT).chain([".git"]).collect();
+        names.sort_unstable();
+        names.into_iter().partition(|name| name.contains('*'))
+    });
+    let ((partial, whole), lower) = (&*NAMES, name.as_encoded_bytes().to_ascii_lowercase());
+    whole.binary_search_by(|known| known.as_bytes().cmp(&lower)).is_ok()
+        || partial.iter().any(|pattern| is(name, pattern))
+}
+
 /// Why this access to a path needs a question, if it does.
 pub(super) fn demand(path: &Path, access: Access) -> Option<ApprovalReason> {
     let name = |root: &Path| root.to_string_lossy().into_owned();

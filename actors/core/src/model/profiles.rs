@@ -67,7 +67,7 @@ pub struct Streamed {
     pub piece: Piece,
 }
 
-/// What a model streams before its reply is complete.
+/// What a model streams before its reply is complete, or a call before its result.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Piece {
     /// A piece of the reply's text.
@@ -76,6 +76,8 @@ pub enum Piece {
     Reasoning(String),
     /// A progress report or a notice from before the reply begins.
     Preparation(Preparation),
+    /// A piece of the output of the call that it follows.
+    Output(String),
 }
 
 impl Models {
@@ -98,7 +100,7 @@ impl Models {
     }
 
     /// Sends a piece of a turn's reply, if anyone listens.
-    pub(super) fn stream(&self, turn: Option<Seq>, after: Seq, piece: impl FnOnce() -> Piece) {
+    pub(crate) fn stream(&self, turn: Option<Seq>, after: Seq, piece: impl FnOnce() -> Piece) {
         if let Some((listeners, turn)) = self.listeners().zip(turn) {
             let _ = listeners.send(Streamed { turn, after, piece: piece() });
         }

@@ -28,7 +28,7 @@ limits! {
     work_rounds = 64,
     /// Tool calls in one reply; the rest are refused.
     calls_per_reply = 64,
-    /// Times that one call may fail in a turn before the turn is stopped.
+    /// Times that one call may fail in a turn, with nothing changed in between, before the turn is stopped.
     repeated_failures = 5,
     /// Restarts that a call may be caught in, without progress, before its turn is parked.
     recoveries = 3,
@@ -106,6 +106,14 @@ limits! {
     script_calls = 1000,
     /// Seconds that a command may be given.
     command_seconds = 3600,
+    /// Mebibytes of memory that a confined command may use, up to three quarters of the machine's.
+    command_memory_mb = 8192,
+    /// Mebibytes that a confined command may add to a disk, and that one of its files may have.
+    command_disk_mb = 8192,
+    /// Processes that a confined command may have at once, with four times as many threads.
+    command_processes = 1024,
+    /// Commands that one being may have in the background.
+    background_commands = 8,
     /// Seconds that a turn or a call waits for an MCP server to start.
     mcp_wait_seconds = 10,
     /// Model calls under way at once; more wait.

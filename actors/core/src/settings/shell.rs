@@ -23,9 +23,9 @@ impl Default for Shell {
                 "PATH HOME USER LANG LC_ALL TZ CARGO_HOME RUSTUP_HOME GOROOT JAVA_HOME PYENV_ROOT VIRTUAL_ENV",
             ),
             readable: words(
-                "/bin /etc /lib /lib64 /nix /opt /proc /sbin /sys /usr ~/.cargo/bin ~/.cargo/config.toml ~/.cargo/git \
+                "/bin /etc /lib /lib64 /nix /opt /sbin /sys /usr ~/.cargo/bin ~/.cargo/config.toml ~/.cargo/git \
                  ~/.cargo/registry ~/.gitconfig ~/.local/bin ~/.local/lib ~/.nvm ~/.pyenv ~/.rustup ~/.sdkman ~/go \
-                 ~/.config/git/attributes ~/.config/git/config ~/.config/git/ignore /run/systemd/resolve \
+                 ~/.config/git/attributes ~/.config/git/config ~/.config/git/ignore ~/.local/share/uv/python \
                  $CARGO_HOME/bin $CARGO_HOME/config.toml $CARGO_HOME/git $CARGO_HOME/registry $RUSTUP_HOME \
                  $GOROOT $JAVA_HOME $PYENV_ROOT $VIRTUAL_ENV",
             ),

@@ -263,6 +263,12 @@ impl Call {
         Ok(self.core().log.sync_through_stall().await?)
     }
 
+    /// Shows a piece of this call's output to whoever follows it. The piece must be masked, and is not recorded.
+    pub fn show_output(&self, text: &str) {
+        let work = self.turn().unwrap_or(self.chain().root);
+        self.core().models().stream(Some(work), self.id(), || crate::model::Piece::Output(text.to_owned()));
+    }
+
     /// Appends an event about this call to the being's stream.
     pub async fn record(&self, event: impl Into<Event>) -> Result<Seq> {
         self.require_recorded()?;

@@ -14,7 +14,8 @@ use crate::{
     settings::Limit,
 };
 
-const MAX_ERROR_BYTES: usize = 8 << 10;
+/// A failed command's error holds its output.
+const MAX_ERROR_BYTES: usize = 40 << 10;
 
 /// Records the result of a call that ran to its end.
 pub(super) struct ResultRecorder {

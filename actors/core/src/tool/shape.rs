@@ -142,6 +142,8 @@ impl Shape {
         let known = || text::list(actions.iter().map(Action::signature));
         match (arguments.get(ACTION).filter(|name| !is_blank(name)), actions.as_slice()) {
             (None, [only]) => Ok(Some(only)),
+            // A tool that is for running something needn't be told so.
+            (None, [first, ..]) if first.name == "run" => Ok(Some(first)),
             (None, _) => Err(Error::invalid(format!("`action` is missing; it is one of {}", known()))),
             (Some(name), _) => {
                 let found = actions

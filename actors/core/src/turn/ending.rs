@@ -59,7 +59,7 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
         message,
         outcome,
         reply,
-        failed_calls: progress.failed.iter().map(|failed| failed.id).collect(),
+        failed_calls: progress.failures_to_show(),
         request: progress.request.map(|request| UnansweredRequest::find(core, request)).transpose()?,
     };
     for hooks in core.registry().all::<dyn TurnHooks>() {

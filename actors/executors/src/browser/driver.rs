@@ -3,7 +3,6 @@
 use std::{path::Path, process::Stdio, time::Duration};
 
 use silica_core::{Error, Home, Result};
-use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, ChildStdout, Command},
@@ -22,7 +21,7 @@ const INHERITED: [&str; 6] = ["PATH", "LANG", "LC_ALL", "TZ", "FONTCONFIG_PATH",
 pub(super) struct Driver {
     group: ProcessGroup,
     process: Child,
-    _scratch: TempDir,
+    _scratch: scratch::Scratch,
     /// The driver's URL. Its path is random, so finding the port is not enough to send commands.
     pub url: String,
     _port: OwnPort,

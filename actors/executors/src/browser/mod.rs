@@ -1,7 +1,7 @@
 //! The browser executor: a headless Chromium for each being, all of whose requests pass the gate.
 //!
 //! ```text
-//! call ── session ── chromedriver ── Chromium ── proxy ── BrowserGate ── gate
+//! call ── session ── chromedriver ── Chromium ── proxy ── SiteGate ── gate
 //!                    └── in a watchdog's process group ──┘
 //! ```
 
@@ -9,12 +9,10 @@ mod actions;
 mod driver;
 mod failure;
 mod forget;
-mod gate;
 mod page;
 mod pool;
 mod profile;
 mod programs;
-mod proxy;
 mod run;
 mod session;
 

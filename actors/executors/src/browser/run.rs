@@ -17,11 +17,13 @@ use url::Url;
 use super::{
     actions::{Action, ActionContext, ActionResult},
     failure::Failure,
-    gate::{ActiveCall, BrowserGate},
     page::{self, PageState},
     session::Session,
 };
-use crate::network::{OUTSIDE_CONTENT, route};
+use crate::{
+    network::{OUTSIDE_CONTENT, route},
+    proxy::gate::{ActiveCall, SiteGate},
+};
 
 /// After its timeout, an action gets the first period to stop by itself, and the second with its connections
 /// closed.
@@ -29,7 +31,7 @@ const GRACE: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs
 
 struct ActionRun<'a> {
     call: &'a Call,
-    gate: &'a BrowserGate,
+    gate: &'a SiteGate,
     active: ActiveCall<'a>,
     timeout: Duration,
 }

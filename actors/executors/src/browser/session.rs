@@ -17,13 +17,17 @@ use url::Url;
 use super::{
     driver::Driver,
     failure::Failure,
-    gate::{BrowserGate, INVALID_HOST},
     pool::OpenPermit,
     profile::{Profile, SavedState},
     programs::{HOW_TO_INSTALL, Programs},
-    proxy::Proxy,
 };
-use crate::network::route::Caller;
+use crate::{
+    network::route::Caller,
+    proxy::{
+        Proxy,
+        gate::{self, INVALID_HOST, SiteGate},
+    },
+};
 
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(120);
 /// The timeout for a command that doesn't depend on a page.
@@ -70,7 +74,7 @@ const REDIRECTED: [&str; 5] = [
 
 pub(super) struct Session {
     pub client: Client,
-    pub gate: Arc<BrowserGate>,
+    pub gate: Arc<SiteGate>,
     pub profile: Profile,
     pub saved: SavedState,
     /// Chromium's process id.
@@ -91,7 +95,8 @@ pub(super) struct Session {
 
 impl Session {
     pub async fn launch(call: &Call, programs: &Programs, permit: OpenPermit) -> Result<Self> {
-        let (profile, gate) = (Profile::of(call), Arc::new(BrowserGate::new(Caller::of(call))));
+        let (profile, gate) =
+            (Profile::of(call), Arc::new(SiteGate::new(gate::Client::Browser, Caller::of(call))));
         let (saved, proxy) = (profile.prepare().await?, Proxy::start(Arc::clone(&gate)).await?);
         let capabilities = capabilities(programs, &profile, proxy.port());
         let (driver, client) = match connect(call, programs, &profile, &capabilities).await {

@@ -14,7 +14,7 @@ mod encoding;
 mod gitignore;
 pub(crate) mod guide;
 mod lines;
-mod nofollow;
+pub(crate) mod nofollow;
 mod parallel;
 mod path;
 mod read;

@@ -66,7 +66,7 @@ impl Kind {
 }
 
 /// An open folder. It stays the same folder, whatever becomes of its path.
-pub(super) struct Folder(pub OwnedFd);
+pub(crate) struct Folder(pub OwnedFd);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {

@@ -1,58 +1,50 @@
 //! A command's output in bounded memory: all of a short one, the head and the tail of a long one.
 
-use silica_core::{
-    secrets::{LONGEST_VALUE_BYTES, Secrets},
-    text,
-};
+use silica_core::{secrets::Secrets, text};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 const HEAD_BYTES: usize = 6 << 10;
 const TAIL_BYTES: usize = 10 << 10;
-/// This much more is kept than shown, so that a secret across the cut is still whole when it is masked.
-const MARGIN_BYTES: usize = LONGEST_VALUE_BYTES;
+
+/// Reads a pipe to its end, and hands on its text in pieces. Neither a secret nor a character is split.
+pub async fn read_masked(pipe: Option<impl AsyncRead + Unpin>, secrets: &Secrets, take: impl Fn(&str)) {
+    let Some(mut pipe) = pipe else { return };
+    let (mut buffer, mut unmasked, mut masked) = (vec![0; 64 << 10], Vec::new(), Vec::new());
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        unmasked.extend_from_slice(buffer.split_at(count).0);
+        masked.extend(secrets.mask_settled(&mut unmasked));
+        let unfinished = masked.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let rest = masked.split_off(masked.len() - unfinished);
+        take(&String::from_utf8_lossy(&std::mem::replace(&mut masked, rest)));
+    }
+    masked.extend(secrets.mask_bytes(unmasked));
+    take(&String::from_utf8_lossy(&masked));
+}
 
 #[derive(Default)]
 pub struct Capture {
-    head: Vec<u8>,
-    tail: Vec<u8>,
-    /// The number of bytes between the head and the tail.
-    dropped: u64,
+    head: String,
+    tail: String,
+    bytes: usize,
 }
 
 impl Capture {
-    pub async fn read(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
-        let (Some(mut pipe), mut buffer) = (pipe, vec![0; 16 << 10]) else { return };
-        while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-            self.push(buffer.split_at(count).0);
+    pub fn push(&mut self, piece: &str) {
+        let room = if self.tail.is_empty() { HEAD_BYTES - self.head.len() } else { 0 };
+        let (head, tail) = piece.split_at(piece.floor_char_boundary(room));
+        self.head += head;
+        self.tail += tail;
+        if self.tail.len() > TAIL_BYTES {
+            self.tail = text::tail(&self.tail, TAIL_BYTES).to_owned();
         }
+        self.bytes += piece.len();
     }
 
-    fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES + MARGIN_BYTES - self.head.len()));
-        self.head.extend_from_slice(head);
-        self.tail.extend_from_slice(tail);
-        let surplus = self.tail.len().saturating_sub(TAIL_BYTES + MARGIN_BYTES);
-        self.tail.drain(..surplus);
-        self.dropped += surplus as u64;
-    }
-
-    pub fn into_text(self, secrets: &Secrets) -> String {
-        let all_bytes = self.dropped + (self.head.len() + self.tail.len()) as u64;
-        let masked = |bytes: Vec<u8>| String::from_utf8_lossy(&secrets.mask_bytes(bytes)).into_owned();
-        let cut = |head: &str, tail: &str| {
-            format!("{head}\n[… the middle of {all_bytes} bytes is left out …]\n{tail}")
-        };
-        if self.dropped == 0 {
-            let whole = masked([self.head, self.tail].concat());
-            return if whole.len() <= HEAD_BYTES + TAIL_BYTES {
-                whole
-            } else {
-                cut(text::head(&whole, HEAD_BYTES), text::tail(&whole, TAIL_BYTES))
-            };
+    pub fn into_text(self) -> String {
+        let Self { head, tail, bytes } = self;
+        match bytes > head.len() + tail.len() {
+            true => format!("{head}\n[… the middle of {bytes} bytes is left out …]\n{tail}"),
+            false => head + &tail,
         }
-        // Masking can shorten the text, and then the margin must still not be shown.
-        let (start, end) = (masked(self.head), masked(self.tail));
-        let shown = |text: &str, most: usize| text.len().saturating_sub(MARGIN_BYTES).min(most);
-        cut(text::head(&start, shown(&start, HEAD_BYTES)), text::tail(&end, shown(&end, TAIL_BYTES)))
     }
 }

@@ -1,60 +1,110 @@
-//! Commands: each passes the gate, runs in a sandbox where there is one, and leaves no process behind.
+//! Commands: each passes the gate, runs in a sandbox where there is one, and ends with the engine at the latest.
 
+mod briefing;
 mod capture;
-mod rules;
-#[cfg_attr(not(target_os = "linux"), path = "no_sandbox.rs")]
-mod sandbox;
-mod words;
+mod git;
+mod guard;
+mod job;
+mod jobs;
+mod launch;
+mod line;
+mod names;
+mod network;
+mod permission;
+mod process;
+mod stopped;
+mod views;
 
-use std::{os::unix::process::ExitStatusExt, path::Path, process::Stdio, time::Duration};
+use std::{
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use capture::Capture;
-use rules::SandboxRules;
+use serde::Serialize;
 use silica_core::{
-    Core, Error, Result,
+    Error, Lifecycle, Registry, Result,
     gate::{PermissionRequest, resource},
-    text,
     tool::Call,
+    turn::TurnHooks,
 };
-use silica_events::{Access, ApprovalReason, CodeRole, PermissionType, Verdict};
-use tokio::{io::AsyncWriteExt, process::Command};
+use silica_events::{Access, ErrorCode, Seq};
+use silica_sandbox::{Plan, View};
+use tokio::net::TcpListener;
 
-use crate::{
-    network::headers::refuse_secrets, process_group::ProcessGroup, scratch, scripts::state::Scripts,
+use self::{
+    guard::Guard,
+    job::Job,
+    jobs::{BeingJobs, Jobs},
+    process::Process,
 };
+use crate::{
+    files::Watch,
+    network::{
+        headers::refuse_secrets,
+        route::{self, Caller},
+    },
+    proxy::gate::{Client, SiteGate},
+};
+
+pub use job::Report;
+pub use launch::missing_sandbox;
+pub(crate) use launch::variables;
 
 const MAX_COMMAND_BYTES: usize = 64 << 10;
-/// Output that is still in a pipe when its group has been killed gets this long to arrive.
-const DRAIN_TIME: Duration = Duration::from_millis(500);
-/// The shell waits for a line before it runs anything; see [`sandbox::spawn`].
-const WAIT_THEN_RUN: &str = r#"read -r _ && exec /bin/sh -c "$1" </dev/null"#;
+/// The most paths, hosts and ports that one call may ask for.
+const MAX_WISHES: usize = 32;
 
-/// A command that finished before its timeout.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Ended {
-    /// Its status; 128 plus the signal's number if one killed it, as shells say.
-    pub exit_code: i32,
-    /// Its output; of a long one, the head and the tail.
-    pub stdout: String,
-    /// Its stderr, shortened in the same way.
-    pub stderr: String,
-    /// Whether it ran in a sandbox.
-    pub confined: bool,
+pub(crate) fn register(registry: &mut Registry) {
+    let jobs = Arc::new(Jobs::default());
+    registry.add::<dyn Lifecycle>(jobs.clone());
+    registry.add(jobs);
+    registry.add::<dyn TurnHooks>(Arc::new(briefing::Briefing));
 }
 
-/// Runs a command line with `/bin/sh`, in `cwd` or else the call's working folder.
-pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> Result<Ended> {
-    if line.trim().is_empty() || line.contains('\0') || line.len() > MAX_COMMAND_BYTES {
-        return Err(Error::invalid(format!("a command has from 1 to {MAX_COMMAND_BYTES} bytes, and no NUL")));
-    }
-    let (core, settings) = (call.core(), call.core().settings()?);
-    refuse_secrets(core, line, "a command")?;
+/// A command line to run, and what it needs beyond the being's standing rights.
+#[derive(Debug, Clone, Default)]
+pub struct Run {
+    /// The line.
+    pub line: String,
+    /// The folder that it starts in, from the call's working folder.
+    pub cwd: Option<String>,
+    /// How long the call waits for it.
+    pub time: Duration,
+    /// Whether it goes on after that time, in place of being killed.
+    pub background: bool,
+    /// Further paths to read.
+    pub read_paths: Vec<String>,
+    /// Further paths to change.
+    pub write_paths: Vec<String>,
+    /// Hosts that the gate is asked about before it starts.
+    pub hosts: Vec<String>,
+    /// Ports of its servers that are opened on this machine's loopback too.
+    pub ports: Vec<u16>,
+}
+
+/// A background command in a list.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Listed {
+    /// The call that started it.
+    pub id: Seq,
+    /// Its line.
+    pub command: String,
+    /// Whether it is still running.
+    pub running: bool,
+}
+
+/// Runs a command line. A status other than zero is an error, which holds the output.
+pub async fn run(call: &Call, run: Run) -> Result<Report> {
+    let (core, settings, jobs) = (call.core(), call.core().settings()?, Jobs::of(call)?);
+    check(call, &run, &jobs)?;
     let failed = |what: &str, error: std::io::Error| Error::failed(format!("{what}: {error}"));
-    let folder = resource::resolve_path(&call.working_folder().join(cwd.unwrap_or(".")))
+    let folder = resource::resolve_path(&call.working_folder().join(run.cwd.as_deref().unwrap_or(".")))
         .map_err(|error| failed("`cwd`", error))?;
-    let confined = settings.shell.sandbox && sandbox::is_available();
+    let is_confined = missing_sandbox(&settings).await.is_none();
     call.permit(resource::path_permission(&folder, Some(Access::Read))?).await?;
-    call.permit(petition(call, line, &folder, confined)?).await?;
+    permission::permit_line(call, &run.line, &folder, is_confined).await?;
     if call.surroundings().dir.is_none() {
         std::fs::create_dir_all(call.working_folder())
             .map_err(|error| failed("can't create the workspace", error))?;
@@ -63,102 +113,149 @@ pub async fn run(call: &Call, line: &str, cwd: Option<&str>, time: Duration) -> 
         return Err(Error::not_found(format!("`cwd` is {}, which is no folder", folder.display())));
     }
 
-    let scratch = std::env::temp_dir()
-        .canonicalize()
-        .and_then(|parent| scratch::create(&core.home, &parent))
-        .map_err(|error| failed("no temporary folder", error))?;
-    let rules = if confined { Some(SandboxRules::of(call, &folder, scratch.path()).await?) } else { None };
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", WAIT_THEN_RUN, "sh", line]).current_dir(&folder);
-    give_variables(core, &mut command)?;
-    command.env("TMPDIR", scratch.path()).env("SILICA_IDEMPOTENCY_KEY", call.idempotency_key());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-
-    let watch = crate::files::Watch::begin(call, &folder, time).await?;
-    let group = ProcessGroup::start().map_err(|error| failed("can't start a process", error))?;
-    group.adopt(&mut command);
-    let mut child = match rules {
-        Some(rules) => sandbox::spawn(command, rules, group.id()).await,
-        None => command.spawn(),
+    let (mut plan, scratch) = (launch::plan(core, &run.line, &folder)?, jobs.scratch(core)?);
+    plan.variables.insert("TMPDIR".to_owned(), scratch.path().display().to_string());
+    plan.variables.insert("SILICA_IDEMPOTENCY_KEY".to_owned(), call.idempotency_key());
+    let gate = Arc::new(SiteGate::new(Client::Command, Caller::of(call)));
+    let (mut active, mut guard, mut published) = (gate.begin_call(call)?, Guard::default(), Vec::new());
+    if is_confined {
+        for host in &run.hosts {
+            active.pass_page(&route::parse_url(host)?).await?;
+        }
+        for &port in &run.ports {
+            published.push((port, publish(call, port).await?));
+        }
+        guard = confine(call, &run, &mut plan).await?;
+        give_temporary_folders(&mut plan, jobs.tmp.path(), scratch.path());
     }
-    .map_err(|error| failed("can't start /bin/sh", error))?;
+    let mut process = Process::prepare(&plan, is_confined)
+        .await
+        .map_err(|error| failed("the command can't be started", error))?;
+    let serving = process
+        .network()
+        .map(|network| network::serve(network, Arc::clone(&gate), Arc::clone(&jobs.servers), published));
+    let watch = Watch::begin(call, &folder, run.time).await?;
     call.begin_effect().await?;
-    if let Some(mut go) = child.stdin.take() {
-        go.write_all(b"\n").await.map_err(|error| failed("the shell ended before it began", error))?;
-    }
-
-    let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
-    let pipes = (child.stdout.take(), child.stderr.take());
-    let status = {
-        let mut reading = std::pin::pin!(async { tokio::join!(stdout.read(pipes.0), stderr.read(pipes.1)) });
-        let mut ending = std::pin::pin!(async {
-            let status = tokio::time::timeout(time, child.wait()).await;
-            // Whatever it left running in the background ends with it.
-            drop(group);
-            status
-        });
-        tokio::select! {
-            _ = &mut reading => ending.await,
-            status = &mut ending => {
-                let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
-                status
-            }
-        }
+    process.start().await.map_err(|error| failed("the shell ended before it began", error))?;
+    let network = process.network();
+    let alongside = async move {
+        let _scratch = scratch;
+        futures_util::future::OptionFuture::from(serving).await.transpose()?;
+        std::future::pending().await
     };
+    let job = Arc::new(Job::watch(call, (plan, guard), Arc::clone(&gate), process, alongside));
+    job.attend(call, active, run.time).await;
+    let is_late = !run.background && job.is_running();
+    if is_late {
+        job.kill().await;
+    }
     watch.end().await?;
-    let [stdout, stderr] = [stdout, stderr].map(|capture| capture.into_text(&core.secrets));
-    match status {
-        Ok(status) => {
-            let status = status.map_err(|error| failed("lost track of the command", error))?;
-            let exit_code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1);
-            Ok(Ended { exit_code, stdout, stderr, confined })
+    let report = job.report(core)?;
+    if is_late && report.exit_code.is_none() {
+        let headline = format!(
+            "the command was killed after {:?}; a longer one needs `timeout` or `background`",
+            run.time
+        );
+        return Err(report.into_error(ErrorCode::Timeout, headline));
+    }
+    if report.running {
+        jobs.servers.0.lock().extend(network.map(|network| (job.id, network)));
+        jobs.background.lock().push(job);
+    }
+    Ok(report)
+}
+
+/// Waits up to `time` for a background command to end, and gives its output since the last call.
+pub async fn read(call: &Call, id: Seq, time: Duration) -> Result<Report> {
+    let jobs = Jobs::of(call)?;
+    let job = jobs.find(id)?;
+    job.attend(call, job.gate.begin_call(call)?, time).await;
+    let report = job.report(call.core());
+    if !report.as_ref().is_ok_and(|report| report.running) {
+        jobs.remove(id);
+    }
+    report
+}
+
+/// Kills a background command, and gives the rest of its output.
+pub async fn stop(call: &Call, id: Seq) -> Result<Report> {
+    let jobs = Jobs::of(call)?;
+    let job = jobs.find(id)?;
+    job.kill().await;
+    jobs.remove(id);
+    job.report(call.core())
+}
+
+/// The being's background commands, newest first.
+pub fn list(call: &Call) -> Result<Vec<Listed>> {
+    let listed = |job: &Arc<Job>| Listed {
+        id: job.id,
+        command: job.plan.command.last().cloned().unwrap_or_default(),
+        running: job.is_running(),
+    };
+    Ok(Jobs::of(call)?.background.lock().iter().rev().map(listed).collect())
+}
+
+fn check(call: &Call, run: &Run, jobs: &BeingJobs) -> Result<()> {
+    if run.line.trim().is_empty() || run.line.contains('\0') || run.line.len() > MAX_COMMAND_BYTES {
+        return Err(Error::invalid(format!("a command has from 1 to {MAX_COMMAND_BYTES} bytes, and no NUL")));
+    }
+    if run.read_paths.len() + run.write_paths.len() + run.hosts.len() + run.ports.len() > MAX_WISHES {
+        return Err(Error::limit(format!(
+            "a command may ask for {MAX_WISHES} paths, hosts and ports in all"
+        )));
+    }
+    let most = call.core().settings()?.limits.background_commands;
+    if run.background && jobs.background.lock().len() >= most.size() {
+        return Err(Error::limit(format!(
+            "there are {most} background commands (limits.background_commands); `list` them, and `stop` one"
+        )));
+    }
+    refuse_secrets(call.core(), &run.line, "a command")
+}
+
+/// Asks the gate for the paths that the call names, and gives the plan its views.
+async fn confine(call: &Call, run: &Run, plan: &mut Plan) -> Result<Guard> {
+    let mut granted: Vec<(PathBuf, View)> = vec![(plan.folder.clone(), View::Read)];
+    for (paths, view) in [(&run.read_paths, View::Read), (&run.write_paths, View::Write)] {
+        for path in paths {
+            granted.push((
+                permission::permit_path(call, &plan.folder, path, view == View::Write).await?,
+                view.clone(),
+            ));
         }
-        Err(_) => {
-            let [stdout, stderr] = [&stdout, &stderr].map(|output| text::tail(output, 3000));
-            Err(Error::timeout(
-                format!("the command was killed after {time:?}. Its output ended:\n{stdout}\n{stderr}")
-                    .trim_end(),
-            ))
-        }
+    }
+    let guard = views::fill(call, plan, &granted).await?;
+    let can_be_created =
+        |path: &Path| matches!(path.parent().and_then(|folder| plan.view_of(folder)), Some((_, View::Write)));
+    match granted.iter().find(|(path, _)| !path.exists() && !can_be_created(path)) {
+        Some((path, _)) => Err(Error::not_found(format!(
+            "there is no {}; ask for the folder that is to hold it",
+            path.display()
+        ))),
+        None => Ok(guard),
     }
 }
 
-/// Gives a child only the engine's variables that the settings list.
-pub(crate) fn give_variables(core: &Core, command: &mut Command) -> Result<()> {
-    let names = &core.settings()?.shell.variables;
-    command
-        .env_clear()
-        .envs(names.iter().filter_map(|name| Some((name, core.secrets.plain_variable(name)?))));
-    Ok(())
+/// Gives a command its own `TMPDIR`, and the being's `/tmp`, where the caches of package managers go too.
+fn give_temporary_folders(plan: &mut Plan, tmp: &Path, scratch: &Path) {
+    if !matches!(plan.view_of(Path::new("/tmp")), Some((_, View::Read | View::Write))) {
+        plan.views.insert("/tmp".into(), View::Folder(tmp.to_owned()));
+    }
+    plan.views.extend([tmp, scratch].map(|folder| (folder.to_owned(), View::Write)));
+    for (name, folder) in [("XDG_CACHE_HOME", ".cache"), ("npm_config_cache", ".cache/npm")] {
+        plan.variables.entry(name.to_owned()).or_insert_with(|| tmp.join(folder).display().to_string());
+    }
 }
 
-/// The permission request for a command. Without a full sandbox, the resource also names the folder.
-fn petition(call: &Call, line: &str, folder: &Path, confined: bool) -> Result<PermissionRequest> {
-    let scripts = call.core().entity::<Scripts>(());
-    let has_callback = scripts.read(|scripts| scripts.code(call.being().id, CodeRole::Callback).is_some())?;
-    let detail = match (confined, has_callback) {
-        (false, _) => {
-            Some("There is no sandbox here, so the command can do all that you can, also to the engine.")
-        }
-        (true, true) => {
-            Some("The sandbox can't ask the being's own callback about each file that the command uses.")
-        }
-        (true, false) => None,
-    };
-    let location = format!("(unconfined in {})", folder.display());
-    let words = words::of(line);
-    let resource = shlex::try_join(words.iter().map(String::as_str).chain(detail.map(|_| location.as_str())));
-    let resource = resource.map_err(|_| Error::invalid("a command has no NUL"))?;
-    let request =
-        silica_events::Permission { permission_type: PermissionType::Command, resource, access: None };
-    Ok(PermissionRequest {
-        detail: detail.map(str::to_owned),
-        demand: detail.map(|_| ApprovalReason::Unconfined),
-        dir: Some(folder.to_string_lossy().into_owned()),
-        ..request.into()
-    })
-}
-
-async fn allows(call: &Call, permission: silica_events::Permission) -> Result<bool> {
-    Ok(call.foresee(permission).await? == Verdict::Allow)
+/// Asks the gate to open a port on this machine's loopback, and listens on it.
+async fn publish(call: &Call, port: u16) -> Result<TcpListener> {
+    let request = route::permission(&route::parse_url(&format!("http://localhost:{port}"))?)?;
+    let detail = Some(
+        "The command's server would be reachable at this address by every program on this machine."
+            .to_owned(),
+    );
+    call.permit(PermissionRequest { detail, ..request.into() }).await?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    listener.map_err(|error| Error::conflict(format!("port {port} can't be opened: {error}")))
 }

@@ -53,7 +53,9 @@ pub fn build(
     tmpfs("/pins", "")?;
     rfs::open("/closed", OFlags::CREATE | OFlags::CLOEXEC, Mode::empty())?;
     for (path, view) in &views {
-        tree.add(path, view).context(format_args!("{} can't be mounted", path.display()))?;
+        let has_more_below =
+            views.range(path.clone()..).nth(1).is_some_and(|(next, _)| next.starts_with(path));
+        tree.add(path, view, has_more_below).context(format_args!("{} can't be mounted", path.display()))?;
     }
     fs::write("/resolv.conf", format!("nameserver {NAME_SERVER}\n"))?;
     // This covers the link itself where the file is one.
@@ -89,7 +91,7 @@ struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    fn add(&mut self, path: &'a Path, view: &'a View) -> io::Result<()> {
+    fn add(&mut self, path: &'a Path, view: &'a View, has_more_below: bool) -> io::Result<()> {
         let above = path.ancestors().find_map(|folder| self.made.get_key_value(folder));
         let (top, outer) = above.map_or((Path::new("/"), &View::Hidden), |(top, outer)| (*top, *outer));
         let is_real = matches!(outer, View::Read | View::Write);
@@ -113,7 +115,10 @@ impl<'a> Tree<'a> {
         }
         let target = open("/new", path)?;
         match view {
-            View::Hidden if is_folder => self.cover(&target, "mode=111")?,
+            // In a folder that can be searched, Git would take the hidden files for deleted.
+            View::Hidden if is_folder => {
+                self.cover(&target, if has_more_below { "mode=111" } else { "mode=0" })?
+            }
             View::Hidden => bind(&open("/closed", "")?, &target, READ_ONLY)?,
             View::Read => bind(&source, &target, READ_ONLY)?,
             _ => bind(&source, &target, WRITABLE)?,

@@ -192,7 +192,7 @@ fn obey(control: BorrowedFd<'_>, connections: Option<&OwnedFd>) -> io::Result<()
     }
 }
 
-/// The address of a held `connect`, if it is on loopback. The process may change it once it is read, which gains
+/// The address of a held `connect`, if it is for TCP on loopback. The process may change it once it is read, which gains
 /// nothing: the network namespace is what confines it.
 fn loopback_address(call: &libc::seccomp_notif) -> Option<SocketAddr> {
     let mut bytes = [0; 24];
@@ -205,5 +205,11 @@ fn loopback_address(call: &libc::seccomp_notif) -> Option<SocketAddr> {
     };
     let address = if address.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address };
     let port = u16::from_be_bytes([bytes[2], bytes[3]]);
-    (address.is_loopback() && ![0, 53].contains(&port)).then_some(SocketAddr::new(address, port))
+    // `getaddrinfo` connects a UDP socket even to the address that a server is about to bind.
+    let is_tcp = || {
+        let (socket, mut protocol) = (format!("/proc/{}/fd/{}", call.pid, call.data.args[0] as i32), [0; 16]);
+        rustix::fs::getxattr(socket, "system.sockprotoname", &mut protocol).is_ok()
+            && protocol.starts_with(b"TCP")
+    };
+    (address.is_loopback() && is_tcp()).then_some(SocketAddr::new(address, port))
 }

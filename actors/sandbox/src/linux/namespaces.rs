@@ -6,12 +6,7 @@ use rustix::process::{self, DumpableBehavior, Signal, WaitOptions, WaitStatus};
 
 use super::{Context, files, filters, sys};
 
-const ALL: i32 = libc::CLONE_NEWUSER
-    | libc::CLONE_NEWNS
-    | libc::CLONE_NEWPID
-    | libc::CLONE_NEWNET
-    | libc::CLONE_NEWIPC
-    | libc::CLONE_NEWUTS;
+const OTHERS: i32 = libc::CLONE_NEWPID | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS;
 /// From this version, the kernel counts a user's processes for each user namespace.
 const OLDEST_KERNEL: (u32, u32) = (5, 14);
 
@@ -33,12 +28,14 @@ pub fn enter() -> io::Result<()> {
         return Err(io::Error::other("it needs Linux 5.14 or later"));
     }
     let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
-    sys::unshare(ALL)
+    sys::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS)
         .and_then(|()| fs::write("/proc/self/setgroups", "deny"))
         .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
         .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
         .and_then(|()| sys::mount(c"none", "/", libc::MS_REC | libc::MS_PRIVATE, ""))
         .context("this user may not use user namespaces")?;
+    // These come last, since a process with a new pid namespace can't start a thread unless it forks.
+    sys::unshare(OTHERS).context("namespaces for processes and the network can't be made")?;
     if !sys::fork()? {
         let ended = rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty()));
         sys::exit(ended.ok().flatten().map_or(1, |(_, status)| shell_status(status)));

@@ -1,5 +1,10 @@
 //! Commands: the gate, the sandbox, and that no process is left.
 
+mod background;
+mod failures;
+mod network;
+mod repository;
+
 use std::path::Path;
 
 use silica::{
@@ -35,7 +40,11 @@ async fn as_ada(rig: &Rig, line: &str) -> Result<Value, Error> {
 }
 
 async fn succeeds(rig: &Rig, line: &str) -> bool {
-    as_ada(rig, line).await.unwrap()["exit_code"] == 0
+    match as_ada(rig, line).await {
+        Ok(ran) => ran["exit_code"] == 0,
+        Err(error) if error.message.starts_with("exit code") => false,
+        Err(error) => panic!("{line} didn't run: {error}"),
+    }
 }
 
 /// Waits until the process with this id has ended.
@@ -71,18 +80,15 @@ fn a_command_gives_its_status_and_output_and_sees_only_the_listed_variables() {
         .env("SILICA_API_KEY", "sk-0123456789abcdef")
         .setting("shell.variables", json!(["PATH", "LANG", "SILICA_API_KEY"]))
         .run(async |rig| {
-            let ran = rig
-                .call(
-                    "shell",
-                    command("echo \"$LANG,$PRIVATE,$SILICA_API_KEY\"; pwd; cat; echo oops >&2; exit 3"),
-                )
-                .await;
-            let stdout = format!("C,,\n{}\n", rig.workspace("curator").display());
+            let line = "echo \"$LANG,$PRIVATE,$SILICA_API_KEY\" {a,b}; pwd; cat; echo oops >&2";
+            let ran = rig.call("shell", command(line)).await;
+            let stdout = format!("C,, a b\n{}\n", rig.workspace("curator").display());
             assert_eq!(
                 (&ran["exit_code"], &ran["stdout"], &ran["stderr"]),
-                (&json!(3), &json!(stdout), &json!("oops\n"))
+                (&json!(0), &json!(stdout), &json!("oops\n"))
             );
-            assert_eq!(rig.call("shell", command("kill -9 $$")).await["exit_code"], 137);
+            let killed = rig.try_call("shell", command("echo a; echo b >&2; kill -9 $$")).await.unwrap_err();
+            assert_eq!(killed, Error::failed("exit code 137\nstdout:\na\nstderr:\nb"));
             let bad = [
                 json!({"command": " "}),
                 json!({"command": "true", "cwd": "missing"}),
@@ -127,15 +133,31 @@ fn an_answer_or_a_rule_covers_only_the_command_that_it_names() {
         rig.grant("curator", "command", "touch").await;
         rig.tell("curator", "sh -c 'echo a'").await;
         rig.answer(Ruling::allow().remembered("always")).await;
-        for allowed in ["sh  -c \"echo a\"", "touch x"] {
+        for allowed in ["sh  -c \"echo a\"", "touch x", "touch x && touch *x 2>&1 | touch x"] {
             assert_eq!(rig.engine().ask("curator", allowed).await.unwrap().failed_calls, []);
         }
-        for other in ["sh -c 'echo b'", "env touch x", "touch x; rm x", "touch $(rm x)"] {
+        for other in ["sh -c 'echo b'", "env touch x", "touch x; rm x", "touch $(rm x)", "touch y > x"] {
             rig.tell("curator", other).await;
             rig.answer(Ruling::deny()).await;
             rig.idle().await;
         }
         assert!(rig.workspace("curator").join("x").exists());
+
+        // One question covers a line, and says so.
+        rig.tell("curator", "touch y; mkdir d && mv x d").await;
+        let question = rig.answer(Ruling::allow()).await;
+        assert_eq!(
+            (&*question.resource, question.detail.unwrap().lines().last()),
+            ("mkdir d", Some("mv x d"))
+        );
+        rig.idle().await;
+        assert!(rig.workspace("curator").join("d/x").exists());
+
+        // A rule against a command holds wherever in a line it stands, and however a word is spelled.
+        rig.rule("command", "touch secret", "deny").await;
+        assert_eq!(rig.engine().ask("curator", "ls; touch 'sec'ret").await.unwrap().failed_calls.len(), 1);
+        rig.tell("curator", "touch {secret,}").await;
+        rig.answer(Ruling::deny()).await;
     });
 }
 
@@ -181,6 +203,8 @@ fn a_command_has_the_beings_paths_and_no_others() {
             "echo x > own && cat own && mkdir d && mv own d/",
             "echo x > $TMPDIR/f",
             "cat /etc/passwd",
+            "echo x > /tmp/kept",
+            "cat /tmp/kept",
             &format!("echo y >> {files}/open/f"),
         ] {
             assert!(succeeds(rig, allowed).await, "{allowed}");
@@ -196,6 +220,7 @@ fn a_command_has_the_beings_paths_and_no_others() {
             format!("ln {files}/closed/f hard"),
             format!("cat /proc/{engine}/environ"),
             "ls ../curator".to_owned(),
+            format!("chmod go+rw {home}"),
         ] {
             assert!(!succeeds(rig, &refused).await, "{refused}");
         }
@@ -203,9 +228,12 @@ fn a_command_has_the_beings_paths_and_no_others() {
         // Not even a right to everything reaches into the home.
         rig.rule("filesystem", "*", "allow").await;
         assert!(succeeds(rig, &format!("cat {files}/closed/f && echo x > own")).await);
-        for refused in
-            [format!("ls {home}/log"), format!("echo x > {home}/config.toml"), format!("mv {home} {home}2")]
-        {
+        for refused in [
+            format!("ls {home}/log"),
+            format!("echo x > {home}/config.toml"),
+            format!("mv {home} {home}2"),
+            format!("chmod go+rw {home}"),
+        ] {
             assert!(!succeeds(rig, &refused).await, "{refused}");
         }
     });
@@ -223,25 +251,19 @@ fn only_a_rule_against_reading_takes_a_toolchain_away() {
             "resource_prefix": kit, "access": "write", "acl_result": "deny"});
         rig.call("permission", read_only).await;
         rig.rule("filesystem", format!("{kit}/site.rs"), "deny").await;
-        for (file, status) in [("lib.rs", 0), ("site.rs", 1)] {
+        for (file, is_readable) in [("lib.rs", true), ("site.rs", false)] {
             let ran = rig.call_as("curator", "shell", command(&format!("cat $VIRTUAL_ENV/{file}"))).await;
-            assert_eq!(ran.unwrap()["exit_code"], status, "{file}");
+            assert_eq!(ran.is_ok(), is_readable, "{file}");
         }
     });
 }
 
 #[test]
-fn a_command_reaches_neither_the_engines_socket_nor_the_network_unless_allowed() {
+fn a_command_cannot_reach_the_engines_socket() {
     setup().run(async |rig| {
         let Some(()) = confined_being(rig).await else { return };
         let program = Path::new(env!("CARGO_BIN_EXE_silica-under-test"));
         rig.rule("filesystem", program.parent().unwrap().display(), "allow").await;
-        let port = rig.model.url.split([':', '/']).nth(4).unwrap().to_owned();
-        let connect = format!("bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port}'");
-        assert!(!succeeds(rig, &connect).await);
-        rig.rule("network", "*", "allow").await;
-        assert!(succeeds(rig, &connect).await);
-
         assert!(succeeds(rig, &format!("{} --version", program.display())).await);
         let grant =
             format!("{} --home {} approvals grant Ada function x", program.display(), rig.home.display());
@@ -255,14 +277,14 @@ fn the_whole_tree_ends_with_the_command_or_at_its_time_out() {
     setup().run(async |rig| {
         let Some(()) = confined_being(rig).await else { return };
         assert_eq!(as_ada(rig, "timeout 0.1 sleep 1000; echo $?").await.unwrap()["stdout"], "124\n");
-        let escape = "setsid sleep 1000 & echo $!";
-        ended(as_ada(rig, escape).await.unwrap()["stdout"].as_str().unwrap()).await;
-        let error = rig
-            .call_as("Ada", "shell", json!({"command": format!("{escape}; wait"), "timeout": 2}))
-            .await
-            .unwrap_err();
-        assert_eq!(error.code, ErrorCode::Timeout);
-        ended(error.message.lines().nth(1).unwrap()).await;
+        let (escape, lock) =
+            ("exec 9>lock; flock 9; setsid sleep 1000 & echo left", rig.workspace("Ada").join("lock"));
+        as_ada(rig, escape).await.unwrap();
+        std::fs::File::open(&lock).unwrap().try_lock().unwrap();
+        let waits = json!({"command": format!("{escape}; wait"), "timeout": 2});
+        let error = rig.call_as("Ada", "shell", waits).await.unwrap_err();
+        assert!(error.code == ErrorCode::Timeout && error.message.ends_with("left"), "{error}");
+        std::fs::File::open(&lock).unwrap().try_lock().unwrap();
         assert_eq!(rig.events("worker_restarted").await, []);
     });
 }
@@ -275,12 +297,13 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
         let _command = binary.start(&[
             "call",
             "shell",
-            &command("echo $TMPDIR > scratch; sleep 1000 & echo $! > pid; wait").to_string(),
+            &command("echo $TMPDIR > scratch; exec 9>lock; flock 9; sleep 1000 & echo > started; wait")
+                .to_string(),
         ]);
         let code = "tools.call('disk', {action: 'write', path: 'began', content: '\\n'}); for (;;);";
         let _script =
             binary.start(&["call", "execute_code", &json!({"code": code, "timeout": 300}).to_string()]);
-        let grandchild = written(&rig.workspace("curator").join("pid")).await;
+        written(&rig.workspace("curator").join("started")).await;
         // The file appears before its call's result is on disk, and a kill in between leaves that in doubt too.
         let mut results = binary.start(&["events", "--follow", "--kind", "tool_finished"]);
         results.says("began").await;
@@ -291,11 +314,12 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
             .unwrap()
             .stdout;
         let children = String::from_utf8(children).unwrap();
-        assert_eq!(children.lines().count(), 3, "the script, the shell and its watchdog");
+        assert!(children.lines().count() >= 2, "the script and the command");
         engine.kill().await;
-        for process in children.lines().chain([grandchild.as_str()]) {
+        for process in children.lines() {
             ended(process).await;
         }
+        std::fs::File::open(rig.workspace("curator").join("lock")).unwrap().lock().unwrap();
 
         rig.start().await;
         rig.idle().await;
@@ -333,10 +357,48 @@ fn a_being_opened_in_a_repository_runs_a_failing_test_mends_the_code_and_runs_it
         rig.answer(Ruling::allow().remembered("1h")).await;
         rig.idle().await;
         let results = rig.model.last().results();
-        assert_eq!(
-            [&results[0], &results[2]].map(|run| run["result"]["stdout"].clone()),
-            ["failed\n", "passed\n"]
-        );
+        assert_eq!(results[0]["error"]["message"], "exit code 1\nstdout:\nfailed");
+        assert_eq!(results[2]["result"]["stdout"], "passed\n");
         assert!(rig.files.join("report").exists());
+    });
+}
+
+#[test]
+fn a_command_past_a_limit_ends_with_an_error_that_names_it() {
+    let limited = setup().setting("limits.command_processes", 8).setting("limits.command_memory_mb", 32);
+    limited.setting("limits.command_disk_mb", 1).run(async |rig| {
+        let Some(()) = confined_being(rig).await else { return };
+        for (line, limit) in [
+            ("for i in {1..20}; do sleep 20 & done; wait", "command_processes"),
+            ("{ head -c 64M /dev/zero; sleep 20; } | tail", "command_memory_mb"),
+            ("head -c 8M /dev/zero > big", "command_disk_mb"),
+        ] {
+            let error = as_ada(rig, line).await.unwrap_err();
+            assert!(error.code == ErrorCode::Limit && error.message.contains(limit), "{line}: {error}");
+        }
+        let ran = as_ada(rig, "cd $TMPDIR; mkdir -p a/b; touch a/b/f; chmod 500 a/b; chmod 0 a; pwd")
+            .await
+            .unwrap();
+        assert!(!Path::new(ran["stdout"].as_str().unwrap().trim()).exists());
+    });
+}
+
+#[test]
+fn output_is_shown_as_it_comes_and_a_secret_in_two_pieces_stays_masked() {
+    let line = "printf 'key: sk-0123'; until [ -e seen ]; do sleep 0.01; done; echo 456789abcdef";
+    let setup = Setup::new(steps([call("shell", command(line))])).env("PATH", "/usr/bin:/bin");
+    setup.env("SILICA_API_KEY", "sk-0123456789abcdef").run(async |rig| {
+        let Some(()) = confined_being(rig).await else { return };
+        let ((sender, mut updates), mut pieces) = (tokio::sync::mpsc::channel(64), Vec::new());
+        let watch = async {
+            while let Some(update) = updates.recv().await {
+                if let silica::commands::Update::Output { text, .. } = update {
+                    std::fs::write(rig.workspace("Ada").join("seen"), "").unwrap();
+                    pieces.push(text);
+                }
+            }
+        };
+        tokio::join!(rig.engine().run_with(Ask::new("Ada", "Go."), sender), watch).0.unwrap();
+        assert_eq!(pieces, ["key: ", "{{secret:SILICA_API_KEY}}\n"]);
     });
 }

@@ -1,11 +1,11 @@
-//! Permission checks for the requests that a browser makes.
+//! Permission checks for the requests that a browser or a command makes.
 //!
 //! A site goes through the engine's gate once, during a call, and that decision is logged. Later requests to it
 //! only check that the gate would still allow them. Between calls, requests to other sites are refused.
 
 use std::{
     collections::{BTreeMap, HashMap},
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
 };
 
 use parking_lot::Mutex;
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The host that Chromium's background services are pointed at. It can't exist.
-pub(super) const INVALID_HOST: &str = "nowhere.invalid";
+pub(crate) const INVALID_HOST: &str = "nowhere.invalid";
 /// Hosts that Chromium contacts by itself, and for which it has no off switch.
 const BACKGROUND: [&str; 8] = [
     INVALID_HOST,
@@ -36,10 +36,29 @@ const MAX_SITES: usize = 2000;
 const MAX_PROBLEMS: usize = 20;
 const MAX_DECISIONS_IN_A_CALL: usize = 200;
 const MAX_QUESTIONS_IN_A_CALL: usize = 5;
-const QUESTION_DETAIL: &str =
-    "The browser wants this site. A yes holds for all its pages until the browser is closed.";
 
-pub(super) struct BrowserGate {
+/// The program whose requests are checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Client {
+    Browser,
+    Command,
+}
+
+impl Client {
+    fn question_detail(self) -> &'static str {
+        match self {
+            Self::Browser => {
+                "The browser wants this site. A yes holds for all its pages until the browser is closed."
+            }
+            Self::Command => {
+                "The command wants this host. A yes lets it send and fetch anything there until it ends."
+            }
+        }
+    }
+}
+
+pub(crate) struct SiteGate {
+    client: Client,
     state: Mutex<State>,
     closing: Notify,
 }
@@ -65,14 +84,14 @@ struct AllowedSite {
 }
 
 /// A request that waits for the current call to ask the gate about it.
-pub(super) struct PendingRequest {
-    scope: Url,
+pub(crate) struct PendingRequest {
+    pub scope: Url,
     answer: oneshot::Sender<Result<Vec<SocketAddr>>>,
 }
 
 /// The call that decides on pending requests. Once it is dropped, new sites are refused.
-pub(super) struct ActiveCall<'a> {
-    gate: &'a BrowserGate,
+pub(crate) struct ActiveCall<'a> {
+    gate: &'a SiteGate,
     call: &'a Call,
     pub pending: mpsc::Receiver<PendingRequest>,
     refused: HashMap<Url, Error>,
@@ -80,11 +99,11 @@ pub(super) struct ActiveCall<'a> {
     pub questions: usize,
 }
 
-impl BrowserGate {
-    pub fn new(caller: Caller) -> Self {
+impl SiteGate {
+    pub fn new(client: Client, caller: Caller) -> Self {
         let (passed, declined, problems) = Default::default();
         let state = State { caller, policy: Seq::START, pending: None, passed, declined, problems };
-        Self { state: Mutex::new(state), closing: Notify::new() }
+        Self { client, state: Mutex::new(state), closing: Notify::new() }
     }
 
     pub fn begin_call<'a>(&'a self, call: &'a Call) -> Result<ActiveCall<'a>> {
@@ -110,10 +129,19 @@ impl BrowserGate {
 
     /// The addresses that a request may connect to. In a tunnel, the request's path is not visible.
     pub async fn admit(&self, url: &Url, is_tunnel: bool) -> Option<Vec<SocketAddr>> {
-        if url.host_str().is_some_and(|host| BACKGROUND.contains(&host)) {
+        if self.client == Client::Browser && url.host_str().is_some_and(|host| BACKGROUND.contains(&host)) {
             return None;
         }
         self.judge(url, is_tunnel).await.map_err(|error| self.record_problem(url, error)).ok()
+    }
+
+    /// Whether a site has passed, or would without a question.
+    pub async fn is_open(&self, site: &Url, address: IpAddr) -> bool {
+        let (caller, has_passed) = {
+            let state = self.state.lock();
+            (state.caller.clone(), state.passed.contains_key(site))
+        };
+        has_passed || caller.foresee(site, Some(address)).await == Ok(Verdict::Allow)
     }
 
     /// Records why a request failed, for the call's result.
@@ -175,7 +203,7 @@ impl ActiveCall<'_> {
         if url.scheme() == "https" {
             check_paths(&caller, url).await?;
             let whole = |error: Error| Error {
-                message: format!("the browser needs all of an https site, and {error}"),
+                message: format!("all of an https site is needed, and {error}"),
                 ..error
             };
             self.pass(&site_of(url)).await.map_err(whole)?;
@@ -195,11 +223,12 @@ impl ActiveCall<'_> {
         }
         if self.decisions >= MAX_DECISIONS_IN_A_CALL || (asks && self.questions >= MAX_QUESTIONS_IN_A_CALL) {
             return Err(Error::limit(format!(
-                "the page wants too many sites for one call, so {scope} was left out"
+                "too many sites are wanted in one call, so {scope} was left out"
             )));
         }
         (self.decisions, self.questions) = (self.decisions + 1, self.questions + usize::from(asks));
-        let cleared = route::authorize(self.call, scope, Some(QUESTION_DETAIL.to_owned())).await;
+        let cleared =
+            route::authorize(self.call, scope, Some(self.gate.client.question_detail().to_owned())).await;
         // A name that is allowed may still have needed a question, if it leads to a private address.
         let mut was_asked = asks;
         for address in cleared.iter().flatten() {
@@ -259,7 +288,7 @@ async fn check_paths(caller: &Caller, url: &Url) -> Result<()> {
         page.set_path(&path);
         if caller.foresee(&page, None).await? > caller.foresee(&site, None).await? {
             return Err(Error::denied(format!(
-                "a rule restricts {page}, and the browser can't keep to a path inside an encrypted connection; \
+                "a rule restricts {page}, and a path can't be kept to inside a tunnel or an encrypted connection; \
                  use the network tool for this site"
             )));
         }
