@@ -315,6 +315,14 @@ fn neither_a_command_nor_a_script_outlives_a_killed_engine() {
             .stdout;
         let children = String::from_utf8(children).unwrap();
         assert!(children.lines().count() >= 2, "the script and the command");
+        let confined = binary
+            .stdout(&["call", "shell", &command("true").to_string()])
+            .await
+            .contains("\"sandbox\":true");
+        for process in children.lines().filter(|_| confined) {
+            let network = |process| std::fs::read_link(format!("/proc/{process}/ns/net")).ok();
+            assert_ne!(network(process), network("self"), "a script is confined as a command is");
+        }
         engine.kill().await;
         for process in children.lines() {
             ended(process).await;

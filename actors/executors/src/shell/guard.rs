@@ -8,6 +8,7 @@ use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -15,7 +16,10 @@ use silica_core::{gate::guarded, text};
 use silica_sandbox::{Plan, View};
 use uuid::Uuid;
 
-use super::git;
+use super::{
+    git,
+    listings::{Listings, change_time},
+};
 use crate::files::nofollow::Folder;
 
 /// How many names are looked at below one folder, the shallowest first.
@@ -35,6 +39,7 @@ pub struct Found {
 /// The folders of one command.
 #[derive(Clone, Default)]
 pub struct Guard {
+    listings: Arc<Listings>,
     roots: Vec<PathBuf>,
     views: BTreeMap<PathBuf, View>,
     /// Guarded paths that the command may change.
@@ -47,10 +52,16 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(roots: Vec<PathBuf>, plan: &Plan) -> Self {
+    pub fn new(roots: Vec<PathBuf>, plan: &Plan, listings: Arc<Listings>) -> Self {
         let exempt =
             roots.iter().filter(|root| plan.views.get(*root) == Some(&View::Write) && is_obeyed(root));
-        Self { exempt: exempt.cloned().collect(), roots, views: plan.views.clone(), ..Self::default() }
+        Self {
+            exempt: exempt.cloned().collect(),
+            roots,
+            listings,
+            views: plan.views.clone(),
+            ..Self::default()
+        }
     }
 
     /// Finds the guarded paths. It blocks.
@@ -85,11 +96,8 @@ impl Guard {
     /// Renames what the command created and may not write, and returns a sentence on each. It blocks.
     pub fn set_aside(&self) -> Vec<String> {
         let Some(began) = self.began else { return Vec::new() };
-        let is_changed = |path: &Path| {
-            let changed =
-                |found: fs::Metadata| Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
-            path.symlink_metadata().is_ok_and(|found| SystemTime::UNIX_EPOCH + changed(found) >= began)
-        };
+        let is_changed =
+            |path: &Path| path.symlink_metadata().is_ok_and(|found| change_time(&found) >= began);
         // A clone or a new project may bring its own instructions, which nothing obeys until it is opened.
         let is_in_new_folder = |path: &Path| {
             let folders = path.ancestors().skip(1).take_while(|folder| !self.views.contains_key(*folder));
@@ -136,21 +144,16 @@ impl Guard {
             let (mut queue, mut left) =
                 (VecDeque::from([(root.clone(), guarded::is_obeyed(root))]), MAX_ENTRIES);
             while let Some((folder, is_in_obeyed)) = queue.pop_front().filter(|_| left > 0) {
-                let entries = fs::read_dir(folder.join(".")).or_else(|_| {
+                let listing = self.listings.of(&folder, left).or_else(|_| {
                     if self.is_writable(&folder) {
                         unlock(&folder, 0o500);
                     }
-                    fs::read_dir(&folder)
+                    self.listings.of(&folder, left)
                 });
-                for entry in entries.into_iter().flatten().flatten().take(left) {
-                    left -= 1;
-                    let (name, is_folder) =
-                        (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-                    let is_candidate = guarded::could_begin(&name);
-                    if !is_candidate && !is_folder {
-                        continue;
-                    }
-                    let path = folder.join(name);
+                let Ok(listing) = listing else { continue };
+                left = left.saturating_sub(listing.count);
+                for &(ref name, is_folder) in &listing.entries {
+                    let (path, is_candidate) = (folder.join(name), guarded::could_begin(name));
                     // A folder called `.env` holds Python's packages, and no key.
                     let is_sensitive = is_candidate
                         && guarded::is_sensitive(&if is_folder { path.join("x") } else { path.clone() });

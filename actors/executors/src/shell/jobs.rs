@@ -12,11 +12,14 @@ use parking_lot::Mutex;
 use silica_core::{Core, Error, Lifecycle, Result, text, tool::Call};
 use silica_events::{BeingId, Seq};
 
-use super::{job::Job, network::Servers};
+use super::{job::Job, listings::Listings, network::Servers};
 use crate::scratch::{self, Scratch};
 
 #[derive(Default)]
-pub struct Jobs(Mutex<HashMap<BeingId, Arc<BeingJobs>>>);
+pub struct Jobs {
+    beings: Mutex<HashMap<BeingId, Arc<BeingJobs>>>,
+    pub listings: Arc<Listings>,
+}
 
 pub struct BeingJobs {
     /// The folder that its commands see as `/tmp`.
@@ -34,7 +37,7 @@ fn create_folder(core: &Core) -> Result<Scratch> {
 
 impl Jobs {
     pub fn of(call: &Call) -> Result<Arc<BeingJobs>> {
-        let mut all = call.core().registry().get::<Self>()?.0.lock();
+        let mut all = call.core().registry().get::<Self>()?.beings.lock();
         if let Some(jobs) = all.get(&call.being().id) {
             // The system may have cleared its temporary files meanwhile.
             if jobs.tmp.path().exists() || !jobs.background.lock().is_empty() {
@@ -99,17 +102,19 @@ impl BeingJobs {
 #[async_trait]
 impl Lifecycle for Jobs {
     async fn retire(&self, _: &Core, being: BeingId, _: Seq) -> Result<()> {
-        self.0.lock().remove(&being);
+        self.beings.lock().remove(&being);
         Ok(())
     }
 
     async fn scrub(&self, _: &Core) -> Result<()> {
-        self.0.lock().retain(|_, jobs| Arc::strong_count(jobs) > 1 || !jobs.background.lock().is_empty());
+        self.beings
+            .lock()
+            .retain(|_, jobs| Arc::strong_count(jobs) > 1 || !jobs.background.lock().is_empty());
         Ok(())
     }
 
     async fn stop(&self, _: &Core) {
-        let all = std::mem::take(&mut *self.0.lock());
+        let all = std::mem::take(&mut *self.beings.lock());
         for job in
             all.values().flat_map(|jobs| std::mem::take(&mut *jobs.background.lock())).collect::<Vec<_>>()
         {

@@ -8,6 +8,7 @@ mod job;
 mod jobs;
 mod launch;
 mod line;
+mod listings;
 mod names;
 mod network;
 mod permission;

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use silica_core::{
@@ -17,6 +18,7 @@ use silica_sandbox::{Plan, View};
 use super::{
     git,
     guard::{self, Guard},
+    jobs::Jobs,
     permission::{expand, scopes},
 };
 
@@ -111,7 +113,7 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
     roots.iter_mut().filter(|root| root.parent().is_none()).for_each(|root| {
         *root = expand("~", &core.secrets).unwrap_or_else(|| root.clone());
     });
-    let mut guard = Guard::new(roots, plan);
+    let mut guard = Guard::new(roots, plan, Arc::clone(&core.registry().get::<Jobs>()?.listings));
     let (found, mut guard) = blocking(move || Ok((guard.prepare(), guard))).await?;
     let is_guarded =
         |path: &Path| guarded::is_obeyed(path) || guarded::is_sensitive(path) || path.ends_with(".git");
