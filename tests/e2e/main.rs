@@ -45,3 +45,4 @@ mod supervision;
 mod tasks;
 mod timers;
 mod turns;
+mod web_search;

@@ -20,6 +20,7 @@ use silica_executors::{
 /// The settings under `web.` end a request long before this does.
 const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
 const USUAL_FIELD: &str = "file";
+const USUAL_RESULTS: usize = 8;
 
 pub(crate) struct Network;
 
@@ -40,6 +41,11 @@ pub(crate) enum Arguments {
         limit: Option<usize>,
         /// Feed entries since a date, or 24h.
         since: Option<String>,
+    },
+    Search {
+        query: String,
+        #[schemars(range(min = 1), extend("default" = USUAL_RESULTS))]
+        limit: Option<usize>,
     },
     Post(Write),
     Put(Write),
@@ -89,14 +95,14 @@ impl Tool for Network {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::new("network", "HTTP requests. Pages, feeds and documents come back as Markdown.")
+        Spec::new("network", "Web search and HTTP requests. Pages, feeds and documents come back as Markdown.")
             .keywords("http url web www site fetch api download upload rss feed news online internet herunterlad 网 下载 链接")
             .timeout(LONGEST_CALL)
     }
 
     fn crash_kind(&self, arguments: &Arguments) -> CrashKind {
         match arguments {
-            Arguments::Get { .. } | Arguments::Download { .. } => CrashKind::Read,
+            Arguments::Get { .. } | Arguments::Search { .. } | Arguments::Download { .. } => CrashKind::Read,
             _ => CrashKind::ExternalWrite,
         }
     }
@@ -119,6 +125,10 @@ impl Tool for Network {
                     Selection { limit: limit.filter(|&limit| limit > 0), since: since.map(|it| it.0 / 1000) };
                 let how = Reading { raw: raw == Some(true), full: full == Some(true), entries };
                 network::send(call, Method::GET, to.into(), None, how).await?
+            }
+            Arguments::Search { query, limit } => {
+                let found = network::search::search(call, &query, limit.unwrap_or(USUAL_RESULTS)).await?;
+                return Ok(json!(found).into());
             }
             Arguments::Post(request) => write(Method::POST, request).await?,
             Arguments::Put(request) => write(Method::PUT, request).await?,

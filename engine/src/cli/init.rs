@@ -1,14 +1,14 @@
-//! `silica init` sets up the default model.
+//! `silica init` sets up the default model, and web search.
 
 use silica_core::{
     Error,
-    settings::{ANY_MODEL, API_KEY_VARIABLE, LOCAL_PROFILE, OLLAMA_PROFILE},
+    settings::{ANY_MODEL, API_KEY_VARIABLE, LOCAL_PROFILE, OLLAMA_PROFILE, SearchService},
     text::{self, same_name},
 };
 use silica_models::{USUAL_PROVIDERS, UsualProvider};
 
 use super::{
-    Failure, Outcome, Session, Style, To, doctor,
+    Failure, Outcome, Session, Style, To, doctor, init_search,
     input::{self, variable},
     output,
 };
@@ -42,13 +42,33 @@ pub struct Arguments {
     /// A header for every request; {{secret:NAME}} in its value stands for a secret
     #[arg(long, value_name = "NAME=VALUE")]
     header: Vec<String>,
+    /// Set up web search with brave, tavily or a SearXNG's URL; alone, it leaves the model as it is
+    #[arg(long, value_name = "SERVICE")]
+    search: Option<String>,
     /// Don't list the endpoint's models, and don't test the model with a tool call
     #[arg(long)]
     no_check: bool,
 }
 
 impl Arguments {
-    pub async fn run(self, session: &Session) -> Outcome {
+    pub async fn run(mut self, session: &Session) -> Outcome {
+        let names_model = self.provider.is_some() || self.url.is_some() || self.model.is_some();
+        let (search, is_guided) = (self.search.take(), !names_model && input::is_interactive());
+        if let Some(service) = &search {
+            SearchService::parse(service)?;
+        }
+        let reads_key = self.key_stdin && !names_model;
+        if names_model || search.is_none() {
+            self.set_up_model(session).await?;
+        }
+        match search {
+            Some(service) => init_search::set_up(session, service, reads_key).await,
+            None if is_guided => init_search::offer(session).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn set_up_model(self, session: &Session) -> Outcome {
         let (Session { engine, out, .. }, check) = (session, !self.no_check);
         let (init, is_listed) = self.gather(session).await?;
         let done = engine.run(init).await?;
@@ -81,7 +101,7 @@ impl Arguments {
 
     /// Returns what to set up, and whether the user has already seen the endpoint's models.
     async fn gather(self, session: &Session) -> Outcome<(Init, bool)> {
-        let Self { provider, url, model, key_stdin, key_env, context_tokens, header, no_check } = self;
+        let Self { provider, url, model, key_stdin, key_env, context_tokens, header, no_check, .. } = self;
         let headers = header.iter().map(|header| {
             let (name, value) = header
                 .split_once(['=', ':'])

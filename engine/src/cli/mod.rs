@@ -22,6 +22,7 @@ mod forget;
 mod history;
 mod inbox;
 mod init;
+mod init_search;
 mod input;
 mod mcp;
 mod notify;

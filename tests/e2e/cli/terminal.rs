@@ -193,6 +193,9 @@ fn guided_init_hides_the_key() {
         init.at("Key (not shown", "sk-0123456789abcdef\r").await;
         init.at("Model [auto]: ", "mine\r").await;
         assert!(!init.shows("mine answers").await.contains("sk-0123"));
+        init.at("Web search (", "brave\r").await;
+        init.at("Its key (not shown", "brave-0123456789\r").await;
+        assert!(!init.shows("search the web with brave").await.contains("brave-0123"));
         init.ends().await;
         assert!(rig.model.last().headers.iter().any(|(_, value)| value == "Bearer sk-0123456789abcdef"));
     });

@@ -25,7 +25,7 @@ pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, LOCAL_PROFIL
 pub use reference::{Documented, describe, reference};
 pub use shell::Shell;
 pub use sources::{Change, Source, Sources, Written};
-pub use web::{NotifyFormat, Web};
+pub use web::{NotifyFormat, SearchService, Web};
 
 use crate::{
     Error, Result,
@@ -170,6 +170,8 @@ impl Settings {
         }
         self.notify.as_deref().map_or(Ok(()), web::check_notify)?;
         self.oer_url.as_deref().map_or(Ok(()), web::check_service)?;
+        self.web.search_service()?;
+        self.web.search_url.as_deref().map_or(Ok(()), web::check_service)?;
         self.public_url.as_deref().map_or(Ok(()), web::check_public_url)?;
         self.profiles.values().try_for_each(Profile::check)
     }

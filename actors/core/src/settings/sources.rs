@@ -239,6 +239,8 @@ impl Sources {
         let usual = UsualProvider::all().flat_map(UsualProvider::key_variables);
         core.secrets.know_variables(keys.chain(usual.chain([API_KEY_VARIABLE]).map(str::to_owned)))?;
         core.secrets.know_variables(merged.settings.notify_secret().map(str::to_owned))?;
+        let search = merged.settings.web.search_service()?;
+        core.secrets.know_variables(search.and_then(|service| service.secret()).map(str::to_owned))?;
         if let Some(token) = &self.providers.hugging_face_token {
             core.secrets.know_value(HUGGING_FACE.key_variable.to_owned(), token.clone())?;
         }

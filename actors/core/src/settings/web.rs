@@ -23,6 +23,10 @@ pub struct Web {
     pub transfer_bytes: Limit,
     /// Redirects that one request follows.
     pub redirects: Limit,
+    /// The service for web searches: a SearXNG's URL, `brave` or `tavily`.
+    pub search: Option<String>,
+    /// Another address for Brave's or Tavily's API, such as a company's gateway. It is sent the key.
+    pub search_url: Option<String>,
     /// The Chromium or Chrome program. Unset, it is looked for on the PATH.
     pub chromium: Option<String>,
     /// The chromedriver program. Unset, it is looked for on the PATH.
@@ -43,12 +47,55 @@ impl Default for Web {
             transfer_seconds: Limit::of(900),
             transfer_bytes: Limit::of(1 << 30),
             redirects: Limit::of(10),
+            search: None,
+            search_url: None,
             chromium: None,
             chromedriver: None,
             browser_seconds: Limit::of(30),
             browser_idle_seconds: Limit::of(300),
             browsers: Limit::of(4),
         }
+    }
+}
+
+/// A service for web searches.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SearchService {
+    /// A SearXNG at this URL.
+    Searxng(String),
+    /// The Brave Search API.
+    Brave,
+    /// Tavily's API.
+    Tavily,
+}
+
+impl SearchService {
+    /// Reads a value of `web.search`.
+    pub fn parse(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "brave" => Ok(Self::Brave),
+            "tavily" => Ok(Self::Tavily),
+            _ if check_service(text).is_ok() => Ok(Self::Searxng(text.trim().to_owned())),
+            _ => {
+                Err(Error::invalid("give brave, tavily, or a SearXNG's http or https URL without a password"))
+            }
+        }
+    }
+
+    /// The name of the secret that holds the service's key, if it needs one.
+    pub fn secret(&self) -> Option<&'static str> {
+        match self {
+            Self::Searxng(_) => None,
+            Self::Brave => Some("BRAVE_API_KEY"),
+            Self::Tavily => Some("TAVILY_API_KEY"),
+        }
+    }
+}
+
+impl Web {
+    /// The service for web searches, if one is set up.
+    pub fn search_service(&self) -> Result<Option<SearchService>> {
+        self.search.as_deref().map(SearchService::parse).transpose()
     }
 }
 

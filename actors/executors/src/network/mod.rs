@@ -7,6 +7,7 @@ pub(crate) mod headers;
 pub mod oer;
 mod payload;
 pub(crate) mod route;
+pub mod search;
 pub(crate) mod transfer;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
