@@ -40,6 +40,7 @@ mod search;
 mod secrets;
 mod shell;
 mod simulation;
+mod skills;
 mod socket;
 mod supervision;
 mod tasks;

@@ -56,6 +56,11 @@ impl Home {
         self.root.join("plugins")
     }
 
+    /// The folder of skills.
+    pub fn skills(&self) -> PathBuf {
+        self.root.join("skills")
+    }
+
     /// The list of MCP servers.
     pub fn mcp_servers(&self) -> PathBuf {
         self.root.join("mcp.json")
@@ -82,12 +87,12 @@ impl Home {
     }
 
     /// Whether this access to a resolved path would reach the engine's own data. That covers the whole home
-    /// except the inside of a workspace, writing to a folder above the home, and the `/proc` folders of
+    /// except the inside of a workspace and reading the skills, writing to a folder above the home, and the `/proc` folders of
     /// processes.
     pub fn is_engine_own(&self, path: &Path, access: Access) -> bool {
         if let Ok(inside) = path.strip_prefix(&self.root) {
             let in_workspace = inside.starts_with("workspaces") && inside.components().count() > 1;
-            return !in_workspace;
+            return !(in_workspace || (access == Access::Read && inside.starts_with("skills")));
         }
         let process = path.strip_prefix("/proc").ok().and_then(|rest| rest.components().next());
         let is_number =
@@ -108,6 +113,8 @@ mod tests {
             ("/data/silica/log/db", Access::Read, true),
             ("/data/silica/secrets.json", Access::Read, true),
             ("/data/silica/plugins/new.js", Access::Write, true),
+            ("/data/silica/skills/pdf/SKILL.md", Access::Read, false),
+            ("/data/silica/skills/pdf/SKILL.md", Access::Write, true),
             ("/data/silica/workspaces", Access::Write, true),
             ("/data/silica/workspaces/ada/a.txt", Access::Write, false),
             ("/data/silica-other/a.txt", Access::Write, false),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use silica_events::{Batch, BeingId, Draft, NoticePosted, NoticesRead, Record, Seq, Stream, Topic};
 use silica_snapshots::Entity;
 
-use crate::entities::Addressed;
+use crate::{Core, entities::Addressed};
 
 /// The notices that the user has not read.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,4 +55,21 @@ impl Inbox {
 /// Adds a notice to the user's inbox.
 pub fn post(batch: &mut Batch<'_>, cause: Seq, being: Option<BeingId>, topic: Topic, text: String) -> Seq {
     batch.add(Draft::new(Stream::Inbox, NoticePosted { being, topic, text }).caused_by(cause))
+}
+
+/// Reports a fault in the user's own files. Every start would find the same one, so it is posted only if it isn't
+/// waiting to be read already.
+pub fn report_once(core: &Core, text: &str) {
+    let text = core.secrets.mask(text).into_owned();
+    tracing::warn!("{text}");
+    let unread = core.entity::<Inbox>(()).read(|inbox| inbox.unread().clone()).unwrap_or_default();
+    let says_so = |&notice: &Seq| {
+        core.log
+            .record(notice)
+            .is_ok_and(|record| record.get::<NoticePosted>().is_some_and(|notice| notice.text == text))
+    };
+    if !unread.iter().rev().take(100).any(says_so) {
+        let notice = NoticePosted { being: None, topic: Topic::Failure, text };
+        let _ = core.log.append_one(Draft::new(Stream::Inbox, notice));
+    }
 }

@@ -19,6 +19,7 @@ mod scratch;
 pub mod scripts;
 pub mod shell;
 pub mod undo;
+pub mod skills;
 
 pub use own_port::OwnPort;
 
@@ -28,6 +29,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     files::upkeep::register(registry);
     undo::register(registry);
     registry.add(std::sync::Arc::new(formats::DocumentCache::default()));
+    skills::register(registry);
     notify::register(registry);
     scripts::register(registry);
     mcp::register(registry);

@@ -14,6 +14,7 @@ pub mod permission;
 mod read_result;
 mod shell;
 pub mod silicon_manager;
+mod skill;
 mod system;
 mod time_limit;
 mod token_audit;
@@ -66,6 +67,7 @@ pub fn register(registry: &mut Registry) {
     registry.tool(undo::Undo);
     registry.tool(execute_code::ExecuteCode);
     registry.tool(compile::Compile);
+    registry.actions::<skill::SkillAction>(skill::spec());
     registry.actions::<permission::PermissionAction>(permission::spec());
     registry.tool(config::ConfigTool);
     registry.actions::<token_audit::AuditAction>(token_audit::spec());

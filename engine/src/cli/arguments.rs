@@ -7,7 +7,7 @@ use silica_events::Seq;
 
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
-    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, usage, work,
+    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, skill, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -113,6 +113,12 @@ pub enum Command {
     Secret {
         #[command(subcommand)]
         action: Option<secret::Action>,
+    },
+    /// List, install and remove skills
+    #[command(alias = "skills")]
+    Skill {
+        #[command(subcommand)]
+        action: Option<skill::Action>,
     },
     /// Try the way to your phone
     Notify {

@@ -36,6 +36,7 @@ mod repository;
 mod secret;
 mod serve;
 mod signals;
+mod skill;
 mod status;
 mod table;
 mod turn_display;
@@ -126,6 +127,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Doctor(doctor) => doctor.run(session).await,
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Secret { action } => action.unwrap_or_default().run(session).await,
+        Command::Skill { action } => action.unwrap_or_default().run(session).await,
         Command::Inbox(inbox) => inbox.run(session).await,
         Command::Being { action } => action.unwrap_or_default().run(session).await,
         Command::Project { action } => action.unwrap_or_default().run(session).await,

@@ -25,6 +25,7 @@ mod perform;
 #[cfg(feature = "nostr")]
 mod relays;
 mod secrets;
+mod skills;
 mod status;
 mod timeline;
 mod tools;
@@ -75,6 +76,7 @@ pub use self::{
     notify::{Notified, TestNotification},
     perform::Perform,
     secrets::{ListSecrets, RemoveSecret, Secret, SecretSet, SecretValue, SetSecret},
+    skills::{AddSkills, AddedSkills, BrokenSkill, ListSkills, PlannedSkill, RemoveSkill, Skill, Skills},
     status::{DefaultModel, EngineStatus, ModelStatus, Resume, Status},
     timeline::{EventLine, Timeline, TimelinePage},
     tools::{CallTool, ListTools, Picture, ToolResult},
@@ -219,6 +221,9 @@ pub(crate) const METHODS: &[Method] = &[
     method::<SetSecret>(),
     method::<ListSecrets>(),
     method::<RemoveSecret>(),
+    method::<ListSkills>(),
+    method::<AddSkills>(),
+    method::<RemoveSkill>(),
     method::<Init>(),
     method::<ListModels>(),
     method::<ShowUsage>(),

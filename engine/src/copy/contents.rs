@@ -13,7 +13,7 @@ use silica_core::Result;
 use super::Warnings;
 
 /// The files and folders that every copy includes.
-pub const SETUP: [&str; 3] = ["config.toml", "plugins", "workflows"];
+pub const SETUP: [&str; 4] = ["config.toml", "plugins", "skills", "workflows"];
 pub const WORKSPACES: &str = "workspaces";
 /// Keys, and the list of MCP servers, which often has some in it.
 pub const SECRETS: [&str; 3] = ["secrets.json", "code.key", "mcp.json"];

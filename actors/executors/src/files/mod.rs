@@ -43,3 +43,8 @@ pub(crate) use silica_core::blocking::blocking;
 pub use transfer::{Transferred, copy, rename};
 pub(crate) use watch::{Watch, settle};
 pub use write::{Written, create_directory, replace_text, write, write_rows};
+
+/// Opens a regular file by a resolved path, following no link.
+pub(crate) fn open_resolved(path: &std::path::Path) -> std::io::Result<std::fs::File> {
+    Ok(nofollow::file(path)?.0)
+}
