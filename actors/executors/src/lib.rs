@@ -18,8 +18,8 @@ pub mod relay;
 mod scratch;
 pub mod scripts;
 pub mod shell;
-pub mod undo;
 pub mod skills;
+pub mod undo;
 
 pub use own_port::OwnPort;
 

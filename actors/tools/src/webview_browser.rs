@@ -28,7 +28,7 @@ pub(crate) enum Arguments {
         url: String,
     },
     Click {
-        /// CSS or XPath.
+        /// CSS or XPath; >>> leads into a frame or a shadow root.
         selector: String,
     },
     Input {
@@ -68,6 +68,10 @@ pub(crate) enum Arguments {
         selector: String,
         file_path: String,
     },
+    AnswerDialog {
+        accept: bool,
+        text: Option<String>,
+    },
     GetBrowserStatus {},
     SetTimeout {
         timeout: f64,
@@ -102,6 +106,7 @@ impl Tool for WebviewBrowser {
             | Arguments::Input { .. }
             | Arguments::ExecuteScript { .. }
             | Arguments::UploadFile { .. }
+            | Arguments::AnswerDialog { .. }
             | Arguments::ClearSession {} => CrashKind::ExternalWrite,
             _ => CrashKind::Read,
         }
@@ -134,6 +139,7 @@ impl Tool for WebviewBrowser {
             Arguments::WaitForElement { selector, timeout } => {
                 Action::WaitFor { selector, timeout: timeout.map(browser::timeout_of).transpose()? }
             }
+            Arguments::AnswerDialog { accept, text } => Action::AnswerDialog { accept, text },
             Arguments::GetElementInfo { selector } => Action::ElementInfo { selector },
             Arguments::UploadFile { selector, file_path } => Action::Upload { selector, path: file_path },
         };

@@ -35,7 +35,9 @@ pub struct Web {
     pub browser_seconds: Limit,
     /// Seconds after which a browser that isn't used is closed.
     pub browser_idle_seconds: Limit,
-    /// Browsers open at once. One more closes the one that has been idle longest.
+    /// Bytes of memory for each of a browser's processes, on Linux. A page gets about half of them.
+    pub browser_bytes: Limit,
+    /// Browsers open at once. One more closes one whose turn has ended, or else waits.
     pub browsers: Limit,
 }
 
@@ -53,6 +55,7 @@ impl Default for Web {
             chromedriver: None,
             browser_seconds: Limit::of(30),
             browser_idle_seconds: Limit::of(300),
+            browser_bytes: Limit::of(1536 << 20),
             browsers: Limit::of(4),
         }
     }

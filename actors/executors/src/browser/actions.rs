@@ -6,12 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fantoccini::{Locator, elements::Element, key::Key, wd::TimeoutConfiguration};
+use fantoccini::{elements::Element, key::Key, wd::TimeoutConfiguration};
 use serde_json::{Map, Value, json};
 use silica_core::{Error, Result, text, tool::Call};
 use silica_events::Seq;
 
-use super::{failure::Failure, session::Session};
+use super::{
+    failure::Failure,
+    find::{self, INTO, reference},
+    session::Session,
+};
 use crate::{
     files::Destination,
     network::{headers::refuse_secrets, route, transfer},
@@ -22,13 +26,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const ELEMENT_POLLS: usize = 10;
 /// Longer text is put into a field at once, since typing takes milliseconds a key.
 const MAX_TYPED_BYTES: usize = 500;
-const PAGE_TEXT: &str = include_str!("scripts/page_text.js");
+const AIM: &str = include_str!("scripts/aim.js");
 const ELEMENT_INFO: &str = include_str!("scripts/element_info.js");
 const CHOOSE_OPTION: &str = include_str!("scripts/choose_option.js");
 const INSERT_TEXT: &str = include_str!("scripts/insert_text.js");
 const SCROLL: &str = include_str!("scripts/scroll.js");
 
 /// An action that needs a running browser. A selector is CSS, or XPath if it starts with `/` or `(`.
+/// In it, `>>>` leads into a shadow root or a frame.
 #[derive(Debug, Clone, PartialEq)]
 #[allow(missing_docs, reason = "the fields are the tool's arguments")]
 pub enum Action {
@@ -52,6 +57,8 @@ pub enum Action {
     WaitFor { selector: String, timeout: Option<Duration> },
     /// Describes an element.
     ElementInfo { selector: String },
+    /// Answers the dialog that the page shows. `text` is for one that asks for some.
+    AnswerDialog { accept: bool, text: Option<String> },
     /// Chooses a file in a file field.
     Upload { selector: String, path: String },
 }
@@ -100,7 +107,14 @@ impl From<Value> for ActionResult {
 impl Action {
     /// Whether the action may have side effects, and so must not run twice.
     pub fn changes_things(&self) -> bool {
-        matches!(self, Self::Click { .. } | Self::Input { .. } | Self::Script { .. } | Self::Upload { .. })
+        matches!(
+            self,
+            Self::Click { .. }
+                | Self::Input { .. }
+                | Self::Script { .. }
+                | Self::Upload { .. }
+                | Self::AnswerDialog { .. }
+        )
     }
 
     /// Checks the arguments that can be checked before a browser is started.
@@ -110,9 +124,9 @@ impl Action {
                 refuse_secrets(call.core(), url, "a URL").and(route::parse_url(url).map(drop))?
             }
             // A script could read a secret back out of the page.
-            Self::Input { text, .. } | Self::Script { script: text } => {
-                refuse_secrets(call.core(), text, "a page")?
-            }
+            Self::Input { text, .. }
+            | Self::Script { script: text }
+            | Self::AnswerDialog { text: Some(text), .. } => refuse_secrets(call.core(), text, "a page")?,
             _ => {}
         }
         Ok(self)
@@ -139,12 +153,8 @@ impl Action {
         let value = match self {
             Self::Open => json!({"open": true}),
             Self::Navigate { url } => cx.navigate(url).await?,
-            Self::Click { selector } => {
-                let element = cx.find(selector).await?;
-                cx.begin_effect().await?;
-                element.click().await?;
-                json!({"clicked": selector})
-            }
+            Self::Click { selector } => cx.click(selector).await?,
+            Self::AnswerDialog { accept, text } => cx.answer_dialog(*accept, text.as_deref()).await?,
             Self::Input { selector, text, submit } => cx.input(selector, text, *submit).await?,
             Self::Scroll(Scroll::To(selector)) => cx.run_on(SCROLL, selector).await?,
             Self::Scroll(Scroll::Pixels(x, y)) => {
@@ -154,8 +164,7 @@ impl Action {
                 cx.run(SCROLL, [Value::Null, json!([x, y]), true.into()]).await?
             }
             Self::Script { script } => json!({"value": cx.script(script).await?}),
-            Self::PageText { selector: Some(selector) } => cx.run_on(PAGE_TEXT, selector).await?,
-            Self::PageText { selector: None } => cx.run(PAGE_TEXT, []).await?,
+            Self::PageText { selector } => cx.page_text(selector.as_deref()).await?,
             Self::Screenshot { .. } => return cx.screenshot().await,
             Self::WaitFor { selector, .. } => cx.wait_for(selector).await?,
             Self::ElementInfo { selector } => cx.run_on(ELEMENT_INFO, selector).await?,
@@ -167,6 +176,11 @@ impl Action {
 
 impl ActionContext<'_> {
     async fn navigate(&mut self, url: &str) -> Result<Value, Failure> {
+        let mut left = Value::Null;
+        if let Some(words) = self.session.dialog().await {
+            self.session.client.dismiss_alert().await?;
+            left["dismissed_dialog"] = words.into();
+        }
         self.session.close_older_tabs().await?;
         self.session.is_blank = false;
         let (url, began) = (route::parse_url(url)?, Instant::now());
@@ -177,7 +191,60 @@ impl ActionContext<'_> {
             let why = "is a file or an empty answer, not a page; the network tool's download saves files";
             return Err(Error::failed(format!("{url} {why}")).into());
         }
-        Ok(Value::Null)
+        Ok(left)
+    }
+
+    async fn click(&mut self, selector: &str) -> Result<Value, Failure> {
+        let element = self.find(selector).await?;
+        let aim = self.run(AIM, [reference(&element)]).await?;
+        if let Some(why) = aim["why"].as_str() {
+            return Err(Error::conflict(format!("`{}` was not clicked: {why}", text::brief(selector))).into());
+        }
+        let is_box = matches!(element.prop("type").await?.as_deref(), Some("checkbox" | "radio"));
+        self.begin_effect().await?;
+        if aim["by"] == "mouse" {
+            element.click().await?;
+        } else {
+            self.run("arguments[0].focus(); arguments[0].click()", [reference(&element)]).await?;
+        }
+        let mut clicked = json!({"clicked": selector});
+        if is_box && let Ok(checked) = element.is_selected().await {
+            clicked["checked"] = checked.into();
+        }
+        Ok(clicked)
+    }
+
+    async fn answer_dialog(&mut self, accept: bool, text: Option<&str>) -> Result<Value, Failure> {
+        // A dialog that opened since the last call has not been seen, so no answer is meant for it.
+        let words =
+            self.session.dialog().await.ok_or_else(|| Error::not_found("the page shows no dialog"))?;
+        if self.session.reported_dialog.take_if(|reported| *reported == words).is_none() {
+            return Err(Failure::Dialog);
+        }
+        self.begin_effect().await?;
+        if let Some(text) = text.filter(|_| accept) {
+            self.session.client.send_alert_text(text).await?;
+        }
+        match accept {
+            true => self.session.client.accept_alert().await.map(|()| json!({"accepted_dialog": words})),
+            false => self.session.client.dismiss_alert().await.map(|()| json!({"dismissed_dialog": words})),
+        }
+        .map_err(Failure::from)
+    }
+
+    async fn page_text(&self, selector: Option<&str>) -> Result<Value, Failure> {
+        let Some(selector) = selector else {
+            return super::text::read(&self.session.client, Value::Null, String::new()).await;
+        };
+        // The selectors that are listed begin with the steps of this one that lead into a frame.
+        let mut prefix = String::new();
+        for (end, _) in selector.match_indices(INTO) {
+            let start = selector.split_at(end).0;
+            if matches!(&*self.find(start).await?.tag_name().await?, "iframe" | "frame") {
+                prefix = format!("{start}{INTO} ");
+            }
+        }
+        super::text::read(&self.session.client, reference(&self.find(selector).await?), prefix).await
     }
 
     async fn input(&mut self, selector: &str, text: &str, submit: bool) -> Result<Value, Failure> {
@@ -241,9 +308,13 @@ impl ActionContext<'_> {
         Ok(ActionResult { image: Some(image), ..taken.into() })
     }
 
-    async fn wait_for(&self, selector: &str) -> Result<Value, Failure> {
+    async fn wait_for(&mut self, selector: &str) -> Result<Value, Failure> {
         loop {
-            let found = self.try_find(selector).await?;
+            // A popup may close meanwhile, and then the wait goes on in the tab that opened it.
+            let found = match find::find(self.session, selector).await {
+                Err(Failure::Died(_)) if self.session.has_lost_tab().await => continue,
+                found => found?,
+            };
             if let Some((element, true)) = &found {
                 return Ok(json!({"found": true, "text": element.text().await?}));
             }
@@ -290,7 +361,7 @@ impl ActionContext<'_> {
 
     async fn find(&self, selector: &str) -> Result<Element, Failure> {
         for _ in 0..ELEMENT_POLLS {
-            match self.try_find(selector).await? {
+            match find::find(self.session, selector).await? {
                 Some((element, _)) => return Ok(element),
                 None if self.is_late.load(SeqCst) => break,
                 None => tokio::time::sleep(POLL_INTERVAL).await,
@@ -302,24 +373,6 @@ impl ActionContext<'_> {
         ))
         .into())
     }
-
-    /// The first visible match, or else the first match, and whether it is visible.
-    async fn try_find(&self, selector: &str) -> Result<Option<(Element, bool)>, Failure> {
-        let selector = selector.trim();
-        let locator =
-            if selector.starts_with(['/', '(']) { Locator::XPath(selector) } else { Locator::Css(selector) };
-        let matches = self.session.client.find_all(locator).await?;
-        for element in matches.iter().take(20) {
-            if element.is_displayed().await.unwrap_or(false) {
-                return Ok(Some((element.clone(), true)));
-            }
-        }
-        Ok(matches.into_iter().next().map(|element| (element, false)))
-    }
-}
-
-fn reference(element: &Element) -> Value {
-    serde_json::to_value(element).unwrap_or_default()
 }
 
 /// Whether the text can be typed key by key. A line break would press Enter, a tab would leave the field, and

@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Stdio, time::Duration};
 
-use silica_core::{Error, Home, Result};
+use silica_core::{Core, Error, Result};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, ChildStdout, Command},
@@ -29,13 +29,13 @@ pub(super) struct Driver {
 
 impl Driver {
     /// The browser gets `profile` as its home folder, to keep it out of the user's.
-    pub async fn start(program: &Path, home: &Home, profile: &Path) -> Result<Self> {
+    pub async fn start(program: &Path, core: &Core, profile: &Path) -> Result<Self> {
         let path = uuid::Uuid::new_v4().simple();
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let failed = |cause: String| {
             Error::failed(format!("{} did not start: {cause}. {HOW_TO_INSTALL}", program.display()))
         };
-        let scratch = scratch::create(home, Path::new(SCRATCH_PARENT))
+        let scratch = scratch::create(&core.home, Path::new(SCRATCH_PARENT))
             .map_err(|error| Error::failed(format!("the browser has no temporary folder: {error}")))?;
         let group = ProcessGroup::with_grace().map_err(|error| failed(error.to_string()))?;
         let mut command = Command::new(program);
@@ -52,6 +52,14 @@ impl Driver {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| failed(error.to_string()))?;
+        // The driver starts the browser only when it is asked to, so each of those processes inherits this.
+        #[cfg(target_os = "linux")]
+        if let Some(id) = process.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
+            let bytes = Some(core.settings()?.web.browser_bytes.get().into());
+            let limit = rustix::process::Rlimit { current: bytes, maximum: bytes };
+            // It fails only if the engine's own limit is lower.
+            let _ = rustix::process::prlimit(Some(id), rustix::process::Resource::Data, limit);
+        }
         let announced = async { announced_port(process.stdout.take()?).await };
         let port = tokio::time::timeout(START_TIMEOUT, announced).await.ok().flatten();
         let port = port.ok_or_else(|| failed("it named no port".to_owned()))?;

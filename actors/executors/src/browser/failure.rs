@@ -13,6 +13,8 @@ const CRASH_MESSAGES: [&str; 5] =
 pub(super) enum Failure {
     /// The action failed, and the browser still works.
     Action(Error),
+    /// A dialog is open, and blocks the page until it is answered.
+    Dialog,
     Died(String),
     /// The browser did not answer within this time, even after its connections were closed.
     Hangs(Duration),
@@ -23,6 +25,7 @@ impl Failure {
     pub fn into_error(self, had_begun: bool) -> Error {
         let error = match self {
             Self::Action(error) => return error,
+            Self::Dialog => return Error::conflict("the page shows a dialog; use answer_dialog"),
             Self::Died(reason) => Error::failed(format!("the browser crashed ({reason})")),
             Self::Hangs(time) => {
                 Error::timeout(format!("the page was still busy after {time:?}, so the browser was ended"))
@@ -56,9 +59,7 @@ impl From<CmdError> for Failure {
             ErrorStatus::UnknownError if CRASH_MESSAGES.iter().any(|sign| said.contains(sign)) => {
                 return Self::Died(first_line(&said));
             }
-            ErrorStatus::InvalidSelector => {
-                Error::invalid("the selector is neither CSS nor XPath; get_page_text lists some")
-            }
+            ErrorStatus::UnexpectedAlertOpen => return Self::Dialog,
             ErrorStatus::InvalidArgument => Error::invalid(said),
             ErrorStatus::ScriptTimeout | ErrorStatus::Timeout => {
                 Error::timeout(format!("{said}; set_timeout allows longer"))

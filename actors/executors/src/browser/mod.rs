@@ -9,12 +9,15 @@ mod actions;
 mod driver;
 mod failure;
 mod forget;
+mod find;
+mod gate;
 mod page;
 mod pool;
 mod profile;
 mod programs;
 mod run;
 mod session;
+mod text;
 
 use std::{sync::Arc, time::Duration};
 
@@ -44,6 +47,10 @@ pub async fn act(call: &Call, action: Action) -> Result<Output> {
     // The session is taken out of its slot while in use, so cancelling the call drops it and ends the browser.
     let mut session = match held.take() {
         Some(mut session) => match session.check().await {
+            Ok(()) if matches!(action, Action::Navigate { .. }) && session.is_stuck().await => {
+                session.kill().await;
+                browsers.launch(call).await?
+            }
             Ok(()) => session,
             Err(failure) => {
                 discard(call, session, &failure).await;
@@ -52,6 +59,7 @@ pub async fn act(call: &Call, action: Action) -> Result<Output> {
         },
         None => browsers.launch(call).await?,
     };
+    session.turn = call.turn();
     match run::action(call, &mut session, &action).await {
         Ok(output) => browsers.put_back(call.core(), &slot, &mut held, session).map(|()| output),
         Err(Failure::Action(error)) => {
@@ -68,7 +76,10 @@ pub async fn act(call: &Call, action: Action) -> Result<Output> {
 /// Kills a browser that has crashed or hangs. The next call starts another, after a back-off.
 async fn discard(call: &Call, session: Session, failure: &Failure) {
     session.kill().await;
-    if let Failure::Died(reason) = failure {
+    if let Failure::Hangs(_) = failure {
+        // The next browser must not load the page that hung this one.
+        let _ = Profile::of(call).change(|saved| saved.url = None).await;
+    } else if let Failure::Died(reason) = failure {
         call.core().tree().record_crash(&worker(call), reason, Some(call.id()));
     }
 }

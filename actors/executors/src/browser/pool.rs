@@ -17,7 +17,8 @@ use tokio::time::Instant;
 
 use super::{programs::Programs, session::Session};
 
-const PERMIT_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a call waits for other turns to be done with their browsers.
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(3600);
 const PERMIT_POLL: Duration = Duration::from_millis(250);
 
 /// A being's browser, if one is running. Its calls take the lock one at a time.
@@ -28,6 +29,8 @@ pub(super) type Slot = tokio::sync::Mutex<Option<Session>>;
 pub struct Browsers {
     slots: Mutex<BTreeMap<BeingId, Arc<Slot>>>,
     open: Arc<AtomicU32>,
+    /// The calls that wait for a browser get one in the order in which they came.
+    queue: tokio::sync::Mutex<()>,
 }
 
 /// Counts one browser as open while it lives.
@@ -81,8 +84,9 @@ impl Browsers {
 
     async fn acquire_permit(&self, core: &Core) -> Result<OpenPermit> {
         let (most, began) = (core.settings()?.web.browsers.get(), Instant::now());
+        let _first_in_line = self.queue.lock().await;
         while self.open.fetch_update(SeqCst, SeqCst, |open| (open < most).then_some(open + 1)).is_err() {
-            match self.take_longest_idle() {
+            match self.take_longest_idle(core) {
                 Some((_seat, session)) => session.close().await,
                 None if began.elapsed() < PERMIT_TIMEOUT => tokio::time::sleep(PERMIT_POLL).await,
                 None => {
@@ -95,11 +99,14 @@ impl Browsers {
         Ok(OpenPermit(Arc::clone(&self.open)))
     }
 
-    fn take_longest_idle(&self) -> Option<(impl Send + use<>, Session)> {
+    /// A browser whose turn goes on is not idle, since closing it would lose what was typed.
+    fn take_longest_idle(&self, core: &Core) -> Option<(impl Send + use<>, Session)> {
         let slots = self.slots.lock();
         let free = slots.values().filter_map(|slot| Arc::clone(slot).try_lock_owned().ok());
         let mut held = free
-            .filter(|held| held.is_some())
+            .filter(|held| {
+                held.as_ref().is_some_and(|it| it.turn.and_then(|turn| core.log.work(turn)).is_none())
+            })
             .min_by_key(|held| held.as_ref().map(|session| session.idle_at))?;
         let session = held.take()?;
         Some((held, session))

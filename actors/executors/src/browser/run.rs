@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use silica_core::{
     Error, Result,
     tool::{Call, Output},
@@ -90,12 +90,31 @@ impl ActionRun<'_> {
                 .perform(ActionContext { call, session: &mut *session, timeout, is_late: &is_late, files })
                 .await
             {
-                Ok(done) => Ok(done),
-                Err(Failure::Action(error)) => Err(error),
-                Err(failure) => return Err(failure),
+                Err(Failure::Died(_)) if session.has_lost_tab().await => match session.is_acting {
+                    true => Ok(json!({"closed_tab": true}).into()),
+                    false => {
+                        Err(Error::conflict("the tab closed itself; the one before it is shown now").into())
+                    }
+                },
+                Err(failure @ (Failure::Died(_) | Failure::Hangs(_))) => return Err(failure),
+                done => done,
             };
             let shown = page::settle(session, action.changes_things()).await?;
-            session.save(shown.restorable_url()).await?;
+            if shown.dialog.is_none() {
+                session.save(shown.restorable_url()).await?;
+            }
+            let done = match (done, &shown.dialog) {
+                // The action opened the dialog itself.
+                (Err(Failure::Dialog), _)
+                    if session.is_acting || matches!(action, Action::Navigate { .. }) =>
+                {
+                    Ok(ActionResult::default())
+                }
+                (Err(Failure::Dialog), Some(words)) => Err(Error::conflict(format!(
+                    "nothing was done, since the page shows a dialog; use answer_dialog. {OUTSIDE_CONTENT}\n{words}"
+                ))),
+                (done, _) => done.map_err(|failure| failure.into_error(false)),
+            };
             Ok((done, shown))
         };
         let (done, shown) = match self.run_gated(whole, timeout, &is_late).await {

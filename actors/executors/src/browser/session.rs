@@ -32,6 +32,12 @@ use crate::{
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(120);
 /// The timeout for a command that doesn't depend on a page.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// A page that runs no script of ours within this time is taken to be stuck.
+const STUCK_TIME: Duration = Duration::from_secs(5);
+const MAX_DIALOG_BYTES: usize = 4 << 10;
+/// Closed shadow roots are made open, since no script could find their text otherwise.
+const OPEN_SHADOWS: &str = "{ const attach = Element.prototype.attachShadow;
+    Element.prototype.attachShadow = function (options) { return attach.call(this, {...options, mode: 'open'}) } }";
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The watchdog of an earlier engine has killed its browser after this time.
 const WATCHDOG_GRACE: Duration = Duration::from_millis(1500);
@@ -86,6 +92,10 @@ pub(super) struct Session {
     pub is_blank: bool,
     /// Whether an action with side effects has started.
     pub is_acting: bool,
+    /// The words of the open dialog, once a result has shown them.
+    pub reported_dialog: Option<String>,
+    /// The turn that used it last.
+    pub turn: Option<Seq>,
     /// Oldest first. The last is the one that commands go to.
     tabs: Vec<WindowHandle>,
     driver: Driver,
@@ -117,6 +127,8 @@ impl Session {
             idle_at: None,
             is_blank: true,
             is_acting: false,
+            reported_dialog: None,
+            turn: None,
             tabs: Vec::new(),
             driver,
             _proxy: proxy,
@@ -131,6 +143,7 @@ impl Session {
     async fn set_up(&mut self) -> Result<(), Failure> {
         self.tabs = vec![self.client.window().await?];
         self.devtools("Browser.setDownloadBehavior", json!({"behavior": "deny"})).await?;
+        self.devtools("Page.addScriptToEvaluateOnNewDocument", json!({"source": OPEN_SHADOWS})).await?;
         let Some(cookies) = &self.saved.cookies else { return Ok(()) };
         self.devtools("Storage.clearCookies", json!({})).await?;
         if self.devtools("Storage.setCookies", json!({"cookies": cookies})).await.is_err() {
@@ -145,10 +158,31 @@ impl Session {
     /// Fails if the browser no longer answers.
     pub async fn check(&mut self) -> Result<(), Failure> {
         match timeout(ANSWER_TIMEOUT, self.follow_tabs()).await {
-            Ok(Ok(_) | Err(Failure::Action(_))) => Ok(()),
+            Ok(Ok(()) | Err(Failure::Action(_) | Failure::Dialog)) => Ok(()),
             Ok(Err(failure)) => Err(failure),
             Err(_) => Err(Failure::Hangs(ANSWER_TIMEOUT)),
         }
+    }
+
+    /// Whether the page runs a script that never ends, or keeps loading itself anew.
+    pub async fn is_stuck(&self) -> bool {
+        !self.is_blank && timeout(STUCK_TIME, self.client.execute("", Vec::new())).await.is_err()
+    }
+
+    /// Whether the current tab has closed while the browser lives on. If so, commands now go to the tab before it.
+    pub async fn has_lost_tab(&mut self) -> bool {
+        let before = self.tabs.last().cloned();
+        self.follow_tabs().await.is_ok() && before.is_some_and(|before| !self.tabs.contains(&before))
+    }
+
+    /// The words of the dialog that the page shows, if it shows one.
+    pub async fn dialog(&self) -> Option<String> {
+        self.client.get_alert_text().await.ok().map(|words| text::excerpt(&words, MAX_DIALOG_BYTES))
+    }
+
+    /// Makes commands go to the page itself again.
+    pub async fn leave_frames(&self) -> Result<(), Failure> {
+        Ok(self.client.issue_cmd(Post("frame", json!({"id": null}))).await.map(drop)?)
     }
 
     /// Switches to the newest tab, after one has opened or closed.
@@ -213,7 +247,10 @@ impl Session {
     }
 
     async fn devtools(&self, command: &str, parameters: Value) -> Result<Value, Failure> {
-        Ok(self.client.issue_cmd(DevTools(json!({"cmd": command, "params": parameters}))).await?)
+        Ok(self
+            .client
+            .issue_cmd(Post("goog/cdp/execute", json!({"cmd": command, "params": parameters})))
+            .await?)
     }
 }
 
@@ -223,7 +260,7 @@ async fn connect(
     profile: &Profile,
     capabilities: &Value,
 ) -> Result<(Driver, Client)> {
-    let driver = Driver::start(&programs.chromedriver, &call.core().home, profile.folder()).await?;
+    let driver = Driver::start(&programs.chromedriver, call.core(), profile.folder()).await?;
     let mut builder = ClientBuilder::new(HttpConnector::new());
     builder.capabilities(capabilities.as_object().cloned().unwrap_or_default());
     let cause = match timeout(LAUNCH_TIMEOUT, builder.connect(&driver.url)).await {
@@ -253,7 +290,7 @@ fn capabilities(programs: &Programs, profile: &Profile, proxy_port: u16) -> Valu
     json!({
         // The engine enforces the timeout itself, since it must pause while the user is asked.
         "timeouts": {"pageLoad": i32::MAX},
-        "unhandledPromptBehavior": "accept",
+        "unhandledPromptBehavior": "ignore",
         "goog:chromeOptions": {
             "binary": programs.chromium, "args": flags, "prefs": preferences,
             "excludeSwitches": ["disable-popup-blocking"],
@@ -261,16 +298,16 @@ fn capabilities(programs: &Programs, profile: &Profile, proxy_port: u16) -> Valu
     })
 }
 
-/// A command of Chromium's own protocol, which chromedriver passes on.
+/// A command that fantoccini lacks, with its path below the session and its body.
 #[derive(Debug)]
-struct DevTools(Value);
+struct Post(&'static str, Value);
 
-impl WebDriverCompatibleCommand for DevTools {
+impl WebDriverCompatibleCommand for Post {
     fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, url::ParseError> {
-        base.join(&format!("session/{}/goog/cdp/execute", session.unwrap_or_default()))
+        base.join(&format!("session/{}/{}", session.unwrap_or_default(), self.0))
     }
 
     fn method_and_body(&self, _url: &Url) -> (Method, Option<String>) {
-        (Method::POST, Some(self.0.to_string()))
+        (Method::POST, Some(self.1.to_string()))
     }
 }

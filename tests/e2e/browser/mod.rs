@@ -1,6 +1,8 @@
 //! The `webview_browser` tool, with a real Chromium and sites on loopback. Only beings browse here, and
 //! only those sites are allowed, so nothing else can be reached.
 
+mod pages;
+
 use std::{fs, process::Command, time::Duration};
 
 use silica::{
@@ -155,7 +157,8 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         fails(ada.attempt("get_screenshot", json!({"file_path": outside})).await, Denied, "filesystem");
         fails(ada.attempt("input", json!({"selector": "input", "text": outside})).await, InvalidArguments, "upload_file");
         ada.run("upload_file", json!({"selector": "input", "file_path": "cv.txt"})).await;
-        assert_eq!(ada.run("click", json!({"selector": "button"})).await["accepted_dialog"], "Sure?");
+        assert_eq!(ada.run("click", json!({"selector": "button"})).await["dialog"], "Sure?");
+        assert_eq!(ada.run("answer_dialog", json!({"accept": true})).await["accepted_dialog"], "Sure?");
         let sent = site.hit("/files", 1).await.text();
         assert!(sent.contains("filename=\"cv.txt\"") && sent.contains("my life"), "{sent}");
 
