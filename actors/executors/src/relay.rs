@@ -1,9 +1,13 @@
-//! A WebSocket to a Nostr relay, for publishing and querying events.
+//! A WebSocket to a Nostr relay, for publishing, querying and following events.
 
 use std::{collections::HashMap, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
-use nostr::event::Event;
+use nostr::{
+    event::{Event, FinalizeEvent, Kind, Tag, UnsignedEvent},
+    key::Keys,
+    types::Timestamp,
+};
 use reqwest::{StatusCode, Upgraded, header};
 use serde_json::{Value, json};
 use silica_core::{Error, Result, text};
@@ -26,6 +30,14 @@ const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// The most that a relay may send over one connection.
 const MAX_RECEIVED_BYTES: usize = 128 << 20;
 
+/// After this much silence, a relay that is followed is asked whether it is still there.
+const QUIET_TIME: Duration = Duration::from_secs(240);
+/// Every relay takes an event of this size. A larger one is offered by itself, since a relay may hang up on it.
+pub const SMALL_EVENT_BYTES: usize = 12 << 10;
+const MAX_INFORMATION_BYTES: usize = 256 << 10;
+const LOGIN_KIND: u16 = 22242;
+const LOGIN_NEEDED: &str = "auth-required";
+
 /// A relay's response to an event.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Verdict {
@@ -42,11 +54,16 @@ pub struct Connection {
     socket: WebSocketStream<Upgraded>,
     received_bytes: usize,
     queries: u32,
+    relay: String,
+    /// The keys to log in with, if the relay demands that (NIP-42).
+    keys: Keys,
+    /// The relay's challenge, until it is answered.
+    challenge: Option<String>,
 }
 
 impl Connection {
     /// Connects through the HTTP client, to use its certificates and proxies.
-    pub async fn open(relay: &str) -> Result<Self> {
+    pub async fn open(relay: &str, keys: &Keys) -> Result<Self> {
         let url = Url::parse(&relay.replacen("ws", "http", 1)).map_err(failed)?;
         let key = generate_key();
         let request = client::for_upgrade(&url)
@@ -68,19 +85,77 @@ impl Connection {
         let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
         let stream = response.upgrade().await.map_err(unreachable)?;
         let socket = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
-        Ok(Self { socket, received_bytes: 0, queries: 0 })
+        Ok(Self {
+            socket,
+            received_bytes: 0,
+            queries: 0,
+            relay: relay.to_owned(),
+            keys: keys.clone(),
+            challenge: None,
+        })
     }
 
     /// Sends events, and returns what the relay says to each.
     pub async fn offer(&mut self, events: &[Event]) -> Result<Vec<Verdict>> {
-        let deadline = Instant::now() + TIMEOUT;
+        let verdicts = self.exchange("EVENT", events).await?;
+        let needs_login =
+            |verdict: &Verdict| matches!(verdict, Verdict::Refused(why) if why.starts_with(LOGIN_NEEDED));
+        if verdicts.iter().any(needs_login) && self.log_in().await? {
+            return self.exchange("EVENT", events).await;
+        }
+        Ok(verdicts)
+    }
+
+    /// Sends one event that may be too large. A relay that says so in NIP-11 isn't sent it; others complain
+    /// in a notice, or hang up.
+    pub async fn offer_large(&mut self, event: &Event) -> Result<Verdict> {
+        let (bytes, limits) =
+            (json!(["EVENT", event]).to_string().len(), limits(&self.relay).await.unwrap_or_default());
+        let sizes = [("max_message_length", bytes), ("max_content_length", event.content.chars().count())];
+        for (limit, size) in sizes {
+            if let Some(most) = limits[limit].as_u64().filter(|&most| most > 0 && most < size as u64) {
+                return Ok(Verdict::Refused(format!("its {limit} is {most}, and an event has {size}")));
+            }
+        }
+        let mut failure = String::new();
+        for _ in 0..2 {
+            match self.offer(std::slice::from_ref(event)).await {
+                Ok(mut verdicts) => return verdicts.pop().ok_or_else(|| failed("it gave no answer")),
+                Err(error) => (failure, *self) = (error.message, Self::open(&self.relay, &self.keys).await?),
+            }
+        }
+        Ok(Verdict::Refused(format!("an event of {bytes} bytes failed twice: {failure}")))
+    }
+
+    /// Answers the relay's challenge, and returns whether it took the answer.
+    async fn log_in(&mut self) -> Result<bool> {
+        // The challenge may follow the refusal.
+        let deadline = Instant::now() + TIMEOUT / 10;
+        while self.challenge.is_none() && self.receive(deadline).await.is_ok() {}
+        let Some(challenge) = self.challenge.take() else { return Ok(false) };
+        let tags = [Tag::custom("relay", [self.relay.clone()]), Tag::custom("challenge", [challenge])];
+        let login =
+            UnsignedEvent::new(self.keys.public_key(), Timestamp::now(), Kind::from(LOGIN_KIND), tags, "");
+        let login = login.finalize(&self.keys).map_err(failed)?;
+        Ok(self.exchange("AUTH", &[login]).await? == [Verdict::Taken])
+    }
+
+    async fn exchange(&mut self, verb: &str, events: &[Event]) -> Result<Vec<Verdict>> {
+        let mut deadline = Instant::now() + TIMEOUT;
         for event in events {
-            self.send(json!(["EVENT", event]), deadline).await?;
+            self.send(json!([verb, event]), deadline).await?;
         }
         let ids: Vec<String> = events.iter().map(|event| event.id.to_hex()).collect();
-        let mut verdicts = HashMap::new();
+        let (mut verdicts, mut notice) = (HashMap::new(), None);
         while ids.iter().any(|id| !verdicts.contains_key(id)) {
-            let message = self.receive(deadline).await?;
+            let message = self.receive(deadline).await.map_err(|error| notice.take().unwrap_or(error))?;
+            // A relay that complains in a notice often sends no verdict.
+            if let Some(complaint) = message[1].as_str().filter(|_| message[0] == "NOTICE") {
+                (notice, deadline) = (
+                    Some(failed(format!("it says: {complaint}"))),
+                    deadline.min(Instant::now() + TIMEOUT / 10),
+                );
+            }
             if let Some(id) = message[1].as_str().filter(|_| message[0] == "OK") {
                 verdicts.insert(
                     id.to_owned(),
@@ -102,6 +177,9 @@ impl Connection {
                 Some("EVENT") => events.extend(
                     message.get_mut(2).and_then(|it| serde_json::from_value::<Event>(it.take()).ok()),
                 ),
+                Some("CLOSED") if self.logs_in_after(&message).await? => {
+                    self.send(json!(["REQ", id, filter]), deadline).await?
+                }
                 Some("CLOSED") => return Err(failed(format!("it refuses to answer: {}", message[2]))),
                 Some("EOSE") => break,
                 _ => {}
@@ -112,6 +190,35 @@ impl Connection {
             Ok(events.into_iter().filter(|event| event.verify().is_ok()).collect())
         })
         .await
+    }
+
+    /// Asks for the events that match a filter from now on. [`Self::next_event`] gives them.
+    pub async fn follow(&mut self, filter: &Value) -> Result<()> {
+        self.send(json!(["REQ", "follow", filter]), Instant::now() + TIMEOUT).await
+    }
+
+    /// Waits for an event with a valid signature.
+    pub async fn next_event(&mut self) -> Result<Event> {
+        let mut deadline = Instant::now() + QUIET_TIME;
+        loop {
+            let Ok(message) = timeout_at(deadline, self.receive(deadline + TIMEOUT)).await else {
+                within(deadline + TIMEOUT, self.socket.send(Message::Ping(Default::default())))
+                    .await?
+                    .map_err(failed)?;
+                match self.receive(deadline + TIMEOUT).await.map(event_in)?? {
+                    Some(event) => return Ok(event),
+                    None => deadline = Instant::now() + QUIET_TIME,
+                }
+                continue;
+            };
+            if let Some(event) = event_in(message?)? {
+                return Ok(event);
+            }
+        }
+    }
+
+    async fn logs_in_after(&mut self, closed: &Value) -> Result<bool> {
+        Ok(closed[2].as_str().is_some_and(|why| why.starts_with(LOGIN_NEEDED)) && self.log_in().await?)
     }
 
     async fn send(&mut self, message: Value, deadline: Instant) -> Result<()> {
@@ -126,7 +233,36 @@ impl Connection {
         if self.received_bytes > MAX_RECEIVED_BYTES {
             return Err(Error::limit(format!("it sent more than {MAX_RECEIVED_BYTES} bytes")));
         }
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+        let message: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if message[0] == "AUTH" {
+            self.challenge = message[1].as_str().map(str::to_owned);
+        }
+        Ok(message)
+    }
+}
+
+/// The limits that a relay states (NIP-11).
+async fn limits(relay: &str) -> Option<Value> {
+    let url = Url::parse(&relay.replacen("ws", "http", 1)).ok()?;
+    let request = client::for_upgrade(&url).await.ok()?.get(url).timeout(TIMEOUT);
+    let (mut response, mut bytes) =
+        (request.header(header::ACCEPT, "application/nostr+json").send().await.ok()?, Vec::new());
+    while bytes.len() < MAX_INFORMATION_BYTES
+        && let Some(piece) = response.chunk().await.ok()?
+    {
+        bytes.extend(piece);
+    }
+    Some(serde_json::from_slice::<Value>(&bytes).ok()?.get_mut("limitation")?.take())
+}
+
+/// The event in a message for the subscription that is followed, if its signature is valid.
+fn event_in(message: Value) -> Result<Option<Event>> {
+    match message[0].as_str().filter(|_| message[1] == "follow") {
+        Some("CLOSED") => Err(failed(format!("it ended the subscription: {}", message[2]))),
+        Some("EVENT") => {
+            Ok(serde_json::from_value::<Event>(message[2].clone()).ok().filter(|it| it.verify().is_ok()))
+        }
+        _ => Ok(None),
     }
 }
 

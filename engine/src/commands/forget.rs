@@ -310,7 +310,7 @@ fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<(Vec
     let (root, lineage) = (core.home.root(), core.entity::<Lineage>(()).read(Lineage::clone)?);
     let changed = changed.iter().map(|(event, path)| lineage.relocate(*event, Path::new(path), root));
     let (mut files, mut unreadable): (BTreeSet<_>, _) = (changed.filter(|path| path.is_file()).collect(), 0);
-    let theirs = ["workspaces", "plugins", "workflows", "config.toml", "mcp.json", "secrets.json"];
+    let theirs = ["workspaces", "plugins", "skills", "workflows", "config.toml", "mcp.json", "secrets.json"];
     let present =
         theirs.iter().map(|name| root.join(name)).filter(|top| sought.finder().is_some() && top.exists());
     for entry in present.flat_map(walkdir::WalkDir::new) {

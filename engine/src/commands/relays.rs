@@ -18,12 +18,14 @@ pub struct PublishBoard {
     /// All its relays from now on; by default those that it had.
     #[serde(default)]
     pub relays: Vec<String>,
+    /// The public keys of all who may change it from other clients; by default those that it had.
+    pub maintainers: Option<Vec<String>>,
 }
 
 impl PublishBoard {
     /// Publishes the board on these relays.
     pub fn new(project: impl Into<String>, relays: Vec<String>) -> Self {
-        Self { project: project.into(), relays }
+        Self { project: project.into(), relays, maintainers: None }
     }
 }
 
@@ -95,7 +97,10 @@ impl Command for PublishBoard {
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Published> {
         let project = board::find_project(core, &self.project)?;
-        Published::of(project, &nostr::publish(core, project, &self.relays).await?)
+        Published::of(
+            project,
+            &nostr::publish(core, project, &self.relays, self.maintainers.as_deref()).await?,
+        )
     }
 }
 

@@ -4,8 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Hash, JsonText, ProjectId, Sender, Seq, TaskId};
 use super::Family;
-use crate::{Hash, JsonText, ProjectId, Sender, TaskId};
+
 
 family! {
     /// An edit to a board, or a step in showing or publishing it.
@@ -28,6 +29,9 @@ family! {
         17 BoardWithdrawn "board_withdrawn" erasable,
         18 BoardSigned "board_signed" erasable,
         19 BoardRelayed "board_relayed" erasable,
+        24 MaintainersSet "maintainers_set" erasable,
+        25 BoardMerged "board_merged" erasable,
+        26 BoardAdopted "board_adopted" erasable,
     }
 }
 
@@ -360,4 +364,44 @@ pub struct BoardRelayed {
     pub refused: Option<String>,
     /// The error that kept the remaining changes from reaching the relay, if any.
     pub failure: Option<String>,
+}
+
+/// The keys that may change a published board were chosen.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MaintainersSet {
+    /// The project that owns the board.
+    pub project: ProjectId,
+    /// All the maintainers' public keys, in hex.
+    pub keys: Vec<String>,
+}
+
+/// Maintainers' changes were taken from a relay. The edits that they led to have this event as their cause.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BoardMerged {
+    /// The project that owns the board.
+    pub project: ProjectId,
+    /// The changes, whether they won or not.
+    pub changes: Vec<MergedChange>,
+    /// The board's version before these edits.
+    pub before: Seq,
+}
+
+/// One change that a maintainer made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MergedChange {
+    /// What was changed, as in `30302:card-1`. Of the changes with one key, only later ones are taken.
+    pub key: String,
+    /// When it was made, in Unix milliseconds.
+    pub at_ms: u64,
+    /// The public key that signed it, in hex.
+    pub signer: String,
+}
+
+/// These items changed only through a merge. The relays have them from their maintainers, so they are not sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BoardAdopted {
+    /// The project that owns the board.
+    pub project: ProjectId,
+    /// The items as they are after the merge.
+    pub items: Vec<SignedItem>,
 }

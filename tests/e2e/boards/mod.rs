@@ -4,6 +4,7 @@ mod conversation;
 mod documents;
 mod editing;
 mod files;
+mod maintainers;
 mod nostr;
 mod oer;
 mod relay;

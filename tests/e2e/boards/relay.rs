@@ -4,12 +4,15 @@ use std::{
     net::SocketAddr,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
 };
 
 use nostr_relay_builder::prelude::*;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{
+    io::AsyncReadExt,
+    net::{TcpListener, TcpStream},
+};
 
 pub struct Relay {
     pub url: String,
@@ -17,7 +20,9 @@ pub struct Relay {
     pub is_down: Arc<AtomicBool>,
     /// The relay rejects cards while this is set.
     pub refuses_cards: Arc<AtomicBool>,
-    _relay: LocalRelay,
+    /// The relay hangs up on a client that has sent this many bytes.
+    pub most_bytes: Arc<AtomicU64>,
+    relay: LocalRelay,
 }
 
 #[derive(Debug)]
@@ -35,6 +40,10 @@ impl WritePolicy for NoCards {
 impl Relay {
     /// Starts a relay that answers a query with at most 30 events.
     pub async fn start(notes_per_minute: u32) -> Self {
+        Self::with(notes_per_minute, |builder| builder).await
+    }
+
+    pub async fn with(notes_per_minute: u32, change: impl FnOnce(RelayBuilder) -> RelayBuilder) -> Self {
         let store =
             Arc::new(MemoryDatabase::with_opts(MemoryDatabaseOptions { events: true, max_events: None }));
         let (is_down, refuses_cards) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
@@ -43,21 +52,32 @@ impl Relay {
             .rate_limit(RateLimit { max_reqs: 500, notes_per_minute })
             .max_filter_limit(30)
             .write_policy(NoCards(Arc::clone(&refuses_cards)));
-        let relay = LocalRelay::new(builder);
+        let relay = LocalRelay::new(change(builder));
         relay.run().await.unwrap();
         let relay_address =
             relay.url().await.as_str().trim_start_matches("ws://").trim_end_matches('/').to_owned();
         let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, is_shut) = (format!("ws://{}", proxy.local_addr().unwrap()), Arc::clone(&is_down));
+        let most_bytes = Arc::new(AtomicU64::new(u64::MAX));
+        let limit = Arc::clone(&most_bytes);
         tokio::spawn(async move {
             while let Ok((mut client, _)) = proxy.accept().await {
                 if !is_shut.load(SeqCst) {
                     let mut relay = TcpStream::connect(&relay_address).await.unwrap();
-                    tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut relay).await });
+                    let most = limit.load(SeqCst);
+                    tokio::spawn(async move {
+                        let ((from_client, mut to_client), (mut from_relay, mut to_relay)) =
+                            (client.split(), relay.split());
+                        let mut from_client = from_client.take(most);
+                        tokio::select! {
+                            _ = tokio::io::copy(&mut from_client, &mut to_relay) => {}
+                            _ = tokio::io::copy(&mut from_relay, &mut to_client) => {}
+                        }
+                    });
                 }
             }
         });
-        Self { url, store, is_down, refuses_cards, _relay: relay }
+        Self { url, store, is_down, refuses_cards, most_bytes, relay }
     }
 
     /// The stored events of a kind, as JSON.
@@ -73,6 +93,8 @@ impl Relay {
             .tags(tags)
             .allow_self_tagging()
             .custom_created_at(Timestamp::from(at));
-        self.store.save_event(&event.sign_with_keys(keys).unwrap()).await.unwrap();
+        let event = event.sign_with_keys(keys).unwrap();
+        self.store.save_event(&event).await.unwrap();
+        self.relay.notify_event(event);
     }
 }

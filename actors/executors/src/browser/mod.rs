@@ -8,8 +8,8 @@
 mod actions;
 mod driver;
 mod failure;
-mod forget;
 mod find;
+mod forget;
 mod gate;
 mod page;
 mod pool;

@@ -20,6 +20,8 @@ pub const SOURCES: [(&str, &str); 5] = [
 ];
 /// The most characters that a query may have.
 pub const LONGEST_QUERY_CHARS: usize = 200;
+/// The service's own name for the source that tools call `nostr`.
+const NOSTR_SOURCE: &str = "nostr-amb-relay";
 const MAX_PAGE: usize = 20;
 const MAX_FIELD_BYTES: usize = 16 << 10;
 
@@ -97,7 +99,10 @@ async fn ask(
     for page in 1..=search.limit.div_ceil(size) {
         let mut url = endpoint.clone();
         url.query_pairs_mut()
-            .extend_pairs([("source", source), ("searchTerm", search.query.as_str())])
+            .extend_pairs([
+                ("source", if source == "nostr" { NOSTR_SOURCE } else { source }),
+                ("searchTerm", search.query.as_str()),
+            ])
             .extend_pairs([("page", page.to_string()), ("pageSize", size.to_string())])
             .extend_pairs(search.educational_level.iter().map(|level| ("educational_level", level)));
         let accept = vec![("accept".to_owned(), "application/json".to_owned())];

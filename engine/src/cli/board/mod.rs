@@ -87,6 +87,9 @@ pub enum Action {
         /// A relay, such as wss://relay.example.org; repeat it for more [default: the earlier ones]
         #[arg(long = "relay", value_name = "URL")]
         relays: Vec<String>,
+        /// Someone who may change it from another client; repeat it for more, or give none [default: the earlier ones]
+        #[arg(long = "maintainer", value_name = "NPUB")]
+        maintainers: Option<Vec<String>>,
     },
     /// Ask a board's relays to delete it
     #[cfg(feature = "nostr")]
@@ -143,7 +146,9 @@ impl Action {
                 }
             }
             #[cfg(feature = "nostr")]
-            Self::Publish { board, relays } => relays::publish(session, board, relays).await,
+            Self::Publish { board, relays, maintainers } => {
+                relays::publish(session, board, relays, maintainers).await
+            }
             #[cfg(feature = "nostr")]
             Self::Unpublish { board } => relays::unpublish(session, board).await,
             #[cfg(feature = "nostr")]

@@ -5,8 +5,14 @@ use crate::{
     commands::{FetchBoard, PublishBoard, Published, UnpublishBoard},
 };
 
-pub async fn publish(session: &Session, board: String, relays: Vec<String>) -> Outcome {
-    let published = session.engine.run(PublishBoard::new(board, relays)).await?;
+pub async fn publish(
+    session: &Session,
+    board: String,
+    relays: Vec<String>,
+    maintainers: Option<Vec<String>>,
+) -> Outcome {
+    let published =
+        session.engine.run(PublishBoard { maintainers, ..PublishBoard::new(board, relays) }).await?;
     session.out.value(&published, |published| published.naddr.clone())?;
     report(&published, "has the board, and anyone can read it there")
 }

@@ -12,6 +12,7 @@ mod commit;
 mod editor;
 pub mod file;
 mod loaded;
+pub mod merge;
 mod outline;
 mod parts;
 pub mod publication;

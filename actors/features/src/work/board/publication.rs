@@ -36,6 +36,12 @@ pub struct Publication {
     pub changes: u64,
     /// The Unix time of the last signing.
     pub signed_at: u64,
+    /// The maintainers' keys, if they were chosen after the board was made or imported.
+    pub maintainers: Option<Vec<String>>,
+    /// The time of the latest change that was merged, in Unix milliseconds, by its key.
+    pub merged: BTreeMap<String, u64>,
+    /// The last `board_merged`, until what it changed has been adopted.
+    pub to_adopt: Option<Seq>,
 }
 
 /// The progress of one relay.
@@ -54,10 +60,12 @@ pub struct Relay {
 pub struct Item {
     /// The last version that was signed.
     pub signing: SignedItem,
-    /// The change's number, from 1.
+    /// The change's number, from 1. It is 0 for an item that only a maintainer has signed.
     pub change: u64,
     /// The Unix time of its removal, if it is gone.
     pub removed_at: Option<u64>,
+    /// Whether the relays have its latest version only from a maintainer.
+    pub is_adopted: bool,
 }
 
 /// Reads a board's publication, if it ever had one.
@@ -69,7 +77,7 @@ pub fn of<T>(core: &Core, project: ProjectId, look: impl FnOnce(&Publication) ->
 }
 
 impl Entity for Publications {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Board(event)) = &record.event else { return };
@@ -92,6 +100,24 @@ impl Entity for Publications {
                     relay.refused = relayed.refused.clone().or(relay.refused.take());
                 }
             }
+            BoardEvent::MaintainersSet(set) => {
+                let publication = self.boards.entry(set.project).or_default();
+                let was = publication.maintainers.replace(set.keys.clone());
+                if was.is_none_or(|was| was.iter().any(|key| !set.keys.contains(key))) {
+                    publication.sign_adopted_again();
+                }
+            }
+            BoardEvent::BoardMerged(merged) => {
+                self.boards.entry(merged.project).and_modify(|publication| {
+                    publication.to_adopt = Some(record.seq());
+                    publication.merged.extend(merged.changes.iter().map(|it| (it.key.clone(), it.at_ms)));
+                });
+            }
+            BoardEvent::BoardAdopted(adopted) => {
+                self.boards
+                    .entry(adopted.project)
+                    .and_modify(|publication| publication.adopt(&adopted.items));
+            }
             _ => {}
         }
     }
@@ -111,6 +137,9 @@ impl Publication {
         self.published = seq;
         if self.author != published.author {
             (self.items, self.relays) = Default::default();
+        }
+        if published.relays.iter().any(|relay| !self.relays.contains_key(relay)) {
+            self.sign_adopted_again();
         }
         let mut before = std::mem::take(&mut self.relays);
         let relay = |url: &String| {
@@ -149,12 +178,30 @@ impl Publication {
         ]
     }
 
+    /// A new relay lacks the maintainers' versions, and a former maintainer's no longer count.
+    fn sign_adopted_again(&mut self) {
+        let adopted = self.items.values_mut().filter(|item| item.is_adopted && item.signing.parent.is_none());
+        adopted.for_each(|item| item.signing.digest = Hash::default());
+    }
+
+    fn adopt(&mut self, items: &[SignedItem]) {
+        self.to_adopt = None;
+        for signing in items {
+            let change = self.items.get(&signing.id).map_or(0, |item| item.change);
+            self.items.insert(
+                signing.id.clone(),
+                Item { signing: signing.clone(), change, removed_at: None, is_adopted: true },
+            );
+        }
+    }
+
     /// Applies a signing, and numbers its changes.
     pub fn sign(&mut self, signed: &BoardSigned) {
         self.signed_at = signed.at;
         for signing in &signed.changed {
             self.changes += 1;
-            let item = Item { signing: signing.clone(), change: self.changes, removed_at: None };
+            let item =
+                Item { signing: signing.clone(), change: self.changes, removed_at: None, is_adopted: false };
             self.items.insert(signing.id.clone(), item);
         }
         for id in &signed.removed {

@@ -16,6 +16,7 @@ use url::Url;
 use super::events::BOARD;
 
 const MOST_RELAYS: usize = 16;
+const MOST_MAINTAINERS: usize = 64;
 /// An naddr has room for only a few relays, each at most this long.
 const LONGEST_RELAY_BYTES: usize = 120;
 const MOST_HINTS: usize = 3;
@@ -83,4 +84,19 @@ pub(super) fn read(written: &str) -> Result<Address> {
     }
     let relays = relays.iter().take(MOST_RELAYS).map(ToString::to_string).collect();
     Ok(Address { author: coordinate.public_key.to_hex(), board: coordinate.identifier, relays })
+}
+
+/// Reads public keys that are written as an npub or in hex, and returns them in hex. The error quotes none, since
+/// people paste their nsec by mistake.
+pub(super) fn keys(written: &[String]) -> Result<Vec<String>> {
+    if written.len() > MOST_MAINTAINERS {
+        return Err(Error::limit(format!("a board has at most {MOST_MAINTAINERS} maintainers")));
+    }
+    let key = |written: &String| PublicKey::parse(written.trim()).ok().map(|key| key.to_hex());
+    let unfit = || Error::invalid("a maintainer is an npub, or a public key in hex");
+    written
+        .iter()
+        .filter(|written| *written != "none")
+        .map(|written| key(written).ok_or_else(unfit))
+        .collect()
 }

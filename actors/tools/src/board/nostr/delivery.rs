@@ -6,13 +6,17 @@ use nostr::{
     event::{FinalizeEvent, UnsignedEvent},
     key::Keys,
 };
+use serde_json::json;
 use silica_core::{Core, Error, Result, blocking::blocking, inbox};
 use silica_events::{BoardRelayed, ProjectId, Timestamp, Topic};
-use silica_executors::relay::{Connection, Verdict};
+use silica_executors::relay::{Connection, SMALL_EVENT_BYTES, Verdict};
 use silica_features::work::board::publication::Relay;
 use tokio::sync::Mutex;
 
-use super::{draft, signing::BoardEvents};
+use super::{
+    draft,
+    signing::{self, BoardEvents},
+};
 
 /// How many events are sent before their answers are waited for.
 const IN_FLIGHT: usize = 20;
@@ -65,6 +69,7 @@ pub(super) async fn attempt(
 /// a board is signed at most once a second.
 async fn sign(core: &Core, signing: &Mutex<()>, project: ProjectId, keys: &Keys) -> Result<BoardEvents> {
     let (_alone, author) = (signing.lock().await, keys.public_key());
+    adopt(core, project).await?;
     let next = super::status(core, project)?.signed_at + 1;
     let due = Timestamp(i64::try_from(next * 1000).unwrap_or(i64::MAX));
     // The clock may have been set back by far more.
@@ -84,6 +89,16 @@ async fn sign(core: &Core, signing: &Mutex<()>, project: ProjectId, keys: &Keys)
     Ok(board)
 }
 
+/// Records what the last merge changed as needing no signing, unless that is done. The caller holds `signing`.
+pub(super) async fn adopt(core: &Core, project: ProjectId) -> Result<()> {
+    let reader = core.clone();
+    if let Some(adopted) = blocking(move || signing::adoption(&reader, project)).await? {
+        let adopted = draft(core, project, adopted);
+        core.append_patiently(|batch| batch.add(adopted.clone())).await?;
+    }
+    Ok(())
+}
+
 async fn send(
     core: &Core,
     relay: &str,
@@ -91,13 +106,20 @@ async fn send(
     mut unsent: VecDeque<(u64, UnsignedEvent)>,
     state: &mut Relay,
 ) -> Result<()> {
-    let (mut connection, mut pauses) = (Connection::open(relay).await?, 0);
+    let (mut connection, mut pauses) = (Connection::open(relay, keys).await?, 0);
     while !unsent.is_empty() {
         // Once it has asked for a pause, a relay is given one event at a time.
-        let next = unsent.iter().take(if pauses == 0 { IN_FLIGHT } else { 1 });
+        let is_small =
+            |(_, event): &&(u64, UnsignedEvent)| json!(event).to_string().len() <= SMALL_EVENT_BYTES;
+        let small = unsent.iter().take(if pauses == 0 { IN_FLIGHT } else { 1 }).take_while(is_small).count();
+        let next = unsent.iter().take(small.max(1));
         let signed: Result<Vec<_>, _> = next.map(|(_, event)| event.clone().finalize(keys)).collect();
         let signed = signed.map_err(|error| Error::failed(format!("an event can't be signed: {error}")))?;
-        for verdict in connection.offer(&signed).await? {
+        let verdicts = match signed.as_slice() {
+            [large] if small == 0 => vec![connection.offer_large(large).await?],
+            all => connection.offer(all).await?,
+        };
+        for verdict in verdicts {
             match verdict {
                 Verdict::Taken => {}
                 Verdict::Refused(why) => state.refused = Some(core.secrets.mask(&why).into_owned()),

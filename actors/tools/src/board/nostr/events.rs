@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 use nostr::{
-    event::{Kind, Tag, UnsignedEvent},
+    event::{Event, Kind, Tag, UnsignedEvent},
     key::PublicKey,
     types::Timestamp,
 };
@@ -13,6 +13,11 @@ pub(super) const BOARD: u16 = 30301;
 pub(super) const CARD: u16 = 30302;
 pub(super) const COMMENT: u16 = 1;
 pub(super) const DELETION: u16 = 5;
+/// A change to the columns, or the removal of a card, by someone who can't sign the board.
+pub(super) const PATCH: u16 = 8571;
+
+const DELETED: &str = "deleted";
+const CLIENT: (&str, &str) = ("client", "silica");
 
 /// The kind, tags and text of one event.
 pub(super) struct EventContent {
@@ -112,8 +117,32 @@ pub(super) fn deletion(signing: &SignedItem, author: PublicKey, at: u64) -> Unsi
         Timestamp::from(at),
         Kind::from(DELETION),
         [target, Tag::custom("k", [kind])],
-        "deleted",
+        DELETED,
     )
+}
+
+/// Returns the patch that removes a card under every maintainer's address. A deletion covers only its signer's.
+pub(super) fn card_removal(board: &str, card: &str, author: PublicKey, at: u64) -> UnsignedEvent {
+    let address = format!("{BOARD}:{}:{board}", author.to_hex());
+    let tags = [
+        ("d", board),
+        ("a", &address),
+        ("updated_at_ms", &(at * 1000).to_string()),
+        ("del-card", card),
+        CLIENT,
+    ];
+    let tags = tags.map(|(name, value)| Tag::custom(name, [value]));
+    UnsignedEvent::new(author, Timestamp::from(at), Kind::from(PATCH), tags, "")
+}
+
+/// Whether Silica wrote an event. The user may also sign with the same key in another client.
+pub(super) fn is_silicas(event: &Event) -> bool {
+    let marks = ["card-count", "created", "comment-id"];
+    let is_mark = |tag: &[String]| {
+        tag == [CLIENT.0, CLIENT.1] || tag.first().is_some_and(|name| marks.contains(&name.as_str()))
+    };
+    event.tags.iter().any(|tag| is_mark(tag.as_slice()))
+        || (event.kind.as_u16() == DELETION && event.content == DELETED)
 }
 
 impl EventContent {
@@ -153,7 +182,7 @@ pub(super) fn is_key(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-fn keys(list: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn keys(list: &Value) -> impl Iterator<Item = &str> {
     items(list).iter().map(text).filter(|key| is_key(key))
 }
 

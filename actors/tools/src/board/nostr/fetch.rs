@@ -1,16 +1,19 @@
 //! Fetching a board's events from relays.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use nostr::event::{Event, EventId};
+use nostr::{
+    event::{Event, EventId},
+    key::Keys,
+};
 use serde_json::{Value, json};
 use silica_core::{Core, Error, Result};
 use silica_executors::relay::Connection;
 
 use super::{
     address::{self, Address},
-    events::{BOARD, CARD, COMMENT, DELETION},
+    events::{BOARD, CARD, COMMENT, DELETION, PATCH},
     to_board::{self, EventSet},
 };
 
@@ -36,9 +39,11 @@ pub async fn fetch(core: &Core, naddr: &str, relays: &[String]) -> Result<Fetche
     if relays.is_empty() {
         return Err(Error::invalid("the naddr names no relay; give one with --relay"));
     }
+    // Without a key of the home's, a relay that wants a login gets a new one.
+    let (keys, address) = (&super::keys(core).unwrap_or_else(|_| Keys::generate()), &address);
     let (mut fetched, mut warnings) = (EventSet::default(), Vec::new());
     for (relay, found) in
-        relays.iter().zip(join_all(relays.iter().map(|relay| from_relay(relay, &address))).await)
+        relays.iter().zip(join_all(relays.iter().map(|relay| from_relay(relay, keys, address))).await)
     {
         match found {
             Ok(mut found) => fetched.0.append(&mut found.0),
@@ -49,20 +54,33 @@ pub async fn fetch(core: &Core, naddr: &str, relays: &[String]) -> Result<Fetche
         return Err(Error::failed(warnings.join("; ")));
     }
     let none = || Error::not_found(format!("no such board is on {}", relays.join(", ")));
-    let (board, missing) = to_board::board(&fetched, &address).ok_or_else(none)?;
+    let (board, missing) = to_board::board(&fetched, address).ok_or_else(none)?;
     if missing > 0 {
         warnings.push(format!("{missing} of the board's cards were on none of the relays"));
     }
     Ok(Fetched { board, warnings })
 }
 
-async fn from_relay(relay: &str, address: &Address) -> Result<EventSet> {
-    let mut fetcher = Fetcher { connection: Connection::open(relay).await?, fetched: EventSet::default() };
+async fn from_relay(relay: &str, keys: &Keys, address: &Address) -> Result<EventSet> {
+    events(&mut Connection::open(relay, keys).await?, address, None).await
+}
+
+/// Fetches a board's events. The `editors` are by default those that the relay's version of the board names.
+pub(super) async fn events(
+    connection: &mut Connection,
+    address: &Address,
+    editors: Option<Vec<String>>,
+) -> Result<EventSet> {
+    let mut fetcher = Fetcher { connection, fetched: EventSet::default() };
     fetcher.all(json!({"kinds": [BOARD], "authors": [address.author], "#d": [address.board]})).await?;
     let board = format!("{BOARD}:{}:{}", address.author, address.board);
-    fetcher.all(json!({"kinds": [CARD], "authors": fetcher.fetched.editors(address), "#a": [board]})).await?;
-    let cards = fetcher.fetched.of_kind(CARD).filter_map(to_board::coordinate);
-    for names in cards.chain([board]).collect::<Vec<_>>().chunks(NAMES_PER_FILTER) {
+    let editors = editors.unwrap_or_else(|| fetcher.fetched.editors(address));
+    fetcher.all(json!({"kinds": [CARD, PATCH], "authors": editors, "#a": [board]})).await?;
+    // A comment may hang under any editor's address of its card, even one that has no version there.
+    let cards = fetcher.fetched.of_kind(CARD).filter_map(|card| to_board::value(card, "d"));
+    let cards: BTreeSet<String> =
+        cards.flat_map(|card| editors.iter().map(move |key| format!("{CARD}:{key}:{card}"))).collect();
+    for names in cards.into_iter().chain([board]).collect::<Vec<_>>().chunks(NAMES_PER_FILTER) {
         fetcher.all(json!({"kinds": [COMMENT, DELETION], "#a": names})).await?;
     }
     // Not every relay acts on a deletion itself.
@@ -79,12 +97,12 @@ async fn from_relay(relay: &str, address: &Address) -> Result<EventSet> {
     Ok(fetcher.fetched)
 }
 
-struct Fetcher {
-    connection: Connection,
+struct Fetcher<'a> {
+    connection: &'a mut Connection,
     fetched: EventSet,
 }
 
-impl Fetcher {
+impl Fetcher<'_> {
     /// Fetches all pages of a filter. A relay gives only its newest matches, with no sign of more.
     async fn all(&mut self, mut filter: Value) -> Result<()> {
         filter["limit"] = PAGE_EVENTS.into();

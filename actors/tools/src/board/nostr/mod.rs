@@ -7,6 +7,8 @@ mod address;
 mod delivery;
 mod events;
 mod fetch;
+mod follower;
+mod incoming;
 mod publisher;
 mod signing;
 mod to_board;
@@ -15,7 +17,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use nostr::{key::Keys, nips::nip19::ToBech32};
 use silica_core::{Core, Error, Lifecycle, Registry, Result, blocking::blocking, secrets::Stored};
-use silica_events::{BoardPublished, BoardWithdrawn, Draft, Event, Owner, ProjectId, Stream};
+use silica_events::{BoardPublished, BoardWithdrawn, Draft, Event, MaintainersSet, Owner, ProjectId, Stream};
 use silica_features::work::board::{
     LoadedBoard,
     publication::{self, Publication, Publications},
@@ -38,8 +40,15 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add::<dyn Lifecycle>(publisher);
 }
 
-/// Publishes a board on these relays, by default those that it had, and tries each of them once.
-pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Result<Publication> {
+/// Publishes a board on these relays and with these maintainers, by default those that it had, and tries each
+/// relay once.
+pub async fn publish(
+    core: &Core,
+    project: ProjectId,
+    relays: &[String],
+    maintainers: Option<&[String]>,
+) -> Result<Publication> {
+    let maintainers = maintainers.map(address::keys).transpose()?;
     let mut relays: BTreeSet<String> = address::relays(core, relays)?.into_iter().collect();
     if relays.is_empty() {
         relays =
@@ -52,6 +61,7 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
     let author = blocking(move || keys_or_new(&own)).await?.public_key().to_hex();
     let published = BoardPublished { project, board, author, relays: relays.into_iter().collect() };
     let recorded = draft(core, project, published.clone());
+    let maintainers = maintainers.map(|keys| draft(core, project, MaintainersSet { project, keys }));
     let decide = move |all: &Publications, batch: &mut silica_events::Batch<'_>| {
         let is_copy =
             |it: &Publication| it.board == published.board && it.author == published.author && !it.withdrawn;
@@ -60,6 +70,7 @@ pub async fn publish(core: &Core, project: ProjectId, relays: &[String]) -> Resu
                 "{other} is a copy of this board and already published; each would overwrite the other, so unpublish it first"
             )));
         }
+        maintainers.map(|set| batch.add(set));
         Ok(batch.add(recorded))
     };
     core.entity::<Publications>(()).decide_patiently(decide).await?;

@@ -1,4 +1,4 @@
-//! Keeping published boards current: one worker for each board and relay, so that a relay that is
+//! Keeping published boards current in both directions: two loops for each board and relay, so that a relay that is
 //! down holds up no other.
 
 use std::{
@@ -17,7 +17,7 @@ use silica_events::{
 use silica_features::work::board::publication::{self, Publication, Publications};
 use tokio::sync::Notify;
 
-use super::delivery;
+use super::{delivery, follower::Follower};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -41,6 +41,8 @@ struct Shared {
 /// The worker that sends one board to one relay.
 struct RelayWorker {
     wake: Notify,
+    /// Has the follower look whether the board is still to be followed as it is.
+    recheck: Notify,
     started: Once,
     in_use: tokio::sync::Mutex<()>,
 }
@@ -50,8 +52,9 @@ impl Publisher {
     pub(super) async fn deliver_now(&self, core: &Core, project: ProjectId) -> Result<Publication> {
         self.0.changed.lock().remove(&project);
         let relays = relays_of(core, project)?;
-        let attempts = join_all(relays.iter().map(|relay| self.0.attempt(core, project, relay))).await;
-        if attempts.into_iter().collect::<Result<Vec<bool>>>()?.contains(&false) && core.is_resuming() {
+        let attempts = join_all(relays.iter().map(|relay| self.0.exchange(core, project, relay))).await;
+        attempts.into_iter().collect::<Result<Vec<bool>>>()?;
+        if core.is_resuming() {
             self.note(core, [project]);
         }
         super::status(core, project)
@@ -97,7 +100,7 @@ impl Lifecycle for Publisher {
                 relays_of(core, project).unwrap_or_default().into_iter().map(move |relay| (project, relay))
             })
             .collect();
-        let attempts = workers.iter().map(|(project, relay)| self.0.attempt(core, *project, relay));
+        let attempts = workers.iter().map(|(project, relay)| self.0.exchange(core, *project, relay));
         let sent = tokio::time::timeout(SHUTDOWN_TIMEOUT, join_all(attempts)).await;
         if !sent.is_ok_and(|sent| sent.iter().all(|sent| *sent == Ok(true))) {
             tracing::warn!(
@@ -119,9 +122,22 @@ impl Forget for Publisher {
 impl Shared {
     fn worker(&self, project: ProjectId, relay: &str) -> Arc<RelayWorker> {
         let new = || {
-            Arc::new(RelayWorker { wake: Notify::new(), started: Once::new(), in_use: Default::default() })
+            Arc::new(RelayWorker {
+                wake: Notify::new(),
+                recheck: Notify::new(),
+                started: Once::new(),
+                in_use: Default::default(),
+            })
         };
         Arc::clone(self.workers.lock().entry((project, relay.to_owned())).or_insert_with(new))
+    }
+
+    /// Takes the maintainers' changes first, so that an older version of theirs isn't signed over them.
+    async fn exchange(&self, core: &Core, project: ProjectId, relay: &str) -> Result<bool> {
+        if let Err(error) = (Follower { core, signing: &self.signing, project, relay }).catch_up().await {
+            tracing::debug!(%project, %relay, %error, "the maintainers' changes can't be fetched");
+        }
+        self.attempt(core, project, relay).await
     }
 
     async fn attempt(&self, core: &Core, project: ProjectId, relay: &str) -> Result<bool> {
@@ -155,6 +171,10 @@ async fn dispatch(core: Core, shared: Arc<Shared>) {
             for relay in relays_of(&core, project).unwrap_or_default() {
                 let worker = shared.worker(project, &relay);
                 worker.started.call_once(|| {
+                    let (own, of, url) = (core.clone(), Arc::clone(&shared), relay.clone());
+                    core.tree().supervise(&format!("nostr follower {project} {relay}"), move || {
+                        follow(own.clone(), Arc::clone(&of), project, url.clone())
+                    });
                     let (own, shared, name) =
                         (core.clone(), Arc::clone(&shared), format!("nostr {project} {relay}"));
                     core.tree().supervise(&name, move || {
@@ -163,6 +183,11 @@ async fn dispatch(core: Core, shared: Arc<Shared>) {
                 });
                 worker.wake.notify_one();
             }
+            let workers = shared.workers.lock();
+            workers
+                .iter()
+                .filter(|((of, _), _)| *of == project)
+                .for_each(|(_, worker)| worker.recheck.notify_one());
         }
         shared.wake.notified().await;
     }
@@ -185,6 +210,22 @@ async fn work(core: Core, shared: Arc<Shared>, project: ProjectId, relay: String
                 }
             }
             wait = (wait * 2).min(LONGEST_RETRY);
+        }
+    }
+}
+
+async fn follow(core: Core, shared: Arc<Shared>, project: ProjectId, relay: String) {
+    let follower = Follower { core: &core, signing: &shared.signing, project, relay: &relay };
+    let (worker, mut wait) = (shared.worker(project, &relay), FIRST_RETRY);
+    loop {
+        let began = core.clock().now();
+        if !matches!(follower.editors().await, Ok(Some(_))) {
+            worker.recheck.notified().await;
+        } else if let Err(error) = follower.follow(&worker.recheck).await {
+            tracing::debug!(%project, %relay, %error, "the board can't be followed for now");
+            let lasted = core.clock().now().since(began) > LONGEST_RETRY;
+            wait = if lasted { FIRST_RETRY } else { (wait * 2).min(LONGEST_RETRY) };
+            core.clock().pause_until(core.clock().now() + wait, wait).await;
         }
     }
 }

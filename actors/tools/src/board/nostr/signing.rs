@@ -1,11 +1,14 @@
 //! Working out what has changed on a published board, and which events a relay still lacks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use nostr::{event::UnsignedEvent, key::PublicKey};
 use serde_json::json;
 use silica_core::{Core, Result};
-use silica_events::{BoardSigned, Hash, ProjectId, SignedItem};
+use silica_events::{
+    BoardAdopted, BoardMerged, BoardSigned, CardAdded, CardChanged, CardMoved, CommentAdded, Hash, ProjectId,
+    Seq, SignedItem, Stream,
+};
 use silica_features::work::board::{LoadedBoard, publication::Publication};
 
 use super::events::{self, EventContent};
@@ -28,10 +31,7 @@ impl BoardEvents {
         if publication.withdrawn {
             return Ok(Self { publication, author, contents: Vec::new() });
         }
-        let mut board = json!(LoadedBoard::of(core, project, None)?.view());
-        // A secret may have become known after it was written on a card.
-        core.secrets.mask_json(&mut board);
-        Ok(Self { contents: events::contents(&board, &author.to_hex()), publication, author })
+        Ok(Self { contents: contents(core, project, &publication, None)?, publication, author })
     }
 
     /// Returns the changes to sign at the Unix time `at`, if there are any.
@@ -88,13 +88,87 @@ impl BoardEvents {
                     contents.get(key).map(|it| it.event(self.author, item.signing.at, item.signing.parent))
                 }
             };
+            let card = key
+                .strip_prefix(&format!("{}:", events::CARD))
+                .filter(|_| self.publication.merged.contains_key(key));
+            if let Some((card, at)) = card.zip(item.removed_at) {
+                unsent.push((
+                    item.change - 1,
+                    events::card_removal(&self.publication.board, card, self.author, at),
+                ));
+            }
             unsent.extend(event.map(|event| (item.change, event)));
         }
-        unsent.sort_by_key(|(change, _)| *change);
+        // A patch has the number before its deletion's, and follows the event that has that number.
+        unsent.sort_by_key(|(change, event)| (*change, event.kind.as_u16() == events::PATCH));
         unsent
     }
 }
 
 fn id_of(event: &UnsignedEvent) -> Hash {
     Hash(event.compute_id().to_bytes())
+}
+
+/// The board's events as of a version of it, by default the latest. This blocks.
+fn contents(
+    core: &Core,
+    project: ProjectId,
+    publication: &Publication,
+    at: Option<Seq>,
+) -> Result<Vec<EventContent>> {
+    let mut board = json!(LoadedBoard::of(core, project, at)?.view());
+    if let Some(keys) = &publication.maintainers {
+        board["maintainers"] = json!(keys);
+    }
+    // A secret may have become known after it was written on a card.
+    core.secrets.mask_json(&mut board);
+    Ok(events::contents(&board, &publication.author))
+}
+
+/// The items that the last merge changed and that need no signing, so that no change is echoed. This blocks.
+pub(super) fn adoption(core: &Core, project: ProjectId) -> Result<Option<BoardAdopted>> {
+    let publication = super::status(core, project)?;
+    let Some(record) = publication.to_adopt.map(|merged| core.log.record(merged)).transpose()? else {
+        return Ok(None);
+    };
+    let Some(BoardMerged { changes, before, .. }) = record.get() else { return Ok(None) };
+    let (mut after, mut keeps_columns) = (*before, true);
+    for edit in core.log.stream(Stream::Project(project), *before) {
+        let edit = edit?;
+        if edit.envelope.cause == Some(record.seq()) {
+            after = edit.seq();
+            keeps_columns &= edit.is::<CardAdded>()
+                || edit.is::<CardChanged>()
+                || edit.is::<CardMoved>()
+                || edit.is::<CommentAdded>();
+        }
+    }
+    let digests = |at| -> Result<HashMap<String, (u16, Hash)>> {
+        Ok(contents(core, project, &publication, Some(at))?
+            .iter()
+            .map(|it| (it.key.clone(), (it.kind, it.digest())))
+            .collect())
+    };
+    let (was, mut items) = (digests(*before)?, Vec::new());
+    for (id, (kind, digest)) in digests(after)?.into_iter().collect::<BTreeMap<_, _>>() {
+        let signed =
+            publication.items.get(&id).filter(|item| item.removed_at.is_none()).map(|item| &item.signing);
+        let (was, own_at) = (was.get(&id).map(|(_, digest)| *digest), signed.map_or(0, |signed| signed.at));
+        let theirs = changes.iter().filter(|change| change.key == id).map(|change| change.at_ms).max();
+        // What this home has yet to sign, or signed later than the maintainer did, must still reach the relays.
+        let is_settled = match kind {
+            events::COMMENT => was.is_none(),
+            events::BOARD if !keeps_columns => false,
+            _ => {
+                signed.map(|signed| signed.digest) == was
+                    && theirs.is_none_or(|theirs| theirs > own_at * 1000)
+            }
+        };
+        if is_settled && was != Some(digest) {
+            let (at, parent) =
+                (own_at.max(theirs.unwrap_or(0) / 1000), (kind == events::COMMENT).then_some(digest));
+            items.push(SignedItem { id, digest, at, parent });
+        }
+    }
+    Ok(Some(BoardAdopted { project, items }))
 }

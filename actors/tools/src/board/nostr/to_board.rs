@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::{
     address::Address,
-    events::{BOARD, CARD, COMMENT, DELETION, is_key},
+    events::{BOARD, CARD, COMMENT, DELETION, PATCH, is_key},
 };
 
 /// Events with valid signatures.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct EventSet(pub BTreeMap<EventId, Event>);
 
 impl EventSet {
@@ -76,6 +76,13 @@ pub(super) fn board(fetched: &EventSet, address: &Address) -> Option<(Value, usi
             *known = event;
         }
     }
+    for patch in fetched.of_kind(PATCH).filter(belongs) {
+        for card in values(patch, "del-card") {
+            if latest.get(card).is_some_and(|card| card.created_at <= patch.created_at) {
+                latest.remove(card);
+            }
+        }
+    }
     let mut cards: Vec<&Event> =
         latest.into_values().filter(|card| !deletions.cover(card, &editors)).collect();
     cards.sort_by_key(|card| (number(card, "rank").unwrap_or(u64::MAX), std::cmp::Reverse(card.created_at)));
@@ -116,7 +123,7 @@ fn columns(top: &Event, cards: &[&Event], mut comments: HashMap<&str, Vec<Value>
     columns.into_iter().map(whole).collect()
 }
 
-fn card(event: &Event, comments: Option<Vec<Value>>) -> Value {
+pub(super) fn card(event: &Event, comments: Option<Vec<Value>>) -> Value {
     let with_role = |role: &'static str| {
         tags(event, "p").filter(move |it| it.get(2).is_some_and(|it| it == role)).map(|it| &it[0])
     };
@@ -140,21 +147,27 @@ fn comments<'a>(fetched: &'a EventSet, deletions: &Deletions<'_>) -> HashMap<&'a
     events.sort_by_key(|event| (event.created_at, value(event, "created")));
     let mut by_card: HashMap<&str, Vec<Value>> = HashMap::new();
     for event in events {
-        let card =
-            values(event, "a").find_map(|name| name.strip_prefix(&format!("{CARD}:"))?.split_once(':'));
-        let Some((_, card)) = card else { continue };
-        let id = value(event, "comment-id").filter(|id| id.len() < 100 && !id.contains(char::is_control));
-        by_card.entry(card).or_default().push(without_nulls(json!({
-            "id": id.map_or_else(|| format!("comment-{}", event.id.to_hex()), str::to_owned), "text": event.content,
-            "author": event.pubkey.to_hex(), "authorName": value(event, "name"), "createdAt": created(event),
-            "eventId": event.id.to_hex(), "syncStatus": "synced",
-        })));
+        cards_named_by(event).take(1).for_each(|card| by_card.entry(card).or_default().push(comment(event)));
     }
     by_card
 }
 
+/// The ids of the cards whose addresses an event names.
+pub(super) fn cards_named_by(event: &Event) -> impl Iterator<Item = &str> {
+    values(event, "a").filter_map(|name| Some(name.strip_prefix(&format!("{CARD}:"))?.split_once(':')?.1))
+}
+
+pub(super) fn comment(event: &Event) -> Value {
+    let id = value(event, "comment-id").filter(|id| id.len() < 100 && !id.contains(char::is_control));
+    without_nulls(json!({
+        "id": id.map_or_else(|| format!("comment-{}", event.id.to_hex()), str::to_owned), "text": event.content,
+        "author": event.pubkey.to_hex(), "authorName": value(event, "name"), "createdAt": created(event),
+        "eventId": event.id.to_hex(), "syncStatus": "synced",
+    }))
+}
+
 /// Returns a board's or a card's address.
-pub(super) fn coordinate(event: &Event) -> Option<String> {
+fn coordinate(event: &Event) -> Option<String> {
     Some(format!("{}:{}:{}", event.kind.as_u16(), event.pubkey.to_hex(), value(event, "d")?))
 }
 
@@ -165,20 +178,20 @@ fn created(event: &Event) -> Value {
 }
 
 /// Returns the values of each tag that has this name and a value.
-fn tags<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a [String]> {
+pub(super) fn tags<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a [String]> {
     let all = event.tags.iter().filter_map(|tag| tag.as_slice().split_first());
     all.filter(move |(first, rest)| *first == name && !rest.is_empty()).map(|(_, rest)| rest)
 }
 
-fn values<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a str> {
+pub(super) fn values<'a>(event: &'a Event, name: &'a str) -> impl Iterator<Item = &'a str> {
     tags(event, name).map(|rest| rest[0].as_str())
 }
 
-fn value<'a>(event: &'a Event, name: &'a str) -> Option<&'a str> {
+pub(super) fn value<'a>(event: &'a Event, name: &'a str) -> Option<&'a str> {
     values(event, name).next()
 }
 
-fn number(event: &Event, name: &str) -> Option<u64> {
+pub(super) fn number(event: &Event, name: &str) -> Option<u64> {
     value(event, name)?.parse().ok()
 }
 

@@ -1,0 +1,207 @@
+//! Merging the changes that maintainers made to a published board. The later write wins.
+//!
+//! They change only the board. No task is started, ended or answered from outside.
+
+use std::collections::HashMap;
+
+use silica_core::{Core, Result, directory::CURATOR, inbox, text};
+use silica_events::{
+    BoardEvent, BoardInfo, BoardMerged, Card, CardAdded, CardChanged, CardMoved, CardRemoved, Chain,
+    ColumnAdded, ColumnInfo, Comment, CommentAdded, Draft, Event, MergedChange, Owner, ProjectId, Seq,
+    Stream, Topic,
+};
+
+use super::{BoardEditor, CardPosition, checks};
+use crate::work::{
+    project::{Project, ProjectContext, ProjectTransaction},
+    task::Author,
+};
+
+/// The key under which writes to the board's title, description and tags are timed.
+const ABOUT: &str = "";
+
+/// A maintainer's change.
+#[derive(Debug, Clone)]
+pub struct Change {
+    /// What is recorded of it.
+    pub record: MergedChange,
+    /// What it does.
+    pub edits: Vec<Edit>,
+}
+
+/// One edit of a change. Cards and columns are named by their ids.
+#[derive(Debug, Clone)]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Edit {
+    /// The board's title, description and tags.
+    Describe(BoardInfo),
+    /// A column is added or changed. An empty name keeps the one that it has.
+    Column(ColumnInfo),
+    /// These columns come first, in this order.
+    Order(Vec<String>),
+    /// A column is removed, unless it still has cards.
+    RemoveColumn(String),
+    /// A card is added or changed, and put at this rank of a column.
+    Card { card: Box<Card>, column: ColumnInfo, rank: usize },
+    /// A card is removed.
+    RemoveCard(String),
+    /// A comment is added to a card.
+    Comment { card: String, comment: Comment },
+}
+
+/// Applies changes, oldest first, and records them. Returns false if the board changed meanwhile, and nothing was done.
+pub async fn merge(core: &Core, project: ProjectId, changes: Vec<Change>) -> Result<bool> {
+    let (entity, context) = (core.entity::<Project>(project), ProjectContext::gather(core, project)?);
+    let before = entity.read(|project| project.board.version)?;
+    let since = changes.iter().map(|change| change.record.at_ms).min().unwrap_or(u64::MAX);
+    let reader = core.clone();
+    let written = silica_core::blocking::blocking(move || own_writes(&reader, project, since)).await?;
+    let author = Author::engine(core, core.find_being(CURATOR)?.id, Chain { root: Seq::START, hops: 0 })?;
+    entity
+        .decide_patiently(move |state, batch| {
+            if state.board.version != before {
+                return Ok(false);
+            }
+            let merged = BoardMerged {
+                project,
+                changes: changes.iter().map(|it| it.record.clone()).collect(),
+                before,
+            };
+            let merged = batch.add(Draft::new(Stream::Relays, merged).owned_by(Owner::Project(project)));
+            batch.set_cause(merged);
+            let author = Author { chain: Chain { root: merged, hops: 0 }, ..author };
+            let (_, refused) = ProjectTransaction::decide(state, batch, author, context, |change| {
+                change.check_writable()?;
+                BoardEditor::run(change, &state.board, |editor| {
+                    let edits = changes
+                        .into_iter()
+                        .flat_map(|it| it.edits.into_iter().map(move |edit| (it.record.at_ms, edit)));
+                    let apply = |(at_ms, edit)| {
+                        editor.merge(edit, |id| written.get(id).is_none_or(|&own| own < at_ms)).err()
+                    };
+                    Ok(edits.filter_map(apply).map(|error| error.message).collect::<Vec<_>>())
+                })
+            })?;
+            if !refused.is_empty() {
+                let text = format!(
+                    "Some changes by maintainers of the board of {project} were left out: {}",
+                    text::list(refused)
+                );
+                inbox::post(batch, merged, None, Topic::Failure, text);
+            }
+            Ok(true)
+        })
+        .await
+}
+
+/// When each card and column was last changed in this home, if that was after `since`.
+fn own_writes(core: &Core, project: ProjectId, since: u64) -> Result<HashMap<String, u64>> {
+    let mut written = HashMap::new();
+    for record in core.log.stream_back(Stream::Project(project)) {
+        let record = record?;
+        let at_ms = u64::try_from(record.time().0).unwrap_or_default();
+        let id = match &record.event {
+            _ if at_ms < since => break,
+            Some(Event::Board(BoardEvent::BoardDescribed(_))) => ABOUT,
+            Some(Event::Board(BoardEvent::ColumnChanged(it))) => &it.column.id,
+            Some(Event::Board(BoardEvent::ColumnMoved(it))) => &it.column,
+            Some(Event::Board(BoardEvent::ColumnRemoved(it))) => &it.column,
+            Some(Event::Board(BoardEvent::ColumnAdded(it))) => &it.column.id,
+            Some(Event::Board(BoardEvent::CardChanged(CardChanged { card, .. })))
+            | Some(Event::Board(BoardEvent::CardMoved(CardMoved { card, .. })))
+            | Some(Event::Board(BoardEvent::CardRemoved(CardRemoved { card }))) => card,
+            _ => continue,
+        };
+        let cause = record.envelope.cause.map(|cause| core.log.record(cause)).transpose()?;
+        if !cause.is_some_and(|cause| cause.is::<BoardMerged>()) {
+            written.entry(id.to_owned()).or_insert(at_ms);
+        }
+    }
+    Ok(written)
+}
+
+impl BoardEditor<'_, '_, '_> {
+    /// `is_later` says whether the edit was made after this home's last write to a card or column.
+    fn merge(&mut self, edit: Edit, is_later: impl Fn(&str) -> bool) -> Result<()> {
+        match edit {
+            Edit::Describe(BoardInfo { name, description, tags }) if is_later(ABOUT) => {
+                self.describe(name.as_deref(), Some(description), Some(&tags))?;
+            }
+            Edit::Column(column) if is_later(&column.id) => match self.board.column_index(&column.id) {
+                Some(index) => {
+                    let name = Some(column.name.as_str()).filter(|name| !name.trim().is_empty());
+                    self.update_column(
+                        index,
+                        name,
+                        column.color.as_deref().filter(|it| checks::color(it).is_ok()),
+                        None,
+                    )?;
+                }
+                None => drop(self.add_named_column(column)?),
+            },
+            Edit::Order(ids) if ids.iter().all(|id| is_later(id)) => {
+                let known: Vec<&String> =
+                    ids.iter().filter(|id| self.board.column_index(id).is_some()).collect();
+                for (position, id) in known.into_iter().enumerate() {
+                    self.update_column(
+                        self.board.column_index(id).unwrap_or(position),
+                        None,
+                        None,
+                        Some(position),
+                    )?;
+                }
+            }
+            Edit::RemoveColumn(id) if is_later(&id) => {
+                self.board.column_index(&id).map_or(Ok(()), |index| self.delete_column(index, None))?;
+            }
+            Edit::Card { card, column, rank } if is_later(&card.id) => self.put_card(*card, column, rank)?,
+            Edit::RemoveCard(card) if self.board.position_of(&card).is_some() => {
+                self.emit(CardRemoved { card })
+            }
+            Edit::Comment { card, comment } => {
+                checks::size(self.limits(), "a comment", &comment.text)?;
+                let comments = self.board.position_of(&card).map(|at| &self.board.card(at).comments);
+                if let Some(comments) = comments.filter(|all| all.iter().all(|known| known.id != comment.id))
+                {
+                    self.emit(CommentAdded { position: comments.len() as u32, card, comment });
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn put_card(&mut self, mut card: Card, column: ColumnInfo, rank: usize) -> Result<()> {
+        let was = self.board.position_of(&card.id).map(|at| (at, self.board.card(at).face.clone()));
+        card.face = checks::face(self.limits(), card.face, was.as_ref().map(|(_, face)| face))?;
+        let known = self.board.column_index(&column.id).or_else(|| self.board.find_column(&column.name).ok());
+        let index = known.map_or_else(|| self.add_named_column(column), Ok)?;
+        let to = &self.board.columns[index];
+        let end = to.cards.len() - usize::from(was.as_ref().is_some_and(|(at, _)| at.column == index));
+        let (column, position) = (to.head.id.clone(), rank.min(end));
+        match was {
+            None => self.emit(CardAdded { card, column, position: position as u32 }),
+            Some((at, face)) => {
+                if face != card.face {
+                    self.emit(CardChanged { card: card.id.clone(), face: card.face });
+                }
+                if at != (CardPosition { column: index, position }) {
+                    self.emit(CardMoved { card: card.id, column, position: position as u32 });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a column under the id that its maintainer gave it, and returns its index.
+    fn add_named_column(&mut self, ColumnInfo { id, name, color, .. }: ColumnInfo) -> Result<usize> {
+        let (id, name) = (checks::name("a column's id", &id)?, checks::name("a column's name", &name)?);
+        let (color, position) =
+            (color.and_then(|color| checks::color(&color).ok()), self.board.columns.len());
+        self.emit(ColumnAdded {
+            column: ColumnInfo { id, name, color, lane: None, rest: None },
+            position: position as u32,
+        });
+        Ok(position)
+    }
+}
