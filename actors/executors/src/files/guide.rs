@@ -29,7 +29,7 @@ impl TurnHooks for FolderGuide {
         let mut instruction = format!("You work in the folder {dir}. Relative paths start there.");
         let folder = PathBuf::from(&dir);
         if let Some((name, path)) = blocking(move || Ok(find(&folder))).await?
-            && may_read(core, opening, &dir, &path).await?
+            && may_read(core, opening, &path).await?
             && let Some(guide) = blocking(move || Ok(read(&path))).await?
         {
             instruction +=
@@ -48,11 +48,12 @@ fn find(dir: &Path) -> Option<(&'static str, PathBuf)> {
 
 /// Has the gate decide on reading the file, and records the decision under the turn. The user is never
 /// asked: a file that the being may not read unasked is left out.
-async fn may_read(core: &Core, opening: &Opening, dir: &str, path: &Path) -> Result<bool> {
+pub(crate) async fn may_read(core: &Core, opening: &Opening, path: &Path) -> Result<bool> {
     let Ok(mut request) = resource::path_permission(path, Some(Access::Read)) else { return Ok(false) };
     core.secrets.mask_string(&mut request.resource);
     let requester = if opening.being.curator { Requester::Curator } else { Requester::Being };
-    let inputs = gate::gather(core, &opening.being, requester, Some(dir), request).await?;
+    let dir = opening.message.surroundings.dir.as_deref();
+    let inputs = gate::gather(core, &opening.being, requester, dir, request).await?;
     let decision = gate::decide(&inputs);
     let decided = PermissionDecided { call: opening.turn, decision, inputs };
     let decided = Draft::new(Stream::Being(opening.being.id), decided).caused_by(opening.turn);
@@ -65,6 +66,6 @@ fn read(path: &Path) -> Option<String> {
     // It reads past the limit, so that a secret which crosses the limit is masked whole.
     let mut bytes = Vec::new();
     file.take(4 * MAX_GUIDE_BYTES as u64).read_to_end(&mut bytes).ok()?;
-    let (guide, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (guide, ..) = silica_core::encoding::decode(&bytes, None);
     Some(guide.trim().to_owned()).filter(|guide| !guide.is_empty())
 }

@@ -5,7 +5,13 @@ use std::{collections::HashSet, time::Duration};
 use reqwest::{RequestBuilder, StatusCode, header::HeaderMap};
 use serde::Serialize;
 use serde_json::{Value, json};
-use silica_core::{Error, Result, gate::PermissionRequest, settings::SearchService, text, tool::Call};
+use silica_core::{
+    Error, Result,
+    gate::{PermissionRequest, exposure::Outflow},
+    settings::SearchService,
+    text,
+    tool::Call,
+};
 use silica_events::{Access, Permission};
 use tokio::time::Instant;
 use url::Url;
@@ -67,7 +73,10 @@ pub async fn search(call: &Call, query: &str, limit: usize) -> Result<Results> {
     // The user named this service, so the gate decides on its URL, whatever address that leads to.
     let request = Permission { access: Some(Access::Read), ..route::permission(&search.endpoint)? };
     let detail = Some(format!("A web search for: {}", search.query));
-    call.permit(PermissionRequest { detail, ..request.into() }).await?;
+    // The setting names Brave's or Tavily's host without spelling it, and no text can lead a search elsewhere.
+    let is_fixed = search.service.secret().is_some() && call.core().settings()?.web.search_url.is_none();
+    let outflow = if is_fixed { Outflow::ByPage } else { Outflow::Usual };
+    call.permit(PermissionRequest { detail, outflow, ..request.into() }).await?;
     call.sync().await?;
     let mut attempts = 0;
     loop {

@@ -7,7 +7,7 @@ mod install;
 mod source;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -101,6 +101,10 @@ impl TurnHooks for Skills {
             }
         }
         items.retain(|skill| !skill.on_request);
+        // Like any file, descriptions are outside text, so the log shows by which decision they came in.
+        for place in items.iter().filter_map(|skill| skill.folder.parent()).collect::<BTreeSet<_>>() {
+            crate::files::guide::may_read(core, opening, place).await?;
+        }
         if !items.is_empty() {
             let max_bytes = opening.section_bytes(core).await?;
             opening.instructions.push(outline(&items, max_bytes));

@@ -6,8 +6,8 @@
 use parking_lot::Mutex;
 use serde_json::Value;
 use silica_events::{
-    BoardOpened, CallOrigin, CallOutcome, Envelope, ErrorCode, FileAttached, MemoryWritten, MessageAdded,
-    MessageReceived, MessagesTaken, ModelCorrected, ModelRequested, ModelResponded, Payload,
+    BoardMerged, BoardOpened, CallOrigin, CallOutcome, Envelope, ErrorCode, FileAttached, MemoryWritten,
+    MessageAdded, MessageReceived, MessagesTaken, ModelCorrected, ModelRequested, ModelResponded, Payload,
     PermissionDecided, PermissionType, Record, Sender, Seq, SoulWritten, TextStored, ToolCalled,
     ToolFinished, TurnFinished, TurnPlaced, TurnPurpose, TurnStarted, Verdict,
 };
@@ -141,7 +141,7 @@ fn lets_text_in(core: &Core, event: &Envelope, tracked: Seq) -> Result<bool> {
     };
     Ok(match event.kind {
         ToolCalled::KIND | MessageReceived::KIND if event.seq < tracked => true,
-        FileAttached::KIND | BoardOpened::KIND => true,
+        FileAttached::KIND | BoardOpened::KIND | BoardMerged::KIND => true,
         ToolCalled::KIND => is(&|it| {
             it.get::<ToolCalled>().is_some_and(|called| matches!(called.origin, CallOrigin::AsBeing(_)))
         })?,
