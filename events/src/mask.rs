@@ -127,7 +127,6 @@ impl Masker {
         self.replace(&bytes).unwrap_or(bytes)
     }
 
-
     /// Takes from a stream's `pending` bytes those that can be masked already, and masks them. What stays may be
     /// the start of a secret.
     pub fn mask_settled(&self, pending: &mut Vec<u8>) -> Vec<u8> {

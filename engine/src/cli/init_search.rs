@@ -3,9 +3,8 @@
 use silica_core::settings::SearchService;
 use silica_tools::config::{ReadSetting, WriteSetting};
 
-use crate::commands::{ListSecrets, SecretValue, SetSecret};
 use super::{Outcome, Session, Style, input, output};
-
+use crate::commands::{ListSecrets, SecretValue, SetSecret};
 
 const SETTING: &str = "web.search";
 
