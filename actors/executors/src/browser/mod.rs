@@ -10,7 +10,6 @@ mod driver;
 mod failure;
 mod find;
 mod forget;
-mod gate;
 mod page;
 mod pool;
 mod profile;

@@ -9,13 +9,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Error, Result, blocking::blocking, text, tool::Call};
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{
     catalog::{self, BrokenSkill, Catalog, SKILL_FILE, Skill},
     source::Source,
 };
+use crate::scratch::Scratch;
 
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 100 << 20;
@@ -240,7 +240,7 @@ pub async fn remove(core: &Core, name: &str) -> Result<()> {
 }
 
 /// A temporary folder on the same file system as the skills.
-fn staging(core: &Core) -> Result<TempDir> {
+fn staging(core: &Core) -> Result<Scratch> {
     fs::create_dir_all(core.home.skills())
         .and_then(|()| crate::scratch::create(&core.home, core.home.root()))
         .map_err(failed)

@@ -7,17 +7,19 @@ use std::{
 };
 
 use silica_core::{Core, Error, Result, text};
-use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::{process_group::ProcessGroup, scratch};
+use crate::{
+    process_group::ProcessGroup,
+    scratch::{self, Scratch},
+};
 
 const CLONE_TIME: Duration = Duration::from_secs(600);
 
 /// A folder on this machine that holds skills.
 pub(super) struct Source {
     pub folder: PathBuf,
-    _clone: Option<TempDir>,
+    _clone: Option<Scratch>,
 }
 
 /// A repository, and the part of it that an address names.
