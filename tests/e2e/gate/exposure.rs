@@ -227,7 +227,7 @@ fn what_an_exposed_turn_stored_exposes_its_readers_also_after_a_restart() {
             assert_eq!(fresh(rig, &web.message(), [web.read(), call(tool, write.clone())]).await, []);
             assert_eq!(rig.model.last().results()[1]["ok"], true, "{:?}", rig.model.last().results()[1]);
             rig.kill().await;
-            fs::remove_dir_all(rig.home.join("cache")).unwrap();
+            let _ = fs::remove_dir_all(rig.home.join("cache"));
             rig.start().await;
             let turn =
                 read.clone().map(|(tool, arguments)| call(tool, arguments)).into_iter().chain([web.leak()]);
