@@ -56,6 +56,7 @@ fn messages_questions_and_limits_reach_a_webhook_once_each_and_a_flood_as_a_dige
         assert_eq!(message.header("authorization"), Some("Basic bWU6aGlkZGVuLXdvcmQ="));
         assert_eq!(body(&message)["message"], "Tea <!channel>");
         assert_eq!(body(&message)["text"], "Silica has a message\nTea &lt;!channel&gt;");
+        assert_eq!([&body(&message)["unfurl_links"], &body(&message)["flags"]], [&json!(false), &json!(4)]);
         assert!(rig.model.seen().is_empty());
 
         rig.model.script(steps([call("network", json!({"action": "get", "url": site.at("/page")}))]));

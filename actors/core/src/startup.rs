@@ -16,7 +16,7 @@ use crate::{
     blocking::blocking,
     directory::{self, Directory},
     entities::Entities,
-    gate::{Policy, exposure},
+    gate::{Policy, exposure, scope::ToolNames},
     inbox::Inbox,
     lineage::Lineage,
     model::{Announce, BuiltIn, Ledger, Models},
@@ -71,7 +71,9 @@ impl Core {
         // Branches stop in this order. A turn that outlived its tool's worker would record the call as failed.
         let tree = Tree::start(log.clone(), Arc::clone(&secrets)).await?;
         let entities = Entities::start(&tree, &log, Snapshots::new(home.cache().join("snapshots"))).await?;
-        registry.add(Arc::new(ToolRunner::start(&tree).await?));
+        let runner = Arc::new(ToolRunner::start(&tree).await?);
+        registry.add::<dyn ToolNames>(runner.clone());
+        registry.add(runner);
         let core = Self::new((home, log, secrets), (tree, entities), registry, defers_tasks)?;
         turn::attach(&core);
 

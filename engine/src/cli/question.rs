@@ -14,9 +14,10 @@ use crate::commands::{AnswerApproval, Approval, Ruling, WiderScope};
 
 /// Describes the question in one line.
 pub fn headline(approval: &Approval) -> String {
+    let verb = if approval.verb == "write" { "change" } else { &approval.verb };
     plain::exact(&format!(
         "Question {}: {} wants to {} {}",
-        approval.id, approval.being, approval.verb, approval.resource
+        approval.id, approval.being, verb, approval.resource
     ))
 }
 

@@ -76,7 +76,7 @@ fn verb(request: &Permission) -> &'static str {
         (PermissionType::Filesystem, Some(Access::Read)) => "read",
         (PermissionType::Filesystem, Some(Access::List)) => "list",
         (_, Some(Access::Delete)) => "delete",
-        (PermissionType::Filesystem, _) => "change",
+        (PermissionType::Filesystem, _) => "write",
         (PermissionType::Network, Some(Access::Write)) | (PermissionType::Recipient, _) => "send to",
         (PermissionType::Network, _) => "reach",
         (PermissionType::Command, _) => "run",

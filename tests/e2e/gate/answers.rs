@@ -49,7 +49,7 @@ fn always_for_writing_a_folder_does_not_allow_deleting_it() {
         let asked =
             play(rig, "Go.", [disk("write", &folder.join("a")), disk("write", &folder.join("b"))], wider)
                 .await;
-        assert_eq!(verbs(&asked), ["change"]);
+        assert_eq!(verbs(&asked), ["write"]);
         assert_eq!(asked[0].covers, Some(format!("writing {}/a, but not deleting", folder.display())));
         let offered = format!("writing {} and all below it, but not deleting", folder.display());
         assert_eq!(asked[0].wider[0].covers, offered);
@@ -216,7 +216,7 @@ fn obeyed_and_sensitive_files_ask_until_an_answer_names_them() {
         assert!(rig.model.last().results().iter().all(|result| result["ok"] == true));
         rig.grant("curator", "filesystem", "*").await;
         let asked = in_folder(rig, guarded.clone()).await;
-        assert_eq!(verbs(&asked), ["change", "change", "read"]);
+        assert_eq!(verbs(&asked), ["write", "write", "read"]);
         assert_eq!(
             asked[0].why,
             Some(format!("Other programs run or obey {} without asking.", hooks.display()))
@@ -225,7 +225,7 @@ fn obeyed_and_sensitive_files_ask_until_an_answer_names_them() {
 
         rig.grant("curator", "filesystem", hooks.display()).await;
         rig.grant("curator", "filesystem", env.display()).await;
-        assert_eq!(verbs(&in_folder(rig, guarded).await), ["change"]);
+        assert_eq!(verbs(&in_folder(rig, guarded).await), ["write"]);
     });
 }
 

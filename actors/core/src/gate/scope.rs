@@ -2,10 +2,21 @@
 
 use std::{net::IpAddr, path::Path};
 
+use async_trait::async_trait;
 use silica_events::{Access, Permission, PermissionType, Terms};
 
 use super::resource::{self, EVERYTHING};
 use crate::{Core, Error, Result, text};
+
+/// The names of the engine's tools, which the gate can't look up itself because tools depend on it.
+#[async_trait]
+pub(crate) trait ToolNames: Send + Sync {
+    /// Whether a registered tool has exactly this name.
+    fn has(&self, core: &Core, name: &str) -> bool;
+
+    /// The `function` resource for a tool's name, or why no call would ask for it.
+    async fn function_scope(&self, core: &Core, written: &str) -> Result<String, String>;
+}
 
 /// Converts what a person wrote to a scope in the form that requests have. Fails if it could never match one.
 pub async fn parse(
@@ -32,6 +43,7 @@ pub async fn parse(
     let bare = ends.iter().find_map(|end| written.strip_suffix(end)).unwrap_or(written);
     let scope = resource::normalise(permission_type, bare, access, None)?;
     let name = scope.resource.as_str();
+    let tools = core.registry().get::<dyn ToolNames>()?;
     let being = |name: &str| core.find_being(name).map(|being| being.id);
     let resource = match permission_type {
         _ if name == EVERYTHING => return Ok(scope),
@@ -60,7 +72,7 @@ pub async fn parse(
         }
         _ if name.contains('*') => return Err(never("`*` stands only alone, so give a whole name")),
         PermissionType::Recipient => return Ok(scope),
-        PermissionType::Function => core.tools().function_scope(name).await.map_err(|why| never(&why))?,
+        PermissionType::Function => tools.function_scope(core, name).await.map_err(|why| never(&why))?,
         PermissionType::Data => match name.strip_suffix(".log") {
             Some(name) => format!("{}.log", being(name)?),
             None => being(name)?.to_string(),
@@ -68,7 +80,7 @@ pub async fn parse(
         PermissionType::Admin => match name.split_once('.').unwrap_or((name, "")) {
             ("callback", "") => return Ok(scope),
             ("callback", whose) => format!("callback.{}", being(whose)?),
-            (tool, _) if core.tools().find(tool).is_some_and(|found| found.spec.name == tool) => {
+            (tool, _) if tools.has(core, tool) => {
                 return Ok(scope);
             }
             _ => return Err(never("give `callback`, or a tool or its action, such as `config`")),

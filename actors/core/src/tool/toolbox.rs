@@ -12,6 +12,7 @@ use super::{Call, CrashKind, Output, Shape, Spec, Tool};
 use crate::{
     Core, Error, Registry, Result,
     directory::{CURATOR, Directory, Entry},
+    gate::scope::ToolNames,
     supervisor::{Tree, Workers},
     text,
 };
@@ -40,6 +41,17 @@ pub(crate) struct ToolRunner {
 impl ToolRunner {
     pub async fn start(tree: &Tree) -> Result<Self> {
         Ok(Self { workers: Workers::start(tree).await?, effects: Arc::default() })
+    }
+}
+
+#[async_trait]
+impl ToolNames for ToolRunner {
+    fn has(&self, core: &Core, name: &str) -> bool {
+        core.tools().find(name).is_some_and(|tool| tool.spec.name == name)
+    }
+
+    async fn function_scope(&self, core: &Core, written: &str) -> Result<String, String> {
+        core.tools().function_scope(written).await
     }
 }
 
@@ -226,7 +238,7 @@ impl<'a> Toolbox<'a> {
 
     /// Translates a tool's name, or `tool.action`, to the `function` resource that its calls ask for. The error
     /// says why no call would. An unknown name stays as it is, since that tool may be added later.
-    pub(crate) async fn function_scope(self, written: &str) -> Result<String, String> {
+    async fn function_scope(self, written: &str) -> Result<String, String> {
         let (name, action) =
             written.split_once('.').map_or((written, None), |(name, rest)| (name, Some(rest)));
         // A server's tool is shown as `server_tool`, and a server may have a built-in tool's name.

@@ -9,8 +9,10 @@ use std::{
 use serde_json::{Value, json};
 use silica_core::{
     Error, Result,
+    gate::{PermissionRequest, exposure::Outflow},
     tool::{Call, Output},
 };
+use silica_events::Verdict;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
@@ -21,7 +23,10 @@ use super::{
     session::Session,
 };
 use crate::{
-    network::{OUTSIDE_CONTENT, route},
+    network::{
+        OUTSIDE_CONTENT,
+        route::{self, Caller},
+    },
     proxy::gate::{ActiveCall, SiteGate},
 };
 
@@ -41,7 +46,12 @@ pub(super) async fn action(call: &Call, session: &mut Session, action: &Action) 
     let mut run = ActionRun { call, gate: &gate, active: gate.begin_call(call)?, timeout };
     session.is_acting = false;
     let reloaded = run.return_to_page(session, action).await?;
+    run.check_exposure(session, action).await?;
     let (done, shown) = run.perform(session, action).await?;
+    // A jump to a fragment leaves the page's scripts running.
+    if matches!(action, Action::Navigate { url } if !url.contains('#') && !holds_a_url(url)) {
+        gate.trust_page();
+    }
     let mut result = shown.to_json();
     if reloaded {
         result.insert("reloaded".into(), "The browser had been closed, so the page was loaded again.".into());
@@ -71,6 +81,35 @@ impl ActionRun<'_> {
             .into());
         }
         Ok(true)
+    }
+
+    /// In an exposed turn, asks the gate about what the model itself sends: the URL that it opens, and what it types
+    /// or runs in a page. A site that would be asked about anyway is left to that question.
+    async fn check_exposure(&self, session: &Session, action: &Action) -> Result<(), Failure> {
+        let (url, outflow) = match action {
+            Action::Navigate { url } => {
+                let url = route::parse_url(url)?;
+                (url.clone(), Outflow::PlainGet(url))
+            }
+            Action::Input { .. } | Action::Script { .. } | Action::Upload { .. } => {
+                (session.client.current_url().await?, Outflow::Usual)
+            }
+            _ => return Ok(()),
+        };
+        if !self.call.is_exposed().await? {
+            return Ok(());
+        }
+        if matches!(url.scheme(), "http" | "https")
+            && Caller::of(self.call).foresee(&url, None).await? == Verdict::Allow
+        {
+            self.call.permit(PermissionRequest { outflow, ..route::permission(&url)?.into() }).await?;
+        }
+        if matches!(action, Action::Script { .. })
+            || matches!(action, Action::Navigate { url } if holds_a_url(url))
+        {
+            self.gate.distrust_page();
+        }
+        Ok(())
     }
 
     async fn perform(
@@ -188,4 +227,10 @@ impl ActionRun<'_> {
             false => error,
         }
     }
+}
+
+/// Whether a URL has another in it, to which its host may redirect with whatever the model put there.
+fn holds_a_url(url: &str) -> bool {
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    after_scheme.to_lowercase().replace("%25", "%").replace("%2f", "/").contains("//")
 }

@@ -9,7 +9,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use silica_core::{Error, Result, gate::Policy, tool::Call};
+use silica_core::{
+    Error, Result,
+    gate::{PermissionRequest, Policy, exposure::Outflow},
+    tool::Call,
+};
 use silica_events::{PermissionType, Seq, Stream, Verdict};
 use tokio::sync::{Notify, mpsc, oneshot};
 use url::Url;
@@ -74,6 +78,8 @@ struct State {
     declined: HashMap<Url, Error>,
     /// Why requests failed since the last report, by origin.
     problems: BTreeMap<String, Error>,
+    /// Whether a model may have chosen the requests: a command's, or those of a page that it has run a script in.
+    is_steered: bool,
 }
 
 #[derive(Clone)]
@@ -102,7 +108,15 @@ pub(crate) struct ActiveCall<'a> {
 impl SiteGate {
     pub fn new(client: Client, caller: Caller) -> Self {
         let (passed, declined, problems) = Default::default();
-        let state = State { caller, policy: Seq::START, pending: None, passed, declined, problems };
+        let state = State {
+            caller,
+            policy: Seq::START,
+            pending: None,
+            passed,
+            declined,
+            problems,
+            is_steered: client == Client::Command,
+        };
         Self { client, state: Mutex::new(state), closing: Notify::new() }
     }
 
@@ -116,6 +130,19 @@ impl SiteGate {
         }
         (state.caller, state.policy, state.pending) = (caller, policy, Some(sender));
         Ok(ActiveCall { gate: self, call, pending, refused: HashMap::new(), decisions: 0, questions: 0 })
+    }
+
+    /// Takes the page's further requests for the model's own, so each site that passed unasked is judged again.
+    pub fn distrust_page(&self) {
+        let mut state = self.state.lock();
+        state.is_steered = true;
+        state.passed.retain(|_, site| site.was_asked);
+        self.close();
+    }
+
+    /// Takes a new page's requests for its own doing.
+    pub fn trust_page(&self) {
+        self.state.lock().is_steered = false;
     }
 
     /// Closes every open connection.
@@ -216,7 +243,12 @@ impl ActiveCall<'_> {
         if let Some(addresses) = self.gate.still_passes(&caller, scope).await? {
             return Ok(addresses);
         }
-        let asks = caller.foresee(scope, None).await? == Verdict::Ask;
+        let needed = PermissionRequest {
+            detail: Some(self.gate.client.question_detail().to_owned()),
+            outflow: if self.gate.state.lock().is_steered { Outflow::Usual } else { Outflow::ByPage },
+            ..route::permission(scope)?.into()
+        };
+        let asks = self.call.foresee(needed.clone()).await? == Verdict::Ask;
         let declined = self.gate.state.lock().declined.get(scope).filter(|_| asks).cloned();
         if let Some(refusal) = declined.or_else(|| self.refused.get(scope).cloned()) {
             return Err(refusal);
@@ -227,8 +259,7 @@ impl ActiveCall<'_> {
             )));
         }
         (self.decisions, self.questions) = (self.decisions + 1, self.questions + usize::from(asks));
-        let cleared =
-            route::authorize(self.call, scope, Some(self.gate.client.question_detail().to_owned())).await;
+        let cleared = route::authorize_request(self.call, scope, needed).await;
         // A name that is allowed may still have needed a question, if it leads to a private address.
         let mut was_asked = asks;
         for address in cleared.iter().flatten() {

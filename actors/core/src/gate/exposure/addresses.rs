@@ -158,6 +158,23 @@ pub(super) fn names(text: &str, recipient: &str) -> bool {
     !recipient.is_empty() && (text.match_indices(recipient).any(is_whole) || is_number())
 }
 
+/// Drops the first word of a sentence that follows an address with no space, as in `see example.org.Then`.
+pub(super) fn part_sentences(text: &str) -> String {
+    let is_capitalised = |word: &str| {
+        let mut letters = word.trim_end_matches([',', ':', '!', '?']).chars();
+        letters.next().is_some_and(char::is_uppercase)
+            && letters.next().is_none_or(char::is_lowercase)
+            && letters.all(char::is_lowercase)
+    };
+    let is_address =
+        |start: &str| start.rsplit_once('.').is_some_and(|(_, end)| end.chars().all(char::is_lowercase));
+    let words = text.split_whitespace().map(|word| match word.rsplit_once('.') {
+        Some((start, next)) if is_address(start) && is_capitalised(next) => start,
+        _ => word,
+    });
+    Vec::from_iter(words).join(" ")
+}
+
 /// All the keys and texts of a JSON value, a line each. A text that is itself JSON is taken apart too.
 pub(super) fn texts(value: &Value) -> String {
     fn add(value: &Value, depth: u8, to: &mut String) {
@@ -191,6 +208,10 @@ mod tests {
         for named in ["bob", "ann.lee@corp.example", "general", "de89370400440532013000", "+15550109999"] {
             assert!(names(text, named), "{named}");
         }
+        assert_eq!(
+            part_sentences("a.org.Then b.Org c.co.UK ann.b.Lee@d.org"),
+            "a.org b.Org c.co.UK ann.b.Lee@d.org"
+        );
         for other in
             ["bo", "ann", "lee@corp.example", "corp.example", "ann.lee@corp", "gene", "de8937040044", ""]
         {

@@ -46,8 +46,8 @@ impl<'a> Shown<'a> {
             self.events.iter().filter(|event| ![ToolCalled::KIND, ModelResponded::KIND].contains(&event.kind))
         {
             let text = text_of(&*self.core.log.record(event.seq)?).to_lowercase();
-            let is_host = target.permission_type == PermissionType::Network;
-            if text.contains(&name) && (is_host || addresses::names(&text, &name)) {
+            let is_linked = || addresses::links(&text).iter().any(|link| link.host() == name);
+            if text.contains(&name) && (addresses::names(&text, &name) || is_linked()) {
                 return Ok(Some(event.seq));
             }
         }

@@ -91,7 +91,9 @@ impl Words {
             }
             _ => addresses::names(text, &name),
         };
-        if let Some((event, _)) = self.0.iter().find(|(_, text)| is_in(text)) {
+        if let Some((event, _)) =
+            self.0.iter().find(|(_, text)| is_in(text) || is_in(&addresses::part_sentences(text)))
+        {
             return Ok(Some(Clearance::Named(*event)));
         }
         // A setting's words, such as a model's name, are not meant as recipients.
