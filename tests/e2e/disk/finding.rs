@@ -113,6 +113,9 @@ fn a_regex_matches_within_lines_of_masked_text_in_any_form_of_file() {
                 (r"sk-0\d", true, &[]),
                 (r"r[é]sum. ", true, &[5]),
                 ("()", false, &[1, 4]),
+                ("sk-0123", false, &[]),
+                ("api_key", false, &[3]),
+                ("= {{", false, &[3]),
                 ("RÉSUMÉ cafe\u{301}", false, &[5]),
             ] {
                 let found =
@@ -151,5 +154,19 @@ fn a_search_shows_no_credentials_unasked() {
         let found = rig.call_as("Ada", "disk", search).await.unwrap();
         assert_eq!(paths(&found), [open.to_str().unwrap()]);
         assert!(found["incomplete"].as_str().unwrap().contains(".env needs the user's approval"));
+    });
+}
+
+#[test]
+fn a_search_heeds_a_rule_on_one_file_deep_in_a_folder() {
+    Setup::default().run(async |rig| {
+        let [closed, careful, _] =
+            ["closed", "careful", "open"].map(|name| put(rig, &format!("a/b/{name}"), "word"));
+        rig.rule("filesystem", closed.display(), "deny").await;
+        rig.rule("filesystem", careful.display(), "ask").await;
+        let search = json!({"action": "search_content", "keyword": "word"});
+        let found = rig.call_as("curator", "disk", search).await.unwrap();
+        assert_eq!(paths(&found), ["a/b/open"]);
+        assert_eq!(found["incomplete"], "a/b/careful needs the user's approval; search it by itself");
     });
 }

@@ -142,7 +142,12 @@ fn an_append_keeps_the_encoding_and_the_line_ends_and_is_undone() {
 #[test]
 fn text_is_never_written_over_a_binary_file() {
     Setup::default().setting("limits.file_bytes", 1000).run(async |rig| {
-        for bytes in [b"%PDF-1.4\nplain".to_vec(), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR".to_vec(), vec![0; 5000]] {
+        for bytes in [
+            b"%PDF-1.4\nplain".to_vec(),
+            b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR".to_vec(),
+            vec![0; 5000],
+            [&b"a.txt"[..], &[0; 95], &[b'x'; 900]].concat(),
+        ] {
             let file = put(rig, "f", &bytes);
             for action in ["write", "append"] {
                 let message = refusal(rig, ErrorCode::InvalidArguments, with_text(action, "f", "text")).await;

@@ -74,7 +74,9 @@ impl FileState {
     /// The encoding and the text, or its start. It fails for a binary file, which text would destroy.
     pub fn text(&self, target: &ResolvedPath) -> Result<(TextEncoding, Cow<'_, str>)> {
         let bytes = self.bytes.as_ref().unwrap_or(&self.start);
-        TextEncoding::read(bytes).filter(|_| !formats::is_pdf(bytes)).ok_or_else(|| {
+        // An archive of text files can pass for text, but for its padding.
+        let is_padded = memchr::memmem::find(bytes.get(..1024).unwrap_or(bytes), &[0; 32]).is_some();
+        TextEncoding::read(bytes).filter(|_| !is_padded && !formats::is_document(bytes)).ok_or_else(|| {
             Error::invalid(format!(
                 "{target} is not a text file, and writing to it would destroy it; write a new file, or delete this one first"
             ))

@@ -77,7 +77,11 @@ impl Action {
     pub async fn confirm(&self, approved: &Survey) -> Result<Survey> {
         let now = self.survey().await?;
         let ((files, bytes), (most_files, most_bytes)) = (now.size(), approved.size());
-        if files > most_files || bytes > most_bytes || now.guarded.len() > approved.guarded.len() {
+        // A file that another program keeps writing to may have grown a little.
+        if files > most_files
+            || bytes > most_bytes + most_bytes / 10
+            || now.guarded.len() > approved.guarded.len()
+        {
             return Err(Error::conflict(format!(
                 "{} has grown meanwhile, so nothing was {}",
                 self.root(),

@@ -1,14 +1,18 @@
 //! Walking a folder: breadth first, in name order, without following links, and within limits.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     io,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use silica_core::{Result, gate::guarded, text};
-use silica_events::{Access, Verdict};
+use silica_core::{
+    Result,
+    gate::{Policy, guarded},
+    text,
+};
+use silica_events::{Access, CodeRole, Verdict};
 
 use super::{
     gitignore::{GIT, IgnoreRules},
@@ -17,6 +21,7 @@ use super::{
     parallel,
     path::ResolvedPath,
 };
+use crate::scripts::state::Scripts;
 
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_DEPTH: usize = 64;
@@ -50,26 +55,57 @@ pub(super) struct Coverage<'a> {
     pub root: &'a ResolvedPath,
     access: Access,
     verdict: Verdict,
+    /// The paths that rules and answers name. It is `None` if the being has a callback, which may single out any.
+    named: Option<HashSet<PathBuf>>,
 }
 
 impl<'a> Coverage<'a> {
     /// This and [`Coverage::of`] block.
     pub fn new(root: &'a ResolvedPath, access: Access) -> Result<Self> {
-        Ok(Self { root, access, verdict: root.foresee_blocking(access)? })
+        let (core, being) = (root.call.core(), root.call.being().id);
+        let has_callback =
+            core.entity::<Scripts>(()).read(|all| all.code(being, CodeRole::Callback).is_some())?;
+        let named = core.entity::<Policy>(()).read(|policy| {
+            let answers = policy.remembered(core.clock().now()).map(|(_, answer)| &answer.scope);
+            let scopes = policy.rules().iter().map(|rule| &rule.scope).chain(answers);
+            scopes.map(|scope| PathBuf::from(&scope.resource)).collect()
+        })?;
+        Ok(Self {
+            root,
+            access,
+            verdict: root.foresee_blocking(access)?,
+            named: (!has_callback).then_some(named),
+        })
     }
 
-    pub fn of(&self, path: &Path) -> Result<EntryAccess> {
-        let is_guarded = |path: &Path| match self.access {
+    fn is_guarded(&self, path: &Path) -> bool {
+        match self.access {
             Access::List => false,
             Access::Read => guarded::is_sensitive(path),
             _ => guarded::is_obeyed(path),
-        };
+        }
+    }
+
+    /// Like [`Coverage::of`], for a file in a folder that is allowed. Asking the gate takes about as long as searching
+    /// a file, so it is skipped where nothing can tell the file from its folder.
+    pub fn of_file(&self, path: &Path) -> Result<EntryAccess> {
+        let is_unnamed =
+            |named: &HashSet<PathBuf>| path.ancestors().take(2).all(|path| !named.contains(path));
+        if self.named.as_ref().is_some_and(is_unnamed) && !self.is_guarded(path) {
+            return Ok(EntryAccess::Allowed);
+        }
+        self.of(path)
+    }
+
+    pub fn of(&self, path: &Path) -> Result<EntryAccess> {
         if path == self.root.path {
             return Ok(EntryAccess::Allowed);
         }
         Ok(match (self.root.at(path.to_owned()).foresee_blocking(self.access)?, self.verdict) {
             (Verdict::Deny, _) => EntryAccess::Denied,
-            (Verdict::Ask, _) if is_guarded(path) && !is_guarded(&self.root.path) => EntryAccess::Guarded,
+            (Verdict::Ask, _) if self.is_guarded(path) && !self.is_guarded(&self.root.path) => {
+                EntryAccess::Guarded
+            }
             (Verdict::Allow, _) | (Verdict::Ask, Verdict::Ask) => EntryAccess::Allowed,
             (Verdict::Ask, _) => EntryAccess::NeedsAsking,
         })

@@ -4,7 +4,7 @@ use std::{borrow::Cow, io::Read, ops::ControlFlow, time::Instant};
 
 use encoding_rs::{Encoding, UTF_8};
 use regex::{Regex, RegexBuilder};
-use silica_core::{Error, Result, encoding, text};
+use silica_core::{Error, Result, encoding, secrets::Secrets, text};
 
 use crate::{
     files::{
@@ -26,8 +26,23 @@ const WHOLE_BYTES: usize = 8 << 20;
 /// The pieces of a long line overlap by this much.
 const OVERLAP_BYTES: usize = 8 << 10;
 
-/// Compiles a query. Case is ignored, and so is the spelling of accents.
-pub(super) fn compile(keyword: &str, is_regex: bool) -> Result<Regex> {
+/// What a search looks for.
+pub(super) struct Query {
+    regex: Regex,
+    /// Whether a match may overlap a secret's placeholder. If not, a text without a match needs no masking.
+    may_match_placeholder: bool,
+}
+
+impl Query {
+    pub fn new(keyword: &str, is_regex: bool, secrets: &Secrets) -> Result<Self> {
+        let regex = compile(keyword, is_regex)?;
+        let is_in_one = || secrets.places_in("").keys().any(|placeholder| regex.is_match(placeholder));
+        Ok(Self { may_match_placeholder: is_regex || keyword.contains(['{', '}']) || is_in_one(), regex })
+    }
+}
+
+/// Case is ignored, and so is the spelling of accents.
+fn compile(keyword: &str, is_regex: bool) -> Result<Regex> {
     if keyword.contains(['\n', '\r']) {
         return Err(Error::invalid("the keyword has a line break; search for a part of one line"));
     }
@@ -46,7 +61,7 @@ pub(super) fn compile(keyword: &str, is_regex: bool) -> Result<Regex> {
 pub(super) fn search(
     target: &ResolvedPath,
     is_listed: bool,
-    regex: &Regex,
+    Query { regex, may_match_placeholder }: &Query,
     wanted: usize,
     deadline: Instant,
 ) -> Result<Vec<(u64, String)>> {
@@ -56,7 +71,9 @@ pub(super) fn search(
         let (file, stat) = nofollow::listed_file(&target.path).map_err(explain)?;
         let size = usize::try_from(stat.st_size).unwrap_or(usize::MAX);
         let mut bytes = Vec::with_capacity(size.min(START_BYTES as usize) + 1);
-        (&file).take(START_BYTES).read_to_end(&mut bytes).map_err(explain)?;
+        // Stopping at the size saves a system call. Files in /proc claim to have none.
+        let start = if size == 0 { START_BYTES } else { START_BYTES.min(size as u64) };
+        (&file).take(start).read_to_end(&mut bytes).map_err(explain)?;
         let is_converted = formats::is_document(&bytes);
         if !is_converted && is_surely_binary(&bytes) {
             return Ok(Vec::new());
@@ -67,7 +84,9 @@ pub(super) fn search(
                 (&file).take(WHOLE_BYTES as u64).read_to_end(&mut bytes).map_err(explain)?;
             }
             if let Some(text) = plain(&bytes) {
-                lines.search(&target.call.core().secrets.mask(text));
+                if *may_match_placeholder || regex.is_match(&composed(text)) {
+                    lines.search(&target.call.core().secrets.mask(text));
+                }
                 return Ok(lines.hits);
             }
         }

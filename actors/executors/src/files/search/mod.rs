@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use silica_core::{Error, Result, tool::Call};
 use silica_events::{Access, ErrorCode, Timestamp};
 
-use self::names::NamePatterns;
+use self::{content::Query, names::NamePatterns};
 use super::{
     nofollow::{self, Kind},
     parallel,
@@ -93,7 +93,7 @@ pub async fn search_content(
     if scope.wanted > MAX_HITS {
         return Err(Error::limit(format!("a search goes no further than {MAX_HITS} lines; narrow it")));
     }
-    let regex = content::compile(checked("keyword", keyword)?, is_regex)?;
+    let query = Query::new(checked("keyword", keyword)?, is_regex, &call.core().secrets)?;
     let names = pattern.map(|pattern| NamePatterns::parse(checked("pattern", pattern)?)).transpose()?;
     find(call, scope, Access::Read, scope.reach(), move |entry, walk, wanted| {
         let root = walk.coverage.root;
@@ -102,8 +102,8 @@ pub async fn search_content(
             return Ok(Vec::new());
         }
         let target = root.at(entry.path.clone());
-        let lines = match walk.coverage.of(&entry.path)? {
-            EntryAccess::Allowed => content::search(&target, entry.depth > 0, &regex, wanted, walk.deadline)?,
+        let lines = match walk.coverage.of_file(&entry.path)? {
+            EntryAccess::Allowed => content::search(&target, entry.depth > 0, &query, wanted, walk.deadline)?,
             EntryAccess::Denied => Vec::new(),
             _ => return Err(Error::denied(walk::needs_asking(&target))),
         };
