@@ -34,6 +34,17 @@ pub fn exact(text: &str) -> String {
     escape(text, |c| (is_control(c) && c != '\t') || is_invisible(c))
 }
 
+/// Removes the sequences that colour text, move the cursor or stand for a key, and escapes nothing.
+pub fn without_sequences(text: &str) -> String {
+    let mut parts = text.split('\x1b');
+    let start = parts.next().unwrap_or_default();
+    let rests = parts.map(|part| match part.strip_prefix(['[', 'O']) {
+        Some(sequence) => sequence.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest),
+        None => part,
+    });
+    std::iter::once(start).chain(rests).collect()
+}
+
 /// One line of at most this many columns.
 pub fn line(text: &str, columns: usize) -> String {
     // No character that counts takes more than a few bytes a column, so the rest needn't be looked at.

@@ -2,6 +2,7 @@
 
 mod compare;
 mod conversation;
+mod conversations;
 mod everyday;
 mod folder;
 mod idle;
@@ -14,7 +15,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: bench conversation|folder|idle|search|soak|start|verify [SCALE]
+const USAGE: &str = "usage: bench conversation|conversations|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
        bench simulate SEEDS [FIRST_SEED]";
@@ -27,6 +28,7 @@ async fn main() -> ExitCode {
     match (arguments.first().map(String::as_str), scale) {
         (Some("compare"), _) => return compare::run(&arguments[1..]).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
+        (Some("conversations"), Ok(scale)) => conversations::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,

@@ -11,6 +11,7 @@ mod chat;
 mod cli;
 mod console;
 mod context;
+mod conversations;
 mod cost;
 mod crashes;
 mod database;

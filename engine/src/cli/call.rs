@@ -8,11 +8,8 @@ use silica_core::{Error, Result};
 use silica_events::{Scenario, ToolSchema};
 
 use super::{
-    Failure, Outcome, Session,
-    connection::Connection,
-    input, output, parse,
-    pending::Pending,
-    turn_display::{Detail, TurnDisplay},
+    Failure, Outcome, Session, connection::Connection, input, output, parse, pending::Pending,
+    transcript::Detail, turn_display::TurnDisplay,
 };
 use crate::commands::{CallTool, ListTools, ToolResult};
 

@@ -1,9 +1,9 @@
-//! `silica conversations` lists, searches, renames, exports and deletes conversations.
+//! `silica conversations` lists, searches, renames, summarises, exports and deletes conversations.
 
-use super::{Failure, Outcome, Session, To, input, output, plain};
+use super::{Failure, Outcome, Session, To, input, output, plain, turn_display};
 use crate::commands::{
-    ConversationView, DeleteConversation, ExportConversation, ListConversations, RenameConversation,
-    SearchConversations,
+    CompactConversation, ConversationView, DeleteConversation, ExportConversation, ListConversations,
+    RenameConversation, SearchConversations,
 };
 
 /// A table has this many rows unless more are asked for.
@@ -41,6 +41,11 @@ enum Action {
         conversation: String,
         /// The new name
         name: String,
+    },
+    /// Give the model a summary in place of its turns so far
+    Compact {
+        /// Its id or name
+        conversation: String,
     },
     /// Print one as Markdown
     Export {
@@ -81,6 +86,9 @@ impl Arguments {
             Action::Rename { conversation, name } => {
                 let renamed = engine.run(RenameConversation { conversation, being, name }).await?;
                 out.value(&renamed, |it| format!("{} is now called {}.", it.id, it.name))
+            }
+            Action::Compact { conversation } => {
+                turn_display::run(session, None, CompactConversation { conversation, being }).await
             }
             Action::Export { conversation } => {
                 let exported = engine.run(ExportConversation { conversation, being }).await?;

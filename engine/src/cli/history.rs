@@ -107,7 +107,7 @@ impl Action {
     }
 }
 
-async fn undo(session: &Session, undo: Undo) -> Outcome {
+pub async fn undo(session: &Session, undo: Undo) -> Outcome {
     let undone = progress::run(session, undo).await?;
     session.out.list(&undone.items, "It changed nothing, so there is nothing to take back.", |items| {
         items.chunk_by(|one, other| one.fate == other.fate).try_for_each(|alike| {

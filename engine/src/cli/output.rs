@@ -23,6 +23,10 @@ pub enum Style {
     Good,
     Warning,
     Bad,
+    Heading,
+    Emphasis,
+    Struck,
+    Code,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,22 +42,30 @@ impl To {
         TERMINALS[self as usize]
     }
 
-    /// Escapes control characters in `text`, and styles it if this is a terminal with colours.
-    pub fn styled(self, style: Style, text: &str) -> String {
+    pub fn has_colours(self) -> bool {
         static COLOURS: LazyLock<bool> = LazyLock::new(|| {
             std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
                 && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
         });
+        *COLOURS && self.is_terminal()
+    }
+
+    /// Escapes control characters in `text`, and styles it if this is a terminal with colours.
+    pub fn styled(self, style: Style, text: &str) -> String {
         let code = match style {
-            Style::Dim => 2,
-            Style::Strong => 1,
-            Style::Good => 32,
-            Style::Warning => 33,
-            Style::Bad => 31,
+            Style::Dim => "2",
+            Style::Strong => "1",
+            Style::Good => "32",
+            Style::Warning => "33",
+            Style::Bad => "31",
+            Style::Heading => "1;4",
+            Style::Emphasis => "3",
+            Style::Struck => "9",
+            Style::Code => "36",
             Style::Plain => return plain::prose(text),
         };
         let text = plain::prose(text);
-        if *COLOURS && self.is_terminal() { format!("\x1b[{code}m{text}\x1b[0m") } else { text }
+        if self.has_colours() { format!("\x1b[{code}m{text}\x1b[0m") } else { text }
     }
 
     pub fn write(self, style: Style, text: &str) -> Outcome {

@@ -6,12 +6,15 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustyline::{Config, DefaultEditor, ExternalPrinter, error::ReadlineError};
+use rustyline::{
+    CompletionType, Config, Editor, ExternalPrinter, error::ReadlineError, history::DefaultHistory,
+};
 use silica_core::{Error, Result};
 use tokio::sync::{Mutex as AsyncMutex, mpsc};
 
 use super::{
     input,
+    mentions::Completion,
     output::{Style, To},
 };
 
@@ -21,10 +24,12 @@ const REMEMBERED_LINES: usize = 1000;
 /// This sequence ends the mode in which a terminal marks pasted text.
 const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
 
+type LineEditor = Editor<Completion, DefaultHistory>;
+
 pub enum Prompt {
-    /// The editor keeps its history in memory only, because a message may hold a secret.
+    /// The editor writes no history file. Earlier runs' messages come from the log, which masks and forgets them.
     Editor {
-        editor: Arc<Mutex<DefaultEditor>>,
+        editor: Arc<Mutex<LineEditor>>,
         above: Option<blocking::Sender<String>>,
     },
     /// The input is a terminal, but stdout is redirected.
@@ -41,9 +46,12 @@ impl Prompt {
     }
 
     fn editor() -> Option<Self> {
-        let config =
-            Config::builder().max_history_size(REMEMBERED_LINES).ok()?.auto_add_history(true).build();
-        let mut editor = DefaultEditor::with_config(config).ok()?;
+        let config = Config::builder()
+            .max_history_size(REMEMBERED_LINES)
+            .ok()?
+            .completion_type(CompletionType::List)
+            .build();
+        let mut editor = LineEditor::with_config(config).ok()?;
         // Printing can block until the editor next reads, so it gets a thread of its own.
         let above = editor.create_external_printer().ok().map(|mut printer| {
             let (above, texts) = blocking::channel();
@@ -66,15 +74,23 @@ impl Prompt {
         Self::Pipe(AsyncMutex::new(lines))
     }
 
-    /// Returns the next message, or `None` at the end of input.
-    pub async fn next(&self) -> Result<Option<String>> {
+    /// Sets the messages that the Up key brings back, oldest first.
+    pub fn remember(&self, messages: impl IntoIterator<Item = String>) {
+        if let Self::Editor { editor, .. } = self {
+            messages.into_iter().for_each(|message| _ = editor.lock().add_history_entry(message));
+        }
+    }
+
+    /// Returns the next message, or `None` at the end of input. The editor starts with `typed` on its line.
+    pub async fn next(&self, typed: String, completion: Completion) -> Result<Option<String>> {
         match self {
             Self::Pipe(lines) => lines.lock().await.recv().await.transpose(),
             Self::Terminal => Ok(input::answer(PROMPT).await),
             Self::Editor { editor, .. } => {
                 let editor = Arc::clone(editor);
+                editor.lock().set_helper(Some(completion));
                 input::save_terminal();
-                let edited = tokio::task::spawn_blocking(move || edit(&mut editor.lock())).await;
+                let edited = tokio::task::spawn_blocking(move || edit(&mut editor.lock(), typed)).await;
                 edited.map_err(|error| Error::failed(format!("the line editor crashed: {error}")))?
             }
         }
@@ -98,10 +114,13 @@ impl Drop for Prompt {
 }
 
 /// Reads one message. A line that ends in a backslash continues on the next.
-fn edit(editor: &mut DefaultEditor) -> Result<Option<String>> {
+fn edit(editor: &mut LineEditor, mut typed: String) -> Result<Option<String>> {
     let mut message = String::new();
     loop {
-        match editor.readline(if message.is_empty() { PROMPT } else { "… " }) {
+        match editor.readline_with_initial(
+            if message.is_empty() { PROMPT } else { "… " },
+            (&std::mem::take(&mut typed), ""),
+        ) {
             Ok(line) => match line.strip_suffix('\\') {
                 Some(start) => message.extend([start, "\n"]),
                 None => return Ok(Some(message + &line)),

@@ -1,4 +1,4 @@
-//! A running turn is displayed here, with its questions and its handling of Ctrl-C.
+//! A running turn is displayed here, with its questions and the keys that are pressed meanwhile.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -12,43 +12,17 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     Outcome, Session, Style, To, inbox, input,
+    keyboard::{self, Keyboard, Keys},
     pending::{Pending, WatchScope},
-    plain,
-    progress::Bar,
-    question,
+    plain, question,
+    transcript::{Detail, Transcript},
 };
-use crate::{
-    commands::{Asked, Cancel, Command, Update},
-    summary,
-};
+use crate::commands::{AddMessage, Asked, Cancel, Command, Update};
 
-/// A call or its result is cut to this width.
-const CALL_COLUMNS: usize = 100;
+const WHILE_WORKING: &str = "Working. Esc stops it; what you type reaches it at its next step.";
 const BUFFERED_UPDATES: usize = 256;
 /// A turn that takes longer than this may be blocked by another turn's question.
 const WATCH_OTHER_QUESTIONS_AFTER: Duration = Duration::from_secs(1);
-
-/// The detail says how much of a running turn is shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    /// Only questions and warnings are shown.
-    Questions,
-    /// Tool calls are shown too, on stderr.
-    Calls,
-    /// The reply is also streamed to stdout.
-    Text,
-}
-
-impl Detail {
-    /// A pipe gets only the final reply, because a retry discards streamed text.
-    pub fn for_output(session: &Session) -> Self {
-        match (To::Stdout.is_terminal() && !session.out.json, To::Stderr.is_terminal()) {
-            (true, true) => Self::Text,
-            (false, true) => Self::Calls,
-            (_, false) => Self::Questions,
-        }
-    }
-}
 
 /// Runs a command that is one turn and shows it to its end. The questions of `being` that block it are asked too.
 pub async fn run(
@@ -71,29 +45,48 @@ pub async fn run(
     display.reply(&asked)
 }
 
+/// What the user typed during a turn, and the turn did not take.
+#[derive(Default)]
+pub struct Typed {
+    /// These lines were finished with Enter.
+    pub lines: VecDeque<String>,
+    pub unfinished: String,
+}
+
 /// This shows one turn or one call on the terminal.
 pub struct TurnDisplay<'a> {
     session: &'a Session,
-    detail: Detail,
+    transcript: Transcript,
     turn: Option<Seq>,
     cancelled: bool,
-    /// The last line is unfinished on this stream and in this style.
-    open_line: Option<(To, Style)>,
-    /// This much of the current response has been shown.
-    streamed: String,
-    /// This is the last response that was shown completely.
-    last_response: String,
     /// These updates wait while a question is on the screen.
     queued: VecDeque<Update>,
-    bar: Option<Bar>,
     /// This is the question on the screen, and the future that reads its answer.
     asking: Option<(Seq, LocalBoxFuture<'a, ()>)>,
+    /// If this is set, keys are read while the turn runs.
+    typed: Option<&'a mut Typed>,
+    /// A question reads whole lines, so there is no keyboard while one is on the screen.
+    keyboard: Option<Keyboard>,
 }
 
 impl<'a> TurnDisplay<'a> {
     pub fn new(session: &'a Session, detail: Detail) -> Self {
-        let (turn, cancelled, open_line, streamed, last_response, queued, bar, asking) = Default::default();
-        Self { session, detail, turn, cancelled, open_line, streamed, last_response, queued, bar, asking }
+        let (turn, cancelled, queued, asking, typed, keyboard) = Default::default();
+        Self {
+            session,
+            transcript: Transcript::new(detail),
+            turn,
+            cancelled,
+            queued,
+            asking,
+            typed,
+            keyboard,
+        }
+    }
+
+    /// On a terminal, lets Esc stop the turn, and adds the lines that are typed to its message.
+    pub fn reading_keys(self, typed: &'a mut Typed) -> Self {
+        Self { typed: input::is_interactive().then_some(typed), ..self }
     }
 
     /// Runs a command that yields updates. The first Ctrl-C cancels its turn; a second stops the program.
@@ -111,14 +104,23 @@ impl<'a> TurnDisplay<'a> {
             if updates.is_empty() {
                 self.show_waiting(pending)?;
             }
+            let keyboard = self.keyboard.as_ref().filter(|_| self.turn.is_some());
+            let mut stops = false;
             tokio::select! {
                 biased;
                 Some(()) = OptionFuture::from(self.asking.as_mut().map(|(_, dialogue)| dialogue)) => self.asking = None,
                 Some(_) = OptionFuture::from(interrupt.as_mut()) => {
-                    (interrupt, self.asking, self.cancelled) = (None, None, true);
-                    self.open_line = To::Stderr.is_terminal().then_some((To::Stderr, Style::Plain));
-                    cancelling = self.turn.map(|turn| engine.run(Cancel { turn }).boxed_local());
+                    // The terminal has echoed the key, unless keys are being read.
+                    if self.keyboard.is_none() && To::Stderr.is_terminal() {
+                        To::Stderr.write_verbatim(if self.asking.is_some() { "\n" } else { "\x08\x08" })?;
+                    }
+                    (interrupt, stops) = (None, true);
                 }
+                Some(keys) = OptionFuture::from(keyboard.map(Keyboard::next)) => match keys {
+                    Keys::Escape => stops = true,
+                    Keys::Text(keys) => self.take_keys(&keys).await,
+                    Keys::Closed => (self.typed, self.keyboard) = (None, None),
+                },
                 Some(update) = updates.recv() => {
                     if let Update::Accepted { turn, .. } = update {
                         (self.turn, interrupt) = (Some(turn), Some(signals.catch_interrupt()));
@@ -129,14 +131,36 @@ impl<'a> TurnDisplay<'a> {
                 () = pending.refresh() => {}
                 Some(_) = OptionFuture::from(cancelling.as_mut()) => cancelling = None,
             }
+            if stops && !self.cancelled {
+                (self.asking, self.cancelled) = (None, true);
+                cancelling = self.turn.map(|turn| engine.run(Cancel { turn }).boxed_local());
+            }
         };
         while let Ok(update) = updates.try_recv() {
             self.handle(update, pending)?;
         }
         pending.end_turn();
+        self.keyboard = None;
         self.stop_asking("stays open")?;
         self.show_queued()?;
-        self.end_line().map(|()| output)
+        self.transcript.finish().map(|()| output)
+    }
+
+    /// Adds each finished line to the turn. A command, a line with files to attach, or one that comes too late is
+    /// kept for afterwards.
+    async fn take_keys(&mut self, keys: &str) {
+        let (Some(typed), Some(turn)) = (&mut self.typed, self.turn) else { return };
+        for line in keyboard::edit(&mut typed.unfinished, keys) {
+            let has_files =
+                line.split_whitespace().any(|word| word.starts_with('@') && word.contains(['.', '/']));
+            let waits = self.cancelled || has_files || line.starts_with('/') || !typed.lines.is_empty();
+            if !waits && self.session.engine.run(AddMessage { turn, message: line.clone() }).await.is_ok() {
+                self.transcript.typed(&line);
+            } else {
+                self.transcript.line(Style::Dim, &format!("After this turn: {}", plain::line(&line, 60)));
+                typed.lines.push_back(line);
+            }
+        }
     }
 
     /// Between turns, shows the notices and asks the open questions. Ctrl-C skips a question.
@@ -186,25 +210,34 @@ impl<'a> TurnDisplay<'a> {
             self.stop_asking("is closed")?;
         }
         self.show_queued()?;
-        if self.asking.is_none() && self.open_line.is_none() && self.bar.is_none() {
-            for notice in pending.take_notices() {
-                To::Stderr.write_verbatim(&inbox::styled(To::Stderr, &notice))?;
-            }
+        if self.asking.is_some() {
+            return Ok(());
+        }
+        for notice in pending.take_notices() {
+            self.transcript.clear()?;
+            To::Stderr.write_verbatim(&inbox::styled(To::Stderr, &notice))?;
         }
         let engine = &self.session.engine;
         while self.asking.is_none() && !self.cancelled {
             let next =
                 if input::is_interactive() { pending.next_to_ask() } else { pending.next_to_mention() };
             let Some(approval) = next else { break };
-            self.end_line()?;
+            self.transcript.clear()?;
             if input::is_interactive() {
+                self.keyboard = None;
                 let blocks = pending.is_blocked_by(&approval);
                 self.asking = Some((approval.id, question::ask(engine, approval, blocks).boxed_local()));
             } else {
                 question::explain(engine, &approval);
             }
         }
-        Ok(())
+        let Some(typed) = self.typed.as_ref().filter(|_| self.asking.is_none()) else {
+            return if self.asking.is_none() { self.transcript.draw("", "") } else { Ok(()) };
+        };
+        if self.keyboard.is_none() {
+            self.keyboard = Keyboard::listen();
+        }
+        self.transcript.draw(&typed.unfinished, if self.cancelled { "Stopping." } else { WHILE_WORKING })
     }
 
     fn stop_asking(&mut self, because_it: &str) -> Outcome {
@@ -212,112 +245,18 @@ impl<'a> TurnDisplay<'a> {
         input::discard_typed();
         // The prompt is overwritten; after the user's own answer, the line is empty anyway.
         To::Stderr.write_verbatim("\r")?;
-        self.line(Style::Dim, &format!("Question {id} {because_it}."))
+        self.transcript.line(Style::Dim, &format!("Question {id} {because_it}."));
+        self.transcript.clear()
     }
 
     fn show_queued(&mut self) -> Outcome {
         while let Some(update) = self.queued.pop_front_if(|_| self.asking.is_none()) {
-            self.show(update)?;
+            self.transcript.show(update)?;
         }
         Ok(())
     }
 
-    fn show(&mut self, update: Update) -> Outcome {
-        match update {
-            Update::Text { text } if self.detail == Detail::Text => {
-                let text = if self.streamed.is_empty() { text.trim_start() } else { &text };
-                self.streamed.push_str(text);
-                self.write_part(To::Stdout, Style::Plain, text)?;
-            }
-            Update::Reasoning { text } if self.detail == Detail::Text => {
-                self.write_part(To::Stderr, Style::Dim, &text)?
-            }
-            Update::Said { text } if self.detail == Detail::Text => self.finish_response(text.trim())?,
-            Update::Retrying { message, fallback } => {
-                self.streamed.clear();
-                let next =
-                    fallback.map_or_else(|| "again".to_owned(), |profile| format!("the profile {profile}"));
-                self.line(Style::Warning, &format!("{}; trying {next}", plain::line(&message, 300)))?;
-            }
-            Update::Notice { text } => self.line(Style::Plain, &text)?,
-            Update::Progress { what, done, total } => {
-                let mut bar = self.bar.take().unwrap_or_else(Bar::new);
-                self.end_line()?;
-                bar.show(&what, done, total);
-                self.bar = (done < total).then_some(bar);
-            }
-            _ if self.detail == Detail::Questions => {}
-            Update::Summarising => self.line(Style::Dim, "· summarising older turns to make room")?,
-            Update::ToolCalled { tool, arguments, .. } => {
-                let call = plain::line(&format!("{tool} {}", summary::fields(&arguments)), CALL_COLUMNS);
-                self.line(Style::Dim, &format!("→ {call}"))?;
-            }
-            Update::ToolFinished { tool, result, .. } => match result.into_result() {
-                Ok(result) => self.line(
-                    Style::Dim,
-                    &format!("  ✓ {}", plain::line(&summary::fields(&result), CALL_COLUMNS)),
-                )?,
-                Err(error) => {
-                    self.line(Style::Bad, &format!("  ✗ {}", plain::line(&format!("{tool}: {error}"), 300)))?
-                }
-            },
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Completes a response of which pieces may be missing.
-    fn finish_response(&mut self, text: &str) -> Outcome {
-        let streamed = std::mem::take(&mut self.streamed);
-        if streamed.trim() != text {
-            let rest = text.strip_prefix(&streamed);
-            if rest.is_none() {
-                self.end_line()?;
-            }
-            self.write_part(To::Stdout, Style::Plain, rest.unwrap_or(text))?;
-        }
-        text.clone_into(&mut self.last_response);
-        self.end_line()
-    }
-
-    fn write_part(&mut self, to: To, style: Style, text: &str) -> Outcome {
-        if text.is_empty() {
-            return Ok(());
-        }
-        if self.open_line != Some((to, style)) {
-            self.end_line()?;
-        }
-        self.open_line = (!text.ends_with('\n')).then_some((to, style));
-        to.write(style, text)
-    }
-
-    fn end_line(&mut self) -> Outcome {
-        self.bar = None;
-        self.open_line.take().map_or(Ok(()), |(to, _)| to.line(Style::Plain, ""))
-    }
-
-    fn line(&mut self, style: Style, text: &str) -> Outcome {
-        self.end_line()?;
-        To::Stderr.line(style, text)
-    }
-
-    /// Shows the reply unless it was streamed, and warns of a cut reply and of failed calls.
     pub fn reply(&mut self, asked: &Asked) -> Outcome {
-        let reply = asked.reply.as_deref().unwrap_or_default().trim();
-        if self.session.out.json {
-            super::output::json(asked)?;
-        } else if reply != self.last_response {
-            To::Stdout.line(Style::Plain, reply)?;
-        }
-        if asked.cut {
-            self.line(Style::Warning, "The reply was cut off at the model's output limit.")?;
-        }
-        asked.failed_calls.iter().try_for_each(|failed| {
-            let what = format!(
-                "Call {} to {} failed ({}): {}",
-                failed.call, failed.tool, failed.error.code, failed.error
-            );
-            self.line(Style::Warning, &plain::line(&what, 600))
-        })
+        self.transcript.reply(self.session, asked)
     }
 }

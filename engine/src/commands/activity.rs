@@ -226,7 +226,7 @@ impl Pulse {
             Piece::Preparation(Preparation::Progress { what, done, total }) => {
                 Some(Self::Progress { turn, what, done, total })
             }
-            Piece::Reasoning(_) | Piece::Preparation(_) | Piece::Output(_) => None,
+            Piece::Reasoning(_) | Piece::Preparation(_) | Piece::Output(_) | Piece::Diff(_) => None,
         }
     }
 }

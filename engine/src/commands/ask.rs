@@ -15,8 +15,8 @@ use silica_core::{
 };
 use silica_events::{
     Access, BeingId, BeingStatus, ConversationId, Cost, DataSupplied, Draft, Event, Finish, MessageAdded,
-    MessageReceived, ModelResponded, ProjectSelected, Scenario, Sender, Seq, Stream, ToolCalled, Topic,
-    TurnContext, TurnFinished, TurnOutcome, TurnPurpose, WorkKind,
+    MessageReceived, ModelRequested, ModelResponded, ProjectSelected, Scenario, Sender, Seq, Stream,
+    ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose, WorkKind,
 };
 use silica_features::conversation::{Choice, Conversations};
 
@@ -101,9 +101,34 @@ pub struct Asked {
     /// The tokens and the price of the turn's model calls, with its retries and summaries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Cost>,
+    /// How full the model's context window was at the end of the turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextSize>,
     /// The calls that failed and were not retried with success, whatever the reply claims.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_calls: Vec<FailedCall>,
+}
+
+/// How much of a context window a prompt and its response took.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ContextSize {
+    /// The tokens of the prompt and the response.
+    pub tokens: u64,
+    /// The tokens that the window holds.
+    pub window: u32,
+}
+
+impl ContextSize {
+    /// `None` unless the event is a model's response.
+    pub(super) fn of(core: &Core, response: Seq) -> Result<Option<Self>> {
+        let record = core.log.record(response)?;
+        let Some((response, request)) = record.get::<ModelResponded>().zip(record.envelope.cause) else {
+            return Ok(None);
+        };
+        let window = core.log.record(request)?.get::<ModelRequested>().map(|it| it.parameters.context_tokens);
+        Ok(window.map(|window| Self { tokens: response.cost.total_tokens(), window }))
+    }
 }
 
 /// A turn that ended with a reply.
@@ -158,7 +183,15 @@ impl Command for Ask {
         };
         if !wait {
             let (conversation, failed_calls) = (conversation_of(core, turn)?, Vec::new());
-            return Ok(Asked { turn, conversation, reply: None, cut: false, usage: None, failed_calls });
+            return Ok(Asked {
+                turn,
+                conversation,
+                reply: None,
+                cut: false,
+                usage: None,
+                context: None,
+                failed_calls,
+            });
         }
         check_runs(core, being, turn)?;
         if let Some(streamed) = streamed {
@@ -327,6 +360,7 @@ async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
     Ok(Asked {
         turn,
         conversation: conversation_of(core, turn)?,
+        context: ContextSize::of(core, reply.seq())?,
         usage: Some(cost.own + cost.summaries),
         reply: Some(reply.event.as_ref().and_then(Event::text).unwrap_or_default().to_owned()),
         cut,

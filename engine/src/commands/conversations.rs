@@ -1,17 +1,21 @@
-//! Listing, searching, creating, renaming, exporting and deleting conversations.
+//! Listing, searching, creating, renaming, summarising, exporting and deleting conversations.
 
-use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result, USER,
-    being::{self, conversation::turn_of},
+    being::{self, Being, conversation::turn_of},
     directory::Directory,
-    text,
+    text, turn,
 };
 use silica_events::{
-    BeingId, ConversationId, Envelope, MessageAdded, MessageReceived, ModelResponded, Payload, PersonMet,
-    Seq, Timestamp, TurnAnswered, TurnPurpose,
+    BeingId, Chain, ConversationId, Envelope, MessageAdded, MessageReceived, ModelResponded, Payload,
+    PersonMet, Seq, Stream, Timestamp, TurnAnswered, TurnPurpose,
 };
 use silica_features::{
     conversation::{self, Choice, Conversations, Listing},
@@ -19,11 +23,15 @@ use silica_features::{
     search::{self, Collection, EntryView},
 };
 
-use super::{Command, Context, Forget, ask, history};
+use super::{Asked, Command, Context, Follow, Forget, Items, Update, ask, history};
 
 const USUAL_LISTED: usize = 500;
 const USUAL_HITS: usize = 20;
 const TITLE_BYTES: usize = 80;
+/// Recent messages come from this many conversations, are at most this many, and are at most this long.
+const RECENT_CONVERSATIONS: usize = 50;
+const RECENT_MESSAGES: usize = 200;
+const RECENT_BYTES: usize = 16 << 10;
 
 /// A conversation, without its turns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -213,7 +221,7 @@ fn spoken_in(core: &Core, envelope: &Envelope) -> Result<Option<(Seq, Listing)>>
     let subject = core.log.record(turn)?.get::<MessageReceived>().map(|message| message.subject);
     let place =
         being::place_of(&core.log, turn)?.filter(|_| !matches!(subject, Some(TurnPurpose::Summary { .. })));
-    let (Some(place), silica_events::Stream::Being(being)) = (place, envelope.stream) else {
+    let (Some(place), Stream::Being(being)) = (place, envelope.stream) else {
         return Ok(None);
     };
     let listing = core.entity::<Conversations>(()).read(|list| list.get(being, place.conversation))?;
@@ -281,6 +289,70 @@ impl Command for RenameConversation {
         core.entity::<Conversations>(())
             .decide_now(|list, batch| list.rename(batch, &listing, &self.name))?;
         ConversationView::of(core, conversation::find(core, None, &listing.id().to_string())?)
+    }
+}
+
+/// Replaces a conversation's history in the model's prompt with a summary, which is the reply.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CompactConversation {
+    /// The conversation's id or name.
+    pub conversation: String,
+    /// Its being, if others have a conversation of that name.
+    pub being: Option<String>,
+}
+
+impl Command for CompactConversation {
+    const METHOD: &'static str = "conversations.compact";
+    type Output = Asked;
+    type Item = Update;
+
+    async fn run(self, context: &Context<Update>) -> Result<Asked> {
+        let (core, settings) = (&context.core, context.core.settings()?);
+        let Listing { being, place, .. } = find(core, self.being.as_deref(), &self.conversation)?;
+        let last = being::conversation::read(core, being, place.conversation, |it| {
+            Some(it.thread.steps.last()?.id)
+        })?;
+        let last = last.ok_or_else(|| Error::conflict("the conversation has nothing new to summarise"))?;
+        let turn = core.entity::<Being>(being).decide_now(|state, batch| {
+            let chain = Chain { root: batch.next_seq(), hops: 0 };
+            turn::request_summary(state, batch, &settings.limits, (being, place), last, chain)
+        })?;
+        Follow { turn }.run(context).await
+    }
+}
+
+/// Lists the user's latest messages to beings, oldest first, for a line editor's history.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RecentMessages {}
+
+impl Command for RecentMessages {
+    const METHOD: &'static str = "recent_messages";
+    const WHILE_STALLED: bool = true;
+    type Output = Items<String>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Items<String>> {
+        super::blocking(core, |core| {
+            let mut turns = BTreeSet::new();
+            for listing in conversation::list(core, None, |it| it.place.person.is_none())?
+                .iter()
+                .take(RECENT_CONVERSATIONS)
+            {
+                being::conversation::read(core, listing.being, listing.id(), |it| {
+                    turns.extend(it.turns.iter().rev().take(RECENT_MESSAGES).map(|it| it.turn));
+                })?;
+            }
+            let mut items = Vec::new();
+            for &turn in turns.iter().rev().take(RECENT_MESSAGES).rev() {
+                let record = core.log.record(turn)?;
+                let is_wanted =
+                    |it: &&MessageReceived| it.subject == TurnPurpose::User && it.text.len() <= RECENT_BYTES;
+                items.extend(record.get().filter(is_wanted).map(|message| message.text.clone()));
+            }
+            Ok(Items { items })
+        })
+        .await
     }
 }
 

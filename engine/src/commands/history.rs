@@ -13,16 +13,16 @@ use silica_core::{
     text,
 };
 use silica_events::{
-    CallOutcome, Envelope, Event, FileAttached, Finish, Kind, MessageAdded, MessageReceived, ModelResponded,
-    Payload, ProjectId, Seq, Timestamp, ToolCalled, ToolFinished, Topic, TurnAnswered, TurnFinished,
-    TurnOutcome, TurnPurpose, log::Walk,
+    CallOutcome, Cost, Envelope, Event, FileAttached, Finish, Kind, MessageAdded, MessageReceived,
+    ModelResponded, Payload, ProjectId, Seq, Timestamp, ToolCalled, ToolFinished, Topic, TurnAnswered,
+    TurnFinished, TurnOutcome, TurnPurpose, log::Walk,
 };
 use silica_features::{
     conversation::{self, Choice, Conversations, Listing},
     roster,
 };
 
-use super::{Command, Context, ConversationView, Notice};
+use super::{Command, Context, ContextSize, ConversationView, Notice};
 
 const DEFAULT_TURNS: usize = 20;
 const MAX_TURNS: usize = 200;
@@ -71,6 +71,10 @@ pub struct Conversation {
     pub next: Option<Seq>,
     /// Where the conversation last started afresh, if that is on this page.
     pub cleared: Option<Seq>,
+    /// The tokens and the price of all its finished turns.
+    pub usage: Cost,
+    /// How full the context window was at the last response on this page, unless a summary came after that.
+    pub context: Option<ContextSize>,
     /// The id and name of the project that it is about now.
     pub project: Option<(ProjectId, String)>,
 }
@@ -179,7 +183,12 @@ impl History {
         let wanted = self.limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS);
         let (items, next) = exchanges(core, &listing, self.before, wanted)?;
         let page = next.unwrap_or(id.0)..self.before.unwrap_or(Seq(u64::MAX));
-        let (selected, cleared) = being::conversation::read(core, being, id, |it| (it.project, it.cleared))?;
+        let (selected, cleared, usage, summary) = being::conversation::read(core, being, id, |it| {
+            (it.project, it.cleared, it.spent, it.thread.summary)
+        })?;
+        let last =
+            items.iter().flat_map(|it| &it.rounds).rfind(|it| it.request.is_some() && summary < Some(it.id));
+        let context = last.map_or(Ok(None), |round| ContextSize::of(core, round.id))?;
         let project = selected.map(|id| roster::listing(core, id)).transpose()?.flatten();
         let is_users = listing.place.person.is_none();
         Ok(Conversation {
@@ -190,6 +199,8 @@ impl History {
             },
             conversation: Some(ConversationView::of(core, listing)?),
             items,
+            usage,
+            context,
             next,
             cleared: cleared.filter(|cleared| page.contains(cleared)),
             project: project.map(|listing| (listing.id, listing.name)),

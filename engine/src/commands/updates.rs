@@ -57,6 +57,9 @@ pub enum Update {
     /// The call has its result.
     #[non_exhaustive]
     ToolFinished { call: Seq, tool: String, result: ToolResult },
+    /// A unified diff of what a call has written to a file. It is not on disk, and can be missing.
+    #[non_exhaustive]
+    Diff { call: Seq, diff: String },
     /// The turn waits for the user.
     #[non_exhaustive]
     Question { approval: Approval },
@@ -120,6 +123,7 @@ impl UpdateReader<'_> {
             self.catch_up(after).await?;
             let update = match piece {
                 Piece::Text(text) => Update::Text { text },
+                Piece::Diff(diff) => Update::Diff { call: after, diff },
                 Piece::Reasoning(text) => Update::Reasoning { text },
                 Piece::Preparation(Preparation::Notice(text)) => Update::Notice { text },
                 Piece::Preparation(Preparation::Progress { what, done, total }) => {

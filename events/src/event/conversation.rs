@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, ConversationId, JsonText, Part, PersonId, ProjectSelected, PromptAdjusted, Seq, WorkChange};
+use crate::{BeingId, ConversationId, Cost, JsonText, Part, PersonId, ProjectSelected, PromptAdjusted, Seq, WorkChange};
 use super::Family;
+
 
 
 family! {
@@ -155,6 +156,8 @@ pub struct TurnKept {
     pub found: Option<Seq>,
     /// The turn's last `model_requested`.
     pub last_request: Option<Seq>,
+    /// What the turn's model calls cost, with those of the summaries that it needed. Such a summary adds nothing.
+    pub spent: Cost,
     /// The changes that made a provider accept the turn's prompts.
     pub adjusted: Vec<PromptAdjusted>,
 }

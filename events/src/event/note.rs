@@ -31,7 +31,7 @@ pub enum Contributor {
 /// The reader or writer of a note, and the model context in which they saw it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct NoteViewer {
-    /// The turn, if it has its own context. `None` means the being's conversation, which spans turns.
+    /// The turn if it has its own context, or else its conversation. `None` is the being's first conversation.
     pub turn: Option<Seq>,
     /// The being or user.
     pub who: Contributor,

@@ -71,12 +71,13 @@ fn serve_takes_the_home_over_from_a_command_that_stays() {
 }
 
 #[test]
-fn a_task_that_is_laid_out_by_hand_is_not_begun_until_an_engine_resumes() {
-    Setup::default().run(async |rig| {
-        let silica = Binary::instead_of(rig).await;
-        silica.stdout(&["call", "task", r#"{"action": "create", "description": "Read"}"#]).await;
-        assert_eq!(silica.stdout(&["events", "--kind", "turn_started"]).await, "");
-        rig.start().await;
-        rig.wait_for("turn_finished", 1).await;
-    });
+fn call_finishes_the_task_that_it_starts() {
+    Setup::new(silica_tests::steps([call("task", json!({"action": "complete", "result": "Read."}))])).run(
+        async |rig| {
+            let silica = Binary::instead_of(rig).await;
+            silica.stdout(&["call", "task", r#"{"action": "create", "description": "Read"}"#]).await;
+            assert_eq!(silica.json(&["events", "--kind", "task_completed"]).await.len(), 1);
+            assert_eq!(silica.json(&["status"]).await[0]["open_turns"], 0);
+        },
+    );
 }

@@ -111,15 +111,15 @@ fn questions_are_answered_in_place_and_never_by_what_was_typed_before() {
         let mut chat = Terminal::start(&Binary::beside(rig), &["chat"]);
         chat.at(EDITOR_READY, "Write.\r").await;
         rig.model.asked(1).await;
-        chat.at("\x1b[?2004l", "always\r").await;
-        chat.shows("always\r\n").await;
+        chat.at("\x1b[?2004l", "always").await;
+        chat.shows("always").await;
         gate.add_permits(10);
         assert_has(
             &chat.at("Allow? ", "yes, but not there\r").await,
             &["→ disk write", "┆new", "-old", "+new"],
         );
         chat.at("Allow? ", "n use b.txt\r").await;
-        chat.at(EDITOR_READY, "Again.\r").await;
+        chat.at(EDITOR_READY, "\x15Again.\r").await;
         assert!(rig.model.seen()[1].mentions("use b.txt"));
 
         chat.shows("Allow? ").await;
@@ -220,4 +220,97 @@ fn a_question_that_holds_the_turn_up_can_be_come_back_to() {
         chat.ends().await;
         assert!(rig.files.join("a.txt").exists());
     });
+}
+
+#[test]
+fn a_reply_is_rendered_and_followed_by_its_cost_and_the_next_run_goes_on_from_there() {
+    let reply = "# Plan\n\nUse **bold** and `code`, see [docs](https://example.org).\n\n1. one\n   - two\n\n\
+                 | a | b |\n|---|---|\n| long | &#27;[2J |\n\n```\nlet  x;\n```";
+    let piece = |c: char| json!({"choices": [{"index": 0, "delta": {"content": c}}]});
+    let Say::Chunks(end) = say("") else { unreachable!() };
+    let streamed = Say::Chunks(reply.chars().map(piece).chain(end).collect());
+    Setup::new(move |_| streamed.clone()).run(async |rig| {
+        std::fs::write(rig.files.join("notes.txt"), "Tamarind").unwrap();
+        let silica = Binary::beside(rig);
+        let mut chat = Terminal::start(&silica, &[]);
+        chat.at(EDITOR_READY, "Read @no\t, @ada\r").await;
+        chat.shows("100 tokens in, 10 out · context 110 of 1000000 (0%)").await;
+        assert!(rig.model.last().opening().contains("Tamarind"));
+        chat.at(EDITOR_READY, "/quit\r").await;
+        chat.ends().await;
+
+        let mut chat = Terminal::start(&silica, &[]);
+        let recap = chat.at(EDITOR_READY, "\x1b[A\r").await.replace("\r\n", "\n");
+        let rendered = "> Read @notes.txt, @ada\n\x1b[1;4mPlan\x1b[0m\n\n\
+            Use \x1b[1mbold\x1b[0m and \x1b[36mcode\x1b[0m, see docs\x1b[2m (https://example.org)\x1b[0m.\n\n\
+            1. one\n   • two\n\n";
+        assert_has(&recap, &[rendered, "\nlong  \\u{1b}[2J\n\n\x1b[36mlet  x;\x1b[0m\n"]);
+        chat.at(EDITOR_READY, "/cost\r").await;
+        assert!(rig.model.last().opening().ends_with("Read @notes.txt, @ada"));
+        chat.shows("This conversation: 200 tokens in, 20 out").await;
+        chat.at(EDITOR_READY, "/new\r").await;
+        chat.at(EDITOR_READY, "/resume\r").await;
+        chat.at("Enter to stay: ", "2\r").await;
+        rig.model.script(|_| say("Short."));
+        assert_has(&chat.at(EDITOR_READY, "/compact\r").await, &["Resuming", "Plan"]);
+        chat.at(EDITOR_READY, "Go on.\r").await;
+        chat.at(EDITOR_READY, "/model ollama\r").await;
+        assert!(rig.model.last().mentions("Short.") && !rig.model.last().mentions("Tamarind"));
+        chat.at(EDITOR_READY, "\x04").await;
+        chat.ends().await;
+        assert_eq!(rig.core().find_being("curator").unwrap().profile.as_deref(), Some("Ollama"));
+    });
+}
+
+#[test]
+fn a_line_typed_during_a_turn_reaches_its_next_round_and_esc_stops_it() {
+    let gate = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+    let first = call("memory", json!({"action": "list"})).after(&gate);
+    let script = move |seen: &silica_tests::Seen| match seen.opening() {
+        "In French." => Say::Stall(Vec::new()),
+        _ => first.clone(),
+    };
+    Setup::new(script).run(async |rig| {
+        let mut chat = Terminal::start(&Binary::beside(rig), &[]);
+        chat.at(EDITOR_READY, "Write.\r").await;
+        rig.model.asked(1).await;
+        chat.at("Esc stops it", "In Frenx\x7f\x1b[Dch.\r").await;
+        rig.wait_for("message_added", 1).await;
+        gate.add_permits(1);
+        rig.model.asked(2).await;
+        chat.at("→ memory list", "half").await;
+        chat.at("> half", "\x1b").await;
+        chat.shows("Stopped.").await;
+        rig.model.script(|_| say("Whole."));
+        chat.at(EDITOR_READY, " done\r").await;
+        chat.at(EDITOR_READY, "\x04").await;
+        chat.ends().await;
+        assert!(rig.model.last().opening().ends_with("half done") && rig.model.last().mentions("In French."));
+    });
+}
+
+#[test]
+fn edits_show_their_diff_and_commands_their_output_and_undo_takes_both_back() {
+    let edit = json!({"action": "replace_text", "path": "a.txt", "old_text": "old", "new_text": "new"});
+    let command =
+        "echo made > b.txt; echo early$((1 + 1)); until [ -e go ]; do sleep 0.05; done; seq 100; exit 3";
+    Setup::new(silica_tests::steps([call("disk", edit), call("shell", json!({"command": command}))])).run(
+        async |rig| {
+            std::fs::write(rig.files.join("a.txt"), "same\nold\n").unwrap();
+            rig.grant("curator", "command", "*").await;
+            let mut chat = Terminal::start(&Binary::beside(rig), &["--dir", "."]);
+            chat.at(EDITOR_READY, "Fix it.\r").await;
+            assert_has(&chat.shows("│ early2").await, &["\x1b[31m  -old", "\x1b[32m  +new"]);
+            std::fs::write(rig.files.join("go"), "").unwrap();
+            assert_has(
+                &chat.at(EDITOR_READY, "/diff\r").await,
+                &["81 more lines", "│ 100", "✗ shell: exit code 3"],
+            );
+            assert_has(&chat.at(EDITOR_READY, "/undo\r").await, &["-old", "+new", "+made"]);
+            chat.at(EDITOR_READY, "\x04").await;
+            chat.ends().await;
+            assert_eq!(std::fs::read_to_string(rig.files.join("a.txt")).unwrap(), "same\nold\n");
+            assert!(!rig.files.join("b.txt").exists());
+        },
+    );
 }

@@ -67,3 +67,27 @@ fn pages_are_served_after_the_consoles_loop_is_killed() {
         assert_has(&served.page("/overview").await, &["timer scheduler", "it was killed"]);
     });
 }
+
+#[test]
+fn conversations_are_listed_searched_opened_and_exported() {
+    Setup::default().run(async |rig| {
+        let served = Served::of(rig).await;
+        let asked = served.run("ask", json!({"conversation": "<b>Tax", "message": "Receipts & more"})).await;
+        let id = asked["conversation"].as_str().unwrap();
+        rig.ask("curator", "Weather").await;
+        assert_has(
+            &served.page("/conversations").await,
+            &["&#60;b&#62;Tax", "Weather", "conversations.delete"],
+        );
+        assert_has(
+            &served.page("/conversations?q=receipt").await,
+            &[&format!("/chat/{id}?before="), "Receipts"],
+        );
+        assert_has(&served.page(&format!("/chat/{id}")).await, &["Receipts", &format!("conversation={id}")]);
+        assert!(!served.page("/chat").await.contains("Receipts"));
+        assert_has(
+            &served.page(&format!("/conversations/{id}/export")).await,
+            &["# <b>Tax", "Receipts & more"],
+        );
+    });
+}

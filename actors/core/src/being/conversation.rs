@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, ConversationDeleted, ConversationId, Log, MessageReceived, Payload, Place, ProjectId,
+    BeingId, ConversationDeleted, ConversationId, Cost, Log, MessageReceived, Payload, Place, ProjectId,
     PromptAdjusted, Record, Scenario, Seq, Stream, TurnKept, TurnPlaced, TurnPurpose,
 };
 use silica_snapshots::Entity;
@@ -33,6 +33,8 @@ pub struct Conversation {
     pub last_request: Option<Seq>,
     /// The changes that made a provider accept the prompts, oldest first.
     pub adjusted: Vec<PromptAdjusted>,
+    /// What the finished turns' model calls cost.
+    pub spent: Cost,
     /// The last `conversation_cleared`. The model is shown nothing from before it.
     pub cleared: Option<Seq>,
 }
@@ -47,7 +49,7 @@ pub struct FinishedTurn {
 }
 
 impl Entity for Conversation {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         if let Some((kept, finished)) = record.get::<TurnKept>().zip(record.envelope.cause) {
@@ -73,7 +75,8 @@ impl Conversation {
     }
 
     pub(super) fn keep(&mut self, kept: TurnKept, finished: Seq) {
-        let TurnKept { turn, mut steps, summary, selected, found, last_request, adjusted } = kept;
+        let TurnKept { turn, mut steps, summary, selected, found, last_request, spent, adjusted } = kept;
+        self.spent += spent;
         let position = self.turns.partition_point(|earlier| earlier.turn < turn);
         self.turns.insert(position, FinishedTurn { turn, finished });
         self.thread.steps.append(&mut steps);

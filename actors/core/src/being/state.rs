@@ -179,7 +179,8 @@ impl Turn {
         };
         let Self { id: turn, selected, found, adjusted, .. } = self;
         let last_request = self.last_request.filter(|_| is_chat);
-        TurnKept { turn, steps, summary, selected, found, last_request, adjusted }
+        let spent = if self.parent.is_none() { self.progress.spent } else { Cost::default() };
+        TurnKept { turn, steps, summary, selected, found, last_request, spent, adjusted }
     }
 }
 

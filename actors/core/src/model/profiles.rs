@@ -74,6 +74,8 @@ pub enum Piece {
     Text(String),
     /// A piece of the model's reasoning.
     Reasoning(String),
+    /// A unified diff of what the call that it follows has written to a file.
+    Diff(String),
     /// A progress report or a notice from before the reply begins.
     Preparation(Preparation),
     /// A piece of the output of the call that it follows.

@@ -276,6 +276,11 @@ impl Call {
         self.core().append_patiently(|batch| batch.add(draft.clone())).await
     }
 
+    /// Shows whoever follows the turn how this call has changed a file. The diff must be masked, and is not recorded.
+    pub fn show_diff(&self, diff: impl FnOnce() -> String) {
+        self.core().models().stream(self.turn(), self.id(), || crate::model::Piece::Diff(diff()));
+    }
+
     /// Stores bytes in the log, with known secrets masked. Identical bytes are stored only once.
     pub async fn store_bytes(&self, media_type: &str, bytes: Vec<u8>) -> Result<Seq> {
         self.record(BytesStored { media_type: media_type.to_owned(), bytes }).await

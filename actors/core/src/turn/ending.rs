@@ -48,7 +48,9 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
     };
     let subject = message.as_ref().map(|message| message.subject);
     let is_unheard = subject == Some(TurnPurpose::User)
-        && place.is_some_and(|place| !waiting::is_awaited(core, turn, place.conversation));
+        && place.is_some_and(|place| {
+            ![turn, place.conversation.0].iter().any(|&it| waiting::is_awaited(core, it))
+        });
     let ending = Ending {
         being: core.being_entry(being)?,
         turn,

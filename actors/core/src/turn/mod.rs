@@ -14,5 +14,5 @@ pub use idle::at_rest;
 pub use scheduler::take_up;
 pub(crate) use scheduler::{attach, resume_open_work, suspend, wake_for};
 pub use summary::request_summary;
-pub use waiting::Waiter;
 pub(crate) use waiting::Waiters;
+pub use waiting::{Waiter, is_awaited};

@@ -40,7 +40,7 @@ impl Drop for Waiter {
     }
 }
 
-pub(super) fn is_awaited(core: &Core, turn: Seq, conversation: ConversationId) -> bool {
-    let counts = core.part::<Waiters>().0.lock();
-    counts.contains_key(&turn) || counts.contains_key(&conversation.0)
+/// Whether anyone waits for the turn, or for the conversation, at this position.
+pub fn is_awaited(core: &Core, awaited: Seq) -> bool {
+    core.part::<Waiters>().0.lock().contains_key(&awaited)
 }

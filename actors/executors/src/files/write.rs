@@ -111,7 +111,7 @@ struct Plan {
     found: Option<FileState>,
     bytes: Vec<u8>,
     replacements: usize,
-    /// The masked text before and after, if the file was text.
+    /// The masked text before and after, if the file was text or is new.
     texts: Option<(String, String)>,
 }
 
@@ -220,7 +220,7 @@ impl Edit {
         if bytes.len() > limit {
             return Err(Error::limit(format!("the file would pass {limit} bytes (limits.file_bytes)")));
         }
-        let texts = is_text.then(|| (masked.into_owned(), edited));
+        let texts = (is_text || found.is_none()).then(|| (masked.into_owned(), edited));
         Ok(Plan { found, bytes, replacements, texts })
     }
 }
@@ -254,7 +254,7 @@ async fn apply(
     may_lose: bool,
     lock: impl Send + 'static,
 ) -> Result<Written> {
-    let Plan { found, bytes, replacements, .. } = plan;
+    let Plan { found, bytes, replacements, texts } = plan;
     let old = found.map(|found| found.stat);
     let written =
         Written { path: target.to_string(), bytes: bytes.len(), created: old.is_none(), replacements };
@@ -266,7 +266,10 @@ async fn apply(
     // The thread takes the lock, since it keeps running even if the call is cancelled.
     let finish = move |target: &ResolvedPath| {
         let _lock = lock;
-        put(target, &bytes, old.as_ref())
+        put(target, &bytes, old.as_ref())?;
+        let name = target.to_string();
+        texts.inspect(|(old, new)| target.call.show_diff(|| edit::diff(&name, old, &name, new)));
+        Ok(())
     };
     target.blocking(finish).await.map(|()| written)
 }

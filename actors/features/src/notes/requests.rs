@@ -9,7 +9,7 @@ use silica_core::{
     blocking::blocking,
     tool::{Call, CrashKind, Output, Request, Scenarios, Spec},
 };
-use silica_events::{Access, NoteId, NoteText, NoteViewer, Scenario};
+use silica_events::{Access, NoteId, NoteText, NoteViewer, Place};
 
 use super::{
     DeletedNote, DirectoryView, Heading, NoteRef, NoteVersionView, NoteView, Notebook, NotebookOwner,
@@ -352,6 +352,9 @@ impl<N: NotebookSelector> Request for SearchNotes<N> {
 
 /// The caller and its context. A being that read a page in a task doesn't know it in a chat.
 fn viewer(call: &Call) -> NoteViewer {
-    let turn = call.turn().filter(|_| call.surroundings().scenario != Scenario::Chat);
+    let turn = match call.place() {
+        Ok(Some(place)) => (place != Place::first_of(call.being().id)).then_some(place.conversation.0),
+        _ => call.turn(),
+    };
     NoteViewer { turn, who: contributor(call) }
 }

@@ -13,7 +13,7 @@ use silica_snapshots::Entity;
 use crate::{contributor::PartyId, search::Collection};
 
 const MOST_PAGES: usize = 100_000;
-/// A page remembers this many of the latest turns outside the conversation that saw it.
+/// A page remembers this many of the latest contexts that saw it, besides first conversations.
 const MOST_TURNS: usize = 64;
 
 /// The owner of a notebook.
