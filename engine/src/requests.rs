@@ -17,15 +17,12 @@ pub mod beings {
 
 /// Projects, their members and roles, and the templates of workflows.
 pub mod projects {
-    pub use silica_features::{
-        roster::Listing,
-        work::project::{
-            AddProjectMember, ArchiveProject, AssignRole, BroadcastToProject, BrokenTemplate,
-            CompleteProject, CreateProject, DestroyProject, DestroyedProject, GetProject, ListProjects,
-            ListRoles, ListWorkflowTemplates, MemberView, Phase, ProjectDetails, ProjectView,
-            RemoveProjectMember, RemoveRole, RestoreProject, RoleView, SentBroadcast, TemplateList,
-            TemplateRole, TemplateStage, TemplateView, UpdateProject, UpdatedProject, WorkflowView,
-        },
+    pub use silica_features::work::project::{
+        AddProjectMember, ArchiveProject, AssignRole, BroadcastToProject, BrokenTemplate, CompleteProject,
+        CreateProject, DestroyProject, DestroyedProject, GetProject, ListProjects, ListRoles,
+        ListWorkflowTemplates, MemberView, Members, Phase, ProjectDetails, ProjectFolder, ProjectSummary,
+        ProjectView, RemoveProjectMember, RemoveRole, RestoreProject, RoleView, SentBroadcast, TemplateList,
+        TemplateRole, TemplateStage, TemplateView, UpdateProject, UpdatedProject, WorkflowView,
     };
 }
 

@@ -69,20 +69,6 @@ fn a_call_ends_the_task_and_its_turn_and_the_user_hears_the_result() {
 }
 
 #[test]
-fn a_plain_reply_is_the_result_unless_it_says_failed() {
-    Setup::new(|seen| say(if title(seen) == "easy" { "Forty-two." } else { "FAILED: no such file" })).run(
-        async |rig| {
-            create(rig, "easy", json!({})).await;
-            create(rig, "hard", json!({})).await;
-            rig.idle().await;
-            assert_eq!(get(rig, "easy").await["result"], "Forty-two.");
-            assert_eq!(get(rig, "hard").await["reason"], "FAILED: no such file");
-            assert_eq!(rig.model.seen().len(), 2);
-        },
-    );
-}
-
-#[test]
 fn a_task_fails_when_its_rounds_are_spent_or_its_turn_fails_and_is_reported_once() {
     let script = |seen: &Seen| {
         if title(seen) == "endless" { call("task", json!({"action": "list"})) } else { http(401, "bad key") }
@@ -134,7 +120,7 @@ fn a_row_of_dependencies_longer_than_the_hop_limit_runs_in_order_with_each_resul
             (&around["items"][0]["title"], &around["dependents"][0]),
             (&json!("b"), &get(rig, "d").await["id"])
         );
-        rig.model.script(|seen| say(&format!("made {}", title(seen))));
+        rig.model.script(|seen| say(&format!("DONE: made {}", title(seen))));
         gate.add_permits(1);
         rig.idle().await;
         assert_eq!(rig.model.seen().iter().map(title).collect::<Vec<_>>(), ["first", "b", "c", "d"]);
@@ -250,12 +236,41 @@ fn a_task_is_done_and_reported_once_wherever_the_engine_crashes() {
 
 #[test]
 fn long_texts_are_cut_so_that_the_briefing_fits_a_small_window() {
-    Setup::new(|_| say(&"résultat ".repeat(5000))).env("SILICA_CONTEXT_TOKENS", 4096).run(async |rig| {
+    Setup::new(|_| say(&"DONE résultat ".repeat(5000))).env("SILICA_CONTEXT_TOKENS", 4096).run(async |rig| {
         create(rig, "first", json!({})).await;
         create(rig, &"Prüfe das. ".repeat(5000), json!({"title": "second", "dependencies": ["first"]})).await;
         rig.idle().await;
         let seen = rig.model.last();
         assert_eq!((title(&seen), seen.opening().matches("shows the rest").count()), ("second", 2));
         assert_eq!(get(rig, "second").await["description"].as_str().unwrap().len(), 60_000);
+    });
+}
+
+#[test]
+fn a_task_ends_only_on_a_verdict_and_a_plain_reply_is_questioned_once() {
+    Setup::default().run(async |rig| {
+        let no_verdict = "the model gave no verdict. It said: I couldn't reach the server.";
+        let complete = call("task", json!({"action": "complete"}));
+        for (reply, answer, status, text, requests) in [
+            ("DONE: 42", say(""), "completed", "DONE: 42", 1),
+            ("FAILED: no such file", say(""), "failed", "FAILED: no such file", 1),
+            ("Forty-two.", say("DONE"), "completed", "Forty-two.", 2),
+            ("Forty-three.", say("Yes."), "completed", "Forty-three.", 2),
+            ("Forty-four.", complete, "completed", "Forty-four.", 2),
+            ("The server is down.", say("no"), "failed", "The server is down.", 2),
+            ("I couldn't reach the server.", say("I couldn't reach the server."), "failed", no_verdict, 2),
+        ] {
+            let before = rig.model.seen().len();
+            rig.model.script(move |seen| if title(seen).is_empty() { answer.clone() } else { say(reply) });
+            create(rig, reply, json!({})).await;
+            rig.idle().await;
+            let task = get(rig, reply).await;
+            assert_eq!(
+                [&task["status"], &task[if status == "failed" { "reason" } else { "result" }]],
+                [status, text]
+            );
+            assert_eq!(rig.model.seen().len() - before, requests, "{reply}");
+        }
+        assert!(rig.model.last().opening().contains("Answer DONE if it is, or FAILED"));
     });
 }

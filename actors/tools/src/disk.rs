@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use silica_core::{
     Core, Error, Result, gate,
-    tool::{Call, CrashKind, Output, Spec, Tool},
+    tool::{Call, CrashKind, Output, Scenarios, Spec, Tool},
     when,
 };
 use silica_events::{ProjectId, TurnContext};
@@ -114,7 +114,7 @@ impl Tool for Disk {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::new("disk", DESCRIPTION).keywords(
+        Spec::new("disk", DESCRIPTION).also_reads_in(Scenarios::PROJECT).keywords(
             "file folder director path disk read writ sav edit replac append move renam copy tidy search find grep txt .md .log csv json pdf docx xlsx pptx excel spreadsheet document line \
              datei ordner schreib lies speicher 文件 目录 保存",
         )

@@ -28,7 +28,25 @@ use std::sync::Arc;
 
 use silica_core::{Registry, gate::exposure::TextOrigins, tool::PersonalTools};
 
-/// The everyday tools. Models are shown them first, and they win a tie for room in a small context window.
+/// The tools that a model with a large context window is shown at once. With them, the curator's first
+/// request must stay within 16 KB.
+const EVERYDAY: &[&str] = &[
+    "disk",
+    "shell",
+    "undo",
+    "network",
+    "memory",
+    "timer",
+    "task",
+    "chat",
+    "silicon_manager",
+    "project",
+    "project_task",
+    "ask_clarification",
+    "help",
+];
+
+/// Models are shown these tools first, and they win a tie for room in a small context window.
 const SHOWN_FIRST: &[&str] = &[
     "disk",
     "memory",
@@ -82,4 +100,5 @@ pub fn register(registry: &mut Registry) {
         page_tools: &["webview_browser"],
     }));
     registry.show_first(SHOWN_FIRST);
+    registry.show_always(EVERYDAY);
 }

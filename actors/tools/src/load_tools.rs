@@ -1,4 +1,4 @@
-//! The `load_tools` tool: a model with a small window asks to be shown more tools.
+//! The `load_tools` tool: a model asks to be shown more tools.
 
 use async_trait::async_trait;
 use schemars::JsonSchema;

@@ -5,29 +5,36 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_core::{
-    Error, Result, actions,
+    Error, Result, USER, actions,
     gate::{self, PermissionRequest, Policy, resource, scope},
     text,
     tool::{Call, CrashKind, Output, Request, Spec},
 };
-use silica_events::{Access, CodeRole, Permission, PermissionType, Requester, Rule, Seq, Step, Verdict};
+use silica_events::{
+    Access, Answerer, CodeRole, GrantAdded, Grantee, Permission, PermissionType, Requester, Rule, Seq, Step,
+    Terms, Verdict,
+};
 use silica_executors::scripts::{self, InstalledCode};
-use silica_features::page::{Page, Paged};
+use silica_features::{
+    page::{Page, Paged},
+    work::project::resume_allowed,
+};
 
 actions! {
     pub(crate) enum PermissionAction for "permission" {
         QueryPermission(QueryPermission) = "A dry run.",
-        ManageAcl(ManageAcl),
+        Grant(GrantPermission) = "To one being, or a project's members.",
+        ManageAcl(ManageAcl) = "Rules for all beings.",
         GetCallback(GetCallback),
         SetCallback(SetCallback),
     }
 }
 
 pub(crate) fn spec() -> Spec {
-    Spec::new("permission", "See what a being may do, and manage the ACL that applies to beings.")
+    Spec::new("permission", "See what a being may do, and allow it more.")
         .curator_only()
         .sealed(&["code"])
-        .keywords("permission permit allow deny denied acl rule access right forbid")
+        .keywords("permission permit grant allow deny denied acl rule access right forbid")
 }
 
 /// Finds out what the gate would decide, without asking anyone.
@@ -69,6 +76,68 @@ impl Request for QueryPermission {
     }
 }
 
+/// Allows something to one being, or to a project's members for as long as they are members.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct GrantPermission {
+    pub being_id: Option<String>,
+    pub project_id: Option<String>,
+    pub permission_type: String,
+    pub resource: String,
+    #[schemars(with = "Option<AccessSchema>")]
+    pub access: Option<Access>,
+    /// The folder that a command must start in.
+    pub dir: Option<String>,
+}
+
+impl Request for GrantPermission {
+    type View = GrantView;
+
+    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
+        let (core, permission_type) = (call.core(), resource::parse_type(&self.permission_type)?);
+        let (to, who) = match (&self.being_id, &self.project_id) {
+            (Some(being), None) => {
+                core.find_being(being).map(|being| (Grantee::Being(being.id), being.name))?
+            }
+            (None, Some(name)) => {
+                core.find_project(name).map(|id| (Grantee::Project(id), format!("Each member of {id}")))?
+            }
+            _ => return Err(Error::invalid("give either `being_id` or `project_id`")),
+        };
+        let scope = scope::parse(core, permission_type, &self.resource, self.access).await?;
+        let terms = Terms {
+            dir: scope::folder(core, permission_type, self.dir.as_deref()).await?,
+            ..Terms::default()
+        };
+        let covers = scope::words(&scope, &terms);
+        let request = Permission {
+            permission_type: PermissionType::Admin,
+            resource: "permission.grant".to_owned(),
+            access: None,
+        };
+        call.permit(PermissionRequest {
+            detail: Some(format!("{who} is then allowed {covers}.")),
+            ..request.into()
+        })
+        .await?;
+        let by = Answerer { user: USER.to_owned(), channel: "permission".to_owned(), reason: None };
+        let granted = GrantAdded { to, scope, allow: true, terms, expires: None, by };
+        let committed = call.commit::<Policy, _>((), |policy, batch| {
+            Ok(GrantView { id: policy.remember(batch, granted)?, covers })
+        });
+        resume_tasks(call, committed.await).await
+    }
+}
+
+/// Lets the tasks go on that a new grant or rule allows. The call already has its result.
+async fn resume_tasks<T>(call: &Call, committed: Result<T>) -> Result<T> {
+    if committed.is_ok()
+        && let Err(error) = resume_allowed(call.core()).await
+    {
+        tracing::warn!(%error, "the tasks that were denied something could not go on");
+    }
+    committed
+}
+
 /// Adds, removes or lists rules of the ACL.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ManageAcl {
@@ -108,10 +177,14 @@ impl Request for ManageAcl {
             return Err(Error::invalid("a rule needs `permission_type` and `resource_prefix`"));
         };
         // A rule that was meant for one being must not silently apply to all.
-        if call.ignored_arguments().iter().any(|name| text::same_name(name, "being_id")) {
+        if call
+            .ignored_arguments()
+            .iter()
+            .any(|name| ["being_id", "project_id"].iter().any(|one| text::same_name(name, one)))
+        {
             return Err(Error::invalid(
-                "a rule of the ACL holds for every being, so leave `being_id` out; to allow one being something, \
-             the user runs `silica approvals grant BEING TYPE RESOURCE`",
+                "a rule of the ACL holds for every being, so leave `being_id` and `project_id` out; to allow one being \
+                 or project something, use `grant`, as the user does with `silica approvals grant`",
             ));
         }
         // A rule that can't match may have been stored earlier, and can still be removed.
@@ -142,14 +215,14 @@ impl Request for ManageAcl {
             ..request.into()
         })
         .await?;
-        call.commit::<Policy, _>((), move |policy, batch| {
+        let committed = call.commit::<Policy, _>((), move |policy, batch| {
             let rule = match verdict {
                 Some(verdict) => Rule { id: policy.add_rule(batch, scope.clone(), verdict)?, scope, verdict },
                 None => policy.remove_rule(batch, &scope)?,
             };
             Ok(AclView::Rule(rule.into()))
-        })
-        .await
+        });
+        resume_tasks(call, committed.await).await
     }
 }
 
@@ -233,6 +306,15 @@ pub struct DecisionView {
     pub access: Option<Access>,
     /// The reason in words.
     pub why: String,
+}
+
+/// A new grant.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GrantView {
+    /// Its id, with which the user can revoke it.
+    pub id: Seq,
+    /// What it allows, in words.
+    pub covers: String,
 }
 
 /// The result of [`ManageAcl`].

@@ -7,7 +7,9 @@ use super::{
     Outcome, Session, Style, To, output, parse, plain, question,
     table::{self, cell},
 };
-use crate::commands::{AnswerApproval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruling};
+use crate::commands::{
+    AnswerApproval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruling, Status,
+};
 
 #[derive(Default, clap::Subcommand)]
 pub enum Action {
@@ -146,6 +148,14 @@ impl GrantArguments {
             ..Grant::new(self.being, self.permission_type, resource)
         };
         let granted = engine.run(grant).await?;
+        if !granted.resumed.is_empty() {
+            let when = if engine.run(Status {}).await?.resuming {
+                "now"
+            } else {
+                "when `silica serve` or `silica chat` runs"
+            };
+            output::hint(&format!("Work on {} goes on {when}.", cell(&granted.resumed)));
+        }
         if out.json {
             return output::json(&granted);
         }

@@ -63,7 +63,7 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<being::Action>,
     },
-    /// List the projects
+    /// List and create projects
     Project {
         #[command(subcommand)]
         action: Option<work::Projects>,

@@ -1,6 +1,6 @@
 //! `silica project`, `silica task` and `silica timer` list the work of the collective.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::PathBuf};
 
 use serde::Serialize;
 use silica_core::{Error, directory::CURATOR};
@@ -9,7 +9,7 @@ use silica_features::{
     page::{ListItem, Page},
     timer::{ListTimers, RunTimer, TimerStatus},
     work::{
-        project::{ListProjectTasks, ListProjects},
+        project::{CreateProject, ListProjectTasks, ListProjects, Members, ProjectFolder, ProjectSummary},
         task::{ListTasks, TaskView},
     },
 };
@@ -23,6 +23,28 @@ pub enum Projects {
     /// List the projects, newest first
     #[default]
     List,
+    /// Create a project
+    Create(NewProject),
+}
+
+#[derive(clap::Args)]
+pub struct NewProject {
+    /// Its name
+    name: String,
+    /// What it is to achieve
+    goal: Option<String>,
+    /// The folder that its members may change, and run sandboxed commands in
+    #[arg(long, value_name = "D", value_parser = parse::absolute)]
+    folder: Option<PathBuf>,
+    /// Don't allow commands in that folder
+    #[arg(long, requires = "folder")]
+    no_commands: bool,
+    /// Its members, each with a role or without
+    #[arg(long, alias = "member", value_name = "B[:ROLE],…", value_delimiter = ',')]
+    members: Vec<String>,
+    /// A workflow template, such as develop-write-review
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -68,16 +90,44 @@ impl Default for Timers {
     }
 }
 
+impl NewProject {
+    async fn run(self, Session { engine, out, .. }: &Session) -> Outcome {
+        let folder = self.folder.map(|folder| folder.to_string_lossy().into_owned());
+        let request = CreateProject {
+            name: self.name,
+            description: self.goal,
+            workflow_template: self.template,
+            members: Some(Members(self.members)),
+            place: ProjectFolder { folder, commands: self.no_commands.then_some(false) },
+        };
+        let project = engine.perform(request).await?;
+        if !engine.run(Status {}).await?.resuming {
+            output::hint("Work on it goes on when `silica serve` or `silica chat` runs.");
+        }
+        out.value(&project, |project| format!("Created {} as {}.", project.name, project.id))
+    }
+}
+
 impl Projects {
-    pub async fn run(self, Session { engine, out, .. }: &Session) -> Outcome {
+    pub async fn run(self, session: &Session) -> Outcome {
+        if let Self::Create(new) = self {
+            return new.run(session).await;
+        }
+        let Session { engine, out, .. } = session;
         let projects = engine.all_pages(Perform::new(ListProjects::default())).await?;
         let beings = engine.all_pages(Perform::new(ListBeings::default())).await?;
         let names: HashMap<_, _> = beings.into_iter().map(|being| (being.id, being.name)).collect();
         let name = |id: &BeingId| names.get(id).cloned().unwrap_or_else(|| id.to_string());
-        out.table(&projects, "There is no project.", ["ID", "NAME", "STATUS", "MEMBERS"], |project| {
-            let members: Vec<_> = project.members.iter().map(name).collect();
-            [cell(&project.id), cell(&project.name), cell(&project.status), cell(&members)]
-        })
+        out.table(
+            &projects,
+            "There is no project.",
+            ["ID", "NAME", "STATUS", "MEMBERS", "COST", "FOLDER"],
+            |project| {
+                let members: Vec<_> = project.members.iter().map(name).collect();
+                let ProjectSummary { id, name, status, used, folder, .. } = project;
+                [cell(id), cell(name), cell(status), cell(&members), used.to_string(), cell(folder)]
+            },
+        )
     }
 }
 

@@ -14,8 +14,9 @@ use silica_core::{
 };
 use silica_events::{
     Access, Answerer, ApprovalReason, GrantAdded, Grantee, Permission, PermissionType, Record, Seq, Stream,
-    Terms, Timestamp, ToolCalled,
+    TaskId, Terms, Timestamp, ToolCalled,
 };
+use silica_features::work::project::resume_allowed;
 
 use super::{Command, Context, Done, Items};
 
@@ -264,7 +265,7 @@ impl<const ALLOW: bool> Command for AllowOrDeny<ALLOW> {
 }
 
 /// Answers in advance for a being, or for the members of a project.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Grant {
@@ -329,6 +330,9 @@ pub struct Remembered {
     pub allow: bool,
     /// When it lapses, if ever.
     pub expires: Option<Timestamp>,
+    /// For a new grant, the tasks that had stopped for the lack of it, and now go on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resumed: Vec<TaskId>,
     /// Who gave it.
     pub by: Answerer,
 }
@@ -342,7 +346,7 @@ impl Remembered {
             Grantee::Project(project) => project.to_string(),
         };
         let covers = scope::words(&scope, &terms);
-        Ok(Self { id, being, scope, terms, covers, overridden_by, allow, expires, by })
+        Ok(Self { id, being, scope, terms, covers, overridden_by, allow, expires, resumed: Vec::new(), by })
     }
 }
 
@@ -359,14 +363,7 @@ impl Command for Grant {
             Err(error) => Grantee::Project(core.find_project(&self.being).map_err(|_| error)?),
         };
         let permission_type = resource::parse_type(&self.permission_type)?;
-        if self.dir.is_some() && permission_type != PermissionType::Command {
-            return Err(Error::invalid("`dir` limits a command grant, and no other"));
-        }
-        let dir = match &self.dir {
-            Some(dir) => Some(scope::parse(core, PermissionType::Filesystem, dir, None).await?.resource),
-            None => None,
-        };
-        let dir = dir.filter(|dir| dir != resource::EVERYTHING);
+        let dir = scope::folder(core, permission_type, self.dir.as_deref()).await?;
         let answer = GrantAdded {
             to,
             scope: scope::parse(core, permission_type, &self.resource, self.access).await?,
@@ -377,7 +374,7 @@ impl Command for Grant {
         };
         let recorded = answer.clone();
         let id = core.entity::<Policy>(()).decide(|policy, batch| policy.remember(batch, recorded)).await?;
-        Remembered::of(core, id, answer)
+        Ok(Remembered { resumed: resume_allowed(core).await?, ..Remembered::of(core, id, answer)? })
     }
 }
 

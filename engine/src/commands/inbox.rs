@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, inbox::Inbox};
-use silica_events::{Batch, BeingId, NoticePosted, Record, Seq, Stream, Timestamp, Topic};
+use silica_events::{
+    Batch, BeingId, Denial, NoticePosted, Record, Seq, Stream, TaskDenied, Timestamp, Topic,
+};
 
-use super::{Command, Context, Done, Items};
+use super::{Command, Context, Done, Grant, Items};
 
 const MAX_NOTICES: usize = 1000;
 /// How far back in the inbox a conversation looks, and how much it takes from there.
@@ -29,6 +31,9 @@ pub struct Notice {
     pub text: String,
     /// Whether the user has read it.
     pub read: bool,
+    /// The grants that it offers, for what a task was denied. Each is a command to run as it is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<Grant>,
 }
 
 impl Notice {
@@ -36,7 +41,23 @@ impl Notice {
     fn of(core: &Core, record: &Record, read: bool) -> Result<Option<Self>> {
         let Some(NoticePosted { being, topic, text }) = record.get().cloned() else { return Ok(None) };
         let being = being.map(|being| core.being_entry(being)).transpose()?.map(|entry| entry.name);
-        Ok(Some(Self { id: record.seq(), time: record.time(), being, topic, text, read }))
+        let cause = record
+            .envelope
+            .cause
+            .filter(|_| topic != Topic::Message)
+            .map(|cause| core.log.record(cause))
+            .transpose()?;
+        let denials = cause
+            .iter()
+            .filter_map(|cause| cause.get::<TaskDenied>())
+            .flat_map(|denied| denied.denials.clone());
+        let grant = |Denial { grantee, scope, dir, .. }| Grant {
+            access: scope.access,
+            dir,
+            ..Grant::new(grantee, scope.permission_type.name(), scope.resource)
+        };
+        let grants = denials.map(grant).collect();
+        Ok(Some(Self { id: record.seq(), time: record.time(), being, topic, text, read, grants }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, Seq, WorkChange};
+use crate::{BeingId, ProjectId, Seq, WorkChange};
 use super::Family;
 
 
@@ -17,6 +17,7 @@ family! {
         3 CostEstimated "cost_estimated" permanent,
         4 PriceUnknown "price_unknown" permanent,
         5 ModelAnnounced "model_announced" permanent,
+        6 CostAttributed "cost_attributed" permanent,
     }
 }
 
@@ -111,4 +112,11 @@ pub struct ModelAnnounced {
     pub model: String,
     /// Its endpoint, unless the embedding program brought it.
     pub url: Option<String>,
+}
+
+/// A request counts towards a project's cost. Its cause is the `model_requested`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CostAttributed {
+    /// The project that the request's turn works on.
+    pub project: ProjectId,
 }

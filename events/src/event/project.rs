@@ -29,6 +29,8 @@ family! {
         18 CuratorBriefed "curator_briefed" erasable,
         19 CuratorInformed "curator_informed" permanent,
         20 CuratorDismissed "curator_dismissed" permanent,
+        21 ProjectFolderSet "project_folder_set" erasable,
+        22 ReworkRequested "rework_requested" permanent,
     }
 }
 
@@ -257,4 +259,24 @@ pub struct CuratorInformed {}
 pub struct CuratorDismissed {
     /// Whether the turn was stopped early, so that the events in its briefing still need a review.
     pub early: bool,
+}
+
+/// A project's folder was set or removed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProjectFolderSet {
+    /// The project whose members work in the folder.
+    pub project: ProjectId,
+    /// The folder's resolved path, or `None` if the project no longer has one.
+    pub folder: Option<String>,
+    /// The curator's grant that allowed the folder, if the members' right ends with it.
+    pub grant: Option<Seq>,
+    /// Whether the members may run the commands there that the curator may.
+    pub shares_commands: bool,
+}
+
+/// A review asked that the workflow return to a stage, once the current one has ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReworkRequested {
+    /// The stage's index, from 0.
+    pub stage: u32,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Family;
-use crate::{BeingId, Chain, Sender, Seq, TaskId, Timestamp};
+use crate::{BeingId, Chain, Permission, Sender, Seq, TaskId, Timestamp};
 
 family! {
     /// A change to a task.
@@ -23,6 +23,8 @@ family! {
         13 TaskAsked "task_asked" erasable,
         14 TaskAnswered "task_answered" erasable,
         15 TaskRestored "task_restored" erasable,
+        16 TaskSentBack "task_sent_back" erasable,
+        17 TaskDenied "task_denied" erasable,
     }
 }
 
@@ -36,6 +38,7 @@ impl Family for TaskEvent {
             Self::TaskFailed(failed) => Some(&failed.reason),
             Self::TaskAsked(asked) => Some(&asked.question),
             Self::TaskAnswered(answered) => Some(&answered.answer),
+            Self::TaskSentBack(sent) => Some(&sent.reason),
             _ => None,
         }
     }
@@ -244,4 +247,37 @@ pub struct TaskRestored {
     pub created: Timestamp,
     /// The chain of turns that the task's turn continues.
     pub chain: Chain,
+}
+
+/// A completed task was sent back to its assignee, and is pending again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskSentBack {
+    /// The task that must be done again.
+    pub task: TaskId,
+    /// What must change.
+    pub reason: String,
+    /// The chain of turns that the task's next turn continues.
+    pub chain: Chain,
+}
+
+/// A task's turn was denied something, because no rule covered it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskDenied {
+    /// The task that the turn works on.
+    pub task: TaskId,
+    /// All such denials of that turn so far.
+    pub denials: Vec<Denial>,
+}
+
+/// A request that no rule covered, and the grant that the user is offered for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    /// The request that was denied.
+    pub request: Permission,
+    /// The name of the being, or the id of the project, that the grant is for.
+    pub grantee: String,
+    /// What the grant covers.
+    pub scope: Permission,
+    /// For a command, the folder that the grant is limited to.
+    pub dir: Option<String>,
 }

@@ -78,7 +78,7 @@ fn what_is_done_to_a_card_is_done_to_its_task() {
 fn an_assignee_starts_on_a_card_and_the_outcome_is_a_comment() {
     let gate = Arc::new(Semaphore::new(0));
     let held = Arc::clone(&gate);
-    Setup::new(move |_| say("Five questions.").after(&held)).run(async |rig| {
+    Setup::new(move |_| say("Done. Five questions.").after(&held)).run(async |rig| {
         open(rig, &["Quiz"]).await;
         rig.being("ada").await;
         rig.call("add_comment", json!({"cardId": "Quiz", "text": "For year 8."})).await;
@@ -98,7 +98,7 @@ fn an_assignee_starts_on_a_card_and_the_outcome_is_a_comment() {
         let outcome = &quiz["comments"][1];
         assert_eq!(
             [&outcome["text"], &outcome["authorName"], &quiz["task"]["status"]],
-            ["Five questions.", "ada", "completed"]
+            ["Done. Five questions.", "ada", "completed"]
         );
         assert_eq!(rig.model.seen().len(), 1);
         assert!(rig.events("notice_posted").await[0].data.to_string().contains("Five questions."));
@@ -107,7 +107,7 @@ fn an_assignee_starts_on_a_card_and_the_outcome_is_a_comment() {
 
 fn asks_until_answered(seen: &Seen) -> Say {
     match seen.opening().contains("The answer: Blue.") {
-        true => say("Painted blue."),
+        true => say("Done. Painted blue."),
         false => call("ask_clarification", json!({"question": "Which colour?"})),
     }
 }
@@ -128,7 +128,7 @@ fn a_task_waits_through_a_restart_for_the_comment_that_answers_its_question() {
         rig.idle().await;
         assert_eq!(
             texts(&card(rig, "B", "Paint").await["comments"], "text"),
-            ["Which colour?", "Blue.", "Painted blue."]
+            ["Which colour?", "Blue.", "Done. Painted blue."]
         );
     });
 }
@@ -148,7 +148,7 @@ fn a_beings_own_task_gets_its_answer_through_the_conversation() {
         rig.idle().await;
         assert_eq!(
             rig.call("task", json!({"action": "get", "task_id": "Paint"})).await["result"],
-            "Painted blue."
+            "Done. Painted blue."
         );
     });
 }

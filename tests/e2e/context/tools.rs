@@ -53,16 +53,6 @@ fn a_small_window_gets_a_few_tools_that_only_grow_until_a_summary() {
 }
 
 #[test]
-fn a_large_window_gets_every_tool_and_no_loader() {
-    Setup::default().run(async |rig| {
-        rig.ask("curator", "Hello.").await;
-        let seen = rig.model.last();
-        assert!(["config", "system", "permission"].iter().all(|tool| seen.tools().contains(tool)));
-        assert!(!seen.tools().contains(&"load_tools"));
-    });
-}
-
-#[test]
 fn a_loaded_tool_is_shown_from_then_on_and_an_unshown_one_still_runs() {
     let script = steps([
         call("load_tools", json!({"tools": ["Token-Audit"]})),
@@ -111,5 +101,35 @@ fn a_task_is_shown_the_tool_that_ends_it_and_those_that_its_description_suggests
         rig.call("task", json!({"action": "create", "description": "Read the file notes.txt."})).await;
         rig.idle().await;
         assert_eq!(rig.model.last().tools(), ["load_tools", "task", "disk"]);
+    });
+}
+
+#[test]
+fn with_a_large_window_the_first_request_is_small_and_always_begins_the_same() {
+    with_window(200_000, |_| say("done")).run(async |rig| {
+        let all: Vec<_> = rig.core().tools().all().iter().map(|tool| tool.spec.clone()).collect();
+        let keywords =
+            all.iter().filter_map(|spec| spec.keywords.first().cloned()).collect::<Vec<_>>().join(" ");
+        for message in ["Hello.", "Make a kanban board.", &keywords] {
+            rig.engine().run(NewConversation::new("curator")).await.unwrap();
+            rig.ask("curator", message).await;
+            rig.clock.advance(std::time::Duration::from_secs(90_000));
+            let (first, seen) = (rig.model.seen().remove(0), rig.model.last());
+            println!("{} bytes", seen.bytes);
+            assert!(seen.bytes <= 16_000, "{:?}: {}", seen.tools(), seen.bytes);
+            assert_eq!((&seen.body["tools"], seen.system()), (&first.body["tools"], first.system()));
+        }
+        let first = rig.model.last();
+        let loader = first.body["tools"][0]["function"]["description"].as_str().unwrap();
+        let is_reachable =
+            |name: &str| first.tools().contains(&name) != loader.split([' ', ',', '.']).any(|it| it == name);
+        for spec in all.iter().filter(|spec| !["project_work", "read_result"].contains(&spec.name.as_str())) {
+            assert!(is_reachable(&spec.name), "{}", spec.name);
+        }
+        assert!(["disk", "shell", "project"].iter().all(|tool| first.tools().contains(tool)));
+
+        rig.model.script(steps([call("load_tools", json!({"tools": ["populate_board", "search_oer"]}))]));
+        rig.ask("curator", "Go on.").await;
+        assert_eq!(rig.model.last().tools(), [first.tools(), vec!["populate_board", "search_oer"]].concat());
     });
 }

@@ -80,6 +80,7 @@ fn without_built_in_tools_tasks_timers_and_projects_run_and_no_prompt_speaks_of_
                 name: "Post".into(),
                 description: Some("Sort it.".into()),
                 workflow_template: None,
+                ..CreateProject::default()
             };
             engine.perform(project).await.unwrap();
             engine

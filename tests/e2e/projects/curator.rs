@@ -35,12 +35,12 @@ fn the_curator_plans_and_completes_and_the_user_is_told_once() {
             ("project_work", json!({"action": "create-task", "title": "Build", "assignee_id": "Ada"})),
         ]),
         (true, 0) => call("project_work", json!({"action": "complete", "summary": "We landed."})),
-        _ => say("A rocket."),
+        _ => say("DONE: A rocket."),
     };
     Setup::new(script).run(async |rig| {
         rig.being("Ada").await;
         open(rig, &[]).await;
-        assert!(thoughts(rig)[1].contains("Ada, completed: A rocket."));
+        assert!(thoughts(rig)[1].contains("Ada, completed: DONE: A rocket."));
         assert_eq!(notices(rig).await, ["Project \"P\": completed. We landed."]);
         assert_eq!(project(rig, "get", json!({})).await["summary"], "We landed.");
         let status = json!({"action": "status", "project_id": "P"});

@@ -1,7 +1,9 @@
 //! Projects, their tasks and their workflows.
 
 mod curator;
+mod folder;
 mod lifecycle;
+mod reviews;
 mod typed;
 mod work;
 mod workflows;

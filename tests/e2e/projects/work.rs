@@ -70,11 +70,11 @@ fn reassigning_a_running_task_cancels_its_turn_and_only_the_assignee_ends_it() {
         add_hanging_task(rig, "Build", "Ada").await;
         let complete = json!({"action": "complete", "project_id": "P", "task_id": "Build"});
         refused(rig.call_as("Bob", "project_task", complete).await, ErrorCode::Denied, "is assigned to");
-        rig.model.script(|_| say("Bob's work"));
+        rig.model.script(|_| say("DONE: Bob's work"));
         on_p(rig, "project_task", "assign", json!({"task_id": "Build", "assignee_id": "Bob"})).await.unwrap();
         rig.idle().await;
         let got = task(rig, "get", "Build").await.unwrap();
-        assert_eq!([&got["assignee"], &got["result"]], ["Bob", "Bob's work"]);
+        assert_eq!([&got["assignee"], &got["result"]], ["Bob", "DONE: Bob's work"]);
         assert_eq!(rig.events("turn_cancel_requested").await.len(), 1);
     });
 }

@@ -19,8 +19,8 @@ fn titles(rig: &Rig) -> Vec<String> {
 }
 
 #[test]
-fn a_model_that_only_says_done_goes_through_each_stage_once() {
-    Setup::default().run(async |rig| {
+fn a_model_that_only_gives_verdicts_goes_through_each_stage_once() {
+    Setup::new(|seen| say(if title(seen) == "review" { "Approved." } else { "done" })).run(async |rig| {
         open_from(rig, "Code Review", &["author"]).await;
         assert!(thoughts(rig)[0].contains("the role `reviewer` needs 1 more"));
         rig.being("Ada").await;
@@ -95,8 +95,11 @@ fn the_users_templates_load_as_they_were_saved_and_a_broken_one_harms_nothing() 
         let listed = rig.call("project", json!({"action": "list_workflow_templates"})).await;
         let items = listed["items"].as_array().unwrap();
         let names: Vec<&Value> = items.iter().map(|item| &item["name"]).collect();
-        assert_eq!(names, ["code-review", "research-write-review", "bom", "latin", "wide"]);
-        assert!(items[2..].iter().all(|item| item["description"] == "Für zwei"));
+        assert_eq!(
+            names,
+            ["code-review", "develop-write-review", "research-write-review", "bom", "latin", "wide"]
+        );
+        assert!(items[3..].iter().all(|item| item["description"] == "Für zwei"));
         assert_eq!(listed["broken"].as_array().unwrap().len(), 1);
         let create = |template: &str| json!({"action": "create", "name": "P", "workflow_template": template});
         refused(rig.try_call("project", create("torn")).await, ErrorCode::InvalidArguments, "line 2");
@@ -119,12 +122,14 @@ fn collective(seen: &Seen) -> Say {
     };
     match title(seen) {
         _ if seen.round() > 0 => say("Under way."),
-        "research" => say("The moon is far."),
-        "write" if seen.mentions("The moon is far.") => say("Draft one."),
+        "research" => say("DONE The moon is far."),
+        "write" if seen.mentions("The moon is far.") => say("DONE Draft one."),
         "review" if seen.mentions("Draft one.") => {
             call("project_task", json!({"action": "rework", "reason": "How far?"}))
         }
-        "write (rework 1)" if seen.mentions("How far?") && seen.mentions("Draft one.") => say("Draft two."),
+        "write (rework 1)" if seen.mentions("How far?") && seen.mentions("Draft one.") => {
+            say("DONE Draft two.")
+        }
         "review (rework 1)" if seen.mentions("Draft two.") => {
             call("project_task", json!({"action": "complete", "result": "Good."}))
         }
@@ -159,7 +164,10 @@ fn a_curator_and_three_beings_finish_a_project_with_rework_wherever_the_engine_c
         let fields =
             |field: &str| events.iter().filter_map(|event| event.data[field].as_str()).collect::<Vec<_>>();
         assert_eq!(fields("title"), ["research", "write", "review", "write (rework 1)", "review (rework 1)"]);
-        assert_eq!(fields("result"), ["The moon is far.", "Draft one.", "How far?", "Draft two.", "Good."]);
+        assert_eq!(
+            fields("result"),
+            ["DONE The moon is far.", "DONE Draft one.", "How far?", "DONE Draft two.", "Good."]
+        );
         assert_eq!(events.len(), 8 + 5 + 5 + 1, "eight messages, five tasks made and done, and one notice");
         assert_eq!(fields("text").last(), Some(&"Project \"P\": completed. The text is ready."));
     });

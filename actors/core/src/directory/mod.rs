@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    Batch, BeingCreated, BeingEvent, BeingId, BeingStatus, Draft, Event, ProjectId, Record, SoulWritten,
-    Stream, SwitchScope, Timestamp,
+    Batch, BeingCreated, BeingEvent, BeingId, BeingStatus, Draft, Event, Place, ProjectId, Record,
+    SoulWritten, Stream, SwitchScope, Timestamp, TurnContext,
 };
 use silica_snapshots::Entity;
 
@@ -153,12 +153,31 @@ pub fn write_soul(batch: &mut Batch<'_>, limits: &Limits, being: BeingId, soul: 
 pub trait ProjectNames: Send + Sync {
     /// The project with this id or name.
     fn find(&self, core: &Core, name: &str) -> Result<ProjectId>;
+
+    /// The project's folder, if it has one and the being may work in it now.
+    fn folder(&self, core: &Core, project: ProjectId, being: BeingId) -> Result<Option<String>>;
 }
 
 impl Core {
     /// The project with this id or name.
     pub fn find_project(&self, name: &str) -> Result<ProjectId> {
         self.registry().get::<dyn ProjectNames>()?.find(self, name)
+    }
+
+    /// The context with its project's folder as the working folder, unless the user opened another, or the
+    /// turn is in another person's conversation.
+    pub fn in_project_folder(
+        &self,
+        being: BeingId,
+        place: Option<Place>,
+        context: &TurnContext,
+    ) -> Result<TurnContext> {
+        let is_personal = place.is_some_and(|place| place.person.is_some());
+        let Some(project) = context.project.filter(|_| context.dir.is_none() && !is_personal) else {
+            return Ok(context.clone());
+        };
+        let dir = self.registry().get::<dyn ProjectNames>()?.folder(self, project, being)?;
+        Ok(TurnContext { dir, ..context.clone() })
     }
 
     /// The being with this id or name.

@@ -48,7 +48,7 @@ pub fn explain(inputs: &DecisionInputs, decision: Decision) -> String {
             });
             inputs.request.access.iter().for_each(|access| needed["access"] = access.to_string().into());
             format!(
-                "{what} {is}: no rule allows it. The curator or the user can add one with the permission tool: {needed}"
+                "{what} {is}: no rule allows it. The curator or the user can allow it to one being or project with the permission tool's `grant`, or to all with {needed}"
             )
         }
         (Step::Guard | Step::Acl, ..) => format!("{what} {is} by the ACL's rule {rule}"),

@@ -16,7 +16,7 @@ use std::path::{Component, Path, PathBuf};
 use async_trait::async_trait;
 use silica_events::{
     Access, ApprovalReason, BeingId, DecisionInputs, Grantee, GuardDenial, Permission, PermissionType,
-    ProjectId, Requester, Seq, TurnContext, TurnPurpose, Verdict,
+    ProjectId, Requester, Rule, Scenario, Seq, TurnContext, TurnPurpose, Verdict,
 };
 
 use crate::{Core, Result, directory::Entry};
@@ -67,6 +67,34 @@ pub trait GateHooks: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The remembered answers of another being that also apply to this being's request. `dir` is where a command
+    /// would start.
+    fn shared_answers(
+        &self,
+        core: &Core,
+        being: BeingId,
+        request: &Permission,
+        dir: Option<&str>,
+    ) -> Result<Vec<Rule>> {
+        Ok(Vec::new())
+    }
+
+    /// The folders that the curator may read in its turn on a project.
+    fn reviewed_folders(&self, core: &Core, project: ProjectId) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// Learns that a turn was denied something only because no rule or answer covers it.
+    async fn uncovered(
+        &self,
+        core: &Core,
+        being: &Entry,
+        turn: Seq,
+        needed: &PermissionRequest,
+    ) -> Result<()> {
+        Ok(())
+    }
+
     /// The project that owns an absolute path. A call on such a path is erased with that project.
     fn path_owner(&self, core: &Core, path: &Path) -> Option<ProjectId> {
         None
@@ -110,13 +138,35 @@ pub fn covering(core: &Core, being: BeingId, request: &Permission, dir: Option<&
         let has_projects = policy.remembered(now).any(|(_, answer)| matches!(answer.to, Grantee::Project(_)));
         (!has_projects).then(|| policy.covering(&[Grantee::Being(being)], request, dir, now))
     })?;
-    own.map_or_else(
+    let mut covering = own.map_or_else(
         || {
             let grantees = grantees(core, being)?;
             policy.read(|policy| policy.covering(&grantees, request, dir, now))
         },
         Ok,
-    )
+    )?;
+    for hooks in core.registry().all::<dyn GateHooks>() {
+        covering.remembered.extend(hooks.shared_answers(core, being, request, dir)?);
+    }
+    Ok(covering)
+}
+
+/// The folder that is opened for a request: the context's own, or in the curator's turn on a project, the
+/// reviewed folder that it reads from.
+pub(crate) fn opened_for(core: &Core, context: &TurnContext, request: &Permission) -> Result<Option<String>> {
+    let is_read = request.permission_type == PermissionType::Filesystem
+        && request.access.map(Access::basic) == Some(Access::Read);
+    if let Some(project) = context.project.filter(|_| is_read && context.scenario == Scenario::Project) {
+        for hooks in core.registry().all::<dyn GateHooks>() {
+            let folders = hooks.reviewed_folders(core, project)?;
+            if let Some(folder) =
+                folders.iter().find(|folder| Path::new(&request.resource).starts_with(folder))
+            {
+                return Ok(folder.to_str().map(str::to_owned));
+            }
+        }
+    }
+    Ok(context.dir.clone())
 }
 
 /// Collects the current inputs to a decision on a being's request. `opened` is the folder that the user opened

@@ -89,6 +89,20 @@ pub async fn parse(
     Ok(Permission { resource, ..scope })
 }
 
+/// Converts the folder that a grant is limited to, if it has one.
+pub async fn folder(
+    core: &Core,
+    permission_type: PermissionType,
+    written: Option<&str>,
+) -> Result<Option<String>> {
+    let Some(written) = written else { return Ok(None) };
+    if permission_type != PermissionType::Command {
+        return Err(Error::invalid("`dir` limits a command grant, and no other"));
+    }
+    Ok(Some(parse(core, PermissionType::Filesystem, written, None).await?.resource)
+        .filter(|dir| dir != EVERYTHING))
+}
+
 fn network_flaw(written: &str) -> Option<&'static str> {
     let (scheme, rest) = written.split_once("://").unwrap_or(("", written));
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));

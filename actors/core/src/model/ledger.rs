@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, Cost, CostEvent, CostReserved, Event, ModelAnnounced, Record, Seq, Stream, Timestamp,
+    BeingId, Cost, CostEvent, CostReserved, Event, ModelAnnounced, ProjectId, Record, Seq, Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -26,6 +26,8 @@ const CHAINS_KEPT_MS: i64 = 31 * DAY_MS;
 pub struct Ledger {
     all: Spending,
     beings: BTreeMap<BeingId, Spending>,
+    /// What each project has cost since it was created.
+    projects: BTreeMap<ProjectId, Spent>,
     /// For the root of each chain of causes: the tokens of the turns that it set off, and when they last grew.
     chains: BTreeMap<Seq, (u64, Timestamp)>,
     /// The requests that have no answer yet.
@@ -41,6 +43,7 @@ struct Reservation {
     reserved: CostReserved,
     made: Timestamp,
     is_unpriced: bool,
+    project: Option<ProjectId>,
 }
 
 /// A request, and the usage that its provider reported.
@@ -72,7 +75,7 @@ pub(super) struct Spending {
 }
 
 impl Entity for Ledger {
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Cost(event)), Some(request)) = (&record.event, record.envelope.cause) else {
@@ -81,10 +84,12 @@ impl Entity for Ledger {
         let now = record.time();
         match (event, self.reservations.get_mut(&request)) {
             (CostEvent::CostReserved(reserved), _) => {
-                let reservation = Reservation { reserved: reserved.clone(), made: now, is_unpriced: false };
+                let reservation =
+                    Reservation { reserved: reserved.clone(), made: now, is_unpriced: false, project: None };
                 self.reservations.insert(request, reservation);
             }
             (CostEvent::PriceUnknown(_), Some(reservation)) => reservation.is_unpriced = true,
+            (CostEvent::CostAttributed(to), Some(reservation)) => reservation.project = Some(to.project),
             (CostEvent::CostEstimated(estimate), Some(reservation)) => {
                 reservation.reserved.cost = estimate.cost
             }
@@ -115,6 +120,11 @@ impl Ledger {
     /// What a being, or the whole collective, has spent.
     pub(super) fn spending(&self, being: Option<BeingId>) -> Option<&Spending> {
         being.map_or(Some(&self.all), |being| self.beings.get(&being))
+    }
+
+    /// What a project has cost.
+    pub(super) fn of_project(&self, project: ProjectId) -> Spent {
+        self.projects.get(&project).copied().unwrap_or_default()
     }
 
     /// What each being has spent. Plain requests belong to none.
@@ -212,7 +222,8 @@ impl Ledger {
     }
 
     fn settle(&mut self, request: Seq, cost: Cost, is_reported: bool, now: Timestamp) {
-        let Some(Reservation { reserved, made, is_unpriced }) = self.reservations.remove(&request) else {
+        let Some(Reservation { reserved, made, is_unpriced, project }) = self.reservations.remove(&request)
+        else {
             return;
         };
         // A call belongs to the day whose budget allowed it, even if it ends on the next.
@@ -220,6 +231,9 @@ impl Ledger {
         self.all.add(made, spent);
         if let Some(being) = reserved.being {
             self.beings.entry(being).or_default().add(made, spent);
+        }
+        if let Some(total) = project.map(|project| self.projects.entry(project).or_default()) {
+            *total = *total + spent;
         }
         if let Some(root) = reserved.root {
             let (tokens, last_used) = self.chains.entry(root).or_default();

@@ -26,7 +26,7 @@ pub use profiles::{Announce, BuiltIn, Models, Piece, Streamed};
 pub(crate) use record::UnansweredRequest;
 pub(crate) use requester::Requester;
 pub use resolved::Resolved;
-pub use usage::{Figures, TimeRange, UsageItem, UsageReport, Used, usage};
+pub use usage::{Figures, TimeRange, UsageItem, UsageReport, Used, project_usage, usage};
 
 impl crate::Core {
     /// The model profiles, and the calls under way.

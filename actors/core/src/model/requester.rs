@@ -1,6 +1,6 @@
 //! Who a model request is made for.
 
-use silica_events::{BeingId, Cost, MessageReceived, Seq, Stream, TurnContext, TurnPurpose};
+use silica_events::{BeingId, Cost, MessageReceived, ProjectId, Seq, Stream, TurnContext, TurnPurpose};
 
 use crate::being::Turn;
 
@@ -16,6 +16,8 @@ pub(crate) struct Requester {
     /// The root of the turn's chain of causes, unless the turn's own message is that root.
     pub root: Option<Seq>,
     pub surroundings: TurnContext,
+    /// The project that the cost counts towards. One that a conversation has merely selected is not it.
+    pub paying_project: Option<ProjectId>,
     pub spent: Cost,
     /// Failed attempts with the present profile.
     pub attempts: u32,
@@ -34,6 +36,7 @@ impl Requester {
             cause: turn.id,
             root: (message.chain.hops > 0).then_some(message.chain.root),
             surroundings: TurnContext { project: turn.project, ..message.surroundings.clone() },
+            paying_project: message.surroundings.project,
             spent: turn.progress.spent + also_spent,
             attempts: turn.progress.attempts,
             fallbacks: turn.progress.fallbacks.clone(),

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use silica_events::{
-    Batch, Cost, CostEstimated, CostReserved, Draft, Hash, ListChange, ModelRequested, PriceUnknown,
-    PromptMasked, Seq, Stream, Timestamp, Topic,
+    Batch, Cost, CostAttributed, CostEstimated, CostReserved, Draft, Hash, ListChange, ModelRequested,
+    PriceUnknown, PromptMasked, Seq, Stream, Timestamp, Topic,
 };
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
@@ -102,6 +102,7 @@ pub(super) async fn reserve<'a>(
         let (masker, version) = (core.log.masker().clone(), draft.reading.version);
         let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
         let masked = masked.map(|parts| Draft::new(requester.stream(), PromptMasked { parts }));
+        let attributed = requester.paying_project.map(|project| CostAttributed { project });
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
             let now = (batch.stream_head(Stream::Forgotten)?, masker.version());
             if version.is_some_and(|version| version != now) {
@@ -124,6 +125,9 @@ pub(super) async fn reserve<'a>(
             batch.set_cause(request);
             masked.map(|masked| batch.add(masked));
             batch.add(Draft::new(Stream::Ledger, CostReserved { being, root, cost: reserved }));
+            if let Some(attributed) = attributed {
+                batch.add(Draft::new(Stream::Ledger, attributed));
+            }
             if claim.price.is_none() {
                 batch.add(Draft::new(Stream::Ledger, PriceUnknown { model: model.model.clone() }));
             }

@@ -3,7 +3,7 @@
 use chrono::Months;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use silica_events::{BeingId, Cost, Timestamp};
+use silica_events::{BeingId, Cost, ProjectId, Timestamp};
 
 use super::ledger::{DAY_MS, HOUR_MS, Ledger, Spending, Spent, start_of, start_of_month};
 use crate::{Core, Result};
@@ -101,20 +101,8 @@ pub fn usage(core: &Core, range: TimeRange, being: Option<&str>, trend: bool) ->
         (ledger.spending(being).cloned().unwrap_or_default(), ledger.unsettled(being, since), beings)
     })?;
     let total = range.sum(&spending, since, end);
-    let has_prices = core.settings()?.profiles.values().any(|profile| profile.prices().next().is_some());
-    let shows_cost = has_prices || (total.cost + reserved).money_nanos > 0;
-    let figures = |cost: Cost| Figures {
-        prompt_tokens: cost.prompt_tokens,
-        completion_tokens: cost.completion_tokens,
-        total_tokens: cost.total_tokens(),
-        cost: shows_cost.then_some(cost.money_nanos as f64 / 1e9),
-    };
-    let if_any = |cost: Cost| (cost.total_tokens() > 0).then(|| figures(cost));
-    let used = |spent: Spent| Used {
-        figures: figures(spent.cost),
-        estimated: if_any(spent.estimated),
-        unpriced_tokens: Some(spent.unpriced_tokens).filter(|&tokens| tokens > 0),
-    };
+    let shows_cost = has_prices(core)? || (total.cost + reserved).money_nanos > 0;
+    let used = |spent| Used::of(spent, shows_cost);
     beings.retain(|(_, spent)| spent.cost.total_tokens() > 0);
     beings.sort_by_key(|(_, spent)| std::cmp::Reverse(spent.cost.total_tokens()));
     let beings = beings.into_iter().take(MAX_BEINGS).map(|(id, spent)| {
@@ -130,7 +118,51 @@ pub fn usage(core: &Core, range: TimeRange, being: Option<&str>, trend: bool) ->
             })
         });
     let items = beings.chain(spans).collect::<Result<_>>()?;
-    Ok(UsageReport { time_range: range, since, total: used(total), reserved: if_any(reserved), items })
+    let reserved = Figures::if_any(reserved, shows_cost);
+    Ok(UsageReport { time_range: range, since, total: used(total), reserved, items })
+}
+
+/// What the turns that worked on a project have used since it was created.
+pub fn project_usage(core: &Core, project: ProjectId) -> Result<Used> {
+    let spent = core.entity::<Ledger>(()).read(|ledger| ledger.of_project(project))?;
+    Ok(Used::of(spent, has_prices(core)? || spent.cost.money_nanos > 0))
+}
+
+fn has_prices(core: &Core) -> Result<bool> {
+    Ok(core.settings()?.profiles.values().any(|profile| profile.prices().next().is_some()))
+}
+
+impl Used {
+    fn of(spent: Spent, shows_cost: bool) -> Self {
+        Self {
+            figures: Figures::of(spent.cost, shows_cost),
+            estimated: Figures::if_any(spent.estimated, shows_cost),
+            unpriced_tokens: Some(spent.unpriced_tokens).filter(|&tokens| tokens > 0),
+        }
+    }
+}
+
+impl Figures {
+    fn of(cost: Cost, shows_cost: bool) -> Self {
+        Self {
+            prompt_tokens: cost.prompt_tokens,
+            completion_tokens: cost.completion_tokens,
+            total_tokens: cost.total_tokens(),
+            cost: shows_cost.then_some(cost.money_nanos as f64 / 1e9),
+        }
+    }
+
+    fn if_any(cost: Cost, shows_cost: bool) -> Option<Self> {
+        (cost.total_tokens() > 0).then(|| Self::of(cost, shows_cost))
+    }
+}
+
+impl std::fmt::Display for Used {
+    /// Writes the amount as in `$0.42, 12000 tokens`.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.figures.cost.iter().try_for_each(|&cost| write!(f, "{}, ", super::cap::dollars(cost)))?;
+        write!(f, "{} tokens", self.figures.total_tokens)
+    }
 }
 
 impl TimeRange {

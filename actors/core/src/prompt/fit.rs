@@ -184,6 +184,7 @@ pub(crate) async fn fit(
     let surroundings = TurnContext { project: turn.project, ..message.surroundings.clone() };
     let message_text = briefing.as_ref().map_or(message.text.as_str(), |(record, _)| text_of(record));
     let criteria = shown::Criteria {
+        toolbox: core.tools(),
         budget,
         needed: briefing.as_ref().map(|(_, tool)| *tool),
         // A summary needs no tool, and a small model that is shown one will call it.

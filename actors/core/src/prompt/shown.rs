@@ -1,17 +1,22 @@
 //! Which of the available tools a model is shown. A call to any other still runs.
 //!
-//! A model with a large context window gets all tools. A small model chooses badly among many, so it gets the
-//! few that match its message, and a tool to load more. Until the next summary, tools are only added at the
-//! end, which keeps the start of the prompt stable for caches. Above the providers' limit on the number of
-//! tools, those that the turn hasn't asked for are dropped.
+//! A model with a large context window gets the everyday tools, whatever its message says. A small model
+//! chooses badly among many, so it gets the few that match its message. Both get a tool to load more. Until
+//! the next summary, tools are only added at the end, which keeps the start of the prompt stable for caches.
+//! Above the providers' limit on the number of tools, those that the turn hasn't asked for are dropped.
 
 use silica_events::ToolSchema;
 use silica_models::MOST_TOOLS;
 
 use super::{LOAD_TOOLS, READ_RESULT, budget::Budget};
-use crate::{text, tool::Offer};
+use crate::{
+    text,
+    tool::{Offer, Toolbox},
+};
 
-/// All tools are shown if they fit in the space after the system prompt, divided by this.
+/// Tools that take no more than this together are all shown, since hiding some would save little.
+const FEW_TOOLS_BYTES: usize = 6 << 10;
+/// The everyday tools are shown if they fit in the space after the system prompt, divided by this.
 const ALL_TOOLS_DIVISOR: usize = 5;
 /// Otherwise `load_tools` and the tools that one message suggests may take that space divided by this.
 const NEW_TOOLS_DIVISOR: usize = 7;
@@ -23,6 +28,7 @@ const RESERVED_SLOTS: usize = 32;
 
 /// The inputs to the choice of tools.
 pub(super) struct Criteria<'a> {
+    pub toolbox: Toolbox<'a>,
     pub budget: Budget,
     /// The tool that the turn's instructions speak of.
     pub needed: Option<&'a str>,
@@ -58,14 +64,19 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     if let Some(message) = criteria.message.filter(|_| criteria.by_message) {
         return for_message(tools, message, criteria);
     }
-    let all_fit = criteria.message.is_some() && total_bytes(&tools) <= after_system / ALL_TOOLS_DIVISOR;
-    if all_fit && tools.len() < MOST_TOOLS {
+    let is_few = total_bytes(&tools) <= FEW_TOOLS_BYTES;
+    let (everyday, others): (Vec<&Offer>, Vec<&Offer>) =
+        tools.iter().copied().partition(|offer| is_few || criteria.toolbox.is_everyday(&offer.tool));
+    let all_fit = criteria.message.is_some() && total_bytes(&everyday) <= after_system / ALL_TOOLS_DIVISOR;
+    if all_fit && others.is_empty() && tools.len() < MOST_TOOLS {
         return tools.into_iter().chain(reader).cloned().collect();
     }
 
+    let shows_everyday = all_fit && everyday.len() <= MOST_TOOLS - RESERVED_SLOTS;
     let mut shown = Shown::default();
     if let Some(loader) = named(LOAD_TOOLS).filter(|_| criteria.message.is_some()) {
-        let names: Vec<&str> = tools.iter().map(|offer| offer.tool.spec.name.as_str()).collect();
+        let loadable = if shows_everyday { &others } else { &tools };
+        let names: Vec<&str> = loadable.iter().map(|offer| offer.tool.spec.name.as_str()).collect();
         let names = Some(names.join(", "))
             .filter(|all| all.len() <= after_system / NEW_TOOLS_DIVISOR / 2)
             .unwrap_or_else(|| text::list(names));
@@ -74,15 +85,17 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     let for_new = (after_system / NEW_TOOLS_DIVISOR).saturating_sub(shown.bytes);
     let earlier: Vec<&Offer> = criteria.before.iter().filter_map(|name| named(name)).collect();
     if all_fit && earlier.is_empty() {
-        tools.iter().take(MOST_TOOLS - RESERVED_SLOTS).for_each(|offer| shown.add(offer));
+        everyday.iter().take(MOST_TOOLS - RESERVED_SLOTS).for_each(|offer| shown.add(offer));
     }
     // Only an overflow, or another model or soul, makes the earlier set too large.
     if total_bytes(&earlier) <= most {
         earlier.into_iter().for_each(|offer| shown.add(offer));
     }
     criteria.needed.and_then(named).into_iter().for_each(|offer| shown.add(offer));
+    // An everyday tool may have been added since the last request.
+    everyday.iter().filter(|_| shows_everyday).for_each(|offer| shown.add(offer));
     let mut new_bytes = 0;
-    let mut suggested = best_first(tools, criteria.message.unwrap_or_default());
+    let mut suggested = best_first(tools, criteria.message.filter(|_| !shows_everyday).unwrap_or_default());
     suggested.truncate(RESERVED_SLOTS);
     for &(_, offer) in &suggested {
         new_bytes += bytes(offer);

@@ -394,7 +394,8 @@ impl Call {
         };
         let (core, being, mut needed) = (self.core(), self.being(), request.into());
         let outflow = std::mem::take(&mut needed.outflow);
-        let inputs = gate::gather(core, being, requester, self.surroundings().dir.as_deref(), needed).await?;
+        let opened = gate::opened_for(core, self.surroundings(), &needed.request)?;
+        let inputs = gate::gather(core, being, requester, opened.as_deref(), needed).await?;
         let may_leave =
             outflow != Outflow::Usual || inputs.request.permission_type == PermissionType::Network;
         match self.turn().filter(|_| may_leave) {

@@ -147,6 +147,8 @@ pub struct Spec {
     pub description: String,
     /// The scenarios in which the tool is available.
     pub scenarios: Scenarios,
+    /// The scenarios, among those, in which the tool may only read.
+    pub read_only_in: Scenarios,
     /// Whether only the curator gets the tool.
     pub curator_only: bool,
     /// Whether the user must approve every single call.
@@ -172,6 +174,7 @@ impl Spec {
             name: name.into(),
             description: description.into(),
             scenarios: Scenarios::USUAL,
+            read_only_in: Scenarios(0),
             curator_only: false,
             approve_every_call: false,
             keywords: Vec::new(),
@@ -186,6 +189,12 @@ impl Spec {
     #[must_use]
     pub fn scenarios(self, scenarios: Scenarios) -> Self {
         Self { scenarios, ..self }
+    }
+
+    /// Makes the tool available in these scenarios too, but only for calls that change nothing.
+    #[must_use]
+    pub fn also_reads_in(self, scenarios: Scenarios) -> Self {
+        Self { scenarios: self.scenarios | scenarios, read_only_in: scenarios, ..self }
     }
 
     /// Makes the tool available only to the curator.

@@ -5,7 +5,7 @@ use std::{net::IpAddr, sync::Arc};
 use serde_json::{Map, Value};
 use silica_events::{
     Answer, ApprovalAnswered, ApprovalPlaced, ApprovalReason, ApprovalRequested, DecisionInputs, Draft,
-    GuardDenial, LogError, Permission, PermissionDecided, PermissionType, Seq, Verdict,
+    GuardDenial, LogError, Permission, PermissionDecided, PermissionType, Seq, Step, Verdict,
 };
 
 use super::{Call, CrashKind, Registered};
@@ -13,7 +13,7 @@ use crate::{
     Error, Result,
     being::Being,
     gate::{
-        self, PermissionRequest, Policy, address, decide, explain,
+        self, GateHooks, PermissionRequest, Policy, address, decide, explain,
         exposure::{Outflow, Reach, ToolUse},
         offer,
         question::closed_unanswered,
@@ -49,6 +49,14 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
         }
         core.append_patiently(|batch| batch.add(decided.clone())).await?;
         tracing::debug!(resource = inputs.request.resource, ?decision, "decided");
+        let is_uncovered = (decision.verdict, decision.rule) == (Verdict::Deny, None)
+            && inputs.bar.is_none()
+            && matches!(decision.step, Step::Acl | Step::Guard);
+        if let Some(turn) = call.turn().filter(|_| is_uncovered) {
+            for hooks in core.registry().all::<dyn GateHooks>() {
+                hooks.uncovered(core, call.being(), turn, &needed).await?;
+            }
+        }
         return match decision.verdict {
             Verdict::Allow => Ok(()),
             _ => Err(Error::denied(explain(&inputs, decision) + &reason_given(call, asked)?)),

@@ -172,7 +172,12 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
     let id = record.seq();
     let gone = || Error::conflict(format!("what call {id} belongs to has ended"));
     let direct = |surroundings: &TurnContext, by_user| {
-        Ok(Context::new(None, surroundings.clone(), Chain { root: id, hops: 0 }, by_user))
+        Ok(Context::new(
+            None,
+            core.in_project_folder(being, None, surroundings)?,
+            Chain { root: id, hops: 0 },
+            by_user,
+        ))
     };
     match &record.get::<ToolCalled>().ok_or_else(gone)?.origin {
         CallOrigin::User(surroundings) => direct(surroundings, true),
@@ -185,7 +190,9 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
             let (turn, project) = turn.ok_or_else(gone)?;
             let message = core.log.record(turn)?;
             let message = message.get::<MessageReceived>().ok_or_else(gone)?;
-            let surroundings = TurnContext { project, ..message.surroundings.clone() };
+            let place = crate::being::place_of(&core.log, turn)?;
+            let surroundings =
+                TurnContext { project, ..core.in_project_folder(being, place, &message.surroundings)? };
             Ok(Context::new(Some(turn), surroundings, message.chain, false))
         }
     }
@@ -238,6 +245,12 @@ async fn check_and_prepare(
         (matches!(tool.provenance, Provenance::Added | Provenance::Embedder), tool.shape().check(arguments)?);
     let foreign_arguments = is_foreign.then(|| arguments.clone());
     let prepared = tool.prepare(Value::Object(arguments))?;
+    let scenario = call.surroundings().scenario;
+    if !call.by_user() && tool.spec.read_only_in.contains(scenario) && prepared.crash_kind != CrashKind::Read
+    {
+        let why = format!("in the {scenario} scenario, {} can only read", tool.spec.name);
+        return Err(permit::refuse_unavailable(call, tool.qualified(action), why).await?);
+    }
     if read_only && prepared.crash_kind != CrashKind::Read {
         return Err(Error::denied(format!(
             "{} does more than read, so a tool may call it only from `run`, and only if that tool is an `ExternalWrite`",

@@ -65,6 +65,9 @@ impl Core {
 /// The names of the built-in tools that an embedder keeps from beings.
 struct LeftOut(Vec<String>);
 
+/// The names of the built-in tools that a model is shown without asking for them.
+struct Everyday(&'static [&'static str]);
+
 impl Registry {
     /// Adds one of Silica's own tools, which asks the gate through its executors.
     pub fn tool(&mut self, tool: impl Tool) {
@@ -88,6 +91,11 @@ impl Registry {
         }
         self.add(Arc::new(LeftOut(built_in.into_iter().filter(|name| !names.contains(&&**name)).collect())));
         Ok(())
+    }
+
+    /// Names the built-in tools that a model with a large context window is shown without loading them.
+    pub fn show_always(&mut self, names: &'static [&'static str]) {
+        self.add(Arc::new(Everyday(names)));
     }
 
     /// Moves the tools with these names to the front, in this order.
@@ -217,6 +225,13 @@ impl<'a> Toolbox<'a> {
     /// must then not speak of them.
     pub fn includes(self, tool: &str) -> bool {
         !self.0.registry().all::<LeftOut>().iter().any(|left_out| left_out.0.iter().any(|name| name == tool))
+    }
+
+    /// Whether a model with a large context window is shown this tool without loading it. That holds for
+    /// every tool that is not built in, since someone added it on purpose.
+    pub(crate) fn is_everyday(self, tool: &Registered) -> bool {
+        let lists = self.0.registry().all::<Everyday>();
+        tool.provenance != Provenance::BuiltIn || lists.iter().any(|list| list.0.contains(&&*tool.spec.name))
     }
 
     /// Returns `words` for a prompt if the tool is included, and otherwise an empty string.

@@ -3,13 +3,13 @@
 
 use futures_util::FutureExt;
 use silica_events::{
-    BeingId, BeingStatus, Draft, ErrorCode, LogError, MessageReceived, MessagesTaken, Seq, Stream, Timestamp,
-    TurnOutcome, TurnResumed, TurnSuspended,
+    BeingId, BeingStatus, Draft, ErrorCode, LogError, MessageReceived, MessagesTaken, ModelCorrected,
+    ModelResponded, Seq, Stream, Timestamp, TurnOutcome, TurnResumed, TurnSuspended,
 };
 use silica_models::ModelError;
 use tokio::sync::watch;
 
-use super::{ending, opening, summary};
+use super::{TurnHooks, ending, opening, summary};
 use crate::{
     Core, Error, Result,
     being::{Being, Next},
@@ -103,6 +103,7 @@ impl<'a> Driver<'a> {
             let settings = self.core.settings()?;
             flow = match self.state.read(|being| being.next_in(self.id, &settings.limits))? {
                 None => Flow::Stop(None),
+                Some(Next::Finish(TurnOutcome::Replied { reply })) => self.accept(reply).await?,
                 Some(Next::Finish(outcome)) => Flow::Stop(Some(outcome)),
                 Some(_) if self.core.being_entry(self.being)?.status == BeingStatus::Paused => {
                     self.append(TurnSuspended { turn: self.id }).await?;
@@ -151,6 +152,18 @@ impl<'a> Driver<'a> {
             .await?;
         self.was_interrupted = true;
         Ok(Flow::Continue)
+    }
+
+    /// Ends the turn with this reply, unless it is the model's and a feature objects to it.
+    async fn accept(&self, reply: Seq) -> Result<Flow> {
+        if let Some(ModelResponded { text, .. }) = self.core.log.record(reply)?.get() {
+            for hooks in self.core.registry().all::<dyn TurnHooks>() {
+                if let Some(text) = hooks.object_to_reply(self.core, self.being, self.id, text)? {
+                    return self.append(ModelCorrected { turn: self.id, text }).await.map(|_| Flow::Continue);
+                }
+            }
+        }
+        Ok(Flow::Stop(Some(TurnOutcome::Replied { reply })))
     }
 
     async fn call(&self, call: Seq) -> Result<Flow> {

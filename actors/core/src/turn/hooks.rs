@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use silica_events::{
-    Batch, ConversationId, Draft, ErrorCode, MessageReceived, PersonId, Place, ProjectId, Seq, Stream, Topic,
-    TurnFinished, TurnOutcome,
+    Batch, BeingId, ConversationId, Draft, ErrorCode, MessageReceived, PersonId, Place, ProjectId, Seq,
+    Stream, Topic, TurnFinished, TurnOutcome,
 };
 
 use crate::{
@@ -21,6 +21,11 @@ pub trait TurnHooks: Send + Sync {
     /// Adds to the prompt of a turn that is about to start, or answers it without the model.
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
         Ok(())
+    }
+
+    /// Returns what the model is to be told if its reply can't end this turn. The turn then goes on.
+    fn object_to_reply(&self, core: &Core, being: BeingId, turn: Seq, reply: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Ends a turn whose subject is this feature's, by calling [`Ending::record`] in the same batch as the

@@ -11,8 +11,11 @@ use crate::{Core, Error, Result, being::conversation, gate::exposure, prompt};
 /// Starts a turn, or returns the outcome of one that is not to start.
 pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Option<TurnOutcome>> {
     let message = core.log.record(turn)?.get::<MessageReceived>().cloned();
-    let message = message.ok_or_else(|| Error::not_found("the turn's message was erased"))?;
+    let mut message = message.ok_or_else(|| Error::not_found("the turn's message was erased"))?;
     let place = conversation::place_of(&core.log, turn)?;
+    if !matches!(message.subject, TurnPurpose::Summary { .. }) {
+        message.surroundings = core.in_project_folder(being, place, &message.surroundings)?;
+    }
     let selected = conversation::selected_project(core, being, Some(turn))?;
     let selected = selected.filter(|_| message.subject == TurnPurpose::User);
     // The being's state knows only the first conversation's project.

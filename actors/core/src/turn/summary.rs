@@ -18,7 +18,11 @@ pub(super) fn message(needed_by: Option<&MessageReceived>, turn: Option<Seq>, th
         from: Sender::Engine,
         text: prompt::SUMMARY_REQUEST.to_owned(),
         subject: TurnPurpose::Summary { turn, through },
-        surroundings: TurnContext { scenario: Scenario::MemoryCompression, ..TurnContext::default() },
+        surroundings: TurnContext {
+            scenario: Scenario::MemoryCompression,
+            project: needed_by.and_then(|message| message.surroundings.project),
+            ..TurnContext::default()
+        },
         after: needed_by.map(|message| message.chain),
         priority: 0,
     }

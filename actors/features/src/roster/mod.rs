@@ -4,7 +4,7 @@ mod state;
 
 use std::path::PathBuf;
 
-use silica_core::{Core, Error, Result, being::conversation, tool::Call};
+use silica_core::{Core, Error, Result, being::conversation, gate::Policy, tool::Call};
 use silica_events::{Access, BeingId, Draft, ProjectId, ProjectSelected, ProjectStatus, Scenario, Stream};
 
 pub use state::{Listing, Roster};
@@ -56,9 +56,20 @@ pub fn listing(core: &Core, project: ProjectId) -> Result<Option<Listing>> {
     core.entity::<Roster>(()).read(|roster| roster.get(project).cloned())
 }
 
-/// Returns the folder that a project's members share. It may not exist yet.
+/// Returns the folder in the home that a project's members share. It may not exist yet.
 pub fn workspace(core: &Core, project: ProjectId) -> PathBuf {
     core.home.workspace(&project.to_string())
+}
+
+/// Returns a project's folder if the being may work in it now: it is a member, the project is not archived,
+/// and the grant that allowed the folder still holds.
+pub fn folder(core: &Core, project: ProjectId, being: BeingId) -> Result<Option<String>> {
+    let is_open = |it: &Listing| it.members.contains(&being) && check_writable(project, it.status).is_ok();
+    let Some(listing) = listing(core, project)?.filter(is_open) else { return Ok(None) };
+    let Some(grant) = listing.folder_grant else { return Ok(listing.folder) };
+    let now = core.clock().now();
+    let holds = core.entity::<Policy>(()).read(|policy| policy.remembered(now).any(|(id, _)| id == grant))?;
+    Ok(listing.folder.filter(|_| holds))
 }
 
 /// Fails unless the project can be changed.

@@ -35,10 +35,16 @@ pub struct Listing {
     pub members: Vec<BeingId>,
     /// When the project was created.
     pub created: Timestamp,
+    /// The folder that its members work in.
+    pub folder: Option<String>,
+    /// The curator's grant that the members' right to the folder ends with, if there is one.
+    pub(crate) folder_grant: Option<Seq>,
+    /// Whether the members may run the commands in the folder that the curator may.
+    pub(crate) shares_commands: bool,
 }
 
 impl Entity for Roster {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Project(event)) = &record.event else { return };
@@ -51,6 +57,11 @@ impl Entity for Roster {
                 self.by_name.remove(&listing.name.to_lowercase());
                 self.by_name.insert(renamed.name.to_lowercase(), listing.id);
                 listing.name.clone_from(&renamed.name);
+            }
+            ProjectEvent::ProjectFolderSet(set) => {
+                let Some(listing) = self.projects.get_mut(&set.project) else { return };
+                (listing.folder, listing.folder_grant) = (set.folder.clone(), set.grant);
+                listing.shares_commands = set.shares_commands;
             }
             ProjectEvent::ProjectListed(listed) => self.listed(listed, record.envelope.cause),
             ProjectEvent::BroadcastSent(sent) => {
@@ -139,8 +150,11 @@ impl Roster {
     /// Lists a new project, and takes its name.
     pub(crate) fn reserve(&mut self, id: ProjectId, name: String, created: Timestamp) {
         self.by_name.insert(name.to_lowercase(), id);
-        let (status, members) = Default::default();
-        self.projects.insert(id, Listing { id, name, status, members, created });
+        let (status, members, folder, folder_grant, shares_commands) = Default::default();
+        self.projects.insert(
+            id,
+            Listing { id, name, status, members, created, folder, folder_grant, shares_commands },
+        );
     }
 
     fn listed(&mut self, listed: &ProjectListed, cause: Option<Seq>) {

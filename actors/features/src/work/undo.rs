@@ -11,15 +11,9 @@ use silica_events::{Event, ProjectEvent, ProjectId, Sender, Stream};
 use super::{
     board::{BoardEditor, Parts},
     project::{Project, ProjectContext, ProjectTransaction},
-    task::{Author, HasTasks, Tasks, TasksOf, release_from},
+    task::{Author, TasksOf, release_from},
 };
 use crate::roster;
-
-impl HasTasks for Project {
-    fn tasks(&self) -> &Tasks {
-        &self.tasks
-    }
-}
 
 async fn undo(undoing: &Undoing<'_>, id: ProjectId) -> Result<Vec<Reversal>> {
     let (mut tasks, core) = (undoing.trace::<TasksOf<Project>>(id).await?, undoing.core);

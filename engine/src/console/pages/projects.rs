@@ -7,11 +7,10 @@ use silica_events::ProjectStatus;
 use silica_features::{
     notes::ProjectNotebook,
     page::Paged,
-    roster::Listing,
     work::project::{
         AddProjectMember, ArchiveProject, AssignRole, CreateProject, DestroyProject, GetProject,
-        ListProjects, ListWorkflowTemplates, MemberView, ProjectDetails, ProjectView, RemoveProjectMember,
-        RemoveRole, RestoreProject, TemplateStage, TemplateView, UpdateProject,
+        ListProjects, ListWorkflowTemplates, MemberView, ProjectDetails, ProjectSummary, ProjectView,
+        RemoveProjectMember, RemoveRole, RestoreProject, TemplateStage, TemplateView, UpdateProject,
     },
 };
 use silica_tools::silicon_manager::BeingView;
@@ -28,7 +27,7 @@ use crate::console::{
 #[template(path = "projects.html")]
 struct ProjectList {
     page: PageContext,
-    listed: Paged<Listing>,
+    listed: Paged<ProjectSummary>,
     workflows: Vec<TemplateView>,
 }
 

@@ -9,19 +9,21 @@ use silica_features::{
     work::{
         project::{
             AssignProjectTask, CancelProjectTask, CreateProjectTask, DeleteProjectTask, ListProjectTasks,
-            MemberView, ProjectView, StartProjectTask, TaskRef,
+            MemberView, ProjectView, RequestRework, StartProjectTask, TaskRef,
         },
         task::{CancelTask, CreateTask, DeleteTask, ListTasks, StartTask, Status, TaskView},
     },
 };
 use silica_tools::silicon_manager::{BeingView, UpdateBeing};
 
-use crate::commands::{ListSwitches, Note, Perform, ReadNote, Switch, Whose};
-use crate::console::{
-    context::PageContext,
-    html::{self, Part},
-    parts::Pager,
-    send::{self, Attributes},
+use crate::{
+    commands::{ListSwitches, Note, Perform, ReadNote, Switch, Whose},
+    console::{
+        context::PageContext,
+        html::{self, Part},
+        parts::Pager,
+        send::{self, Attributes},
+    },
 };
 
 pub enum Owner {

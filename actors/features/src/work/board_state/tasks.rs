@@ -64,7 +64,7 @@ impl Board {
                 self.follow_undone(id, tasks);
                 return self.touch(seq, time);
             }
-            TaskEvent::TaskQueued(_) | TaskEvent::TaskBriefed(_) => return,
+            TaskEvent::TaskQueued(_) | TaskEvent::TaskBriefed(_) | TaskEvent::TaskDenied(_) => return,
             TaskEvent::TaskUpdated(_) | TaskEvent::TaskAnswered(_) => (None, false),
             TaskEvent::TaskAsked(asked) => (Some(asked.question.clone()), false),
             TaskEvent::TaskCompleted(completed) => (Some(completed.result.clone()), true),

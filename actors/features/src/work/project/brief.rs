@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     roster,
-    work::task::{Briefing, Status, Tasks},
+    work::task::{Briefing, Status, TaskKind, Tasks},
 };
 
 /// How many tasks the curator is shown.
@@ -49,15 +49,18 @@ pub(super) async fn member(core: &Core, id: ProjectId, opening: &Opening) -> Res
         let duty = duty.map_or("", |role| &role.description);
         paragraphs.push(format!("Your role is {}. {duty}", role.name).trim_end().to_owned());
     }
-    paragraphs.push(format!("Files for the project go in {}/", workspace.display()));
+    paragraphs.push(format!("Files for the project go in {}/", files(core, id, opening)));
     paragraphs.push(briefing.write(core, share, "project_task")?);
-    if context.is_review(&briefing.task) {
-        let verdicts = match core.tools().includes("project_task") {
-            true => "`complete` approves the work. To send it back, use `rework` with the reason, or begin",
-            false => "A reply approves the work. To send it back, begin",
-        };
-        paragraphs.push(format!("This is a review. {verdicts} your reply with REWORK."));
-    }
+    let verdicts = match (context.kind_of(&briefing.task), core.tools().includes("project_task")) {
+        (TaskKind::Review, true) => Some(
+            "This is a review. `complete` approves the work. `rework` sends it back with the reason; give \
+             the `task_id` of the task that is at fault. Or begin your reply with APPROVE or REWORK.",
+        ),
+        (TaskKind::Review, false) => Some("This is a review. Begin your reply with APPROVE or REWORK."),
+        (TaskKind::FollowUp, true) => Some("If earlier work is faulty, send it back with `rework`."),
+        _ => None,
+    };
+    paragraphs.extend(verdicts.map(str::to_owned));
     let text = core.secrets.mask(&paragraphs.join("\n\n")).into_owned();
     project
         .decide(move |project, batch| {
@@ -83,6 +86,12 @@ pub(super) async fn curator(core: &Core, id: ProjectId, opening: &Opening) -> Re
     let mut paragraphs =
         vec![heading(core, &ProjectContext::gather(core, id)?, &info, share)?, team(core, &info)?];
     if tasks.iter().len() > 0 {
+        let hint = core.tools().hint("disk", ", which `disk` reads");
+        paragraphs.push(format!(
+            "Its files are in {}/{hint}. A member's own are in {}NAME/.",
+            files(core, id, opening),
+            core.home.workspace("").display()
+        ));
         paragraphs.push(overview(core, &tasks, share)?);
     }
     paragraphs.push(format!(
@@ -97,6 +106,16 @@ pub(super) async fn curator(core: &Core, id: ProjectId, opening: &Opening) -> Re
             Ok(is_wanted.then(|| batch.add(Draft::new(Stream::Project(id), briefed).caused_by(turn))))
         })
         .await
+}
+
+/// Returns the project's folder, or else its workspace.
+fn files(core: &Core, id: ProjectId, opening: &Opening) -> String {
+    opening
+        .message
+        .surroundings
+        .dir
+        .clone()
+        .unwrap_or_else(|| roster::workspace(core, id).display().to_string())
 }
 
 fn heading(core: &Core, context: &ProjectContext, info: &ProjectInfo, goal_bytes: usize) -> Result<String> {
@@ -157,8 +176,12 @@ fn advice(core: &Core, blockers: &[Blocker]) -> String {
             BlockerKind::Unassigned(_) | BlockerKind::Assignees => {
                 "Give open tasks to members with `assign-task`."
             }
+            BlockerKind::Completion if core.tools().includes("project_task") => {
+                "Check the work: `project_task` `rework` sends a task back. If the goal is reached, \
+                 `complete` the project with a summary for the user."
+            }
             BlockerKind::Completion => {
-                "If the goal is reached, `complete` the project with a summary for the user."
+                "Check the work. If the goal is reached, `complete` the project with a summary for the user."
             }
         };
         if sentence.split('`').all(|name| core.tools().includes(name)) && !advice.contains(&sentence) {

@@ -7,19 +7,19 @@ use silica_core::{
     Core, Lifecycle, Result,
     being::Being,
     copy::CopyHooks,
-    directory::ProjectNames,
-    gate::GateHooks,
+    directory::{Entry, ProjectNames},
+    gate::{GateHooks, PermissionRequest},
     turn::{Ending, Opening, TurnHooks},
 };
 use silica_events::{
-    Batch, BeingId, BroadcastsSeen, Chain, Draft, MessageReceived, Owner, Part, ProjectId, ProjectListed,
-    ProjectStatus, ProjectStatusChanged, Seq, Stream, TurnOutcome, TurnPurpose,
+    Batch, BeingId, BroadcastsSeen, Chain, Draft, MessageReceived, Owner, Part, Permission, ProjectId,
+    ProjectListed, ProjectStatus, ProjectStatusChanged, Rule, Seq, Stream, TurnOutcome, TurnPurpose,
 };
 
-use super::{brief, lifecycle, transaction};
+use super::{Project, ProjectContext, brief, denials, folder, lifecycle, transaction};
 use crate::{
     roster::{self, Roster},
-    work::task::{Author, open_with},
+    work::task::{Author, TaskKind, open_with},
 };
 
 /// How many broadcasts one turn is shown; the rest wait for the next.
@@ -46,14 +46,19 @@ impl TurnHooks for ProjectHooks {
                 }
             }
             (TurnPurpose::User, Some(project)) if roster::members(core, project)?.contains(&being) => {
-                let workspace = roster::workspace(core, project);
-                opening
-                    .preface
-                    .push(format!("[Selected: {project}, with its files in {}/]", workspace.display()));
+                let folder = roster::folder(core, project, being)?;
+                let files = folder.unwrap_or_else(|| roster::workspace(core, project).display().to_string());
+                opening.preface.push(format!("[Selected: {project}, with its files in {files}/]"));
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn object_to_reply(&self, core: &Core, being: BeingId, turn: Seq, reply: &str) -> Result<Option<String>> {
+        let subject = core.log.record(turn)?.get::<MessageReceived>().map(|message| message.subject);
+        let Some(TurnPurpose::Task { project: Some(project), .. }) = subject else { return Ok(None) };
+        kind_of_turn(core, project, turn)?.map_or(Ok(None), |kind| kind.objection(core, being, turn, reply))
     }
 
     async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
@@ -65,13 +70,15 @@ impl TurnHooks for ProjectHooks {
             return Ok(false);
         };
         let is_curator_turn = message.subject == TurnPurpose::Project(project);
+        let judged =
+            kind_of_turn(core, project, ending.turn)?.unwrap_or(TaskKind::Work).judge(core, ending)?;
         let (author, ending) = (Author::engine(core, ending.being.id, message.chain)?, ending.clone());
         transaction::apply(core, project, author, move |change| {
             change.needs_user = matches!(ending.outcome, TurnOutcome::Failed { needs_user: true, .. });
             if is_curator_turn {
                 change.close_curator_turn(&ending);
-            } else if let Some((task, reply)) = change.tasks.close(&ending) {
-                change.complete_or_rework(&task, reply);
+            } else if let Some((task, judged)) = change.tasks.close(&ending, judged) {
+                change.conclude(&task, judged);
             }
             Ok(())
         })
@@ -80,9 +87,41 @@ impl TurnHooks for ProjectHooks {
     }
 }
 
+#[async_trait]
 impl GateHooks for ProjectHooks {
     fn folders(&self, core: &Core, being: BeingId) -> Result<Vec<PathBuf>> {
-        Ok(self.projects(core, being)?.into_iter().map(|project| roster::workspace(core, project)).collect())
+        let mut folders = Vec::new();
+        for project in self.projects(core, being)? {
+            folders.push(roster::workspace(core, project));
+            folders.extend(roster::folder(core, project, being)?.map(PathBuf::from));
+        }
+        Ok(folders)
+    }
+
+    fn shared_answers(
+        &self,
+        core: &Core,
+        being: BeingId,
+        request: &Permission,
+        dir: Option<&str>,
+    ) -> Result<Vec<Rule>> {
+        folder::shared_answers(core, being, request, dir)
+    }
+
+    /// Without a folder, the members' relative paths lead to their own workspaces.
+    fn reviewed_folders(&self, core: &Core, project: ProjectId) -> Result<Vec<PathBuf>> {
+        let members = roster::members(core, project)?.into_iter();
+        members.map(|member| Ok(core.home.workspace(&core.being_entry(member)?.name))).collect()
+    }
+
+    async fn uncovered(
+        &self,
+        core: &Core,
+        being: &Entry,
+        turn: Seq,
+        needed: &PermissionRequest,
+    ) -> Result<()> {
+        denials::note(core, being, turn, needed).await
     }
 
     fn projects(&self, core: &Core, being: BeingId) -> Result<Vec<ProjectId>> {
@@ -112,6 +151,10 @@ impl CopyHooks for ProjectHooks {
 impl ProjectNames for ProjectHooks {
     fn find(&self, core: &Core, name: &str) -> Result<ProjectId> {
         core.entity::<Roster>(()).read(|roster| roster.find(name, None).map(|listing| listing.id))?
+    }
+
+    fn folder(&self, core: &Core, project: ProjectId, being: BeingId) -> Result<Option<String>> {
+        roster::folder(core, project, being)
     }
 }
 
@@ -150,6 +193,12 @@ impl Lifecycle for ProjectHooks {
             }
         });
     }
+}
+
+/// Returns the kind of the task that a turn still works on.
+fn kind_of_turn(core: &Core, project: ProjectId, turn: Seq) -> Result<Option<TaskKind>> {
+    let task = core.entity::<Project>(project).read(|project| project.tasks.of_turn(turn).cloned())?;
+    task.map(|task| Ok(ProjectContext::gather(core, project)?.kind_of(&task))).transpose()
 }
 
 fn unseen(core: &Core, being: BeingId) -> Result<Vec<Seq>> {

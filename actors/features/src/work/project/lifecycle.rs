@@ -22,8 +22,8 @@ use silica_events::{
 };
 
 use super::{
-    CreateProject, DestroyedProject, Project, ProjectTransaction, ProjectView, SentBroadcast, UpdateProject,
-    UpdatedProject, template,
+    CreateProject, DestroyedProject, Project, ProjectFolder, ProjectTransaction, ProjectView, SentBroadcast,
+    UpdateProject, UpdatedProject, template,
     transaction::{self, ProjectContext},
 };
 use crate::{
@@ -42,17 +42,21 @@ const LONGEST_BROADCAST_BYTES: usize = 4 << 10;
 /// Creates a project, selects it for the conversation, and commits the call.
 pub(super) async fn create(call: &Call, request: CreateProject) -> Result<Output<ProjectView>> {
     let (core, author) = (call.core(), Author::of(call)?);
-    let CreateProject { name, description, workflow_template } = request;
+    let CreateProject { name, description, workflow_template, members, place } = request;
     let workflow = match workflow_template {
         Some(name) => Some(template::load(core).await?.find(&name)?),
         None => None,
     };
     let curator = core.find_being(CURATOR)?.id;
     check_description(&author.settings.limits, description.as_deref())?;
+    let members = members.unwrap_or_default().find(core)?;
+    core.entity::<Roster>(()).read(|roster| roster.check_name(name.trim(), None))??;
+    let folder = place.permit(call, name.trim(), None).await?;
     call.commit::<Roster, _>((), move |roster, batch| {
         let (change, ()) = open(roster, batch, author, curator, name.trim(), workflow, |change| {
             description.map(|description| change.emit(ProjectDescribed { description }));
-            Ok(())
+            folder.into_iter().for_each(|folder| folder.record(change.tasks.batch, change.context.id));
+            change.add_members(&members)
         })?;
         Ok(change.view())
     })
@@ -96,16 +100,19 @@ pub(crate) fn open<'a, 'b, T>(
     })
 }
 
-/// Changes a project's name or description, and commits the call.
+/// Changes a project's name, description or folder, and commits the call.
 pub(super) async fn update(call: &Call, request: UpdateProject) -> Result<Output<UpdatedProject>> {
-    let UpdateProject { project_id, name, description } = request;
+    let UpdateProject { project_id, name, description, place } = request;
     let project = roster::resolve(call, &project_id, Access::Write)?;
-    if name.is_none() && description.is_none() {
-        return Err(Error::invalid("nothing to change; give a `name` or a `description`"));
+    if name.is_none() && description.is_none() && place == ProjectFolder::default() {
+        return Err(Error::invalid("nothing to change; give a `name`, a `description` or a `folder`"));
     }
     check_description(&call.core().settings()?.limits, description.as_deref())?;
+    let listing = roster::listing(call.core(), project)?.ok_or_else(|| roster::destroyed(project))?;
+    let folder = place.permit(call, &listing.name, Some(&listing)).await?;
     call.commit::<Roster, _>((), move |roster, batch| {
         let listing = roster.writable(project)?;
+        folder.into_iter().for_each(|folder| folder.record(batch, project));
         let name = name.map(|name| name.trim().to_owned());
         if let Some(name) = name.clone() {
             roster.check_name(&name, Some(project))?;

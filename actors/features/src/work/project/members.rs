@@ -1,6 +1,8 @@
 //! A project's members and their roles.
 
-use silica_core::{Error, Result, directory::Entry, text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Error, Result, directory::Entry, text};
 use silica_events::{BeingId, BeingStatus, ProjectJoined, ProjectLeft, RoleAssigned, RoleRemoved};
 
 use super::ProjectTransaction;
@@ -9,7 +11,61 @@ use crate::work::task::{Key, Task};
 const LONGEST_ROLE_BYTES: usize = 100;
 const MOST_ROLES: usize = 256;
 
+/// The first members of a project. Each is a being's name or id, which a colon and a role may follow.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Vec<WrittenMember>")]
+#[schemars(with = "Vec<String>", description = "")]
+pub struct Members(pub Vec<String>);
+
+/// Models also write a member as an object.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a member is a being's name, or `name:role`")]
+enum WrittenMember {
+    Text(String),
+    Object {
+        #[serde(alias = "being", alias = "name", alias = "id")]
+        being_id: String,
+        #[serde(alias = "role")]
+        role_name: Option<String>,
+    },
+}
+
+impl From<Vec<WrittenMember>> for Members {
+    fn from(members: Vec<WrittenMember>) -> Self {
+        let text = |member| match member {
+            WrittenMember::Text(text) | WrittenMember::Object { being_id: text, role_name: None } => text,
+            WrittenMember::Object { being_id, role_name: Some(role) } => format!("{being_id}:{role}"),
+        };
+        Self(members.into_iter().map(text).collect())
+    }
+}
+
+impl Members {
+    /// Finds each being, and returns it with its role.
+    pub(super) fn find(&self, core: &Core) -> Result<Vec<(Entry, Option<String>)>> {
+        let find = |member: &String| {
+            let (name, role) = member.split_once(':').unwrap_or((member, ""));
+            Ok((core.find_being(name)?, Some(role.trim().to_owned()).filter(|role| !role.is_empty())))
+        };
+        self.0.iter().map(find).collect()
+    }
+}
+
 impl ProjectTransaction<'_, '_> {
+    /// Adds a new project's members. One without a role gets that of its own name, if it is still free.
+    pub(super) fn add_members(&mut self, members: &[(Entry, Option<String>)]) -> Result<()> {
+        for (being, role) in members {
+            role.as_ref().map_or(Ok(()), |role| self.assign_role(being, role))?;
+        }
+        for (being, _) in members.iter().filter(|(_, role)| role.is_none()) {
+            match self.info.role(&being.name).is_some_and(|role| role.holders.is_empty()) {
+                true => self.assign_role(being, &being.name)?,
+                false => self.add_member(being)?,
+            }
+        }
+        Ok(())
+    }
+
     /// Makes a being a member, unless it is one.
     pub fn add_member(&mut self, being: &Entry) -> Result<()> {
         self.check_writable()?;

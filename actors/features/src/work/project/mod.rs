@@ -5,9 +5,12 @@
 
 mod blockers;
 mod brief;
+mod denials;
+mod folder;
 mod hooks;
 mod lifecycle;
 mod members;
+mod review;
 mod stages;
 mod state;
 mod task_tool;
@@ -28,16 +31,19 @@ use silica_events::{CuratorBriefed, Payload, Stream, TaskBriefed};
 use self::hooks::ProjectHooks;
 use crate::roster::Roster;
 
-pub(crate) use self::{
-    lifecycle::open,
-    transaction::{ProjectContext, ProjectTransaction, commit_task},
-};
 pub use self::{
+    denials::resume_allowed,
+    folder::ProjectFolder,
+    members::Members,
     state::{Phase, Project},
     task_tool::*,
     tool::*,
     view::*,
     work_tool::*,
+};
+pub(crate) use self::{
+    lifecycle::open,
+    transaction::{ProjectContext, ProjectTransaction, commit_task},
 };
 
 /// Adds projects.

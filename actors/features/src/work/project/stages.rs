@@ -1,8 +1,8 @@
-//! How a workflow runs a project: it creates each stage's tasks, passes results on, and handles rework.
+//! How a workflow runs a project: it creates each stage's tasks, passes results on, and repeats stages.
 
-use silica_core::{Error, Result, being::Delivery};
+use silica_core::being::Delivery;
 use silica_events::{
-    Sender, StageEntered, StageStaffed, TaskCreated, TaskId, Topic, Workflow, WorkflowEnded, WorkflowStage,
+    Sender, StageEntered, StageStaffed, TaskCreated, TaskId, Workflow, WorkflowEnded, WorkflowStage,
 };
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     state::{Phase, WorkflowProgress},
     transaction::ProjectContext,
 };
-use crate::work::task::{Status, Task, opens_with};
+use crate::work::task::{Status, Task, TaskKind};
 
 impl ProjectContext {
     /// Returns the stage that a task was created for.
@@ -18,62 +18,17 @@ impl ProjectContext {
         self.workflow.as_ref()?.stages.get(task.stage? as usize)
     }
 
-    /// Whether a task is a review that can send the work back.
-    pub fn is_review(&self, task: &Task) -> bool {
-        self.stage_of(task).is_some_and(|stage| stage.rework.is_some())
+    /// Returns the kind of one of the project's tasks.
+    pub fn kind_of(&self, task: &Task) -> TaskKind {
+        match self.stage_of(task) {
+            Some(stage) if stage.rework.is_some() => TaskKind::Review,
+            None if !task.dependencies.is_empty() => TaskKind::FollowUp,
+            _ => TaskKind::Work,
+        }
     }
 }
 
 impl ProjectTransaction<'_, '_> {
-    /// Completes a task. A review whose result opens with `REWORK` sends the work back.
-    pub fn complete_task(&mut self, id: TaskId, result: String) -> Result<()> {
-        let task = self.tasks.task_to_end(id, "be completed")?;
-        self.tasks.check_size("result", &result)?;
-        self.complete_or_rework(&task, result);
-        Ok(())
-    }
-
-    /// Ends a review by sending the work back.
-    pub fn request_rework(&mut self, id: TaskId, reason: String) -> Result<()> {
-        let task = self.tasks.task_to_end(id, "send work back")?;
-        if !self.context.is_review(&task) {
-            return Err(Error::conflict(format!(
-                "{id} is no review in a workflow, so it can't send work back; `complete` it or `fail` it"
-            )));
-        }
-        if reason.trim().is_empty() {
-            return Err(Error::invalid("`reason` is empty; say what must change"));
-        }
-        self.tasks.check_size("reason", &reason)?;
-        self.send_back(&task, reason);
-        Ok(())
-    }
-
-    pub(super) fn complete_or_rework(&mut self, task: &Task, result: String) {
-        if self.context.is_review(task) && opens_with(&result, "rework") {
-            self.send_back(task, result);
-        } else {
-            // A board's project is never completed, so this is the only notice that the user gets.
-            if self.info.is_board && self.tasks.author.by != Sender::User && !result.is_empty() {
-                self.tasks.notify(Topic::Message, format!("{} is completed. {result}", task.label()));
-            }
-            self.tasks.record_completion(task, result, false);
-        }
-    }
-
-    /// Past the limit the review fails, so that rejected work never passes as approved.
-    fn send_back(&mut self, task: &Task, reason: String) {
-        let most = self.tasks.author.settings.limits.reworks;
-        if self.info.progress.as_ref().is_some_and(|it| it.reworks >= most.get()) {
-            let why = format!(
-                "the work was already sent back {most} times (limits.reworks), and the review still says: {reason}"
-            );
-            self.tasks.fail_and_notify(task, &Error::limit(why), false);
-        } else {
-            self.tasks.record_completion(task, reason, true);
-        }
-    }
-
     /// Advances the workflow as far as it can go now.
     pub(super) fn advance(&mut self) {
         let Some(workflow) = self.context.workflow.take() else { return };
@@ -135,7 +90,7 @@ impl ProjectTransaction<'_, '_> {
         let called_off =
             !progress.current_tasks().is_empty() && tasks.iter().all(|task| task.status == Status::Cancelled);
         let next = progress.stage + 1;
-        match stage.rework.filter(|_| tasks.iter().any(|task| task.rework)) {
+        match progress.back_to.or(stage.rework).filter(|_| tasks.iter().any(|task| task.rework)) {
             _ if called_off => self.emit(WorkflowEnded { finished: false }),
             Some(stage) => self.emit(StageEntered { stage, rework: true }),
             None if (next as usize) < stages => self.emit(StageEntered { stage: next, rework: false }),

@@ -10,7 +10,10 @@ use silica_events::{
 };
 use silica_snapshots::Entity;
 
-use crate::work::{board_state::Board, task::Tasks};
+use crate::work::{
+    board_state::Board,
+    task::{HasTasks, Tasks},
+};
 
 /// A project. Its name is in the [`Roster`](crate::roster::Roster).
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +69,8 @@ pub(crate) struct WorkflowProgress {
     pub stage: u32,
     pub phase: Phase,
     pub reworks: u32,
+    /// The earliest stage that a review of the current stage has sent the work back to.
+    pub back_to: Option<u32>,
     /// The latest tasks of each stage that has had any.
     pub tasks: BTreeMap<u32, Vec<TaskId>>,
 }
@@ -93,7 +98,7 @@ pub(crate) struct CuratorTurn {
 }
 
 impl Entity for Project {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
@@ -114,6 +119,12 @@ impl Addressed for Project {
 
     fn stream(id: ProjectId) -> Stream {
         Stream::Project(id)
+    }
+}
+
+impl HasTasks for Project {
+    fn tasks(&self) -> &Tasks {
+        &self.tasks
     }
 }
 
@@ -189,8 +200,13 @@ impl ProjectInfo {
     fn open(&mut self, seq: Seq, opened: &ProjectOpened) {
         (self.opened, self.by_user, self.chat) = (seq, opened.by == Sender::User, Some(opened.chat));
         let Some(workflow) = &opened.workflow else { return };
-        self.progress =
-            Some(WorkflowProgress { stage: 0, phase: Phase::Waiting, reworks: 0, tasks: BTreeMap::new() });
+        self.progress = Some(WorkflowProgress {
+            stage: 0,
+            phase: Phase::Waiting,
+            reworks: 0,
+            back_to: None,
+            tasks: BTreeMap::new(),
+        });
         self.roles.extend(workflow.roles.iter().map(|role| Role {
             name: role.name.clone(),
             min: role.min,
@@ -210,8 +226,11 @@ impl WorkflowProgress {
     fn apply(&mut self, event: &ProjectEvent) {
         match event {
             ProjectEvent::StageEntered(entered) => {
-                (self.stage, self.phase) = (entered.stage, Phase::Waiting);
+                (self.stage, self.phase, self.back_to) = (entered.stage, Phase::Waiting, None);
                 self.reworks += u32::from(entered.rework);
+            }
+            ProjectEvent::ReworkRequested(to) => {
+                self.back_to = self.back_to.into_iter().chain([to.stage]).min()
             }
             ProjectEvent::StageStaffed(staffed) => {
                 self.phase = Phase::Working;

@@ -16,7 +16,7 @@ use crate::{
     defaults::default_of,
     page::{Page, Paged},
     requests, roster,
-    work::task::{DeletedTask, Status, TaskDetails, TaskFields, TaskView, Tasks},
+    work::task::{DeletedTask, Status, TaskDetails, TaskFields, TaskView, Tasks, text_or_reply},
 };
 
 actions! {
@@ -30,7 +30,7 @@ actions! {
         RemoveAssignee(UnassignProjectTask),
         Start(StartProjectTask),
         Complete(CompleteProjectTask),
-        Rework(RequestRework) = "A review sends the work back.",
+        Rework(RequestRework) = "Send a completed task, or what you review, back.",
         Fail(FailProjectTask),
         Cancel(CancelProjectTask),
         Delete(DeleteProjectTask),
@@ -132,10 +132,11 @@ requests! {
     /// Completes a running task.
     pub struct CompleteProjectTask { #[serde(flatten)] pub task: TaskRef, pub result: Option<String> }
     fn write(self, call) -> TaskView {
-        change(call, self.task, |change, id| change.complete_task(id, self.result.unwrap_or_default())).await
+        let result = text_or_reply(call, self.result)?.unwrap_or_default();
+        change(call, self.task, |change, id| change.complete_task(id, result)).await
     }
 
-    /// Ends a review by sending the work back.
+    /// Sends a completed task back to its assignee. Given a running review, it sends back what that reviews.
     pub struct RequestRework { #[serde(flatten)] pub task: TaskRef, pub reason: String }
     fn write(self, call) -> TaskView {
         change(call, self.task, |change, id| change.request_rework(id, self.reason)).await
@@ -144,7 +145,8 @@ requests! {
     /// Fails a running task.
     pub struct FailProjectTask { #[serde(flatten)] pub task: TaskRef, pub reason: Option<String> }
     fn write(self, call) -> TaskView {
-        change(call, self.task, |change, id| change.tasks.fail(id, self.reason)).await
+        let reason = text_or_reply(call, self.reason)?;
+        change(call, self.task, |change, id| change.tasks.fail(id, reason)).await
     }
 
     /// Cancels an open or failed task.

@@ -18,8 +18,11 @@ use silica_events::{Workflow, WorkflowRole, WorkflowStage};
 
 use super::BrokenTemplate;
 
-const SHIPPED: [&str; 2] =
-    [include_str!("templates/code-review.toml"), include_str!("templates/research-write-review.toml")];
+const SHIPPED: [&str; 3] = [
+    include_str!("templates/code-review.toml"),
+    include_str!("templates/develop-write-review.toml"),
+    include_str!("templates/research-write-review.toml"),
+];
 const LARGEST_FILE_BYTES: u64 = 256 << 10;
 const MOST_FILES: usize = 1000;
 /// The most roles of a template, and the most stages.

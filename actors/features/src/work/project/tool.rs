@@ -9,7 +9,9 @@ use silica_core::{
 };
 use silica_events::{Access, ProjectId, TurnContext};
 
-use super::{ProjectTransaction, lifecycle, task_tool, template, transaction::commit, view::*};
+use super::{
+    Members, ProjectFolder, ProjectTransaction, lifecycle, task_tool, template, transaction::commit, view::*,
+};
 use crate::{
     page::{Page, Paged},
     requests,
@@ -57,16 +59,19 @@ requests! {
         pub name: String,
         /// The goal.
         pub description: Option<String>,
-        /// Such as code-review or research-write-review.
+        /// develop-write-review, code-review, research-write-review or the user's own.
         pub workflow_template: Option<String>,
+        /// Beings, each as "Ada" or "Ada:role".
+        pub members: Option<Members>,
+        #[serde(flatten)] pub place: ProjectFolder,
     }
     fn write(self, call) -> ProjectView { lifecycle::create(call, self).await }
 
     /// Lists the projects, newest first.
     pub struct ListProjects { #[serde(flatten)] pub page: Page }
-    fn read(self, call) -> Paged<Listing> {
-        let page = |roster: &Roster| self.page.view(roster.projects().rev(), |listing| Ok(listing.clone()));
-        Output::of(call.core().entity::<Roster>(()).read(page)??)
+    fn read(self, call) -> Paged<ProjectSummary> {
+        let all: Vec<Listing> = call.core().entity::<Roster>(()).read(|it| it.projects().cloned().collect())?;
+        Output::of(self.page.view(all.into_iter().rev(), |listing| ProjectSummary::of(call.core(), listing))?)
     }
 
     /// Reads a project.
@@ -75,11 +80,12 @@ requests! {
         Output::of(ProjectDetails::current(call.core(), readable(call, &self.project_id)?)?)
     }
 
-    /// Renames a project, or changes its description.
+    /// Changes a project's name, description or folder.
     pub struct UpdateProject {
         pub project_id: String,
         pub name: Option<String>,
         pub description: Option<String>,
+        #[serde(flatten)] pub place: ProjectFolder,
     }
     fn write(self, call) -> UpdatedProject { lifecycle::update(call, self).await }
 

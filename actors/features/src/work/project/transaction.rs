@@ -109,9 +109,9 @@ impl<'a, 'b> ProjectTransaction<'a, 'b> {
         let by_curator_turn = before.curator_turn.is_some_and(|own| author.turn == Some(own.turn));
         let tasks = TaskTransaction::new(batch, author, Stream::Project(context.id), project.tasks.clone());
         let mut change = Self { tasks, info: before.clone(), context, needs_user: false };
-        let was_informed =
-            (by_curator_turn || change.tasks.author.turn.is_none()) && !change.has_new_blocker();
+        let was_informed = !change.has_new_blocker();
         let value = act(&mut change)?;
+        change.needs_user |= change.tasks.offered.is_some() && change.tasks.list.any(Key::Denied);
         change.follow_up();
         // A blocker that the curator causes in its own turn is not new to it, or it would wake itself.
         if (by_curator_turn || change.needs_user) && was_informed && change.has_new_blocker() {

@@ -1,8 +1,11 @@
 //! Projects as tools return them.
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Result};
-use silica_events::{BeingId, ChatId, ProjectId, ProjectStatus, Seq, Workflow};
+use silica_core::{
+    Core, Result,
+    model::{Used, project_usage},
+};
+use silica_events::{BeingId, ChatId, ProjectId, ProjectStatus, Seq, Timestamp, Workflow};
 
 use super::{
     Phase, Project, ProjectContext, ProjectTransaction, blockers,
@@ -47,11 +50,36 @@ pub struct ProjectDetails {
     pub description: Option<String>,
     /// The project's roles.
     pub roles: Vec<RoleView>,
-    /// The folder that the members share.
+    /// The folder in the home that the members share.
     pub workspace: String,
+    /// The folder that the members work in.
+    pub folder: Option<String>,
+    /// What its turns have used so far. An earlier state of the project doesn't have this.
+    #[serde(flatten)]
+    pub used: Option<Used>,
     /// The outcome of a completed project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+}
+
+/// A project, as a list shows it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProjectSummary {
+    /// The project's id.
+    pub id: ProjectId,
+    /// The project's name.
+    pub name: String,
+    /// The project's status.
+    pub status: ProjectStatus,
+    /// The curator, and then the other members in the order that they joined.
+    pub members: Vec<BeingId>,
+    /// When the project was created.
+    pub created: Timestamp,
+    /// The folder that the members work in.
+    pub folder: Option<String>,
+    /// What its turns have used so far.
+    #[serde(flatten)]
+    pub used: Used,
 }
 
 /// How far a project's workflow has come.
@@ -211,17 +239,31 @@ impl<M> ProjectView<M> {
     }
 }
 
+impl ProjectSummary {
+    pub(super) fn of(core: &Core, listing: Listing) -> Result<Self> {
+        let Listing { id, name, status, members, created, folder, .. } = listing;
+        Ok(Self { id, name, status, members, created, folder, used: project_usage(core, id)? })
+    }
+}
+
 impl ProjectDetails {
     pub(super) fn current(core: &Core, id: ProjectId) -> Result<Self> {
         let (info, tasks) = core.entity::<Project>(id).read(|it| (it.info.clone(), it.tasks.clone()))?;
-        Self::with(core, &ProjectContext::gather(core, id)?, &info, &tasks)
+        Ok(Self {
+            folder: roster::listing(core, id)?.and_then(|listing| listing.folder),
+            used: Some(project_usage(core, id)?),
+            ..Self::with(core, &ProjectContext::gather(core, id)?, &info, &tasks)?
+        })
     }
 
     /// Describes an earlier state of a project, which the caller has rebuilt.
     pub fn of(core: &Core, listing: &Listing, project: &Project) -> Result<Self> {
         let context =
             ProjectContext { name: listing.name.clone(), ..ProjectContext::gather(core, listing.id)? };
-        Self::with(core, &context, &project.info, &project.tasks)
+        Ok(Self {
+            folder: listing.folder.clone(),
+            ..Self::with(core, &context, &project.info, &project.tasks)?
+        })
     }
 
     fn with(core: &Core, context: &ProjectContext, info: &ProjectInfo, tasks: &Tasks) -> Result<Self> {
@@ -235,6 +277,8 @@ impl ProjectDetails {
             description: info.description.map(|at| core.text_at(at)).transpose()?,
             roles: info.roles.iter().map(role).collect::<Result<_>>()?,
             workspace: roster::workspace(core, context.id).to_string_lossy().into_owned(),
+            folder: None,
+            used: None,
             summary: info.summary.map(|at| core.text_at(at)).transpose()?,
         })
     }

@@ -12,10 +12,10 @@ use silica_core::{
 };
 use silica_events::{
     BeingId, Scenario, Sender, TaskAssigned, TaskCancelled, TaskCompleted, TaskCreated, TaskDeleted, TaskId,
-    TaskReleased, TaskReset, TaskStarted, TaskUpdated, Topic, TurnOutcome,
+    TaskReleased, TaskReset, TaskStarted, TaskUpdated, Topic,
 };
 
-use super::{DeletedTask, Status, Task, TaskTransaction};
+use super::{DeletedTask, Judgement, Status, Task, TaskTransaction, Verdict};
 
 const LONGEST_TITLE_BYTES: usize = 200;
 const MOST_DEPENDENCIES: usize = 256;
@@ -234,25 +234,26 @@ impl TaskTransaction<'_, '_> {
                 format!("{} is completed. {result}", task.label()).trim_end().to_owned(),
             );
         }
+        self.offer_grants(task, "for later tasks, as this one has ended without it");
         self.stop_work(task, "is completed");
         self.emit(TaskCompleted { task: task.id, result, rework });
     }
 
-    /// Finishes a task's turn. If no call has ended the task, a failed turn fails it. After a reply, this
-    /// returns the task and the reply, which becomes its result.
-    pub(crate) fn close(&mut self, ending: &Ending) -> Option<(Task, String)> {
+    /// Finishes a task's turn. If no call has ended the task, it fails unless the reply's verdict says
+    /// otherwise. Then this returns the task and that judgement, for the caller to act on.
+    pub(crate) fn close(&mut self, ending: &Ending, judged: Judgement) -> Option<(Task, Judgement)> {
         let task = self.list.of_turn(ending.turn).cloned();
         let mut ending = ending.clone();
         ending.tell_user &= task.is_none();
         ending.record(self.batch);
         self.closing = Some(ending.turn);
         let task = task?;
-        let most = self.author.settings.limits.entry_bytes.size();
-        let reply = excerpt(ending.reply.as_deref().unwrap_or_default().trim(), most);
-        let why = match &ending.outcome {
-            TurnOutcome::Replied { .. } if reply.is_empty() => Error::failed("the model's reply was empty"),
-            TurnOutcome::Replied { .. } if !opens_with(&reply, "failed") => return Some((task, reply)),
-            _ => ending.error().unwrap_or_else(|| Error::failed(reply)),
+        let why = match (ending.error(), judged.verdict) {
+            (Some(error), _) => error,
+            (None, Some(Verdict::Done | Verdict::Rework)) => return Some((task, judged)),
+            (None, Some(Verdict::Failed)) => Error::failed(judged.text),
+            (None, None) if judged.text.is_empty() => Error::failed("the model's reply was empty"),
+            (None, None) => Error::failed(format!("the model gave no verdict. It said: {}", judged.text)),
         };
         self.fail_and_notify(&task, &why, false);
         None
@@ -290,7 +291,7 @@ impl TaskTransaction<'_, '_> {
         Ok(ids)
     }
 
-    pub(super) fn refuse_cycle(&self, id: TaskId, dependencies: &[TaskId]) -> Result<()> {
+    pub(crate) fn refuse_cycle(&self, id: TaskId, dependencies: &[TaskId]) -> Result<()> {
         let mut needed_by: BTreeMap<TaskId, TaskId> = dependencies.iter().map(|&first| (first, id)).collect();
         let mut unvisited: VecDeque<TaskId> = dependencies.iter().copied().collect();
         while let Some(next) = unvisited.pop_front().filter(|_| !needed_by.contains_key(&id)) {
@@ -312,15 +313,6 @@ impl TaskTransaction<'_, '_> {
             text::list(cycle)
         )))
     }
-}
-
-/// Whether a reply's first word is this verdict: in capitals, or set off by punctuation or a line's end.
-/// `Failed: no file` is one, and `Failed logins rose` is not.
-pub(crate) fn opens_with(reply: &str, verdict: &str) -> bool {
-    let reply = reply.trim_start_matches(|c: char| !c.is_alphanumeric());
-    let (word, rest) = reply.split_at(reply.find(|c: char| !c.is_alphanumeric()).unwrap_or(reply.len()));
-    let goes_on = rest.strip_prefix([' ', '-']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-    word.eq_ignore_ascii_case(verdict) && (!goes_on || word == verdict.to_uppercase())
 }
 
 fn expect(task: &Task, allowed: &[Status], doing: &str) -> Result<()> {
@@ -348,22 +340,4 @@ fn filled(text: Option<String>) -> Option<String> {
 
 pub(crate) fn headline(text: &str) -> String {
     excerpt(text.trim().lines().next().unwrap_or_default().trim_end(), LONGEST_TITLE_BYTES)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_verdict_is_told_from_a_sentence_that_begins_with_the_same_word() {
-        for (reply, is_verdict) in [
-            ("FAILED to find it", true),
-            ("**Failed**: no file", true),
-            ("failed", true),
-            ("Failed - no file", true),
-            ("Failed logins rose by 3%.", false),
-            ("It failed.", false),
-            ("失败", false),
-        ] {
-            assert_eq!(super::opens_with(reply, "failed"), is_verdict, "{reply}");
-        }
-    }
 }

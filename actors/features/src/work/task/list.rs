@@ -41,6 +41,8 @@ pub(crate) enum Key {
     Open,
     InProgress,
     Waiting,
+    /// The task failed or asked a question after it was denied something that no rule covers.
+    Denied,
     /// A being created the task, and it is pending without an assignee.
     Proposed,
     /// The task failed or lost its assignee.
@@ -53,7 +55,7 @@ pub(crate) enum Key {
 }
 
 impl Entity for Tasks {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
@@ -150,7 +152,7 @@ impl Tasks {
         task.dependencies.iter().copied().filter(|&id| !is_met(id)).collect()
     }
 
-    pub(super) fn of_turn(&self, turn: Seq) -> Option<&Task> {
+    pub(crate) fn of_turn(&self, turn: Seq) -> Option<&Task> {
         self.with(Key::Turn(turn)).next()
     }
 
@@ -244,6 +246,7 @@ fn keys(task: &Task) -> BTreeSet<Key> {
         task.status.is_open().then_some(Key::Open),
         task.is_in_progress().then_some(Key::InProgress),
         task.waiting.then_some(Key::Waiting),
+        (task.denied.is_some() && (task.waiting || task.status == Status::Failed)).then_some(Key::Denied),
         is_proposed.then_some(Key::Proposed),
         task.problem_since().map(|_| Key::Problem),
         task.problem_since().map(Key::ProblemSince),

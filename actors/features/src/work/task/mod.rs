@@ -12,6 +12,7 @@ mod state;
 mod tool;
 mod transaction;
 mod undo;
+mod verdict;
 mod view;
 
 use std::sync::Arc;
@@ -19,21 +20,22 @@ use std::sync::Arc;
 use silica_core::{Lifecycle, Registry, prompt::BriefingKind, turn::TurnHooks, undo::Undo};
 use silica_events::{Payload, Stream, TaskBriefed};
 
+pub(crate) use self::{
+    actions::headline,
+    brief::{Briefing, open_with},
+    list::Key,
+    own::{change, commit},
+    state::subject,
+    transaction::{Author, TaskTransaction},
+    undo::{HasTasks, TasksOf, release_from},
+    verdict::{Judgement, TaskKind, Verdict, text_or_reply},
+};
 pub use self::{
     actions::{TaskFields, TaskNames},
     list::Tasks,
     state::{Status, Task},
     tool::*,
     view::*,
-};
-pub(crate) use self::{
-    actions::{headline, opens_with},
-    brief::{Briefing, open_with},
-    list::Key,
-    own::commit,
-    state::subject,
-    transaction::{Author, TaskTransaction},
-    undo::{HasTasks, TasksOf, release_from},
 };
 
 /// Adds beings' own tasks.

@@ -7,9 +7,9 @@ use silica_core::{
     tool::{Call, Output},
     turn::{Ending, Opening, TurnHooks},
 };
-use silica_events::{Batch, BeingId, Chain, Seq, Stream, TaskId, TurnPurpose};
+use silica_events::{Batch, BeingId, Chain, MessageReceived, Seq, Stream, TaskId, TurnPurpose};
 
-use super::{Author, Briefing, TaskTransaction, Tasks, open_with};
+use super::{Author, Briefing, TaskKind, TaskTransaction, Tasks, open_with};
 
 /// Changes the caller's own tasks, and commits the call. `view` makes its result once the change has had
 /// all its effects.
@@ -39,7 +39,8 @@ pub(super) fn decide<'a, 'b, T>(
     Ok((tasks, value))
 }
 
-async fn change(
+/// Changes a being's own tasks outside a call.
+pub(crate) async fn change(
     core: &Core,
     author: Author,
     act: impl FnOnce(&mut TaskTransaction<'_, '_>) -> Result<()> + Send + 'static,
@@ -69,13 +70,23 @@ impl TurnHooks for OwnTasks {
         open_with(core, opening, recorded.await?)
     }
 
+    fn object_to_reply(&self, core: &Core, being: BeingId, turn: Seq, reply: &str) -> Result<Option<String>> {
+        match core.log.record(turn)?.get::<MessageReceived>().map(|message| message.subject) {
+            Some(TurnPurpose::Task { project: None, .. }) => {
+                TaskKind::Work.objection(core, being, turn, reply)
+            }
+            _ => Ok(None),
+        }
+    }
+
     async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
         let Some(message) = &ending.message else { return Ok(false) };
         let TurnPurpose::Task { project: None, .. } = message.subject else { return Ok(false) };
+        let judged = TaskKind::Work.judge(core, ending)?;
         let (author, ending) = (Author::engine(core, ending.being.id, message.chain)?, ending.clone());
         change(core, author, move |tasks| {
-            if let Some((task, reply)) = tasks.close(&ending) {
-                tasks.record_completion(&task, reply, false);
+            if let Some((task, judged)) = tasks.close(&ending, judged) {
+                tasks.record_completion(&task, judged.text, false);
             }
             Ok(())
         })

@@ -22,6 +22,7 @@ impl TaskTransaction<'_, '_> {
             None => format!("in a message: silica ask --being {} TEXT", self.author.being),
         };
         self.notify(Topic::Message, format!("{} has a question. {question}\nAnswer {how}", task.label()));
+        self.offer_grants(&task, "and the task goes on");
         self.stop_turn(self.author.being, turn, question.clone());
         self.emit(TaskAsked { task: id, question });
         Ok(id)

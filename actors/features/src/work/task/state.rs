@@ -5,7 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, Chain, RestoredStatus, Sender, Seq, TaskCreated, TaskEvent, TaskId, TaskRestored, Timestamp,
+    BeingId, Chain, Denial, RestoredStatus, Sender, Seq, TaskCreated, TaskEvent, TaskId, TaskRestored,
+    Timestamp,
 };
 
 /// A task's status.
@@ -83,7 +84,12 @@ pub struct Task {
     pub updated: Timestamp,
     /// Whether it waits for the answer to its last question.
     pub waiting: bool,
-    /// The events whose texts are its questions and their answers, in order.
+    /// How often it was sent back.
+    pub(crate) reworks: u32,
+    /// The last `task_denied` of its latest turn, and that event's denials.
+    pub(crate) denied: Option<(Seq, Vec<Denial>)>,
+    /// The events whose texts are its questions and their answers, and its results that were sent back with
+    /// the reasons, in order.
     pub(crate) dialogue: Vec<Seq>,
     /// Whether it failed only because of a dependency.
     pub(crate) blocked: bool,
@@ -114,6 +120,8 @@ pub(crate) fn subject(seq: Seq, event: &TaskEvent) -> TaskId {
         TaskEvent::TaskAsked(event) => event.task,
         TaskEvent::TaskAnswered(event) => event.task,
         TaskEvent::TaskRestored(event) => event.task,
+        TaskEvent::TaskSentBack(event) => event.task,
+        TaskEvent::TaskDenied(event) => event.task,
     }
 }
 
@@ -155,6 +163,8 @@ impl Task {
             created: time,
             updated: time,
             waiting: false,
+            reworks: 0,
+            denied: None,
             dialogue: Vec::new(),
             blocked: false,
             stranded: None,
@@ -188,6 +198,8 @@ impl Task {
             created: task.created,
             updated,
             waiting: task.waiting,
+            reworks: 0,
+            denied: None,
             dialogue: task.dialogue.clone(),
             blocked,
             stranded: None,
@@ -214,7 +226,13 @@ impl Task {
                 }
                 (self.assignee, self.stranded) = (None, released.stranded.then_some(seq));
             }
-            TaskEvent::TaskQueued(queued) => self.turn = Some(queued.turn),
+            TaskEvent::TaskQueued(queued) => (self.turn, self.denied) = (Some(queued.turn), None),
+            TaskEvent::TaskDenied(denied) => self.denied = Some((seq, denied.denials.clone())),
+            TaskEvent::TaskSentBack(sent) => {
+                self.dialogue.extend(self.outcome.into_iter().chain([seq]));
+                self.enter(Status::Pending, None);
+                (self.reworks, self.rework, self.chain) = (self.reworks + 1, false, sent.chain);
+            }
             TaskEvent::TaskStarted(started) => {
                 (self.status, self.outcome, self.blocked, self.stranded) =
                     (Status::Running, None, false, None);

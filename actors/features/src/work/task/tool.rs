@@ -9,6 +9,7 @@ use silica_events::TaskId;
 
 use super::{
     DeletedTask, DependenciesView, Status, TaskDetails, TaskFields, TaskTransaction, TaskView, Tasks, commit,
+    text_or_reply,
 };
 use crate::{
     defaults::default_of,
@@ -72,13 +73,15 @@ requests! {
     /// Completes a task.
     pub struct CompleteTask { pub task_id: Option<String>, pub result: Option<String> }
     fn write(self, call) -> TaskView {
-        change(call, self.task_id, |tasks, id| tasks.complete(id, self.result.unwrap_or_default())).await
+        let result = text_or_reply(call, self.result)?.unwrap_or_default();
+        change(call, self.task_id, |tasks, id| tasks.complete(id, result)).await
     }
 
     /// Fails a task.
     pub struct FailTask { pub task_id: Option<String>, pub reason: Option<String> }
     fn write(self, call) -> TaskView {
-        change(call, self.task_id, |tasks, id| tasks.fail(id, self.reason)).await
+        let reason = text_or_reply(call, self.reason)?;
+        change(call, self.task_id, |tasks, id| tasks.fail(id, reason)).await
     }
 
     /// Answers the question that a task waits on.

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use silica_core::{
     Core, Error, Result,
     being::{self, Delivery},
+    gate,
     settings::Settings,
-    text::excerpt,
+    text::{self, excerpt},
     tool::Call,
 };
 use silica_events::{
-    Batch, BeingId, Chain, Draft, ErrorCode, Event, NoticePosted, Owner, ProjectId, Scenario, Sender, Seq,
-    Stream, TaskFailed, TaskId, TaskQueued, TaskReset, Topic, TurnAnswered, TurnContext, TurnPurpose,
+    Batch, BeingId, Chain, Denial, Draft, ErrorCode, Event, NoticePosted, Owner, ProjectId, Scenario, Sender,
+    Seq, Stream, TaskFailed, TaskId, TaskQueued, TaskReset, Topic, TurnAnswered, TurnContext, TurnPurpose,
 };
 
 use super::{Key, Task, TaskView, Tasks};
@@ -68,6 +69,8 @@ pub(crate) struct TaskTransaction<'a, 'b> {
     pub(crate) completed_chain: Option<Chain>,
     /// The turn that this batch finishes, which therefore need not be cancelled.
     pub(crate) closing: Option<Seq>,
+    /// The `task_denied` whose grants the notice offers. The notice names it as its cause.
+    pub(crate) offered: Option<Seq>,
     /// The reasons of the failures in this batch, which can't be read from the log yet.
     reasons: BTreeMap<TaskId, String>,
     notices: Vec<(Topic, String)>,
@@ -75,8 +78,8 @@ pub(crate) struct TaskTransaction<'a, 'b> {
 
 impl<'a, 'b> TaskTransaction<'a, 'b> {
     pub(crate) fn new(batch: &'a mut Batch<'b>, author: Author, stream: Stream, list: Tasks) -> Self {
-        let (completed_chain, closing, reasons, notices) = Default::default();
-        Self { batch, author, list, stream, completed_chain, closing, reasons, notices }
+        let (completed_chain, closing, offered, reasons, notices) = Default::default();
+        Self { batch, author, list, stream, completed_chain, closing, offered, reasons, notices }
     }
 
     /// Finds the task that is named, or else the one that the caller's turn works on.
@@ -119,7 +122,7 @@ impl<'a, 'b> TaskTransaction<'a, 'b> {
     }
 
     /// Ends a task's turn, if it has one. `why` completes a sentence, as in "was cancelled".
-    pub(super) fn stop_work(&mut self, task: &Task, why: &str) {
+    pub(crate) fn stop_work(&mut self, task: &Task, why: &str) {
         if let Some((being, turn)) = task.assignee.zip(task.turn) {
             self.stop_turn(being, turn, format!("{} {why}.", task.id));
         }
@@ -146,6 +149,25 @@ impl<'a, 'b> TaskTransaction<'a, 'b> {
         self.record_failure(task, why, blocked);
         let topic = if why.code == ErrorCode::Limit { Topic::Limit } else { Topic::Failure };
         self.notify(topic, format!("{} failed: {why}", task.label()));
+        if !blocked {
+            self.offer_grants(task, "and the task goes on");
+        }
+    }
+
+    /// Adds to the notice the commands that allow what a task's turn was denied, if it was denied anything.
+    pub(crate) fn offer_grants(&mut self, task: &Task, then: &str) {
+        let Some((seq, denials)) = task.denied.as_ref().filter(|_| task.turn.is_some()) else { return };
+        let denied = text::list(denials.iter().map(|denial| text::brief(&gate::describe(&denial.request))));
+        let commands: String =
+            denials.iter().map(|denial| format!("\n    {}", grant_command(denial))).collect();
+        self.offered = Some(*seq);
+        self.notify(
+            Topic::Failure,
+            format!(
+                "{} was denied {denied}, since no rule allows that. Allow it, {then}:\n{commands}\n",
+                task.label()
+            ),
+        );
     }
 
     /// Adds a line to the one notice that the user gets for this transaction.
@@ -186,7 +208,8 @@ impl<'a, 'b> TaskTransaction<'a, 'b> {
             text: heading.to_owned() + &lines.join("\n"),
         };
         let owner = self.project().map_or(Owner::Engine, Owner::Project);
-        self.batch.add(Draft::new(Stream::Inbox, notice).owned_by(owner));
+        let draft = Draft::new(Stream::Inbox, notice).owned_by(owner);
+        self.batch.add(self.offered.into_iter().fold(draft, Draft::caused_by));
     }
 
     /// Queues a task's turn. The message doesn't quote the task, as it would outlive a destroyed project.
@@ -218,4 +241,12 @@ impl<'a, 'b> TaskTransaction<'a, 'b> {
             }
         }
     }
+}
+
+fn grant_command(Denial { grantee, scope, dir, .. }: &Denial) -> String {
+    let mut words =
+        vec!["silica", "approvals", "grant", grantee, scope.permission_type.name(), &scope.resource];
+    words.extend(scope.access.map(|_| "--read-only"));
+    words.extend(dir.iter().flat_map(|dir| ["--dir", dir]));
+    shlex::try_join(words).unwrap_or_default()
 }

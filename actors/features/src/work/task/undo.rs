@@ -7,7 +7,7 @@ use silica_core::{
     undo::{Aspect, Effect, Reversal, Trace, Undo, Undoing},
 };
 use silica_events::{
-    BeingId, BeingStatus, Event, Record, RestoredStatus, Sender, Seq, Stream, TaskId, TaskRestored,
+    BeingId, BeingStatus, Event, Record, RestoredStatus, Sender, Seq, Stream, TaskEvent, TaskId, TaskRestored,
 };
 
 use super::{Author, Key, Status, Task, TaskTransaction, Tasks, own, subject};
@@ -149,7 +149,11 @@ pub(crate) struct TaskUndo;
 #[async_trait]
 impl Undo for TaskUndo {
     fn classify(&self, _: Stream, event: &Event) -> Option<Effect> {
-        matches!(event, Event::Task(_)).then_some(Effect::Reversible)
+        match event {
+            Event::Task(TaskEvent::TaskDenied(_)) => Some(Effect::Bookkeeping),
+            Event::Task(_) => Some(Effect::Reversible),
+            _ => None,
+        }
     }
 
     async fn undo(&self, undoing: &Undoing<'_>, stream: Stream) -> Result<Vec<Reversal>> {

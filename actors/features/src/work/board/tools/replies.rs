@@ -5,7 +5,7 @@ use silica_core::{
     being::Being,
     tool::{Call, Output},
 };
-use silica_events::{Draft, MessageReceived, Stream, TaskId, TurnAnswered, TurnPurpose};
+use silica_events::{Draft, MessageReceived, Scenario, Stream, TaskId, TurnAnswered, TurnPurpose};
 
 use crate::{
     requests,
@@ -19,7 +19,15 @@ use crate::{
 requests! {
     /// Ends the turn with a reply.
     pub struct Respond { pub message: String }
-    fn write(self, call) -> EndedTurn { reply(call, filled("message", self.message)?).await }
+    fn write(self, call) -> EndedTurn {
+        let is_in_task = call.turn().is_some() && call.surroundings().scenario == Scenario::Task;
+        if is_in_task && task::TaskKind::FollowUp.verdict(&self.message, false).is_none() {
+            return Err(Error::invalid(
+                "a task ends on a verdict: begin the message with DONE or FAILED, or in a review APPROVE or REWORK",
+            ));
+        }
+        reply(call, filled("message", self.message)?).await
+    }
 
     /// Ends the turn with a question. If the turn works on a task, the task waits for the answer.
     pub struct AskClarification { pub question: String, pub options: Option<Vec<String>> }
