@@ -1,5 +1,9 @@
 //! The `database` tool, and its file as a cache of the log.
 
+mod changes;
+mod files;
+mod sql;
+
 use std::{fs, path::PathBuf};
 
 use silica::{Seq, commands::CallTool};
@@ -22,6 +26,17 @@ async fn insert(rig: &Rig, table: &str, data: Value) -> Value {
 
 async fn select(rig: &Rig, sql: &str) -> Value {
     rig.call(TOOL, json!({"action": "query", "sql": sql})).await["items"].take()
+}
+
+/// The result of a query, which must be the same after the file has been rebuilt from the log.
+async fn rebuilt(rig: &mut Rig, sql: &str) -> Value {
+    let (rows, file) = (select(rig, sql).await, fs::File::open(&files(rig)[0]).unwrap());
+    rig.restart().await;
+    assert_eq!(select(rig, sql).await, rows);
+    assert_eq!(std::os::unix::fs::MetadataExt::nlink(&file.metadata().unwrap()), 1, "its checksum was wrong");
+    fs::remove_dir_all(rig.home.join("cache/databases")).unwrap();
+    assert_eq!(select(rig, sql).await, rows);
+    rows
 }
 
 async fn people(rig: &Rig) {

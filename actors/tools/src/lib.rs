@@ -16,6 +16,7 @@ mod shell;
 pub mod silicon_manager;
 mod skill;
 mod system;
+mod table_files;
 mod time_limit;
 mod token_audit;
 mod undo;
@@ -43,6 +44,7 @@ const EVERYDAY: &[&str] = &[
     "project",
     "project_task",
     "ask_clarification",
+    "skill",
     "help",
 ];
 
@@ -75,6 +77,7 @@ const PERSONAL: PersonalTools = PersonalTools {
 pub fn register(registry: &mut Registry) {
     registry.add(std::sync::Arc::new(PERSONAL));
     registry.tool(disk::Disk);
+    registry.add::<dyn silica_features::database::TableFiles>(std::sync::Arc::new(table_files::Files));
     registry.tool(calendar::Calendars);
     registry.tool(network::Network);
     #[cfg(feature = "browser")]

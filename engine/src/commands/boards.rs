@@ -1,12 +1,17 @@
 //! Showing, creating, importing and exporting boards. Editing one is a [call](super::CallTool) of a board tool.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use silica_core::{Core, Error, Result};
 use silica_events::{ProjectId, ProjectStatus, Seq};
 use silica_features::{
     roster::Roster,
-    work::board::{self, LoadedBoard, file::Reader},
+    work::board::{
+        self, LoadedBoard,
+        file::{LONGEST_FILE_BYTES, Reader},
+    },
 };
 
 use super::{Command, Context, Items, blocking};
@@ -280,7 +285,10 @@ impl Command for CreateBoard {
 #[non_exhaustive]
 pub struct ImportBoard {
     /// The text of a board file, a backup of several, or Trello's JSON.
+    #[serde(default)]
     pub text: String,
+    /// The absolute path of such a file instead, which may be larger than a command.
+    pub path: Option<PathBuf>,
     /// A name for the board and its project; by default the board's own.
     pub name: Option<String>,
 }
@@ -288,7 +296,7 @@ pub struct ImportBoard {
 impl ImportBoard {
     /// Under the board's own name.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), name: None }
+        Self { text: text.into(), path: None, name: None }
     }
 }
 
@@ -298,8 +306,25 @@ impl Command for ImportBoard {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Self::Output> {
-        let boards = blocking(core, move |core| Reader::new(core).text(&self.text)).await?;
-        listed(core, board::import(core, boards, self.name).await?)
+        let read = move |core: &Core| {
+            Reader::new(core).text(&self.path.map_or(Ok(self.text), |path| read_file(&path))?)
+        };
+        listed(core, board::import(core, blocking(core, read).await?, self.name).await?)
+    }
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    let unreadable = |error| Error::failed(format!("can't read {}: {error}", path.display()));
+    let found = std::fs::metadata(path).map_err(unreadable)?;
+    if !path.is_absolute() || !found.is_file() {
+        return Err(Error::invalid("`path` must be the absolute path of a file"));
+    }
+    if found.len() > LONGEST_FILE_BYTES as u64 {
+        return Err(Error::limit(format!("a file to import has at most {LONGEST_FILE_BYTES} bytes")));
+    }
+    match silica_core::encoding::decode(&std::fs::read(path).map_err(unreadable)?, None) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::invalid("the file is not text; save it as UTF-8")),
     }
 }
 

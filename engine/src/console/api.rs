@@ -9,9 +9,10 @@ use axum::{
 use serde_json::Value;
 use silica_core::{Error, Result, text};
 use silica_events::ErrorCode;
+use silica_features::work::board::file::LONGEST_FILE_BYTES;
 
 use super::{CHANNEL, ConsoleState};
-use crate::commands::{Ask, Command, Context, Follow, METHODS};
+use crate::commands::{Ask, Command, Context, Follow, ImportBoard, METHODS};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -30,9 +31,10 @@ async fn execute(state: &ConsoleState, name: &str, body: Body) -> Result<Value> 
     let method = METHODS.iter().find(|method| method.name == name);
     let method =
         method.ok_or_else(|| Error::not_found(format!("there is no method `{}`", text::brief(name))))?;
-    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
-    let body =
-        body.map_err(|_| Error::limit(format!("a request has at most {} MiB", MAX_BODY_BYTES >> 20)))?;
+    // A board file comes as one JSON text, in which its own quotation marks are escaped.
+    let most = if name == ImportBoard::METHOD { 2 * LONGEST_FILE_BYTES } else { MAX_BODY_BYTES };
+    let body = axum::body::to_bytes(body, most).await;
+    let body = body.map_err(|_| Error::limit(format!("a request has at most {} MiB", most >> 20)))?;
     let core = state.engine.core();
     let invalid = |error: serde_json::Error| {
         Error::invalid(format!(

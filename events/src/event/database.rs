@@ -12,6 +12,8 @@ family! {
         3 RowsInserted "rows_inserted" erasable,
         4 RowsUpdated "rows_updated" erasable,
         5 RowsDeleted "rows_deleted" erasable,
+        6 TableAltered "table_altered" erasable,
+        7 CellsUpdated "cells_updated" erasable,
     }
 }
 
@@ -167,4 +169,36 @@ pub struct RowsDeleted {
     pub conditions: Vec<SqlCondition>,
     /// The number of rows deleted.
     pub count: u64,
+}
+
+/// Where a column of an altered table gets its values from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SqlSource {
+    /// The column that had this name.
+    Column(String),
+    /// The column is new, and every row gets this value.
+    Value(SqlValue),
+}
+
+/// A table got other columns or keys. Its rows keep their ids.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TableAltered {
+    /// The table's name.
+    pub table: String,
+    /// All of the table's columns, in order.
+    pub columns: Vec<(SqlColumn, SqlSource)>,
+    /// The groups of columns in which no two rows may have the same values.
+    pub keys: Vec<Vec<String>>,
+}
+
+/// Rows were updated, each with values of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellsUpdated {
+    /// The table's name.
+    pub table: String,
+    /// The names of the changed columns, in the order of each row's values.
+    pub columns: Vec<String>,
+    /// Each row's id before the change, and its new values.
+    pub rows: Vec<SqlRow>,
 }

@@ -131,3 +131,24 @@ fn text_stays_text_in_a_spreadsheet_and_in_markdown() {
         assert!(markdown.starts_with("# Fake News\n\n##### Plan\n```\nleft open\n```\n\nTags"), "{markdown}");
     });
 }
+
+#[test]
+fn a_large_trello_export_keeps_what_is_done_and_its_custom_fields() {
+    Setup::default().run(async |rig| {
+        let option = json!({"id": "o", "value": {"text": "High"}});
+        let fields = json!([{"id": "a", "name": "Priority", "pos": 1, "options": [option]}, {"id": "b", "name": "Paid", "pos": 2}, {"id": "c", "name": "Cost", "pos": 3}]);
+        let items = json!([
+            {"idCustomField": "c", "value": {"number": "12.5"}}, {"idCustomField": "a", "idValue": "o", "value": null},
+            {"idCustomField": "b", "value": {"checked": "true"}},
+        ]);
+        let card_in_file = json!({"name": "Bus", "idList": "l", "due": "2026-04-01", "dueComplete": true, "customFieldItems": items});
+        let moves = vec![json!({"type": "updateCard", "data": {"old": {"desc": "x".repeat(20_000)}}}); 1000];
+        let board = json!({"name": "Trip", "lists": [{"id": "l", "name": "Plan"}], "cards": [card_in_file], "customFields": fields, "actions": moves});
+        let mut import = silica::commands::ImportBoard::new("");
+        std::fs::write(import.path.insert(rig.files.join("trello.json")), board.to_string()).unwrap();
+        rig.engine().run(import).await.unwrap();
+        let bus = card(rig, "Trip", "Bus").await;
+        let content = "Due: 2026-04-01\n\nDone\n\nPriority: High\n\nPaid: yes\n\nCost: 12.5";
+        assert_eq!([&bus["content"], &bus["labels"]], [&json!(content), &json!(["Done"])]);
+    });
+}

@@ -29,6 +29,8 @@ async fn fill(rig: &mut Rig) {
         ),
         ("update_card", json!({"project_id": "Kiln", "cardId": "Card", "labels": [MARKUP], "links": [link]})),
         ("add_comment", json!({"project_id": "Kiln", "cardId": "Card", "text": MARKUP})),
+        ("database", json!({"action": "create_table", "table": "t", "columns": ["a"]})),
+        ("database", json!({"action": "insert", "table": "t", "data": {"a": MARKUP}})),
         ("work_note", json!({"action": "create", "summary": MARKUP, "content": MARKUP})),
         ("memory", json!({"action": "write", "content": MARKUP.repeat(30), "key": MARKUP})),
         ("task", json!({"action": "create", "description": MARKUP})),

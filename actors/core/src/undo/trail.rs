@@ -104,6 +104,11 @@ impl Trail {
         Ok(trail)
     }
 
+    /// Whether the turn caused this event.
+    pub fn contains(&self, event: Seq) -> bool {
+        self.events.contains(&event)
+    }
+
     fn add_event(&mut self, core: &Core, record: &Record) -> Result<()> {
         let (seq, stream) = (record.seq(), record.envelope.stream);
         if let Some(message) = record.get::<MessageReceived>() {

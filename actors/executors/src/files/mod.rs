@@ -36,7 +36,7 @@ pub use attach::attach;
 pub use delete::{Deleted, delete};
 pub use nofollow::Kind;
 pub(crate) use read::document;
-pub use read::{Excerpt, Position, count_lines, open, read};
+pub use read::{Excerpt, Position, bytes, count_lines, open, read};
 pub(crate) use receive::Destination;
 pub use search::{Findings, Hit, Listed, Scope, list, search_content, search_files};
 pub(crate) use silica_core::blocking::blocking;

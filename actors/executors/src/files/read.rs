@@ -65,15 +65,25 @@ pub async fn count_lines(call: &Call, path: &str) -> Result<u64> {
     target.blocking(|target| load(target)?.scan(target, |_| ControlFlow::Continue(()))).await
 }
 
+/// Reads a whole file's bytes as they are, unmasked.
+pub async fn bytes(call: &Call, path: &str) -> Result<Vec<u8>> {
+    permitted(call, path).await?.blocking(whole).await
+}
+
+fn whole(target: &ResolvedPath) -> Result<Vec<u8>> {
+    let limit = target.call.core().settings()?.limits.file_bytes;
+    let (bytes, rest) =
+        lines::read_up_to(open_file(target)?, limit.size()).map_err(|error| target.explain(error))?;
+    if rest.is_some() {
+        return Err(Error::limit(format!("{target} has more than {limit} bytes (limits.file_bytes)")));
+    }
+    Ok(bytes)
+}
+
 /// Reads a whole file, to be split into sections.
 pub(crate) async fn document(call: &Call, path: &str) -> Result<Body> {
     let read = |target: &ResolvedPath| {
-        let limit = target.call.core().settings()?.limits.file_bytes;
-        let (bytes, rest) =
-            lines::read_up_to(open_file(target)?, limit.size()).map_err(|error| target.explain(error))?;
-        if rest.is_some() {
-            return Err(Error::limit(format!("{target} has more than {limit} bytes (limits.file_bytes)")));
-        }
+        let bytes = whole(target)?;
         let url =
             Url::from_file_path(&target.path).map_err(|()| Error::invalid(format!("{target} has no URL")))?;
         let is_html = target

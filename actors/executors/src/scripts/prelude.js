@@ -2,11 +2,27 @@
 // `call` is absent where a script may not call tools.
 (function (call, print) {
   "use strict";
-  const { parse, stringify } = JSON;
-  // JSON would turn these into {} without a word, or refuse them.
-  function plain(_, part) {
+  const { parse: parseRounding, stringify, rawJSON } = JSON;
+  // A whole number that a `Number` would round is read as a `BigInt`, and written as the same digits again.
+  function parse(text, reviver) {
+    text = `${text}`;
+    if (!/\d{16}/.test(text)) return parseRounding(text, reviver);
+    return parseRounding(text, function (key, part, context) {
+      const isRounded = typeof part === "number" && !Number.isSafeInteger(part) && /^-?\d+$/.test(context.source);
+      const exact = isRounded ? BigInt(context.source) : part;
+      return typeof reviver === "function" ? reviver.call(this, key, exact, context) : exact;
+    });
+  }
+  JSON.parse = parse;
+  BigInt.prototype.toJSON = function () {
+    return rawJSON(String(this));
+  };
+  // JSON would turn these into {} without a word. The engine would round a number of more than 64 bits.
+  function plain(key, part) {
+    const whole = this[key];
+    if (typeof whole === "bigint" && (whole < -(2n ** 63n) || whole >= 2n ** 64n)) return String(whole);
     if (typeof part === "string") return part.toWellFormed();
-    if (typeof part === "bigint" || part instanceof Error || part instanceof RegExp) return String(part);
+    if (part instanceof Error || part instanceof RegExp) return String(part);
     if (part instanceof Set) return [...part];
     if (!(part instanceof Map)) return part;
     return [...part.keys()].every((key) => typeof key === "string") ? Object.fromEntries(part) : [...part];

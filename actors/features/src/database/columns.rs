@@ -7,7 +7,7 @@ use silica_events::{SqlColumn, SqlDefault, SqlType, SqlValue};
 
 use super::values;
 
-const LONGEST_NAME_CHARS: usize = 64;
+pub(super) const LONGEST_NAME_CHARS: usize = 64;
 const MOST_COLUMNS: usize = 200;
 const LONGEST_DEFINITION_BYTES: usize = 2000;
 
@@ -20,6 +20,12 @@ const TYPES: [(SqlType, &[&str]); 6] = [
     (SqlType::Boolean, &["boolean", "bool"]),
     (SqlType::Json, &["json", "object", "array"]),
 ];
+
+enum Item {
+    Column(SqlColumn),
+    PrimaryKey(Vec<String>),
+    Unique(Vec<String>),
+}
 
 /// `name` without spaces around it, if it can be a table's.
 pub(super) fn table_name(name: &str) -> Result<&str> {
@@ -34,15 +40,41 @@ pub(super) fn table_name(name: &str) -> Result<&str> {
     Ok(name)
 }
 
-/// Columns from an object of names and definitions, a list of `name definition` texts or of objects
-/// with `name` and `type`, or one text with commas.
-pub(super) fn read(given: &Value) -> Result<Vec<SqlColumn>> {
-    let columns: Vec<SqlColumn> = match given {
-        Value::Object(by_name) => by_name.iter().map(|(name, rest)| named(name, rest)).collect(),
+/// Columns and keys from an object of names and definitions, a list of `name definition` texts or of objects
+/// with `name` and `type`, or one text with commas. A text may also be a key, as in `unique (a, b)`.
+pub(super) fn read(given: &Value) -> Result<(Vec<SqlColumn>, Vec<Vec<String>>)> {
+    let items: Vec<Item> = match given {
+        Value::Object(by_name) => {
+            by_name.iter().map(|(name, rest)| named(name, rest).map(Item::Column)).collect()
+        }
         Value::Array(list) => list.iter().map(listed).collect(),
         Value::String(all) => words(all).split(|word| *word == ",").map(from_words).collect(),
         _ => Err(bad_shape()),
     }?;
+    let (mut columns, mut keys, mut primary) = (Vec::new(), Vec::new(), Vec::new());
+    for item in items {
+        match item {
+            Item::Column(column) => {
+                primary.extend(column.primary_key.then(|| column.name.to_lowercase()));
+                columns.push(column);
+            }
+            Item::PrimaryKey(names) => primary.extend(names.iter().map(|name| name.to_lowercase())),
+            Item::Unique(names) => keys.push(names),
+        }
+    }
+    check(&columns)?;
+    // A primary key of several columns is a key whose columns can't be null.
+    for column in columns.iter_mut().filter(|column| primary.contains(&column.name.to_lowercase())) {
+        (column.primary_key, column.not_null) = (primary.len() == 1, column.not_null || primary.len() > 1);
+    }
+    if !primary.is_empty() && !columns.iter().any(|column| column.primary_key) {
+        keys.insert(0, primary);
+    }
+    Ok((columns, keys))
+}
+
+/// Checks that these can be all the columns of a table.
+pub(super) fn check(columns: &[SqlColumn]) -> Result<()> {
     if columns.is_empty() {
         return Err(bad_shape());
     }
@@ -50,13 +82,16 @@ pub(super) fn read(given: &Value) -> Result<Vec<SqlColumn>> {
         return Err(Error::limit(format!("a table has at most {MOST_COLUMNS} columns")));
     }
     let mut names = std::collections::BTreeSet::new();
-    if let Some(twice) = columns.iter().find(|column| !names.insert(column.name.to_lowercase())) {
-        return Err(Error::invalid(format!("two columns are called `{}`; rename one", twice.name)));
+    match columns.iter().find(|column| !names.insert(column.name.to_lowercase())) {
+        Some(twice) => Err(Error::invalid(format!("two columns are called `{}`; rename one", twice.name))),
+        None => Ok(()),
     }
-    if columns.iter().filter(|column| column.primary_key).count() > 1 {
-        return Err(Error::invalid("only one column can be the primary key; others can be `unique`"));
-    }
-    Ok(columns)
+}
+
+/// A column that may be null, and has no default.
+pub(super) fn plain(name: &str, kind: SqlType) -> SqlColumn {
+    let default = SqlDefault::Value(SqlValue::Null);
+    SqlColumn { name: name.to_owned(), kind, primary_key: false, not_null: false, unique: false, default }
 }
 
 /// Columns as `create_table` takes them.
@@ -85,17 +120,26 @@ fn type_name(kind: SqlType) -> &'static str {
     TYPES.iter().find(|known| known.0 == kind).map_or("", |known| known.1[0])
 }
 
-fn listed(item: &Value) -> Result<SqlColumn> {
+fn listed(item: &Value) -> Result<Item> {
     match (item, item["name"].as_str()) {
         (Value::String(whole), _) => from_words(&words(whole)),
-        (_, Some(name)) => named(name, item),
+        (_, Some(name)) => named(name, item).map(Item::Column),
         _ => Err(bad_shape()),
     }
 }
 
-fn from_words(words: &[&str]) -> Result<SqlColumn> {
-    let (name, definition) = words.split_first().ok_or_else(bad_shape)?;
-    define(name, definition)
+fn from_words(words: &[&str]) -> Result<Item> {
+    let is = |word: &str, keyword| word.eq_ignore_ascii_case(keyword);
+    let names = |list: &str| {
+        let names = list.trim_matches(['(', ')']).split(',');
+        names.map(|name| name.trim().trim_matches('"').to_owned()).collect()
+    };
+    Ok(match words {
+        [primary, key, list] if is(primary, "primary") && is(key, "key") => Item::PrimaryKey(names(list)),
+        [unique, list] if is(unique, "unique") && list.starts_with('(') => Item::Unique(names(list)),
+        [name, definition @ ..] => Item::Column(define(name, definition)?),
+        [] => return Err(bad_shape()),
+    })
 }
 
 fn named(name: &str, definition: &Value) -> Result<SqlColumn> {
@@ -140,14 +184,7 @@ fn define(name: &str, definition: &[&str]) -> Result<SqlColumn> {
     let mut words = definition.iter().copied();
     let type_word = words.next().unwrap_or("text");
     let known = TYPES.iter().find(|known| known.1.contains(&type_word.to_lowercase().as_str()));
-    let mut column = SqlColumn {
-        name: name.to_owned(),
-        kind: known.ok_or_else(|| unknown_word(name, type_word))?.0,
-        primary_key: false,
-        not_null: false,
-        unique: false,
-        default: SqlDefault::Value(SqlValue::Null),
-    };
+    let mut column = plain(name, known.ok_or_else(|| unknown_word(name, type_word))?.0);
     while let Some(word) = words.next() {
         let mut then = |next: &str| words.next().is_some_and(|word| word.eq_ignore_ascii_case(next));
         match word.to_lowercase().as_str() {
@@ -211,7 +248,8 @@ fn words(mut text: &str) -> Vec<&str> {
     }
 }
 
-fn column_name(name: &str) -> Result<&str> {
+/// `name` without spaces around it, if it can be a column's.
+pub(super) fn column_name(name: &str) -> Result<&str> {
     let name = name.trim();
     if !is_name(name, "_- ") || name.eq_ignore_ascii_case(values::ROW_ID) {
         return Err(Error::invalid(format!(
@@ -266,7 +304,7 @@ mod tests {
             json!(["id int primary key", {"name": "name", "nullable": false, "default": "it's, (a)"}, "price numeric unique"]),
             json!({"id": {"type": "int", "primaryKey": true}, "name": expected["name"], "price": {"type": "number", "unique": true}}),
         ] {
-            assert_eq!(Value::from(describe(&read(&given).unwrap())), expected, "{given}");
+            assert_eq!(Value::from(describe(&read(&given).unwrap().0)), expected, "{given}");
         }
     }
 }

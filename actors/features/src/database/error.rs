@@ -54,13 +54,16 @@ impl From<FileError> for Error {
 pub(super) fn read_only() -> Error {
     Error::denied(
         "`sql` is one SELECT on this database's tables, and can change nothing; \
-         to write, use the actions create_table, insert, update, delete and drop_table",
+         to write, use the actions create_table, alter_table, insert, import, update, delete and drop_table",
     )
 }
 
 fn explain(error: ffi::Error, message: &str) -> Error {
-    let message = text::brief(message);
+    let message = text::excerpt(message, 300);
     match error.code {
+        ErrorCode::ConstraintViolation if error.extended_code.get() == ffi::SQLITE_CONSTRAINT_NOTNULL => {
+            Error::conflict(format!("nothing was changed: {message}; every row must have a value there"))
+        }
         ErrorCode::ConstraintViolation => Error::conflict(format!(
             "nothing was changed: {message}; two rows can't have the same value there"
         )),

@@ -9,14 +9,11 @@ use std::{
     time::SystemTime,
 };
 
-use rusqlite::{Connection, ErrorCode, config::DbConfig};
+use rusqlite::{Connection, config::DbConfig};
 use silica_core::{Error, Result};
-use silica_events::{DatabaseEvent, Event, Hash, Log, Seq, Stream};
+use silica_events::{Event, Hash, Log, Seq, Stream};
 
-use super::{
-    error::FileError,
-    statements::{self, Tally},
-};
+use super::{error::FileError, statements};
 
 /// The table with the file's [`Checkpoint`]. No user's table begins with `_`.
 pub(super) const CHECKPOINT_TABLE: &str = "_silica";
@@ -142,11 +139,7 @@ impl File {
         for record in log.stream(self.stream, checkpoint.position) {
             let record = record?;
             if let Some(Event::Database(event)) = &record.event {
-                let done = if record.seq() < redacted {
-                    run_if_it_fits(&transaction, event)
-                } else {
-                    statements::run(&transaction, event)
-                }?;
+                let done = statements::replay(&transaction, event, record.seq() < redacted)?;
                 if record.seq() > redacted && statements::count(event).is_some_and(|count| count != done.rows)
                 {
                     return Err(FileError::Stale("a write fits other rows than the log says"));
@@ -185,18 +178,6 @@ impl Checkpoint {
         let envelope = log.envelope(self.position)?;
         Ok(envelope.stream == stream && envelope.hash() == self.hash)
     }
-}
-
-/// Runs a write, unless it breaks a constraint.
-fn run_if_it_fits(connection: &Connection, event: &DatabaseEvent) -> rusqlite::Result<Tally> {
-    connection.execute_batch("SAVEPOINT write")?;
-    let done = statements::run(connection, event).or_else(|error| match error.sqlite_error_code() {
-        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
-            connection.execute_batch("ROLLBACK TO write").map(|()| Tally::default())
-        }
-        _ => Err(error),
-    })?;
-    connection.execute_batch("RELEASE write").map(|()| done)
 }
 
 /// Reads the whole file: its pages and indexes must be sound, and its rows those that were written.

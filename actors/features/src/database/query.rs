@@ -4,29 +4,31 @@ use std::time::Instant;
 
 use rusqlite::{
     Connection, Row, Statement,
+    config::DbConfig,
     hooks::{AuthAction, AuthContext, Authorization},
     limits::Limit,
     params_from_iter,
     types::ValueRef,
 };
 use serde_json::Value;
-use silica_core::{Error, Result, settings::Limits};
+use silica_core::{Error, Result, settings::Limits, text};
 use silica_events::SqlValue;
 
 use super::{
     Catalog, QueryRows, RowView,
     error::{self, FileError},
     file::CHECKPOINT_TABLE,
-    statements, values,
+    functions, statements, values,
 };
 use crate::page::{Page, Paged};
 
 const LONGEST_SQL_BYTES: usize = 32 << 10;
-const LONGEST_PATTERN_BYTES: i32 = 1000;
 /// A row, or a value that a statement computes, may be as large as this many stored values.
 const VALUES_IN_WIDEST_ROW: usize = 4;
 /// A result ends, with `next`, after the row that takes it past this.
 const MOST_RESULT_BYTES: usize = 1 << 20;
+/// An export holds at most this many values.
+const MOST_EXPORTED_VALUES: usize = 3_000_000;
 /// SQLite bounds its memory only for the process as a whole.
 const MOST_HEAP_BYTES: usize = 512 << 20;
 const STEPS_PER_DEADLINE_CHECK: i32 = 50;
@@ -34,61 +36,120 @@ const STEPS_PER_DEADLINE_CHECK: i32 = 50;
 pub(super) struct Select {
     sql: String,
     values: Vec<SqlValue>,
-    /// The list of tables, for the error when the statement names an unknown one.
-    overview: String,
+    /// The tables, for the error when the statement names an unknown table or column.
+    catalog: Catalog,
 }
 
 impl Select {
-    /// The statement for a request: its own SQL, or else the matching rows of a table, highest row id first.
-    pub fn of(request: QueryRows, catalog: &Catalog) -> Result<Self> {
+    /// The statement for a request: its own SQL, or else the matching rows of a table. `order` is `ASC` or
+    /// `DESC`, by row id.
+    pub fn of(request: QueryRows, catalog: &Catalog, order: &str) -> Result<Self> {
         let conditions = request.conditions.unwrap_or_default();
         let (sql, values) = match (request.sql, request.table) {
             (Some(_), _) if !conditions.is_empty() => {
                 return Err(Error::invalid("give `sql` or `conditions`, not both; `sql` has its own WHERE"));
             }
-            (Some(sql), _) if sql.len() > LONGEST_SQL_BYTES => {
-                return Err(Error::limit(format!("`sql` has at most {LONGEST_SQL_BYTES} bytes")));
-            }
-            (Some(sql), _) if sql.contains('\0') => {
-                return Err(Error::invalid("`sql` can't hold a NUL character"));
-            }
-            (Some(sql), _) => (sql, Vec::new()),
+            (Some(sql), _) => (checked(sql)?, Vec::new()),
             (None, Some(table)) => {
                 let table = catalog.table(&table)?;
                 let conditions = values::conditions(table, &conditions)?;
                 let ((filter, values), name) =
                     (statements::filter(&conditions), statements::quote(&table.name));
-                let sql = format!("SELECT * FROM {name} WHERE {filter} ORDER BY rowid DESC");
+                let sql = format!("SELECT * FROM {name} WHERE {filter} ORDER BY rowid {order}");
                 (sql, values.into_iter().cloned().collect())
             }
             (None, None) => return Err(Error::invalid("give a `table`, or `sql` with one SELECT")),
         };
-        Ok(Self { sql, values, overview: catalog.overview() })
+        Ok(Self { sql, values, catalog: catalog.clone() })
     }
 }
 
-/// Limits the time and sizes of all that a connection does from now on. Catching up comes first, since the
-/// writes in the log must apply even if the limits were lowered.
-pub(super) fn set_limits(connection: &mut Connection, limits: &Limits) -> rusqlite::Result<()> {
+fn checked(sql: String) -> Result<String> {
+    if sql.len() > LONGEST_SQL_BYTES {
+        return Err(Error::limit(format!("`sql` has at most {LONGEST_SQL_BYTES} bytes")));
+    }
+    if sql.contains('\0') { Err(Error::invalid("`sql` can't hold a NUL character")) } else { Ok(sql) }
+}
+
+/// Gives a connection its functions, and limits the time and sizes of all that it does from now on. Catching
+/// up comes first, since the writes in the log must apply as they did when they were made.
+pub(super) fn set_up(connection: &mut Connection, limits: &Limits) -> rusqlite::Result<()> {
+    connection.execute_batch(&format!("PRAGMA hard_heap_limit = {MOST_HEAP_BYTES}"))?;
+    // Otherwise a misspelt name in double quotes is taken as text, and sums to 0.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    functions::add(connection)?;
     let widest = limits.entry_bytes.size().saturating_mul(VALUES_IN_WIDEST_ROW).max(2 * LONGEST_SQL_BYTES);
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, widest.try_into().unwrap_or(i32::MAX))?;
-    connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN_BYTES)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     let deadline = Instant::now() + limits.query_seconds.seconds();
     connection.progress_handler(STEPS_PER_DEADLINE_CHECK, Some(move || Instant::now() > deadline))
 }
 
+/// Computes an SQL expression for each of a table's rows with these ids, which are in ascending order.
+pub(super) fn compute(
+    connection: &mut Connection,
+    catalog: &Catalog,
+    table: &str,
+    expression: &str,
+    ids: &[i64],
+) -> Result<Vec<SqlValue>, FileError> {
+    let expression = format!("({}\n)", checked(expression.to_owned())?);
+    connection.authorizer(Some(authorize))?;
+    // SQLite refuses an aggregate in a condition. Among the results it would merge the rows.
+    let sql = format!("SELECT 1 FROM {} WHERE {expression}", statements::quote(table));
+    prepare(connection, &Select { sql, values: Vec::new(), catalog: catalog.clone() })?;
+    let rows = statements::select(connection, table, &expression, &statements::by_id(ids.iter().copied()))?;
+    connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+    if !rows.iter().map(|row| (row.id, row.values.len())).eq(ids.iter().map(|&id| (id, 1))) {
+        return Err(Error::invalid("an expression must give one value for each row").into());
+    }
+    Ok(rows.into_iter().flat_map(|row| row.values).collect())
+}
+
+/// Reads a whole result: first the names of its columns, and then its rows.
+pub(super) fn all(
+    connection: &mut Connection,
+    select: &Select,
+    limits: &Limits,
+) -> Result<Vec<Vec<Value>>, FileError> {
+    let mut statement = start(connection, select, limits)?;
+    let columns = columns(&statement);
+    let mut rows = statement.query(params_from_iter(select.values.iter().map(statements::bind)))?;
+    let (mut all, mut bytes) =
+        (vec![Vec::from_iter(columns.iter().map(|(name, _)| name.as_str().into()))], 0);
+    let names: usize = columns.iter().map(|(name, _)| name.len()).sum();
+    while let Some(row) = rows.next()? {
+        bytes += row_bytes(row, &columns, limits)? - names;
+        if bytes > limits.file_bytes.size() || all.len() * columns.len() > MOST_EXPORTED_VALUES {
+            return Err(Error::limit(format!(
+                "an export has at most {MOST_EXPORTED_VALUES} values and {} bytes (limits.file_bytes); narrow it",
+                limits.file_bytes
+            )).into());
+        }
+        all.push(show(row, &columns)?.into_values().collect());
+    }
+    Ok(all)
+}
+
+fn start<'a>(
+    connection: &'a mut Connection,
+    select: &Select,
+    limits: &Limits,
+) -> Result<Statement<'a>, FileError> {
+    connection.execute_batch("PRAGMA query_only = ON")?;
+    set_up(connection, limits)?;
+    connection.authorizer(Some(authorize))?;
+    prepare(connection, select)
+}
+
+/// Reads one page of a result.
 pub(super) fn run(
     connection: &mut Connection,
     select: &Select,
     page: Page,
     limits: &Limits,
 ) -> Result<Paged<RowView>, FileError> {
-    connection
-        .execute_batch(&format!("PRAGMA query_only = ON; PRAGMA hard_heap_limit = {MOST_HEAP_BYTES}"))?;
-    set_limits(connection, limits)?;
-    connection.authorizer(Some(authorize))?;
-    let mut statement = prepare(connection, select)?;
+    let mut statement = start(connection, select, limits)?;
     let columns = columns(&statement);
     let mut rows = statement.query(params_from_iter(select.values.iter().map(statements::bind)))?;
     let (mut items, mut index, mut bytes) = (Vec::new(), 0, 0);
@@ -119,10 +180,15 @@ fn authorize(AuthContext { action, .. }: AuthContext<'_>) -> Authorization {
 
 fn prepare<'a>(connection: &'a Connection, select: &Select) -> Result<Statement<'a>, FileError> {
     let statement = connection.prepare(&select.sql).map_err(|error| {
-        match error.to_string().starts_with("no such table") {
-            true => Error::not_found(format!("{}; {}", Error::from(FileError::from(error)), select.overview))
-                .into(),
-            false => FileError::from(error),
+        let (said, error, sql) = (error.to_string(), FileError::from(error), select.sql.to_lowercase());
+        if said.starts_with("no such table") {
+            Error::not_found(format!("{}; {}", Error::from(error), select.catalog.overview())).into()
+        } else if said.starts_with("no such column") {
+            let named = select.catalog.tables().filter(|table| sql.contains(&table.name.to_lowercase()));
+            let known = named.map(|table| format!("; `{}` has {}", table.name, text::list(table.names())));
+            Error::invalid(Error::from(error).message + &known.collect::<String>()).into()
+        } else {
+            error
         }
     })?;
     // The authorizer is not asked about VACUUM.

@@ -2,20 +2,26 @@
 
 #![expect(missing_docs, reason = "a doc comment on an argument is sent to models")]
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
+use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use silica_core::{
-    Result, actions,
-    tool::{Call, CrashKind, Output, Request, Spec},
+    Error, Result, actions,
+    blocking::blocking,
+    tool::{Call, CrashKind, Output, Request, Scenarios, Spec},
 };
-use silica_events::{Access, DatabaseEvent, RowsDeleted, TableDropped};
+use silica_events::{Access, DatabaseEvent, TableDropped};
 
 use super::{
-    Catalog, CreatedTable, DatabaseOwner, DeletedRows, DroppedTable, InsertedRows, RowView, Table, TableView,
-    UpdatedRows, describe, plan, store,
+    Catalog, CreatedTable, DatabaseOwner, DeletedRows, DroppedTable, ExportedRows, FileFormat, ImportedRows,
+    InsertedRows, RowView, Source, Table, TableView, UpdatedRows,
+    alter::{self, Changes},
+    columns, describe, export,
+    import::{self, Target},
+    plan, query, store,
 };
 use crate::{
     defaults::default_of,
@@ -24,6 +30,19 @@ use crate::{
 };
 
 const USUAL_ROWS: usize = 100;
+
+/// Reads and writes the files of imports and exports, through the gate. The engine registers one.
+#[async_trait]
+pub trait TableFiles: Send + Sync {
+    /// Reads a text file, or a workbook's sheet with this name or else its first.
+    async fn read(&self, call: &Call, path: &str, sheet: Option<&str>) -> Result<Source>;
+
+    /// Writes a text file, and returns its path as results show it.
+    async fn write_text(&self, call: &Call, path: &str, text: String) -> Result<String>;
+
+    /// Writes rows as a workbook, and returns its path as results show it.
+    async fn write_sheet(&self, call: &Call, path: &str, rows: Vec<Vec<Value>>) -> Result<String>;
+}
 
 actions! {
     pub(super) enum DatabaseAction for "database" {
@@ -35,11 +54,15 @@ actions! {
         Update(UpdateRows),
         Delete(DeleteRows),
         DropTable(DropTable),
+        AlterTable(AlterTable),
+        Import(ImportRows) = "CSV or a sheet.",
+        Export(ExportRows) = "To .csv or .xlsx.",
     }
 }
 
 pub(super) fn spec() -> Spec {
     Spec::new("database", "Your SQLite database, or with project_id a project's.")
+        .also_reads_in(Scenarios::PROJECT)
         .keywords("database sql table row record insert query datenbank tabelle datensatz 数据库 数据表 表格")
 }
 
@@ -50,6 +73,8 @@ pub struct CreateTable {
     /// Such as {"name": "text unique", "age": "integer"}.
     #[schemars(with = "OneOrMany")]
     pub columns: Value,
+    /// Columns that are unique together.
+    pub key: Option<Vec<String>>,
     pub project_id: Option<String>,
 }
 
@@ -57,14 +82,12 @@ impl Request for CreateTable {
     type View = CreatedTable;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        store::write(call, owner(call, &self.project_id, Access::Write)?, move |catalog, _, _| {
-            let created = plan::create(catalog, &self.table, &self.columns)?;
-            let (table, columns) = (created.table.clone(), describe(&created.columns));
-            Ok((DatabaseEvent::TableCreated(created), move |_| CreatedTable {
-                id: table.clone(),
-                table,
-                columns,
-            }))
+        store::write(call, owner(call, &self.project_id, Access::Write)?, move |at| {
+            let (columns, mut keys) = columns::read(&self.columns)?;
+            keys.extend(self.key.clone());
+            let table = alter::new_table(at.catalog, &self.table, columns, keys)?;
+            let (id, columns) = (table.name.clone(), describe(&table.columns));
+            Ok((alter::creation(&table), CreatedTable { table: id.clone(), id, columns }))
         })
         .await
     }
@@ -87,9 +110,7 @@ impl Request for ListTables {
         Output::of(catalog.read(|catalog| {
             let mut tables: Vec<&Table> = catalog.tables().collect();
             tables.sort_by_key(|table| Reverse(table.created));
-            self.page.view(tables, |Table { name, columns, rows, .. }| {
-                Ok(TableView { name: name.clone(), columns: describe(columns), rows: *rows })
-            })
+            self.page.view(tables, |table| Ok(TableView::of(table)))
         })??)
     }
 }
@@ -108,13 +129,8 @@ impl Request for InsertRows {
     type View = InsertedRows;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        store::write(call, owner(call, &self.project_id, Access::Write)?, move |catalog, limits, now| {
-            let event = plan::insert(catalog.table(&self.table)?, &self.data, limits, now)?;
-            let ids: Vec<i64> = event.rows.iter().map(|row| row.id).collect();
-            let (id, ids) = (ids.last().copied().unwrap_or_default(), (ids.len() > 1).then_some(ids));
-            Ok((DatabaseEvent::RowsInserted(event), move |inserted| InsertedRows { id, ids, inserted }))
-        })
-        .await
+        let owner = owner(call, &self.project_id, Access::Write)?;
+        store::write(call, owner, move |at| plan::insert(at, &self.table, &self.data)).await
     }
 }
 
@@ -137,7 +153,10 @@ impl Request for QueryRows {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (owner, page) = (owner(call, &self.project_id, Access::Read)?, self.page.or_limit(USUAL_ROWS));
-        Output::of(store::read(call.core(), owner, self, page).await?)
+        let read = store::read(call.core(), owner, self, "DESC", move |connection, select, limits| {
+            query::run(connection, select, page, limits)
+        });
+        Output::of(read.await?)
     }
 }
 
@@ -145,8 +164,11 @@ impl Request for QueryRows {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct UpdateRows {
     pub table: String,
-    #[schemars(with = "OneOrMany")]
+    #[serde(default)]
+    #[schemars(with = "Option<OneOrMany>")]
     pub data: Value,
+    /// SQL, as {"n": "n + 1"}.
+    pub expressions: Option<Map<String, Value>>,
     pub conditions: Map<String, Value>,
     pub project_id: Option<String>,
 }
@@ -155,9 +177,10 @@ impl Request for UpdateRows {
     type View = UpdatedRows;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        store::write(call, owner(call, &self.project_id, Access::Write)?, move |catalog, limits, _| {
-            let event = plan::update(catalog.table(&self.table)?, &self.data, &self.conditions, limits)?;
-            Ok((DatabaseEvent::RowsUpdated(event), |updated| UpdatedRows { updated }))
+        let owner = owner(call, &self.project_id, Access::Write)?;
+        let expressions = self.expressions.unwrap_or_default();
+        store::write(call, owner, move |at| {
+            plan::update(at, &self.table, &self.data, &expressions, &self.conditions)
         })
         .await
     }
@@ -175,13 +198,8 @@ impl Request for DeleteRows {
     type View = DeletedRows;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        store::write(call, owner(call, &self.project_id, Access::Write)?, move |catalog, _, _| {
-            let table = catalog.table(&self.table)?;
-            let conditions = plan::some_conditions(table, &self.conditions)?;
-            let event = RowsDeleted { table: table.name.clone(), conditions, count: 0 };
-            Ok((DatabaseEvent::RowsDeleted(event), |deleted| DeletedRows { deleted }))
-        })
-        .await
+        let owner = owner(call, &self.project_id, Access::Write)?;
+        store::write(call, owner, move |at| plan::delete(at, &self.table, &self.conditions)).await
     }
 }
 
@@ -196,13 +214,129 @@ impl Request for DropTable {
     type View = DroppedTable;
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        store::write(call, owner(call, &self.project_id, Access::Write)?, move |catalog, _, _| {
-            let table = catalog.table(&self.table)?.name.clone();
-            let event = TableDropped { table: table.clone() };
-            Ok((DatabaseEvent::TableDropped(event), move |_| DroppedTable { table, dropped: true }))
+        store::write(call, owner(call, &self.project_id, Access::Write)?, move |at| {
+            let table = at.catalog.table(&self.table)?.name.clone();
+            let event = DatabaseEvent::TableDropped(TableDropped { table: table.clone() });
+            Ok((vec![event], DroppedTable { table, dropped: true }))
         })
         .await
     }
+}
+
+/// Adds, renames and drops a table's columns, and changes its key.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AlterTable {
+    pub table: String,
+    #[serde(default)]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub add: Value,
+    /// {"old": "new"}.
+    pub rename: Option<BTreeMap<String, String>>,
+    pub drop: Option<Vec<String>>,
+    pub to_text: Option<Vec<String>>,
+    pub key: Option<Vec<String>>,
+    pub project_id: Option<String>,
+}
+
+impl Request for AlterTable {
+    type View = TableView;
+
+    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
+        let owner = owner(call, &self.project_id, Access::Write)?;
+        let (rename, drop, to_text) = (
+            self.rename.unwrap_or_default(),
+            self.drop.unwrap_or_default(),
+            self.to_text.unwrap_or_default(),
+        );
+        store::write(call, owner, move |at| {
+            let (add, key) = (&self.add, self.key.as_deref());
+            alter::alter(
+                at,
+                &self.table,
+                &Changes { add, rename: &rename, drop: &drop, to_text: &to_text, key },
+            )
+        })
+        .await
+    }
+}
+
+/// Puts the rows of a CSV file or a sheet into a table, which it creates if need be. It skips the rows that
+/// the table already has.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ImportRows {
+    pub table: String,
+    pub path: String,
+    pub sheet: Option<String>,
+    pub rename: Option<BTreeMap<String, String>>,
+    pub drop: Option<Vec<String>>,
+    pub to_text: Option<Vec<String>>,
+    pub key: Option<Vec<String>>,
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub format: Option<FileFormat>,
+    pub project_id: Option<String>,
+}
+
+impl Request for ImportRows {
+    type View = ImportedRows;
+
+    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
+        let owner = owner(call, &self.project_id, Access::Write)?;
+        let source = files(call)?.read(call, &self.path, self.sheet.as_deref()).await?;
+        let format = self.format.unwrap_or_default();
+        let file = blocking(move || import::parse(source, &format)).await?;
+        let (rename, drop, to_text) = (
+            self.rename.unwrap_or_default(),
+            self.drop.unwrap_or_default(),
+            self.to_text.unwrap_or_default(),
+        );
+        store::write(call, owner, move |at| {
+            let (table, key) = (&self.table, self.key.as_deref().filter(|key| !key.is_empty()));
+            import::plan(at, &file, &Target { table, rename: &rename, drop: &drop, to_text: &to_text, key })
+        })
+        .await
+    }
+}
+
+/// Writes the matching rows of a table, or the result of one SELECT, to a `.csv`, `.tsv` or `.xlsx` file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ExportRows {
+    pub path: String,
+    pub table: Option<String>,
+    pub conditions: Option<Map<String, Value>>,
+    pub sql: Option<String>,
+    pub project_id: Option<String>,
+}
+
+impl Request for ExportRows {
+    type View = ExportedRows;
+    const CRASH_KIND: CrashKind = CrashKind::ExternalWrite;
+
+    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
+        let Self { path, table, conditions, sql, project_id } = self;
+        let delimiter = match path.rsplit('.').next().map(str::to_lowercase).as_deref() {
+            Some("csv") => Some(b','),
+            Some("tsv") => Some(b'\t'),
+            Some("xlsx") => None,
+            _ => return Err(Error::invalid("`path` must end in .csv, .tsv or .xlsx")),
+        };
+        let request = QueryRows { table, conditions, sql, ..QueryRows::default() };
+        let rows =
+            store::read(call.core(), owner(call, &project_id, Access::Read)?, request, "ASC", query::all)
+                .await?;
+        let exported = rows.len() as u64 - 1;
+        let path = match delimiter {
+            Some(delimiter) => {
+                let text = blocking(move || export::delimited(&rows, delimiter)).await?;
+                files(call)?.write_text(call, &path, text).await?
+            }
+            None => files(call)?.write_sheet(call, &path, rows).await?,
+        };
+        Output::of(ExportedRows { path, exported })
+    }
+}
+
+fn files(call: &Call) -> Result<&dyn TableFiles> {
+    call.core().registry().get::<dyn TableFiles>()
 }
 
 #[derive(JsonSchema)]

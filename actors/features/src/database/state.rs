@@ -19,7 +19,7 @@ pub enum DatabaseOwner {
 }
 
 /// The tables of one database.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
     /// The tables, by their names in lower case.
     tables: BTreeMap<String, Table>,
@@ -27,12 +27,14 @@ pub struct Catalog {
 }
 
 /// One table.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     /// Its name.
     pub name: String,
     /// Its columns.
     pub columns: Vec<SqlColumn>,
+    /// The groups of columns in which no two rows have the same values.
+    pub keys: Vec<Vec<String>>,
     /// How many rows it has.
     pub rows: u64,
     /// The event that created it.
@@ -42,7 +44,7 @@ pub struct Table {
 }
 
 impl Entity for Catalog {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         self.position = record.seq();
@@ -50,7 +52,7 @@ impl Entity for Catalog {
         match event {
             DatabaseEvent::TableCreated(created) => {
                 let (name, columns) = (created.table.clone(), created.columns.clone());
-                let table = Table { name, columns, rows: 0, created: record.seq(), last_id: 0 };
+                let table = Table { name, columns, created: record.seq(), ..Table::default() };
                 self.tables.insert(created.table.to_lowercase(), table);
             }
             DatabaseEvent::TableDropped(dropped) => drop(self.tables.remove(&dropped.table.to_lowercase())),
@@ -64,6 +66,19 @@ impl Entity for Catalog {
                 if let Some(&(_, SqlValue::Integer(id))) = new_key {
                     table.last_id = table.last_id.max(id);
                 }
+            }),
+            DatabaseEvent::CellsUpdated(updated) => self.change(&updated.table, |table| {
+                let key = table.id_column().map(|index| &table.columns[index].name);
+                let Some(at) = updated.columns.iter().position(|name| Some(name) == key) else { return };
+                for row in &updated.rows {
+                    if let Some(&SqlValue::Integer(id)) = row.values.get(at) {
+                        table.last_id = table.last_id.max(id);
+                    }
+                }
+            }),
+            DatabaseEvent::TableAltered(altered) => self.change(&altered.table, |table| {
+                table.columns = altered.columns.iter().map(|(column, _)| column.clone()).collect();
+                table.keys.clone_from(&altered.keys);
             }),
             DatabaseEvent::RowsDeleted(deleted) => {
                 self.change(&deleted.table, |table| table.rows = table.rows.saturating_sub(deleted.count));
@@ -124,6 +139,11 @@ impl Table {
             let known = text::list(self.columns.iter().map(|column| &column.name));
             Error::invalid(format!("`{}` has no column `{}`; it has {known}", self.name, text::brief(name)))
         })
+    }
+
+    /// The columns' names, in order.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
     }
 
     /// The index of the column that is the row id, if there is one.

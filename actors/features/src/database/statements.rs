@@ -3,10 +3,15 @@
 //! SQLite doesn't notice a changed byte inside a value. So the file has a checksum: the sum of a hash of each
 //! row and each table's definition. A write updates the sum from only the rows that it touches.
 
-use rusqlite::{Connection, Result, params_from_iter, types::ValueRef};
+use std::collections::HashMap;
+
+use rusqlite::{Connection, ErrorCode, Result, params_from_iter, types::ValueRef};
 use silica_events::{
-    DatabaseEvent, Hash, RowsInserted, RowsUpdated, SqlColumn, SqlCondition, SqlTest, SqlType, SqlValue,
+    CellsUpdated, DatabaseEvent, Hash, RowsInserted, RowsUpdated, SqlColumn, SqlCondition, SqlRow, SqlSource,
+    SqlTest, SqlType, SqlValue, TableAltered,
 };
+
+use super::values::ROW_ID;
 
 /// The declared type of a boolean column, by which a query recognises it.
 pub(super) const BOOLEAN: &str = "BOOLEAN";
@@ -36,13 +41,72 @@ pub(super) fn run(connection: &Connection, event: &DatabaseEvent) -> Result<Tall
         }
         DatabaseEvent::RowsInserted(inserted) => insert(connection, inserted),
         DatabaseEvent::RowsUpdated(updated) => update(connection, updated),
-        DatabaseEvent::RowsDeleted(deleted) => {
-            let (filter, values) = filter(&deleted.conditions);
-            let sql = format!("DELETE FROM {} WHERE {filter} RETURNING rowid, *", quote(&deleted.table));
-            let gone = tally(connection, &deleted.table, &sql, values)?;
-            Ok(Tally { sum: gone.sum.wrapping_neg(), ..gone })
-        }
+        DatabaseEvent::RowsDeleted(deleted) => delete(connection, &deleted.table, &deleted.conditions),
+        DatabaseEvent::CellsUpdated(updated) => update_cells(connection, updated),
+        DatabaseEvent::TableAltered(altered) => alter(connection, altered),
     }
+}
+
+/// Executes a write from the log. One from before a forgetting is skipped if it now breaks a constraint.
+pub(super) fn replay(
+    connection: &Connection,
+    event: &DatabaseEvent,
+    is_before_forgetting: bool,
+) -> Result<Tally> {
+    if !is_before_forgetting {
+        return run(connection, event);
+    }
+    connection.execute_batch("SAVEPOINT write")?;
+    let done = run(connection, event).or_else(|error| match error.sqlite_error_code() {
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
+            connection.execute_batch("ROLLBACK TO write").map(|()| Tally::default())
+        }
+        _ => Err(error),
+    })?;
+    connection.execute_batch("RELEASE write").map(|()| done)
+}
+
+/// Reads the matching rows of a table, lowest id first.
+pub(super) fn rows(connection: &Connection, table: &str, conditions: &[SqlCondition]) -> Result<Vec<SqlRow>> {
+    select(connection, table, "*", conditions)
+}
+
+/// Reads the id of each matching row, and the values of `columns`, which is SQL.
+pub(super) fn select(
+    connection: &Connection,
+    table: &str,
+    columns: &str,
+    conditions: &[SqlCondition],
+) -> Result<Vec<SqlRow>> {
+    let (filter, values) = filter(conditions);
+    let sql = format!("SELECT rowid, {columns} FROM {} WHERE {filter} ORDER BY rowid", quote(table));
+    let mut statement = connection.prepare(&sql)?;
+    let width = statement.column_count();
+    let rows = statement.query_map(params_from_iter(values.into_iter().map(bind)), |row| {
+        let value = |index| {
+            Ok(match row.get_ref(index)? {
+                ValueRef::Null => SqlValue::Null,
+                ValueRef::Integer(number) => SqlValue::Integer(number),
+                ValueRef::Real(number) => SqlValue::Real(number),
+                ValueRef::Text(_) | ValueRef::Blob(_) => SqlValue::Text(row.get(index)?),
+            })
+        };
+        Ok(SqlRow { id: row.get(0)?, values: (1..width).map(value).collect::<Result<_>>()? })
+    })?;
+    rows.collect()
+}
+
+/// The condition that matches exactly the rows with these ids.
+pub(super) fn by_id(ids: impl IntoIterator<Item = i64>) -> Vec<SqlCondition> {
+    let test = SqlTest::In(ids.into_iter().map(SqlValue::Integer).collect());
+    vec![SqlCondition { column: ROW_ID.to_owned(), test }]
+}
+
+/// A hash that is the same for values that SQLite holds equal.
+pub(super) fn fingerprint<'a>(values: impl Iterator<Item = &'a SqlValue>) -> Hash {
+    let mut bytes = Vec::new();
+    values.for_each(|value| encode(bind(value), &mut bytes));
+    Hash::of(&bytes)
 }
 
 /// The number of rows that an update or a delete matched, as its event records it.
@@ -75,6 +139,12 @@ pub(super) fn filter(conditions: &[SqlCondition]) -> (String, Vec<&SqlValue>) {
             SqlTest::Above(value) => (">", value),
             SqlTest::AtLeast(value) => (">=", value),
             SqlTest::Like(value) => ("LIKE", value),
+            // There may be more row ids than a statement can have parameters.
+            SqlTest::In(list) if list.iter().all(|value| matches!(value, SqlValue::Integer(_))) => {
+                let numbers = list.iter().filter_map(|value| bind(value).as_i64().ok());
+                sql += &format!(" AND {column} IN ({})", commas(numbers.map(|number| number.to_string())));
+                continue;
+            }
             SqlTest::In(list) => {
                 let or_null = if list.contains(&SqlValue::Null) {
                     format!(" OR {column} IS NULL")
@@ -129,6 +199,56 @@ fn update(
     let update = format!("UPDATE {quoted} SET {changes} WHERE {filter} RETURNING rowid, *");
     let after = tally(connection, table, &update, values.iter().map(|(_, value)| value).chain(compared))?;
     Ok(Tally { sum: after.sum.wrapping_sub(before.sum), ..after })
+}
+
+fn delete(connection: &Connection, table: &str, conditions: &[SqlCondition]) -> Result<Tally> {
+    let (filter, values) = filter(conditions);
+    let sql = format!("DELETE FROM {} WHERE {filter} RETURNING rowid, *", quote(table));
+    let gone = tally(connection, table, &sql, values)?;
+    Ok(Tally { sum: gone.sum.wrapping_neg(), ..gone })
+}
+
+/// Takes all the rows out and puts them back changed, so that only the outcome must fit the table's keys.
+fn update_cells(connection: &Connection, updated: &CellsUpdated) -> Result<Tally> {
+    let (table, ids) = (updated.table.clone(), by_id(updated.rows.iter().map(|row| row.id)));
+    let all = connection.prepare(&format!("SELECT * FROM {}", quote(&table)))?;
+    let columns = all.column_names().into_iter().map(str::to_owned).collect();
+    let places: Vec<usize> =
+        updated.columns.iter().map(|name| all.column_index(name)).collect::<Result<_>>()?;
+    let (mut rows, changes) =
+        (rows(connection, &table, &ids)?, updated.rows.iter().map(|row| (row.id, &row.values)));
+    let changes: HashMap<i64, &Vec<SqlValue>> = changes.collect();
+    for row in &mut rows {
+        for (&place, value) in places.iter().zip(changes.get(&row.id).copied().into_iter().flatten()) {
+            row.values[place] = value.clone();
+        }
+    }
+    let gone = delete(connection, &table, &ids)?;
+    let put = insert(connection, &RowsInserted { table, columns, rows })?;
+    Ok(Tally { sum: put.sum.wrapping_add(gone.sum), ..put })
+}
+
+/// Copies the rows into a new table, which then takes the old one's place.
+fn alter(connection: &Connection, TableAltered { table, columns, keys }: &TableAltered) -> Result<Tally> {
+    let (before, quoted) = (checksum(connection, table)?, quote(table));
+    let keys = keys.iter().map(|key| format!("UNIQUE ({})", commas(key.iter().map(|name| quote(name)))));
+    let declarations = commas(columns.iter().map(|(column, _)| declaration(column)).chain(keys));
+    connection.execute_batch(&format!(
+        "ALTER TABLE {quoted} RENAME TO _old; CREATE TABLE {quoted} ({declarations})"
+    ))?;
+    let mut values = Vec::new();
+    let sources = commas(columns.iter().map(|(_, source)| match source {
+        SqlSource::Column(name) => quote(name),
+        SqlSource::Value(value) => {
+            values.push(bind(value));
+            "?".to_owned()
+        }
+    }));
+    let names = commas(columns.iter().map(|(column, _)| quote(&column.name)));
+    let copy = format!("INSERT INTO {quoted} (rowid, {names}) SELECT rowid, {sources} FROM _old");
+    connection.execute(&copy, params_from_iter(values))?;
+    connection.execute("DROP TABLE _old", [])?;
+    Ok(Tally { rows: 0, sum: checksum(connection, table)?.wrapping_sub(before) })
 }
 
 /// Runs a statement, and counts and sums the rows that it returns.

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
+use rusqlite::Connection;
 use serde::Serialize;
 use silica_core::{
     Core, Error, Result,
@@ -11,28 +12,38 @@ use silica_core::{
     settings::Limits,
     tool::{Call, Output},
 };
-use silica_events::{DatabaseEvent, Draft, Event, Timestamp};
+use silica_events::{Batch, DatabaseEvent, Draft, Event, Seq, Stream, Timestamp};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    Catalog, DatabaseOwner, QueryRows, RowView,
+    Catalog, DatabaseOwner, QueryRows,
+    error::FileError,
     file::File,
     query::{self, Select},
     statements,
 };
-use crate::page::{Page, Paged};
 
 /// The lock on each database's file. A file is open only while a call holds its lock.
 #[derive(Default)]
 pub(super) struct FileLocks(Mutex<HashMap<DatabaseOwner, Arc<tokio::sync::Mutex<File>>>>);
 
-/// Tries a write, and commits it with the call's result. If it fails, nothing has changed.
-///
-/// `plan` returns the event, and a function from the number of affected rows to the result.
-pub(super) async fn write<V: Serialize + Send + 'static, F: FnOnce(u64) -> V>(
+/// What a write is planned from.
+pub(super) struct Planning<'a> {
+    pub catalog: &'a Catalog,
+    /// The database as it is before the write.
+    pub connection: &'a mut Connection,
+    pub limits: &'a Limits,
+    pub now: Timestamp,
+}
+
+/// The events of a write, and its result.
+pub(super) type Planned<V> = Result<(Vec<DatabaseEvent>, V), FileError>;
+
+/// Plans and tries a write, and commits it with the call's result. If it fails, nothing has changed.
+pub(super) async fn write<V: Serialize + Send + 'static>(
     call: &Call,
     owner: DatabaseOwner,
-    plan: impl Fn(&Catalog, &Limits, Timestamp) -> Result<(DatabaseEvent, F)> + Send + Sync + 'static,
+    plan: impl Fn(Planning<'_>) -> Planned<V> + Send + Sync + 'static,
 ) -> Result<Output<V>> {
     let (stream, plan) = (Catalog::stream(owner), Arc::new(plan));
     let mut file = lock(call.core(), owner).await?;
@@ -41,23 +52,21 @@ pub(super) async fn write<V: Serialize + Send + 'static, F: FnOnce(u64) -> V>(
         // The lock moves to the other thread, so it is held until the work ends even if the call is cancelled.
         let attempt = blocking(move || {
             let (limits, now) = (&core.settings()?.limits, core.clock().now());
-            let (position, planned) =
-                core.entity::<Catalog>(owner).read(|it| (it.position(), plan(it, limits, now)))?;
-            let (mut event, view) = planned?;
-            let rows = dry_run(&core, &mut file, &mut event, limits)?;
-            Ok((file, position, event, view(rows)))
+            let catalog = core.entity::<Catalog>(owner).read(Catalog::clone)?;
+            let planned = file.with(&core.log, |connection| {
+                query::set_up(connection, limits)?;
+                let (events, view) = plan(Planning { catalog: &catalog, connection, limits, now })?;
+                try_out(connection, &events).map(|()| (events, view))
+            })?;
+            Ok((file, catalog.position(), planned))
         });
-        let (position, event, view);
-        (file, position, event, view) = attempt.await?;
-        if statements::count(&event) == Some(0) {
+        let (position, events, view);
+        (file, position, (events, view)) = attempt.await?;
+        if events.is_empty() {
             return Output::of(view);
         }
         let committed = call.commit::<Catalog, _>(owner, move |catalog, batch| {
-            if catalog.position() != position {
-                return Err(Error::conflict("the database has changed meanwhile"));
-            }
-            batch.add(Draft::new(stream, Event::Database(event)));
-            Ok(view)
+            append(catalog, batch, stream, position, events).map(|()| view)
         });
         // A cancelled call releases the lock, but its decision may still be on its way to the log.
         match committed.await {
@@ -67,33 +76,41 @@ pub(super) async fn write<V: Serialize + Send + 'static, F: FnOnce(u64) -> V>(
     }
 }
 
-/// Runs a write in a transaction that is rolled back, and puts the number of affected rows into the event.
-fn dry_run(core: &Core, file: &mut File, event: &mut DatabaseEvent, limits: &Limits) -> Result<u64> {
-    let rows = file.with(&core.log, |connection| {
-        query::set_limits(connection, limits)?;
-        let transaction = connection.transaction()?;
-        Ok(statements::run(&transaction, event)?.rows)
-    })?;
-    match event {
-        DatabaseEvent::RowsUpdated(updated) => updated.count = rows,
-        DatabaseEvent::RowsDeleted(deleted) => deleted.count = rows,
-        _ => {}
-    }
-    Ok(rows)
+/// Runs events in a transaction that is rolled back. They name their rows, so they need no time limit.
+pub(super) fn try_out(connection: &mut Connection, events: &[DatabaseEvent]) -> Result<(), FileError> {
+    connection.progress_handler(0, None::<fn() -> bool>)?;
+    let transaction = connection.transaction()?;
+    Ok(events.iter().try_for_each(|event| statements::run(&transaction, event).map(drop))?)
 }
 
-/// Reads one page of rows.
-pub(super) async fn read(
+/// Appends events that were planned when the database was at `position`.
+pub(super) fn append(
+    catalog: &Catalog,
+    batch: &mut Batch<'_>,
+    stream: Stream,
+    position: Seq,
+    events: Vec<DatabaseEvent>,
+) -> Result<()> {
+    if catalog.position() != position {
+        return Err(Error::conflict("the database has changed meanwhile"));
+    }
+    events.into_iter().for_each(|event| _ = batch.add(Draft::new(stream, Event::Database(event))));
+    Ok(())
+}
+
+/// Runs `read` with the statement of a request. `order` is that of [`Select::of`].
+pub(super) async fn read<T: Send + 'static>(
     core: &Core,
     owner: DatabaseOwner,
     request: QueryRows,
-    page: Page,
-) -> Result<Paged<RowView>> {
+    order: &'static str,
+    read: impl Fn(&mut Connection, &Select, &Limits) -> Result<T, FileError> + Send + 'static,
+) -> Result<T> {
     let (mut file, core) = (lock(core, owner).await?, core.clone());
     blocking(move || {
-        let select = core.entity::<Catalog>(owner).read(|catalog| Select::of(request, catalog))??;
+        let select = core.entity::<Catalog>(owner).read(|catalog| Select::of(request, catalog, order))??;
         let limits = &core.settings()?.limits;
-        file.with(&core.log, |connection| query::run(connection, &select, page, limits))
+        file.with(&core.log, |connection| read(connection, &select, limits))
     })
     .await
 }

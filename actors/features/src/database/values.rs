@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 use silica_core::{Error, Result, text};
-use silica_events::{SqlCondition, SqlTest, SqlType, SqlValue};
+use silica_events::{SqlColumn, SqlCondition, SqlTest, SqlType, SqlValue};
 
 use super::Table;
 
@@ -30,6 +30,25 @@ pub(super) fn convert(column: &str, kind: SqlType, value: &Value) -> Result<SqlV
     converted.ok_or_else(|| {
         Error::invalid(format!("`{column}` holds {expected}, not {}", text::brief(&value.to_string())))
     })
+}
+
+/// A value as JSON, from which [`convert`] gives it back. A number that is not finite becomes text.
+pub(super) fn to_json(value: &SqlValue) -> Value {
+    match value {
+        SqlValue::Null => Value::Null,
+        SqlValue::Integer(number) => (*number).into(),
+        SqlValue::Real(number) if number.is_finite() => (*number).into(),
+        SqlValue::Real(infinite) => infinite.to_string().into(),
+        SqlValue::Text(text) => text.as_str().into(),
+    }
+}
+
+/// Like [`convert`], for a value that SQL or a file gives. For a JSON column, its text is the JSON.
+pub(super) fn fit(column: &SqlColumn, value: &SqlValue) -> Result<SqlValue> {
+    match (column.kind, value) {
+        (SqlType::Json, SqlValue::Text(json)) => convert(&column.name, column.kind, &parse_or_text(json)),
+        _ => convert(&column.name, column.kind, &to_json(value)),
+    }
 }
 
 /// The JSON that `text` is, or else the text itself.

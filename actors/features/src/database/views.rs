@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Table, describe};
+
 /// A row's values by column name.
 pub type RowView = Map<String, Value>;
 
@@ -13,8 +15,17 @@ pub struct TableView {
     pub name: String,
     /// Each column's definition as text, in the table's order.
     pub columns: Map<String, Value>,
+    /// The groups of columns in which no two rows have the same values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<Vec<String>>,
     /// How many rows it has.
     pub rows: u64,
+}
+
+impl TableView {
+    pub(super) fn of(Table { name, columns, keys, rows, .. }: &Table) -> Self {
+        Self { name: name.clone(), columns: describe(columns), keys: keys.clone(), rows: *rows }
+    }
 }
 
 /// A new table.
@@ -61,4 +72,27 @@ pub struct UpdatedRows {
 pub struct DeletedRows {
     /// How many rows matched.
     pub deleted: u64,
+}
+
+/// The result of an import.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ImportedRows {
+    /// How many rows were inserted.
+    pub inserted: u64,
+    /// How many rows the table already had.
+    pub skipped: u64,
+    /// The table as it is now.
+    pub table: TableView,
+    /// What was left out of the file, and what could be read in more than one way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// The result of an export.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExportedRows {
+    /// The file that was written.
+    pub path: String,
+    /// How many rows it has below its headings.
+    pub exported: u64,
 }

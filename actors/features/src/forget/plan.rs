@@ -11,7 +11,7 @@ use silica_events::{
     ChatPosted, ConversationId, ConversationRenamed, Envelope, Event, FORGOTTEN, FileChanging, Finder,
     ForgottenSubject, MemoryWritten, MessageAdded, MessageReceived, Owner, Payload, ProjectCreated,
     ProjectDescribed, ProjectId, ProjectRenamed, ProjectSelected, Record, Sender, Seq, SoulWritten, Stream,
-    TableCreated, TableDropped, TimerFired, TimerSet, ToolCalled, TurnPurpose,
+    TableAltered, TableCreated, TableDropped, TimerFired, TimerSet, ToolCalled, TurnPurpose,
 };
 
 /// A shorter text is a part of too many others.
@@ -151,7 +151,8 @@ impl Plan {
         };
         let is_said = is_said(*stream);
         let is_in_use =
-            [SoulWritten::KIND, TimerSet::KIND, TableCreated::KIND, TableDropped::KIND].contains(kind);
+            [SoulWritten::KIND, TimerSet::KIND, TableCreated::KIND, TableAltered::KIND, TableDropped::KIND]
+                .contains(kind);
         if *stream == Stream::Conversations || *stream == Stream::Ledger {
             return Ok(());
         } else if !is_in_use && (is_said || (kind.is_erasable() && !self.keeps_work)) {

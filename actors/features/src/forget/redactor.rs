@@ -241,7 +241,7 @@ impl<'a> Redactor<'a> {
                 MemoryEvent::MemoryWritten(MemoryWritten { key, content, .. })
                 | MemoryEvent::MemoryRestored(MemoryRestored { key, content, .. }),
             ) => (*key, *content) = (None, FORGOTTEN.to_owned()),
-            Event::Database(write) => self.markers.replace_numbers(write, is_code),
+            Event::Database(write) => self.markers.replace_numbers(write, false, is_code),
             _ => {}
         }
         Ok(new)
@@ -313,7 +313,7 @@ impl<'a> Redactor<'a> {
             }
             Event::Database(write) => {
                 let mut write = write.clone();
-                markers.replace_numbers(&mut write, |number| target.is_in(number.as_bytes()));
+                markers.replace_numbers(&mut write, true, |number| target.is_in(number.as_bytes()));
                 Some(Event::Database(write)).filter(|new| new != event)
             }
             _ => None,

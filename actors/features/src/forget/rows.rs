@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use silica_events::{DatabaseEvent, Seq, SqlCondition, SqlTest, SqlValue};
+use silica_events::{DatabaseEvent, Seq, SqlCondition, SqlSource, SqlTest, SqlValue};
 
 /// Gives each different value a marker of its own, so that unique columns stay unique and conditions match
 /// the rows that they did.
@@ -26,8 +26,14 @@ impl Markers {
         )
     }
 
-    /// Replaces the numbers that `is_forgotten`. A row whose id is such a number goes as a whole.
-    pub fn replace_numbers(&mut self, event: &mut DatabaseEvent, is_forgotten: impl Fn(&str) -> bool) {
+    /// Replaces the numbers that `is_forgotten`. A row whose id is such a number goes as a whole. The ids by
+    /// which a write names its rows are replaced only `with_ids`, since the write then misses those rows.
+    pub fn replace_numbers(
+        &mut self,
+        event: &mut DatabaseEvent,
+        with_ids: bool,
+        is_forgotten: impl Fn(&str) -> bool,
+    ) {
         let values: Vec<&mut SqlValue> = match event {
             DatabaseEvent::RowsInserted(inserted) => {
                 inserted.rows.retain(|row| {
@@ -39,10 +45,20 @@ impl Markers {
                 .values
                 .iter_mut()
                 .map(|(_, value)| value)
-                .chain(compared(&mut updated.conditions))
+                .chain(compared(&mut updated.conditions, with_ids))
                 .collect(),
-            DatabaseEvent::RowsDeleted(deleted) => compared(&mut deleted.conditions).collect(),
-            _ => return,
+            DatabaseEvent::RowsDeleted(deleted) => compared(&mut deleted.conditions, with_ids).collect(),
+            DatabaseEvent::CellsUpdated(updated) => {
+                updated.rows.retain(|row| !(with_ids && is_forgotten(&row.id.to_string())));
+                updated.rows.iter_mut().flat_map(|row| &mut row.values).collect()
+            }
+            DatabaseEvent::TableAltered(altered) => {
+                let sources = altered.columns.iter_mut().map(|(_, source)| source);
+                sources
+                    .filter_map(|it| if let SqlSource::Value(value) = it { Some(value) } else { None })
+                    .collect()
+            }
+            DatabaseEvent::TableCreated(_) | DatabaseEvent::TableDropped(_) => return,
         };
         for value in values {
             let number = match value {
@@ -57,12 +73,14 @@ impl Markers {
     }
 }
 
-fn compared(conditions: &mut [SqlCondition]) -> impl Iterator<Item = &mut SqlValue> {
+fn compared(conditions: &mut [SqlCondition], with_ids: bool) -> impl Iterator<Item = &mut SqlValue> {
     use SqlTest::{Above, AtLeast, AtMost, Below, In, Is, IsNot, Like};
-    conditions.iter_mut().flat_map(|condition| match &mut condition.test {
-        Is(one) | IsNot(one) | Below(one) | AtMost(one) | Above(one) | AtLeast(one) | Like(one) => {
-            std::slice::from_mut(one)
+    conditions.iter_mut().filter(move |it| with_ids || it.column != "rowid").flat_map(|condition| {
+        match &mut condition.test {
+            Is(one) | IsNot(one) | Below(one) | AtMost(one) | Above(one) | AtLeast(one) | Like(one) => {
+                std::slice::from_mut(one)
+            }
+            In(list) => &mut list[..],
         }
-        In(list) => &mut list[..],
     })
 }

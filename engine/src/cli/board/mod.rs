@@ -16,6 +16,8 @@ use crate::commands::{
     BoardFormat, BoardHistory, CreateBoard, ExportBoard, ImportBoard, ListBoards, ListedBoard, ShowBoard,
 };
 
+const LONGEST_SENT_BYTES: u64 = 4 << 20;
+
 #[derive(Default, clap::Subcommand)]
 pub enum Action {
     /// List the boards, newest first
@@ -160,9 +162,17 @@ impl Action {
             }
             Self::Import { file, name, .. } => {
                 let about_file = |error: Error| Error { message: format!("{file}: {error}"), ..error };
-                let text = super::input::text(Path::new(&file)).await?;
-                let made =
-                    engine.run(ImportBoard { name, ..ImportBoard::new(text) }).await.map_err(about_file)?;
+                // A large file wouldn't fit into one command, so the engine reads it itself.
+                let found = tokio::fs::metadata(&file).await;
+                let import =
+                    match found.is_ok_and(|found| found.is_file() && found.len() > LONGEST_SENT_BYTES) {
+                        true => ImportBoard {
+                            path: Some(tokio::fs::canonicalize(&file).await?),
+                            ..ImportBoard::new("")
+                        },
+                        false => ImportBoard::new(super::input::text(Path::new(&file)).await?),
+                    };
+                let made = engine.run(ImportBoard { name, ..import }).await.map_err(about_file)?;
                 announce(session, "Imported", &made.items)
             }
         }

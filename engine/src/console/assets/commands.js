@@ -113,7 +113,7 @@ async function run(element, button) {
   }
   // A form's second button only reports, and leaves what was typed.
   if (button?.dataset.report) return;
-  const remark = result?.note ?? result?.warning;
+  const remark = result?.note ?? result?.warning ?? result?.notes?.join(" ");
   if (done || remark) toast([done, remark].join(" ").trim());
   if (element.matches("form")) {
     delete element.dataset.edited;

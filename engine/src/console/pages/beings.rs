@@ -67,6 +67,7 @@ pub async fn page(page: PageContext, Path(being_id): Path<String>) -> PageResult
         "tasks" => tabs::tasks(page, owner).await?,
         "timers" => timers(page, details.being).await?,
         "memories" => memories(page, details.being).await?,
+        "tables" => tabs::tables(page, owner).await?,
         "notes" => tabs::notes(page, owner, OwnNotebook {}).await?,
         _ => return Err(Error::not_found("a being has no such tab").into()),
     };

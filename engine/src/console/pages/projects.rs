@@ -53,6 +53,7 @@ pub async fn page(page: PageContext, Path(project_id): Path<String>) -> PageResu
         "team" => team(page, details).await?,
         "tools" => tabs::tools(page, owner).await?,
         "tasks" => tabs::tasks(page, owner).await?,
+        "tables" => tabs::tables(page, owner).await?,
         "notes" => tabs::notes(page, owner, ProjectNotebook { project_id: project.id.to_string() }).await?,
         _ => return Err(Error::not_found("a project has no such tab").into()),
     };

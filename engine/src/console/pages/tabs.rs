@@ -1,11 +1,13 @@
-//! The tabs that both a being and a project have: tools, tasks and notes.
+//! The tabs that both a being and a project have: tools, tasks, notes and tables.
 
 use askama::Template;
-use silica_core::{Result, tool::ToolRequest};
+use serde_json::Value;
+use silica_core::{Result, text, tool::ToolRequest};
 use silica_events::{BeingId, TaskId};
 use silica_features::{
+    database::{ExportRows, ImportRows, ListTables, QueryRows, RowView, TableView},
     notes::{CreateNote, DeleteNote, ListNotes, NoteSelector, NoteView, SearchNotes, UpdateNote},
-    page::Paged,
+    page::{Page, Paged},
     work::{
         project::{
             AssignProjectTask, CancelProjectTask, CreateProjectTask, DeleteProjectTask, ListProjectTasks,
@@ -25,6 +27,8 @@ use crate::{
         send::{self, Attributes},
     },
 };
+
+const SHOWN_CELL_BYTES: usize = 500;
 
 pub enum Owner {
     Being(BeingView),
@@ -146,4 +150,43 @@ where
         ));
     }
     Ok(html::part(NotesTab { page, listed, create, open }))
+}
+
+#[derive(Template)]
+#[template(path = "tables.html")]
+struct TablesTab {
+    page: PageContext,
+    tables: Vec<TableView>,
+    /// The rows of the table or the SQL that the query names, or why they can't be read.
+    rows: Option<Result<Paged<RowView>>>,
+    import: Attributes,
+    export: Attributes,
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text::excerpt(text, SHOWN_CELL_BYTES),
+        other => text::excerpt(&other.to_string(), SHOWN_CELL_BYTES),
+    }
+}
+
+pub async fn tables(page: PageContext, owner: Owner) -> Result<Part> {
+    let (being, project_id) = (owner.being(), owner.project_id());
+    let all = ListTables { page: Page::default().or_limit(usize::MAX), project_id: project_id.clone() };
+    let tables = owner.list(&page, Perform::new(all)).await?.items;
+    let (table, sql, mut rows) = (page.query.get("table"), page.query.get("sql"), None);
+    let export = ExportRows {
+        table: table.clone(),
+        sql: sql.clone(),
+        project_id: project_id.clone(),
+        ..Default::default()
+    };
+    let import =
+        send::request_for(&being, &ImportRows { project_id: project_id.clone(), ..Default::default() });
+    if table.is_some() || sql.is_some() {
+        let request = QueryRows { table, sql, conditions: None, page: page.query.page()?, project_id };
+        rows = Some(owner.list(&page, Perform::new(request)).await);
+    }
+    Ok(html::part(TablesTab { page, tables, rows, import, export: send::request_for(&being, &export) }))
 }

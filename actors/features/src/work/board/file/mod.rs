@@ -14,7 +14,7 @@ pub use self::{read::Reader, write::*};
 use super::LoadedBoard;
 
 /// The most bytes that a file to import may have.
-const LONGEST_FILE_BYTES: usize = 14 << 20;
+pub const LONGEST_FILE_BYTES: usize = 64 << 20;
 
 /// The format of an export.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

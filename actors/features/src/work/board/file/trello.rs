@@ -10,13 +10,20 @@ use super::fields::Fields;
 /// This column takes archived cards, and the cards of lists that are archived or missing.
 const ARCHIVE: &str = "Archived";
 
-/// The labels, members, checklists and comments that cards refer to, by id.
+/// A card that is marked as complete gets this label.
+const DONE: &str = "Done";
+
+/// The labels, members, checklists, comments and custom fields that cards refer to, by id.
 #[derive(Default)]
 struct Parts {
     labels: HashMap<String, String>,
     members: HashMap<String, String>,
     checklists: HashMap<String, Vec<String>>,
     comments: HashMap<String, Vec<Value>>,
+    /// Each custom field's position and name.
+    fields: HashMap<String, (usize, String)>,
+    /// The choices of all dropdown fields.
+    options: HashMap<String, String>,
 }
 
 pub(super) fn convert(mut board: Fields) -> Result<Value> {
@@ -52,12 +59,21 @@ impl Parts {
         for mut member in board.objects("members")? {
             parts.members.extend(member.text("id")?.zip(member.text("fullName")?));
         }
+        for (position, mut field) in in_order(board.objects("customFields")?).into_iter().enumerate() {
+            for mut option in field.objects("options")? {
+                parts.options.extend(option.text("id")?.zip(field_value(option.peek("value"))));
+            }
+            parts.fields.extend(field.text("id")?.zip(field.text("name")?.map(|name| (position, name))));
+        }
         for mut checklist in in_order(board.objects("checklists")?) {
             let mut lines =
                 vec![format!("**{}**\n", checklist.text("name")?.as_deref().unwrap_or("Checklist"))];
             for mut item in in_order(checklist.objects("checkItems")?) {
                 let mark = if item.peek("state") == "complete" { 'x' } else { ' ' };
-                lines.push(format!("- [{mark}] {}", item.required("name")?));
+                let member = item.text("idMember")?.and_then(|id| parts.members.get(&id).cloned());
+                let details = member.into_iter().chain(item.text("due")?.map(|time| format!("due {time}")));
+                let details: String = details.map(|detail| format!(" ({detail})")).collect();
+                lines.push(format!("- [{mark}] {}{details}", item.required("name")?));
             }
             parts.checklists.entry(checklist.required("idCard")?).or_default().push(lines.join("\n"));
         }
@@ -84,9 +100,14 @@ impl Parts {
         let id = card.text("id")?.unwrap_or_default();
         let mut paragraphs: Vec<String> = card.text("desc")?.into_iter().collect();
         paragraphs.extend(self.checklists.remove(&id).unwrap_or_default());
-        for (key, word) in [("start", "Start"), ("due", "Due")] {
-            paragraphs.extend(card.text(key)?.map(|time| format!("{word}: {time}")));
-        }
+        let is_done = card.peek("dueComplete") == true || card.peek("badges")["dueComplete"] == true;
+        paragraphs.extend(card.text("start")?.map(|time| format!("Start: {time}")));
+        paragraphs.extend(card.text("due")?.map(|time| format!("Due: {time}")));
+        paragraphs.extend(is_done.then(|| DONE.to_owned()));
+        let place =
+            [card.text("locationName")?, card.text("address")?].into_iter().flatten().collect::<Vec<_>>();
+        paragraphs.extend((!place.is_empty()).then(|| format!("Place: {}", place.join(", "))));
+        paragraphs.extend(self.custom_fields(&mut card)?);
         let members = card.texts("idMembers")?;
         let members: Vec<&str> =
             members.iter().filter_map(|id| self.members.get(id)).map(String::as_str).collect();
@@ -97,6 +118,9 @@ impl Parts {
         }
         if labels.is_empty() {
             labels.extend(card.texts("idLabels")?.iter().filter_map(|id| self.labels.get(id)).cloned());
+        }
+        if is_done && !labels.iter().any(|label| label.eq_ignore_ascii_case(DONE)) {
+            labels.push(DONE.to_owned());
         }
         let mut links = Vec::new();
         for mut attachment in card.objects("attachments")? {
@@ -111,6 +135,28 @@ impl Parts {
             "comments": self.comments.remove(&id), "createdAt": created, "updatedAt": card.time("dateLastActivity")?,
         }))
     }
+
+    /// A card's custom fields, each as `Name: value`, in the board's order.
+    fn custom_fields(&self, card: &mut Fields) -> Result<Vec<String>> {
+        let mut fields = Vec::new();
+        for mut item in card.objects("customFieldItems")? {
+            let chosen = item.text("idValue")?.and_then(|id| self.options.get(&id).cloned());
+            let known = item.text("idCustomField")?.and_then(|id| self.fields.get(&id));
+            let (position, name) =
+                known.map_or((usize::MAX, "Custom field"), |(at, name)| (*at, name.as_str()));
+            let value = chosen.or_else(|| field_value(item.peek("value")));
+            fields.extend(value.map(|value| (position, format!("{name}: {value}"))));
+        }
+        fields.sort();
+        Ok(fields.into_iter().map(|(_, field)| field).collect())
+    }
+}
+
+/// The value of a custom field, which is an object with one of `text`, `number`, `date` and `checked`.
+fn field_value(value: &Value) -> Option<String> {
+    let (kind, value) = value.as_object()?.iter().find(|(_, value)| !value.is_null())?;
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Some(if kind == "checked" { if text == "true" { "yes" } else { "no" }.to_owned() } else { text })
 }
 
 /// A label without a name is known by its colour.
