@@ -6,6 +6,7 @@ mod conversations;
 mod everyday;
 mod folder;
 mod idle;
+mod pdf;
 mod search;
 mod served;
 mod simulate;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 const USAGE: &str = "usage: bench conversation|conversations|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
+       bench pdf FILE FILE...
        bench simulate SEEDS [FIRST_SEED]";
 
 #[tokio::main]
@@ -32,6 +34,7 @@ async fn main() -> ExitCode {
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
+        (Some("pdf"), _) if arguments.len() > 2 => return pdf::run(&arguments[1..]).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
         (Some("simulate"), _) if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) => {
             return simulate::run(first..first + seeds);

@@ -34,6 +34,7 @@ mod models;
 mod network;
 mod notes;
 mod notify;
+mod pictures;
 mod projects;
 mod replay_property;
 mod scripts;

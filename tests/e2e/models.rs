@@ -2,7 +2,7 @@
 
 mod choice;
 mod failures;
-mod hosted;
+pub mod hosted;
 mod keys;
 mod refusals;
 mod replies;

@@ -10,7 +10,10 @@ use silica_core::{
     when,
 };
 use silica_events::{ProjectId, TurnContext};
-use silica_executors::files::{self, Findings, Kind, Listed, Position, Scope, Transferred};
+use silica_executors::{
+    files::{self, Findings, Kind, Listed, Position, Scope, Transferred},
+    formats::pictures,
+};
 use silica_features::page::Page;
 
 const ITEMS_A_PAGE: usize = 200;
@@ -31,6 +34,9 @@ pub(crate) enum Arguments {
         start_line: Option<u64>,
         #[schemars(range(min = 1))]
         line_count: Option<u64>,
+        /// See a PDF page.
+        #[schemars(range(min = 1))]
+        page: Option<usize>,
     },
     /// Save text; Markdown for .docx.
     Write {
@@ -140,11 +146,11 @@ impl Tool for Disk {
 
     async fn run(&self, call: &Call, arguments: Arguments) -> Result<Output> {
         let result = match arguments {
-            Arguments::Read { path, start_line, line_count } => {
-                read(call, &path, start_line, line_count, None).await?
+            Arguments::Read { path, start_line, line_count, page } => {
+                return read(call, &path, start_line, line_count, None, page).await;
             }
             Arguments::ReadLines { path, start_line, line_count, column } => {
-                read(call, &path, start_line, line_count, column).await?
+                return read(call, &path, start_line, line_count, column, None).await;
             }
             Arguments::CountLines { path } => json!({"lines": files::count_lines(call, &path).await?}),
             Arguments::Write { path, content, rows } => {
@@ -205,10 +211,11 @@ async fn read(
     start_line: Option<u64>,
     line_count: Option<u64>,
     column: Option<u64>,
-) -> Result<Value> {
+    page: Option<usize>,
+) -> Result<Output> {
     let line_count = line_count.filter(|&count| count > 0);
     let from = Position { line: start_line.unwrap_or(1).max(1), column: column.unwrap_or(1).max(1) };
-    let excerpt = files::read(call, path, from, line_count).await?;
+    let excerpt = files::read(call, path, from, line_count, page.filter(|&page| page > 0)).await?;
     let mut result = Value::from_iter([("content", excerpt.content)]);
     if let Some(encoding) = excerpt.encoding {
         result["encoding"] = encoding.into();
@@ -225,7 +232,7 @@ async fn read(
             result["next"]["column"] = next.column.into();
         }
     }
-    Ok(result)
+    pictures::output(call, result, excerpt.shown).await
 }
 
 fn transferred(Transferred { path, to, entries }: Transferred) -> Value {

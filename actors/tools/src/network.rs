@@ -13,7 +13,7 @@ use silica_core::{
 };
 use silica_events::{ProjectId, TurnContext};
 use silica_executors::{
-    formats::{Reading, Selection},
+    formats::{Reading, Selection, pictures},
     network::{self, Method, Packing, Request},
 };
 
@@ -41,6 +41,9 @@ pub(crate) enum Arguments {
         limit: Option<usize>,
         /// Feed entries since a date, or 24h.
         since: Option<String>,
+        /// See a PDF page.
+        #[schemars(range(min = 1))]
+        page: Option<usize>,
     },
     Search {
         query: String,
@@ -118,12 +121,14 @@ impl Tool for Network {
             network::send(call, method, request, body, Reading::default())
         };
         let answer = match arguments {
-            Arguments::Get { to, raw, full, limit, since } => {
+            Arguments::Get { to, raw, full, limit, since, page } => {
                 let since = since.filter(|since| !since.trim().is_empty());
                 let since = since.map(|since| when::since(call.core(), &since)).transpose()?;
                 let entries =
                     Selection { limit: limit.filter(|&limit| limit > 0), since: since.map(|it| it.0 / 1000) };
-                let how = Reading { raw: raw == Some(true), full: full == Some(true), entries };
+                let (raw, full, page) =
+                    (raw == Some(true), full == Some(true), page.filter(|&page| page > 0));
+                let how = Reading { raw, full, entries, shows_pictures: true, page };
                 network::send(call, Method::GET, to.into(), None, how).await?
             }
             Arguments::Search { query, limit } => {
@@ -146,7 +151,7 @@ impl Tool for Network {
                 network::upload(call, to.into(), &path, packing).await?
             }
         };
-        Ok(json!(answer).into())
+        pictures::output(call, json!(answer), answer.content.shown).await
     }
 }
 

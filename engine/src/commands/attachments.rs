@@ -3,16 +3,23 @@
 use std::{fs::File, io::Read, path::PathBuf};
 
 use silica_core::{Core, Error, Result, blocking::blocking, encoding};
-use silica_events::{Access, Batch, BeingId, Draft, FileAttached, Seq, Stream};
+use silica_events::{Access, Batch, BeingId, BytesStored, Draft, FileAttached, Seq, Stream};
+use silica_executors::formats::{
+    self,
+    pictures::{self, Picture, Shown},
+};
 
 const MAX_FILES: usize = 32;
+/// Providers take no more in one request.
+const MAX_PICTURES: usize = 20;
 /// A shorter text is never cut in a prompt.
 const ALWAYS_WHOLE_BYTES: usize = 100;
 
-/// A file's text.
+/// A file's text and pictures.
 pub(super) struct Attachment {
     path: String,
     text: String,
+    pictures: Vec<Picture>,
 }
 
 pub(super) async fn read(core: &Core, paths: Vec<PathBuf>) -> Result<Vec<Attachment>> {
@@ -23,24 +30,36 @@ pub(super) async fn read(core: &Core, paths: Vec<PathBuf>) -> Result<Vec<Attachm
     for path in paths {
         let shown = path.display().to_string();
         let explain = |error: Error| Error { message: format!("can't attach {shown}: {error}"), ..error };
-        let text = text_of(core, path).await.map_err(explain)?;
+        let room = MAX_PICTURES - all.iter().map(|it| it.pictures.len()).sum::<usize>();
+        let (text, pictures) = content_of(core, path, room).await.map_err(explain)?;
+        if pictures.len() > room {
+            return Err(explain(Error::limit(format!(
+                "a message has at most {MAX_PICTURES} pictures and scanned pages"
+            ))));
+        }
         if all.iter().map(|it| it.text.len()).sum::<usize>() + text.len() > most.size() {
             let why = format!("attachments have at most {most} bytes of text in all (limits.call_bytes)");
             return Err(explain(Error::limit(why)));
         }
-        all.push(Attachment { path: shown, text });
+        all.push(Attachment { path: shown, text, pictures });
     }
     Ok(all)
 }
 
-async fn text_of(core: &Core, path: PathBuf) -> Result<String> {
+async fn content_of(core: &Core, path: PathBuf, most_pictures: usize) -> Result<(String, Vec<Picture>)> {
     let own = core.clone();
     let bytes = blocking(move || bytes_of(&own, path)).await?;
+    if formats::is_document(&bytes) || pictures::is_picture(&bytes) {
+        let read = formats::with_pictures(core, bytes, None, most_pictures).await;
+        let (page, shown) = read.map_err(formats::about("it"))?;
+        let Shown { pictures, caption, .. } = shown.unwrap_or_default();
+        return Ok((page.markdown + &caption, pictures));
+    }
     let (text, encoding, _) = encoding::decode(&bytes, None);
     if encoding::is_binary(&text, encoding) {
-        return Err(Error::invalid("it is not text"));
+        return Err(Error::invalid("it is neither text, a document nor a picture"));
     }
-    Ok(text.into_owned())
+    Ok((text.into_owned(), Vec::new()))
 }
 
 fn bytes_of(core: &Core, path: PathBuf) -> Result<Vec<u8>> {
@@ -63,7 +82,11 @@ fn bytes_of(core: &Core, path: PathBuf) -> Result<Vec<u8>> {
 
 impl Attachment {
     pub fn record(self, batch: &mut Batch<'_>, being: BeingId, turn: Seq) {
-        let Self { path, text } = self;
+        let Self { path, text, pictures } = self;
+        let store = |Picture { media_type, bytes }| {
+            batch.add(Draft::new(Stream::Being(being), BytesStored { media_type, bytes }).caused_by(turn))
+        };
+        let pictures = pictures.into_iter().map(store).collect();
         let more = (text.len() > ALWAYS_WHOLE_BYTES)
             .then(|| format!(" If its end is missing, read_result with call={} has it.", batch.next_seq()));
         let text = format!(
@@ -71,8 +94,7 @@ impl Attachment {
             more.unwrap_or_default()
         );
         batch.add(
-            Draft::new(Stream::Being(being), FileAttached { turn, path, text, pictures: Vec::new() })
-                .caused_by(turn),
+            Draft::new(Stream::Being(being), FileAttached { turn, path, text, pictures }).caused_by(turn),
         );
     }
 }

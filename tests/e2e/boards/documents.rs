@@ -94,15 +94,21 @@ fn a_pdf_goes_by_its_headings_or_else_its_pages_and_a_scan_is_reported() {
                 && two["links"][0]["url"].as_str().unwrap().ends_with("a.pdf#page=2")
         );
 
-        let bytes = pdf(&[&page(10, "One"), "", &page(10, "Two")], "");
+        let bytes = pdf(&[&page(10, "One"), "/Scan Do", &page(10, "Two")], "");
         let site = Site::start(move |_| Reply::new(200, "application/pdf", bytes.clone())).await;
         let (layout, result) = import_into(rig, json!({}), site.at("/b.pdf")).await;
         assert_eq!(layout, "b.pdf: Page 1, Page 3");
         assert!(result["warning"].as_str().unwrap().ends_with("may be scans: 2"));
 
         open(rig, &[]).await;
-        refused(rig, "import_from_url", json!({"url": put(&["", ""])}), ErrorCode::Failed, "probably a scan")
-            .await;
+        refused(
+            rig,
+            "import_from_url",
+            json!({"url": put(&["/Scan Do", ""])}),
+            ErrorCode::Failed,
+            "it is a scan",
+        )
+        .await;
     });
 }
 

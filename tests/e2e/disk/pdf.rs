@@ -38,7 +38,7 @@ fn words_and_lines_follow_where_the_text_is_drawn() {
     Setup::default().run(async |rig| {
         let first = r"BT /F 10 Tf 0 99 Td [(Gr\374)-20(\337e)-300(aus)]TJ 0 -12 Td (Ko)Tj 12 0 Td (eln)Tj 40 0 Td (1)Tj ET";
         put(rig, "a.pdf", pdf(&[first, "", "/X Do"], "BT /F 10 Tf 12 TL (in a)Tj (form)' ET"));
-        let text = "[page 1]\nGrüße aus\nKoeln 1\n[page 2 has no text; it may be a scan]\n[page 3]\nin a\nform\n";
+        let text = "[page 1]\nGrüße aus\nKoeln 1\n[page 2: blank]\n[page 3]\nin a\nform\n";
         assert_eq!(disk(rig, json!({"action": "read", "path": "a.pdf"})).await, json!({"content": text}));
         assert_eq!(paths(&disk(rig, json!({"action": "search_content", "keyword": "grüße"})).await), ["a.pdf"]);
         refusal(rig, ErrorCode::InvalidArguments, replace("a.pdf", "aus", "from")).await;
@@ -46,19 +46,24 @@ fn words_and_lines_follow_where_the_text_is_drawn() {
 }
 
 #[test]
-fn a_scan_or_a_damaged_file_is_reported_as_such() {
+fn a_damaged_file_is_refused_and_a_damaged_page_is_named() {
     Setup::default().run(async |rig| {
-        let deep = format!("BT /F 10 Tf {} TJ ET", "[".repeat(100_000));
+        let read = json!({"action": "read", "path": "a.pdf"});
         for (file, says) in [
-            (pdf(&["q 9 0 0 9 0 0 cm /Image Do Q"], ""), "probably a scan"),
-            (pdf(&["/X Do"], "/X Do /X Do"), "includes itself"),
-            (pdf(&[&deep], ""), "damaged PDF"),
-            (pdf(&[], ""), "no pages"),
-            ("%PDF-1.7\nand nothing else".to_owned(), "damaged PDF"),
+            (pdf(&[], ""), "it has no pages"),
+            ("%PDF-1.7\nand nothing else".to_owned(), "it can't be parsed"),
         ] {
             put(rig, "a.pdf", file);
-            let message = refusal(rig, ErrorCode::Failed, json!({"action": "read", "path": "a.pdf"})).await;
-            assert!(message.starts_with("a.pdf is a ") && message.contains(says), "{message}");
+            assert_eq!(
+                refusal(rig, ErrorCode::Failed, read.clone()).await,
+                format!("a.pdf is a damaged PDF: {says}")
+            );
         }
+        let deep = format!("BT /F 10 Tf (Before)Tj {} TJ ET", "[".repeat(100_000));
+        let file = pdf(&[&deep, "BT /F 10 Tf (Whole)Tj ET"], "")
+            .replace("/Type/Pages", "/Type/Pages/MediaBox[0 0 200 2]");
+        put(rig, "a.pdf", format!("Notice: words before the header\n{file}"));
+        let text = "[page 1: text is missing, since some of it can't be decoded]\nBefore\n[page 2]\nWhole\n";
+        assert_eq!(disk(rig, read).await["content"], text);
     });
 }

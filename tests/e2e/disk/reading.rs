@@ -19,12 +19,12 @@ fn text_is_read_as_it_was_saved() {
             put(rig, "f", bytes);
             assert_eq!(disk(rig, json!({"action": "read", "path": "f"})).await, expected);
         }
-        put(rig, "f.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
+        put(rig, "f.so", b"\x7fELF\x02\x01\x01\0\0\0\0\0");
         let message =
-            refusal(rig, ErrorCode::InvalidArguments, json!({"action": "read", "path": "f.png"})).await;
+            refusal(rig, ErrorCode::InvalidArguments, json!({"action": "read", "path": "f.so"})).await;
         assert_eq!(
             message,
-            "f.png is a binary file; only text, PDF, Office, OpenDocument and EPUB files can be read"
+            "f.so is a binary file; only text, pictures, PDF, Office, OpenDocument and EPUB files can be read"
         );
     });
 }

@@ -74,7 +74,7 @@ impl TextFile {
         match TextEncoding::read(&start).map(|(encoding, _)| encoding) {
             Some(encoding) => Ok(Self { encoding, is_document: false, start, rest, deadline }),
             None => Err(Error::invalid(format!(
-                "{target} is a binary file; only text, PDF, Office, OpenDocument and EPUB files can be read"
+                "{target} is a binary file; only text, pictures, PDF, Office, OpenDocument and EPUB files can be read"
             ))),
         }
     }

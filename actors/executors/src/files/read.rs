@@ -1,6 +1,6 @@
 //! Reading a file: as much text as fits in one result, and the position of the rest.
 
-use std::{fs::File, ops::ControlFlow, time::Duration};
+use std::{fs::File, io::Read, ops::ControlFlow, time::Duration};
 
 use silica_core::{Error, Result, tool::Call};
 use silica_events::Access;
@@ -11,7 +11,11 @@ use super::{
     nofollow::{self, cached},
     path::ResolvedPath,
 };
-use crate::formats::response::Body;
+use crate::formats::{
+    self,
+    pictures::{self, PAGES_A_CALL, Shown, is_picture},
+    response::Body,
+};
 
 /// A cached file of up to this size is read on the async thread.
 const SMALL_FILE_BYTES: usize = 64 << 10;
@@ -40,6 +44,8 @@ pub struct Excerpt {
     pub next: Option<Position>,
     /// Whether it is less than was asked for.
     pub truncated: bool,
+    /// The file as a picture, or the pages in the content whose text is missing.
+    pub shown: Option<Shown>,
 }
 
 /// Opens a regular file for its bytes as they are, unmasked.
@@ -47,16 +53,46 @@ pub async fn open(call: &Call, path: &str) -> Result<File> {
     permitted(call, path).await?.blocking(open_file).await
 }
 
-/// Reads `line_count` lines, or all, as far as they fit in `limits.shown_result_bytes`.
-pub async fn read(call: &Call, path: &str, from: Position, line_count: Option<u64>) -> Result<Excerpt> {
+/// Reads `line_count` lines, or all, as far as they fit in `limits.shown_result_bytes`. With a `page`, it reads
+/// that page of a PDF instead, and shows it as a picture.
+pub async fn read(
+    call: &Call,
+    path: &str,
+    from: Position,
+    line_count: Option<u64>,
+    page: Option<usize>,
+) -> Result<Excerpt> {
     let target = permitted(call, path).await?;
     let limits = &call.core().settings()?.limits;
     let shown = limits.shown_result_bytes.size().min(limits.call_bytes.size());
     let window = LineWindow::new(from, line_count, shown.saturating_sub(OVERHEAD_BYTES + path.len()));
-    match cached::read(&target.path, SMALL_FILE_BYTES).and_then(TextFile::plain) {
+    match cached::read(&target.path, SMALL_FILE_BYTES)
+        .filter(|bytes| !is_picture(bytes))
+        .and_then(TextFile::plain)
+    {
         Some(text) => window.read_from(text, &target),
-        None => target.blocking(move |target| window.read_from(load(target)?, target)).await,
+        None => target.blocking(move |target| read_with_pictures(target, window, page)).await,
     }
+}
+
+fn read_with_pictures(target: &ResolvedPath, window: LineWindow, page: Option<usize>) -> Result<Excerpt> {
+    let (mut start, deadline) = (Vec::new(), lines::deadline(target, Duration::MAX)?);
+    open_file(target)?
+        .take(SMALL_FILE_BYTES as u64)
+        .read_to_end(&mut start)
+        .map_err(|error| target.explain(error))?;
+    let show = |first| {
+        let shown = formats::show(target.call.core(), whole(target)?, first, PAGES_A_CALL);
+        target.wait(deadline, shown).map_err(formats::about(target))
+    };
+    let is_pdf = formats::is_pdf(&start);
+    if is_picture(&start) || (is_pdf && page.is_some()) {
+        let shown = show(page.unwrap_or(1))?;
+        return Ok(Excerpt { content: shown.text.clone(), shown: Some(shown), ..Excerpt::default() });
+    }
+    let excerpt = window.read_from(load(target)?, target)?;
+    let first = pictures::first_unread(&excerpt.content).filter(|_| is_pdf);
+    Ok(Excerpt { shown: first.map(|first| show(first).unwrap_or_else(Shown::failed)), ..excerpt })
 }
 
 /// Counts lines. The last one counts even without a line end.
@@ -103,6 +139,16 @@ async fn permitted(call: &Call, path: &str) -> Result<ResolvedPath> {
 
 fn open_file(target: &ResolvedPath) -> Result<File> {
     Ok(nofollow::file(&target.path).map_err(|error| target.explain(error))?.0)
+}
+
+fn whole(target: &ResolvedPath) -> Result<Vec<u8>> {
+    let limit = target.call.core().settings()?.limits.file_bytes;
+    let (bytes, rest) =
+        lines::read_up_to(open_file(target)?, limit.size()).map_err(|error| target.explain(error))?;
+    if rest.is_some() {
+        return Err(Error::limit(format!("{target} has more than {limit} bytes (limits.file_bytes)")));
+    }
+    Ok(bytes)
 }
 
 fn load(target: &ResolvedPath) -> Result<TextFile> {

@@ -1,4 +1,4 @@
-//! PDFs, Office files and books, which are told by their content.
+//! PDFs, Office files, books and pictures, which are told by their content.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +8,13 @@ use silica_core::{Core, Result, blocking::blocking};
 use silica_events::Hash;
 use silica_formats::{Page, office};
 
-use super::{Sheet, is_pdf, job::Job, masking::masked, process};
+use super::{
+    Sheet, about, is_pdf,
+    job::Job,
+    masking::masked,
+    pictures::{self, Shown},
+    process,
+};
 
 /// A shorter text is read in one call.
 const MIN_CACHED_BYTES: usize = 8 << 10;
@@ -44,6 +50,31 @@ pub async fn markdown(core: &Core, bytes: Vec<u8>) -> Result<Page> {
     }
     let core = core.clone();
     blocking(move || Ok(masked(page, &|text| core.secrets.mask_owned(text).into_owned()))).await
+}
+
+/// A picture, or the page `first` of a PDF and those of the pages up to `most` from it whose text is missing.
+pub(crate) async fn show(core: &Core, bytes: Vec<u8>, first: usize, most: usize) -> Result<Shown> {
+    let mut shown: Shown = process::run(core, Job::Pictures { first, most }, bytes).await?;
+    core.secrets.mask_string(&mut shown.text);
+    Ok(shown)
+}
+
+/// The masked text of a document or a picture, and up to `most` pictures that go with it. With a `page`, both are of
+/// that page of a PDF. An error's message goes after the file's name.
+pub async fn with_pictures(
+    core: &Core,
+    bytes: Vec<u8>,
+    page: Option<usize>,
+    most: usize,
+) -> Result<(Page, Option<Shown>)> {
+    if pictures::is_picture(&bytes) || (page.is_some() && is_pdf(&bytes)) {
+        let shown = show(core, bytes, page.unwrap_or(1), most).await?;
+        return Ok((Page { markdown: shown.text.clone(), ..Page::default() }, Some(shown)));
+    }
+    let pdf = is_pdf(&bytes).then(|| bytes.clone());
+    let text = markdown(core, bytes).await?;
+    let Some((pdf, first)) = pdf.zip(pictures::first_unread(&text.markdown)) else { return Ok((text, None)) };
+    Ok((text, Some(show(core, pdf, first, most).await.map_err(about("it")).unwrap_or_else(Shown::failed))))
 }
 
 /// A workbook's masked values. An error's message goes after the file's name.

@@ -6,7 +6,7 @@ use silica_core::{Error, Result};
 use silica_formats::{Page, feed, html, office};
 use url::Url;
 
-use super::{MAX_TEXT_BYTES, is_pdf, pdf};
+use super::{is_pdf, pdf, pictures};
 
 /// One conversion of the bytes that come with it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub(crate) enum Job {
     Document,
     /// A PDF's sections, and the numbers of its pages without text.
     PdfSections,
+    /// A picture, or up to `most` pages of a PDF from the `first`, as [`pictures::Shown`].
+    Pictures { first: usize, most: usize },
     /// A workbook's sheets.
     Sheets,
     /// UTF-8 that may be a feed or HTML, as an optional [`Page`] and whether it is a feed.
@@ -24,13 +26,12 @@ pub(crate) enum Job {
 impl Job {
     /// Returns the result as JSON. An error's message goes after the name of what was read.
     pub(super) fn run(self, bytes: Vec<u8>) -> Result<Box<RawValue>> {
-        let far_off = std::time::Instant::now() + std::time::Duration::from_secs(86_400);
         match self {
-            Self::Document if is_pdf(&bytes) => {
-                json(Page { markdown: pdf::text(&bytes, MAX_TEXT_BYTES, far_off)?, ..Page::default() })
-            }
+            Self::Document if is_pdf(&bytes) => json(Page { markdown: pdf::text(bytes)?, ..Page::default() }),
             Self::Document => json(office::read(&bytes).map_err(explain)?),
-            Self::PdfSections => json(pdf::sections(&bytes, MAX_TEXT_BYTES, far_off)?),
+            Self::PdfSections => json(pdf::sections(bytes)?),
+            Self::Pictures { .. } if pictures::is_picture(&bytes) => json(pictures::fit(&bytes)?),
+            Self::Pictures { first, most } => json(pdf::pictures(bytes, first, most)?),
             Self::Sheets => json(
                 office::sheets(&bytes).map_err(explain)?.ok_or_else(|| Error::invalid("has no sheets"))?,
             ),

@@ -10,6 +10,7 @@ pub(crate) mod job;
 mod masking;
 #[cfg_attr(not(feature = "pdf"), path = "no_pdf.rs")]
 pub(crate) mod pdf;
+pub mod pictures;
 pub(crate) mod process;
 pub(crate) mod response;
 pub(crate) mod writing;
@@ -19,9 +20,12 @@ use silica_core::{Core, Error, Result};
 
 use self::response::{Body, NEEDS_SCRIPTS};
 
-pub(crate) use self::document::DocumentCache;
+pub(crate) use self::{
+    document::{DocumentCache, show},
+    pdf::is_pdf,
+};
 pub use self::{
-    document::{is_document, markdown, sheets},
+    document::{is_document, markdown, sheets, with_pictures},
     response::{Content, Reading},
 };
 pub use silica_formats::{
@@ -29,8 +33,6 @@ pub use silica_formats::{
     feed::Selection,
     office::{Row, Sheet},
 };
-
-const MAX_TEXT_BYTES: usize = 32 << 20;
 
 /// A heading, and the text up to the next one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,8 +71,4 @@ pub(crate) async fn source(core: &Core, body: Body, full: bool) -> Result<Source
 /// Puts the name of what was read before a reader's error.
 pub fn about(name: impl std::fmt::Display) -> impl FnOnce(Error) -> Error {
     move |error| Error { message: format!("{name} {error}"), ..error }
-}
-
-pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
-    bytes.trim_ascii_start().starts_with(b"%PDF-")
 }

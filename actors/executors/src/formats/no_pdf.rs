@@ -1,15 +1,21 @@
 //! Stands in for the PDF reader in a build without the `pdf` feature.
 
-use std::time::Instant;
-
 use silica_core::{Error, Result};
 
-use super::Section;
+use super::{Section, pictures::Shown};
 
-pub fn text(_bytes: &[u8], _max_bytes: usize, _deadline: Instant) -> Result<String> {
+pub fn is_pdf(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().starts_with(b"%PDF-")
+}
+
+pub fn text(_bytes: Vec<u8>) -> Result<String> {
     Err(Error::failed("is a PDF, and this engine was built without the `pdf` feature"))
 }
 
-pub fn sections(bytes: &[u8], max_bytes: usize, deadline: Instant) -> Result<(Vec<Section>, Vec<u32>)> {
-    text(bytes, max_bytes, deadline).map(|_| Default::default())
+pub fn sections(bytes: Vec<u8>) -> Result<(Vec<Section>, Vec<u32>)> {
+    text(bytes).map(|_| Default::default())
+}
+
+pub fn pictures(bytes: Vec<u8>, _first: usize, _most: usize) -> Result<Shown> {
+    text(bytes).map(|_| Default::default())
 }

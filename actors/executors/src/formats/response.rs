@@ -12,6 +12,7 @@ use super::{
     charset, document,
     job::Job,
     masking::{Mask, masked},
+    pictures::{self, PAGES_A_CALL, Shown},
     process,
 };
 
@@ -28,6 +29,10 @@ pub struct Reading {
     pub full: bool,
     /// Which of a feed's entries are wanted.
     pub entries: Selection,
+    /// Whether a picture, or a PDF's pages without text, are shown.
+    pub shows_pictures: bool,
+    /// The page of a PDF that is shown as a picture.
+    pub page: Option<usize>,
 }
 
 /// A body as masked text.
@@ -47,6 +52,9 @@ pub struct Content {
     pub left_out: Option<&'static str>,
     /// Markdown for a page, a feed or a document, and other text as it is.
     pub body: String,
+    /// The pictures that go with it.
+    #[serde(skip)]
+    pub shown: Option<Shown>,
 }
 
 /// Bytes, and what is known about them.
@@ -65,7 +73,11 @@ pub(crate) async fn read(
     mask: impl Fn(String) -> String + Send + Sync + 'static,
 ) -> Result<Option<Content>> {
     let mask = Arc::new(mask);
-    let (content, page) = if document::is_document(&body.bytes) {
+    let is_document = document::is_document(&body.bytes);
+    let (content, page) = if how.shows_pictures && (is_document || pictures::is_picture(&body.bytes)) {
+        let (page, shown) = document::with_pictures(core, body.bytes, how.page, PAGES_A_CALL).await?;
+        (Content { shown, ..Content::default() }, page)
+    } else if is_document {
         (Content::default(), document::markdown(core, body.bytes).await?)
     } else {
         let (url, kind, early_mask) =

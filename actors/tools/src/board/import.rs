@@ -168,7 +168,7 @@ fn add(
     let columns = columns.iter().map(|&column| editor.board().columns[column].head.name.clone()).collect();
     let pages = text::list(document.blank_pages.iter().map(u32::to_string));
     let warning = (!document.blank_pages.is_empty())
-        .then(|| format!("These pages have no text, and may be scans: {pages}"))
+        .then(|| format!("Text is missing from these pages, which may be scans: {pages}"))
         .or(document.warning);
     Ok(ImportedCards { added_cards, columns, first_headings, warning })
 }

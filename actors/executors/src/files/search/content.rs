@@ -92,9 +92,19 @@ pub(super) fn search(
         }
     }
     let (file, _) = nofollow::file(&target.path).map_err(explain)?;
-    TextFile::load(target, file, deadline)?.chunks(target, |chunk| lines.feed(chunk))?;
+    let text = TextFile::load(target, file, deadline)?;
+    let (is_document, mut has_unread) = (text.is_document, false);
+    text.chunks(target, |chunk| {
+        has_unread |= is_document && formats::pictures::first_unread(chunk).is_some();
+        lines.feed(chunk)
+    })?;
     let last = std::mem::take(&mut lines.held);
     lines.search(&last);
+    if has_unread && lines.hits.is_empty() {
+        return Err(Error::failed(format!(
+            "{target} has pages whose text is missing, and no match on others"
+        )));
+    }
     Ok(lines.hits)
 }
 

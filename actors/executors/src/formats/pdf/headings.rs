@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::page::Line;
+use silica_pdf::Line;
+
 use crate::formats::Section;
 
 /// A heading's letters are at least this much larger than the text's, in percent.

@@ -1,69 +1,96 @@
-//! A PDF's text. `lopdf` parses the file; where lines and words end is worked out here, from where
-//! the text is drawn.
+//! A PDF's text, and its pages as pictures. All of this runs in the parsing process.
 
-mod font;
 mod headings;
-mod page;
 
-use std::{panic::catch_unwind, time::Instant};
+use silica_core::{Error, Result};
+pub(crate) use silica_pdf::is_pdf;
+use silica_pdf::{Document, Missing, Page};
 
-use lopdf::{Document, LoadOptions};
-use silica_core::{Error, Result, text};
+use super::{
+    Section,
+    pictures::{self, Picture, Shown},
+};
 
-use self::page::Line;
-use crate::formats::Section;
+const MAX_TEXT_BYTES: usize = 32 << 20;
 
-/// The text of all pages. An error's message goes after the file's name.
-pub(crate) fn text(bytes: &[u8], most_bytes: usize, deadline: Instant) -> Result<String> {
-    let pages = pages(bytes, most_bytes, deadline)?;
-    let page = |(number, lines): &(u32, Vec<Line>)| {
-        let text: String = lines.iter().flat_map(|line| [line.text.as_str(), "\n"]).collect();
-        match (lines.is_empty(), pages.len()) {
-            (true, _) => format!("[page {number} has no text; it may be a scan]\n"),
-            (false, 1) => text,
-            (false, _) => format!("[page {number}]\n{text}"),
-        }
+/// The text of all pages, with a line before each. That line says so if the page's text is missing.
+pub(crate) fn text(bytes: Vec<u8>) -> Result<String> {
+    let pages: Vec<_> = (1..).zip(read(bytes)?.1).collect();
+    Ok(text_of(&pages))
+}
+
+fn text_of(pages: &[(usize, Page)]) -> String {
+    let mut text = String::new();
+    // Pages that lack all text for the same reason share one line.
+    for run in pages.chunk_by(|(_, a), (_, b)| a.lines.is_empty() && a == b) {
+        let ((first, page), (last, _)) = (&run[0], &run[run.len() - 1]);
+        let name = if first == last { format!("page {first}") } else { format!("pages {first} to {last}") };
+        text += &match page.missing {
+            Some(why) => format!("[{name}{}{}]\n", pictures::UNREAD, reason(why)),
+            None if page.lines.is_empty() => format!("[{name}: blank]\n"),
+            None if pages.len() == 1 => String::new(),
+            None => format!("[{name}]\n"),
+        };
+        text.extend(page.lines.iter().flat_map(|line| [line.text.as_str(), "\n"]));
+    }
+    text
+}
+
+/// The same text in sections, and the numbers of the pages whose text is missing.
+pub(crate) fn sections(bytes: Vec<u8>) -> Result<(Vec<Section>, Vec<u32>)> {
+    let (_, pages) = read(bytes)?;
+    let has_letters =
+        pages.iter().flat_map(|page| &page.lines).any(|line| line.text.contains(char::is_alphanumeric));
+    if let Some(why) = pages.iter().find_map(|page| page.missing).filter(|_| !has_letters) {
+        return Err(Error::failed(format!("is a PDF without text: {}", reason(why))));
+    }
+    let unread = (1..).zip(&pages).filter_map(|(number, page)| page.missing.and(Some(number))).collect();
+    let lines: Vec<_> = (1..).zip(pages.into_iter().map(|page| page.lines)).collect();
+    Ok((headings::sections(&lines), unread))
+}
+
+/// Draws the page `first`, and those of the pages up to `most` from it whose text is missing.
+pub(crate) fn pictures(bytes: Vec<u8>, first: usize, most: usize) -> Result<Shown> {
+    let (document, pages) = read(bytes)?;
+    let unread =
+        (1_usize..).zip(&pages).skip(first).filter_map(|(number, page)| page.missing.and(Some(number)));
+    let (near, later): (Vec<usize>, Vec<usize>) = unread.partition(|number| number - first < most);
+    let numbers = [vec![first], near].concat();
+    let draw = |&number: &usize| {
+        let pixels = document.draw(number, silica_pictures::largest_size).map_err(explain)?;
+        silica_pictures::encode(&pixels, false).map(Picture::from).map_err(pictures::explain)
     };
-    Ok(pages.iter().map(page).collect())
+    let pictures = numbers.iter().map(draw).collect::<Result<Vec<_>>>()?;
+    let text =
+        text_of(&numbers.iter().map(|&number| (number, pages[number - 1].clone())).collect::<Vec<_>>());
+    let list = numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let noun = if numbers.len() == 1 { "A picture of page" } else { "Pictures of pages" };
+    let next = later.first().map(|next| format!(" For the next ones, read it with page={next}."));
+    Ok(Shown {
+        pictures,
+        text,
+        caption: format!("{noun} {list} of {}.{}", pages.len(), next.unwrap_or_default()),
+    })
 }
 
-/// The same text in sections, and the numbers of the pages that have none.
-pub(crate) fn sections(
-    bytes: &[u8],
-    most_bytes: usize,
-    deadline: Instant,
-) -> Result<(Vec<Section>, Vec<u32>)> {
-    let pages = pages(bytes, most_bytes, deadline)?;
-    let blank = pages.iter().filter(|(_, lines)| lines.is_empty()).map(|(number, _)| *number);
-    Ok((headings::sections(&pages), blank.collect()))
+fn read(bytes: Vec<u8>) -> Result<(Document, Vec<Page>)> {
+    let document = Document::open(bytes).map_err(explain)?;
+    let pages = document.pages(MAX_TEXT_BYTES).map_err(explain)?;
+    Ok((document, pages))
 }
 
-fn pages(bytes: &[u8], most_bytes: usize, deadline: Instant) -> Result<Vec<(u32, Vec<Line>)>> {
-    // A parser panic means bad input, and must not count as a crash of the tool.
-    let pages = catch_unwind(|| extract(bytes, most_bytes, deadline))
-        .unwrap_or_else(|_| Err(damaged("it can't be parsed")))?;
-    let letters = || pages.iter().flat_map(|(_, lines)| lines).flat_map(|line| line.text.chars());
-    if pages.is_empty() {
-        Err(damaged("it has no pages"))
-    } else if letters().any(|c| !c.is_whitespace() && c != char::REPLACEMENT_CHARACTER) {
-        Ok(pages)
-    } else if letters().any(|c| c == char::REPLACEMENT_CHARACTER) {
-        Err(Error::failed("is a PDF whose fonts don't say which characters they draw; it needs OCR"))
-    } else {
-        Err(Error::failed("is a PDF without text, probably a scan; it needs OCR"))
+fn reason(why: Missing) -> &'static str {
+    match why {
+        Missing::Scan => "it is a scan or a drawing",
+        Missing::Characters => "its fonts don't say which characters they draw",
+        Missing::Damaged => "some of it can't be decoded",
     }
 }
 
-fn extract(bytes: &[u8], most_bytes: usize, deadline: Instant) -> Result<Vec<(u32, Vec<Line>)>> {
-    let options = LoadOptions { max_decompressed_size: Some(most_bytes), ..LoadOptions::default() };
-    let document = Document::load_mem_with_options(bytes, options).map_err(damaged)?;
-    if document.is_encrypted() {
-        return Err(Error::failed("is a PDF that needs a password"));
+fn explain(error: silica_pdf::Error) -> Error {
+    match error {
+        silica_pdf::Error::TooMuchText(_) => Error::limit(error.to_string()),
+        silica_pdf::Error::NoSuchPage { .. } => Error::invalid(error.to_string()),
+        _ => Error::failed(error.to_string()),
     }
-    let mut reader = page::Reader::new(&document, most_bytes, deadline);
-    document.get_pages().into_iter().map(|(number, page)| Ok((number, reader.page(page)?))).collect()
-}
-
-fn damaged(why: impl ToString) -> Error {
-    Error::failed(format!("is a damaged PDF: {}", text::brief(&why.to_string())))
 }
