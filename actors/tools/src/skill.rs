@@ -10,6 +10,7 @@ use silica_core::{
 };
 use silica_executors::{
     files::{self, Position},
+    formats::pictures,
     skills::{self, Catalog, Skill},
 };
 
@@ -82,13 +83,15 @@ impl Request for ReadSkill {
             return Err(Error::invalid("`path` must lie in the skill's folder"));
         }
         let from = Position { line: self.start_line.unwrap_or(1), column: 1 };
-        let excerpt = files::read(call, &path.to_string_lossy(), from, None).await?;
-        Output::of(SkillText {
+        let excerpt = files::read(call, &path.to_string_lossy(), from, None, None).await?;
+        let shown = excerpt.shown.unwrap_or_default();
+        let output = Output::of(SkillText {
             folder: skill.folder.clone(),
-            content: excerpt.content,
+            content: excerpt.content + &shown.caption,
             next_line: excerpt.next.map(|next| next.line.max(from.line + 1)),
             files: if is_start { listed } else { Vec::new() },
-        })
+        })?;
+        pictures::add(call, output, shown.pictures).await
     }
 }
 

@@ -48,11 +48,15 @@ impl From<silica_pictures::Picture> for Picture {
     }
 }
 
-/// A call's result with these pictures, which are stored in the log. Its member `shown` has their caption.
+/// A call's result with these pictures. Its member `shown` has their caption.
 pub async fn output(call: &Call, mut result: Value, shown: Option<Shown>) -> Result<Output> {
     let Some(Shown { pictures, caption, .. }) = shown else { return Ok(result.into()) };
     result["shown"] = caption.into();
-    let mut output = Output::from(result);
+    add(call, result.into(), pictures).await
+}
+
+/// Stores pictures in the log, and adds them to a call's output.
+pub async fn add<V>(call: &Call, mut output: Output<V>, pictures: Vec<Picture>) -> Result<Output<V>> {
     for Picture { media_type, bytes } in pictures {
         output = output.with_image(call.store_bytes(&media_type, bytes).await?);
     }
