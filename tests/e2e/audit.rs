@@ -3,6 +3,7 @@
 mod compact;
 mod copies;
 mod inquiry;
+mod moves;
 mod report;
 mod tampering;
 mod undo;

@@ -1,9 +1,9 @@
-//! The homes that this one was forked or restored from.
+//! The homes that this one was forked or restored from, and the paths that it has had.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use silica_events::{CopyKind, CopyResumed, HomeCopied, Record, Seq, Stream};
+use silica_events::{CopyKind, CopyResumed, HomeCopied, HomeMoved, Record, Seq, Stream};
 use silica_snapshots::Entity;
 use uuid::Uuid;
 
@@ -14,15 +14,20 @@ use crate::entities::Addressed;
 pub struct Lineage {
     /// The `home_copied` events, oldest first.
     copies: Vec<(Seq, HomeCopied)>,
+    /// The last event at each earlier path of the home, and that path, oldest first.
+    paths: Vec<(Seq, String)>,
     /// The last `copy_resumed`.
     resumed: Seq,
 }
 
 impl Entity for Lineage {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         self.copies.extend(record.get::<HomeCopied>().map(|copied| (record.seq(), copied.clone())));
+        let copied = record.get::<HomeCopied>().map(|copied| (record.seq(), copied.from.clone()));
+        self.paths
+            .extend(copied.or(record.get::<HomeMoved>().map(|moved| (moved.through, moved.from.clone()))));
         if record.is::<CopyResumed>() {
             self.resumed = record.seq();
         }
@@ -56,9 +61,17 @@ impl Lineage {
     /// Translates a path that an event names to this home, which is at `root`. A path inside an earlier home
     /// maps to the same place in this one.
     pub fn relocate(&self, event: Seq, path: &Path, root: &Path) -> PathBuf {
-        let earlier = self.copies.iter().find(|(copied, _)| *copied > event);
-        let inside = earlier.and_then(|(_, copy)| path.strip_prefix(&copy.from).ok());
+        let inside = self.path_at(event).and_then(|earlier| path.strip_prefix(earlier).ok());
         inside.map_or_else(|| path.to_owned(), |inside| root.join(inside))
+    }
+
+    /// The path that the home had at an event, unless it still has that.
+    pub fn path_at(&self, event: Seq) -> Option<&str> {
+        self.paths.iter().find(|(through, _)| *through >= event).map(|(_, path)| path.as_str())
+    }
+
+    pub(crate) fn earlier_paths(&self) -> &[(Seq, String)] {
+        &self.paths
     }
 
     /// The copies that the user has not resumed.

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     ops::Deref,
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering},
@@ -10,7 +11,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use silica_events::{Batch, Clock, Event, Log, LogError, Scenario, Seq, Stream};
+use silica_events::{Batch, Clock, Event, Log, LogError, Scenario, Seq, Stream, TurnContext};
 use silica_snapshots::Replica;
 
 use crate::{
@@ -42,7 +43,7 @@ pub struct Shared {
     /// The turns of earlier runs that the user has asked for again.
     asked_again: Mutex<BTreeSet<Seq>>,
     defers_tasks: bool,
-    /// The lineage is read once, because a home is only marked as a copy before an engine starts on it.
+    /// The lineage is read once, because a home is only marked as copied or moved before an engine starts on it.
     lineage: Lineage,
     /// Work up to this position was copied from another home, and waits for the user.
     held_through: AtomicU64,
@@ -142,6 +143,18 @@ impl Core {
     /// An idempotency key for the effect of an event. No other event in any home has the same key.
     pub fn idempotency_key(&self, event: Seq) -> String {
         format!("{}-{event}", self.lineage.home_of(event).unwrap_or_else(|| self.log.home()))
+    }
+
+    /// The copies and moves that led to this home.
+    pub fn lineage(&self) -> &Lineage {
+        &self.lineage
+    }
+
+    /// The surroundings that an event names, with a folder in the home at the home's present path.
+    pub fn relocated(&self, event: Seq, surroundings: &TurnContext) -> TurnContext {
+        let relocate = |dir: &String| self.lineage.relocate(event, Path::new(dir), self.home.root());
+        let dir = surroundings.dir.as_ref().map(|dir| relocate(dir).to_string_lossy().into_owned());
+        TurnContext { dir, ..surroundings.clone() }
     }
 
     /// Whether an event is from before this start.

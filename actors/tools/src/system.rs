@@ -1,6 +1,6 @@
 //! The `system` tool: the machine and its processes.
 //!
-//! It never reads a process's environment. Of a command line it neither shows nor searches anything
+//! Only the curator is shown the processes of other programs. It never reads a process's environment. Of a command line it neither shows nor searches anything
 //! but the name of a script, since there is no telling which other argument is a password.
 
 use async_trait::async_trait;
@@ -64,8 +64,9 @@ impl Tool for SystemTool {
                 Err(Error::invalid("the pattern is empty; give part of a name, or * for all"))
             }
             Arguments::FindProcess { pattern, page } => {
+                let sees_all = call.by_user() || call.being().curator;
                 return Ok(Output::of(
-                    with_system(move |system| find_process(system, &pattern, page)).await??,
+                    with_system(move |system| find_process(system, &pattern, sees_all, page)).await??,
                 )?
                 .untyped());
             }
@@ -114,8 +115,8 @@ fn resource_usage(mut system: System) -> Value {
     })
 }
 
-/// The processes that match, the largest first.
-fn find_process(mut system: System, pattern: &str, page: Page) -> Result<Paged<Value>> {
+/// The processes that match, the largest first: of all, or else of the engine and those that it started.
+fn find_process(mut system: System, pattern: &str, sees_all: bool, page: Page) -> Result<Paged<Value>> {
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
     let wanted = wanted.with_exe(UpdateKind::Always).with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
@@ -127,7 +128,12 @@ fn find_process(mut system: System, pattern: &str, page: Page) -> Result<Paged<V
         process.pid().to_string() == pattern
             || names.chain(script(process)).any(|name| matches(&pattern, name))
     };
-    let mut found: Vec<&Process> = system.processes().values().filter(is_wanted).collect();
+    let is_engines = |process: &&Process| {
+        let ancestors = std::iter::successors(Some(*process), |it| system.process(it.parent()?));
+        ancestors.take(system.processes().len()).any(|it| it.pid().as_u32() == std::process::id())
+    };
+    let visible = system.processes().values().filter(|process| sees_all || is_engines(process));
+    let mut found: Vec<&Process> = visible.filter(is_wanted).collect();
     found.sort_by_key(|process| (std::cmp::Reverse(process.memory()), process.pid()));
     page.view(found, |process| {
         Ok(json!({

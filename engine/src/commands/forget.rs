@@ -13,7 +13,6 @@ use silica_core::{
     being::{self, Being},
     directory::CURATOR,
     forget::Target,
-    lineage::Lineage,
     text,
 };
 use silica_events::{Event, ForgottenSubject, MemoryId, MemoryWritten, Payload, Seq, Stream, Timestamp};
@@ -307,7 +306,7 @@ fn memory_at(core: &Core, name: &str) -> Result<Option<Seq>> {
 
 /// The files that still hold the text, and warnings about those that can't be read.
 fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<(Vec<PathBuf>, Vec<String>)> {
-    let (root, lineage) = (core.home.root(), core.entity::<Lineage>(()).read(Lineage::clone)?);
+    let (root, lineage) = (core.home.root(), core.lineage());
     let changed = changed.iter().map(|(event, path)| lineage.relocate(*event, Path::new(path), root));
     let (mut files, mut unreadable): (BTreeSet<_>, _) = (changed.filter(|path| path.is_file()).collect(), 0);
     let theirs = ["workspaces", "plugins", "skills", "workflows", "config.toml", "mcp.json", "secrets.json"];

@@ -37,7 +37,14 @@ pub(crate) fn restore(path: &Path, dir: &Path, reporter: &mut ProgressReporter) 
     }
     import.finish()?;
     let mut warnings = Warnings::default();
-    manifest.left_out.iter().for_each(|name| warnings.add(Path::new(name), "the backup was made without it"));
+    for name in &manifest.left_out {
+        let effect = if name == "code.key" {
+            ", so a being that has a callback is denied all that it decides"
+        } else {
+            ""
+        };
+        warnings.add(Path::new(name), format_args!("the backup was made without it{effect}"));
+    }
     let Manifest { home, head, head_hash, files, .. } = manifest;
     let source = Source { how: CopyKind::Restore, root: &home, head, head_hash, erased: &[], redacted: &[] };
     staged

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Result, copy};
+use silica_core::{Error, Result, copy, location};
 use silica_events::{
     CopyKind, Hash, Log, Owner, Seq, TimerId, WorkKind,
     log::{Import, Options},
@@ -105,6 +105,7 @@ impl StagedHome {
             source.root,
             (source.erased, source.redacted),
         )?;
+        location::follow_copy(&log, source.root, &self.root(), &self.target)?;
         reporter.begin("verifying", log.head().0);
         log.verify(&mut |record, _| reporter.reach(record.seq().0))?;
         let is_held = |kind| matches!(kind, WorkKind::Turn | WorkKind::Call);

@@ -1,18 +1,22 @@
-//! Events of undoing a turn, and of forking or restoring a home.
+//! Events of undoing a turn, and of forking, restoring or moving a home.
+
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Family;
 use crate::{Seq, TimerId};
+use super::Family;
+
 
 family! {
-    /// A step of an undo, a fork or a restore.
+    /// A step of an undo, a fork, a restore or a move.
     HistoryEvent in History = 24 {
         1 TurnUndone "turn_undone" permanent,
         2 FileRestored "file_restored" erasable,
         3 HomeCopied "home_copied" permanent,
         4 CopyResumed "copy_resumed" permanent,
+        5 HomeMoved "home_moved" permanent,
     }
 }
 
@@ -62,3 +66,23 @@ pub struct HomeCopied {
 /// The user allowed a copied home to resume the work that was open when it was copied.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CopyResumed {}
+
+/// The home has another path than it had. Each stream whose state holds paths gets this event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HomeMoved {
+    /// The resolved path that the home had.
+    pub from: String,
+    /// The one that it has now.
+    pub to: String,
+    /// The last event that was recorded at the old path.
+    pub through: Seq,
+}
+
+impl HomeMoved {
+    /// Makes a path inside the old home name the same place in the new one. Returns whether it was inside.
+    pub fn relocate(&self, path: &mut String) -> bool {
+        let inside = Path::new(path).strip_prefix(&self.from).ok();
+        let moved = inside.map(|inside| Path::new(&self.to).components().chain(inside.components()).collect::<PathBuf>());
+        moved.map(|moved| *path = moved.to_string_lossy().into_owned()).is_some()
+    }
+}

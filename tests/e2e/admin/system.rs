@@ -44,3 +44,21 @@ fn a_process_is_found_but_its_arguments_and_variables_are_neither_shown_nor_sear
         child.wait().unwrap();
     });
 }
+
+#[test]
+fn only_the_curator_is_shown_the_processes_of_other_programs() {
+    Setup::default().run(async |rig| {
+        rig.being("Ada").await;
+        let (engine, other) = (std::process::id(), std::os::unix::process::parent_id());
+        for (being, pid, is_shown) in [("curator", other, true), ("Ada", other, false), ("Ada", engine, true)]
+        {
+            let find = json!({"action": "find_process", "pattern": pid.to_string()});
+            let found = rig.call_as(being, "system", find).await.unwrap();
+            assert_eq!(
+                found["items"].as_array().unwrap().iter().any(|it| it["pid"] == pid),
+                is_shown,
+                "{being}"
+            );
+        }
+    });
+}

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use serde::{Deserialize, Serialize};
 use silica_events::{
     Access, AnswerRemembered, AnswerRevoked, Batch, DecisionInputs, Draft, Event, GrantAdded, Grantee,
-    Permission, PermissionEvent, PermissionType, Record, Rule, RuleAdded, RuleRemoved, Seq, Stream, Terms,
-    Timestamp, Verdict,
+    HomeMoved, Permission, PermissionEvent, PermissionType, Record, Rule, RuleAdded, RuleRemoved, Seq,
+    Stream, Terms, Timestamp, Verdict,
 };
 use silica_snapshots::Entity;
 
@@ -62,6 +62,7 @@ impl Entity for Policy {
     const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
+        record.get::<HomeMoved>().into_iter().for_each(|moved| self.follow(moved));
         let Some(Event::Permission(event)) = &record.event else { return };
         match event {
             PermissionEvent::RuleAdded(RuleAdded { scope, verdict }) => {
@@ -87,6 +88,29 @@ impl Addressed for Policy {
 }
 
 impl Policy {
+    /// Makes what names a path in the home name the same place in the moved home.
+    fn follow(&mut self, moved: &HomeMoved) {
+        let relocate = |scope: &mut Permission| match scope.permission_type {
+            PermissionType::Filesystem => _ = moved.relocate(&mut scope.resource),
+            PermissionType::Command => {
+                let mut words = shlex::split(&scope.resource).unwrap_or_default();
+                if words.iter_mut().fold(false, |any, word| moved.relocate(word) | any) {
+                    let joined = shlex::try_join(words.iter().map(String::as_str));
+                    joined.into_iter().for_each(|joined| scope.resource = joined);
+                }
+            }
+            _ => {}
+        };
+        self.rules
+            .iter_mut()
+            .filter(|rule| rule.id <= moved.through)
+            .for_each(|rule| relocate(&mut rule.scope));
+        for (_, answer) in self.remembered.range_mut(..=moved.through) {
+            relocate(&mut answer.scope);
+            answer.terms.dir.iter_mut().for_each(|dir| _ = moved.relocate(dir));
+        }
+    }
+
     fn keep(&mut self, record: &Record, new: GrantAdded) {
         let replaced = |old: &GrantAdded| {
             (old.to, &old.scope, old.terms.exact, &old.terms.dir)

@@ -172,12 +172,8 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
     let id = record.seq();
     let gone = || Error::conflict(format!("what call {id} belongs to has ended"));
     let direct = |surroundings: &TurnContext, by_user| {
-        Ok(Context::new(
-            None,
-            core.in_project_folder(being, None, surroundings)?,
-            Chain { root: id, hops: 0 },
-            by_user,
-        ))
+        let surroundings = core.in_project_folder(being, None, &core.relocated(id, surroundings))?;
+        Ok(Context::new(None, surroundings, Chain { root: id, hops: 0 }, by_user))
     };
     match &record.get::<ToolCalled>().ok_or_else(gone)?.origin {
         CallOrigin::User(surroundings) => direct(surroundings, true),
@@ -191,8 +187,8 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
             let message = core.log.record(turn)?;
             let message = message.get::<MessageReceived>().ok_or_else(gone)?;
             let place = crate::being::place_of(&core.log, turn)?;
-            let surroundings =
-                TurnContext { project, ..core.in_project_folder(being, place, &message.surroundings)? };
+            let surroundings = core.relocated(turn, &message.surroundings);
+            let surroundings = TurnContext { project, ..core.in_project_folder(being, place, &surroundings)? };
             Ok(Context::new(Some(turn), surroundings, message.chain, false))
         }
     }

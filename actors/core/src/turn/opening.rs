@@ -12,6 +12,7 @@ use crate::{Core, Error, Result, being::conversation, gate::exposure, prompt};
 pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Option<TurnOutcome>> {
     let message = core.log.record(turn)?.get::<MessageReceived>().cloned();
     let mut message = message.ok_or_else(|| Error::not_found("the turn's message was erased"))?;
+    message.surroundings = core.relocated(turn, &message.surroundings);
     let place = conversation::place_of(&core.log, turn)?;
     if !matches!(message.subject, TurnPurpose::Summary { .. }) {
         message.surroundings = core.in_project_folder(being, place, &message.surroundings)?;

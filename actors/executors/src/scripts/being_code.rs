@@ -3,7 +3,7 @@
 //! What a hook returned becomes part of `turn_started`, `turn_answered` or `permission_decided`, so
 //! a replay needs no script.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -192,6 +192,16 @@ pub(super) async fn callback(
         [("allowed", Verdict::Allow), ("denied", Verdict::Deny), ("ask", Verdict::Ask)];
     let Some(code) = code(core, being, CodeRole::Callback)? else { return Ok(None) };
     let (being, Permission { permission_type, resource, access }) = (core.being_entry(being)?, request);
+    // Code that names the home's old path is shown paths as they were when it was installed.
+    let source = open(core, code.installed);
+    let old_home = core.lineage().path_at(code.installed).filter(|old| {
+        Path::new(old) != core.home.root() && source.as_ref().is_ok_and(|source| source.contains(old))
+    });
+    let is_of_original = old_home.is_some_and(|old| Path::new(resource).starts_with(old));
+    let inside = Path::new(resource).strip_prefix(core.home.root()).ok();
+    let as_it_was =
+        old_home.zip(inside).map(|(old, inside)| Path::new(old).join(inside).display().to_string());
+    let (resource, usual) = (as_it_was.as_ref().unwrap_or(resource), default);
     let default = WORDS.iter().find(|(_, verdict)| *verdict == default).map(|(word, _)| word);
     let input = json!({"being": being.name, "type": permission_type, "permission_type": permission_type, "resource": resource, "access": access, "default": default});
     let verdict = |value: Value| {
@@ -202,7 +212,12 @@ pub(super) async fn callback(
         })
     };
     let hook = Hook { being: &being, role: CodeRole::Callback, code: &code, name: "the callback" };
-    Ok(Some(hook.run(core, input, verdict).await?.unwrap_or(Verdict::Ask)))
+    Ok(Some(match hook.run(core, input, verdict).await {
+        // Nobody can tell what it would have forbidden.
+        _ if source.is_err() => Verdict::Deny,
+        Ok(Some(Verdict::Allow)) if is_of_original && as_it_was.is_none() => usual,
+        said => said?.unwrap_or(Verdict::Ask),
+    }))
 }
 
 struct Hook<'a> {

@@ -125,7 +125,9 @@ impl Scripts {
                     );
                     "so it is back to its default behaviour"
                 }
-                CodeRole::Callback => "and each failure counts as \"ask\"",
+                CodeRole::Callback => {
+                    "and each failure counts as \"ask\", or as \"denied\" while its code can't be opened"
+                }
             };
             let text = format!(
                 "{hook} of {} failed {MOST_FAILURES} times in a row, {result}. The last time: {message}",

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result, entities::Addressed, settings::Limits, text};
 use silica_events::{
     Batch, BeingId, ConversationDeleted, ConversationEvent, ConversationId, ConversationMoved,
-    ConversationOpened, ConversationRenamed, ConversationUsed, Draft, Event, Hash, Owner, PersonId,
-    PersonMet, Place, Record, Seq, Stream, Timestamp,
+    ConversationOpened, ConversationRenamed, ConversationUsed, Draft, Event, Hash, HomeMoved, Owner,
+    PersonId, PersonMet, Place, Record, Seq, Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -93,6 +93,7 @@ impl Entity for Conversations {
     const VERSION: u32 = 1;
 
     fn apply(&mut self, record: &Record) {
+        record.get::<HomeMoved>().into_iter().for_each(|moved| self.follow(moved));
         let (Some(Event::Conversation(event)), seq) = (&record.event, record.seq()) else { return };
         // The events that can name a first conversation are owned by its being.
         let mut take = |id| {
@@ -145,6 +146,18 @@ impl Addressed for Conversations {
 }
 
 impl Conversations {
+    /// A conversation whose folder is in the home keeps that folder when the home moves.
+    fn follow(&mut self, moved: &HomeMoved) {
+        self.listings
+            .values_mut()
+            .flat_map(|listing| &mut listing.dir)
+            .for_each(|dir| _ = moved.relocate(dir));
+        for ((parties, mut dir), id) in std::mem::take(&mut self.defaults) {
+            dir.iter_mut().for_each(|dir| _ = moved.relocate(dir));
+            self.defaults.insert((parties, dir), id);
+        }
+    }
+
     fn remember(&mut self, key: Hash, turn: Seq) {
         self.turns_by_key.insert(key, turn);
         self.keys.push_back(key);
