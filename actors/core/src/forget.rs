@@ -12,7 +12,7 @@ use std::{
 
 use async_trait::async_trait;
 use encoding_rs::{BIG5, EUC_JP, EUC_KR, GB18030, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
-use silica_events::{Finder, Seq};
+use silica_events::{Finder, Hash, Seq};
 
 use crate::{Core, Error, Result};
 
@@ -21,13 +21,19 @@ const CHUNK_BYTES: u64 = 4 << 20;
 /// No spelling of a text is more than this many times as long as the text.
 const MAX_EXPANSION: usize = 8;
 
-/// A store in the home that is neither the log nor a snapshot. After a crash, both methods run again.
+/// A store in the home that is neither the log nor a snapshot. After a crash, its methods run again.
 #[async_trait]
 #[allow(unused_variables, reason = "the defaults show the names that implementations use")]
 pub trait Forget: Send + Sync {
     /// Erases what the store holds of the target, or in a dry run only finds it. Returns a line about each
     /// item, which must not quote it. This runs while the log still has the text.
     async fn forget(&self, core: &Core, target: &Arc<Target>, dry_run: bool) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The hashes of the store's contents that hold the target. Events that have one of them lose it. This runs
+    /// before anything is erased.
+    async fn hashes(&self, core: &Core, target: &Arc<Target>) -> Result<Vec<Hash>> {
         Ok(Vec::new())
     }
 
@@ -42,6 +48,8 @@ pub trait Forget: Send + Sync {
 pub struct Target {
     events: BTreeSet<Seq>,
     messages: BTreeSet<String>,
+    /// The hashes of files' contents that are erased wherever they are kept.
+    pub contents: BTreeSet<Hash>,
     finder: Option<Arc<Finder>>,
     /// The texts in UTF-16 and in the common legacy encodings.
     encoded: BTreeSet<Vec<u8>>,
@@ -64,7 +72,14 @@ impl Target {
                 .extend(spelled.filter(|(_, _, is_lossy)| !is_lossy).map(|(bytes, ..)| bytes.into_owned()));
         }
         let longest_bytes = texts.iter().map(String::len).max().unwrap_or_default() * MAX_EXPANSION;
-        Ok(Self { events, messages, finder: finder.map(Arc::new), encoded, longest_bytes })
+        Ok(Self {
+            events,
+            messages,
+            contents: BTreeSet::new(),
+            finder: finder.map(Arc::new),
+            encoded,
+            longest_bytes,
+        })
     }
 
     /// Whether an event, such as a call, is erased as a whole. What a store keeps for it must go too.
@@ -98,13 +113,20 @@ impl Target {
         if self.finder.is_none() || !path.symlink_metadata()?.is_file() {
             return Ok(false);
         }
-        let (mut file, mut recent) = (File::open(path)?, Vec::new());
-        while file.by_ref().take(CHUNK_BYTES).read_to_end(&mut recent)? > 0 {
-            if self.is_in(&recent) {
+        let (mut file, mut chunk, mut before) = (File::open(path)?, Vec::new(), Vec::new());
+        while file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
+            if self.is_in_chunk(&mut before, &chunk) {
                 return Ok(true);
             }
-            recent.drain(..recent.len().saturating_sub(self.longest_bytes));
+            chunk.clear();
         }
         Ok(false)
+    }
+
+    /// The same for the next chunk of some content. `before` carries the end of one chunk over to the next.
+    pub fn is_in_chunk(&self, before: &mut Vec<u8>, chunk: &[u8]) -> bool {
+        before.drain(..before.len().saturating_sub(self.longest_bytes));
+        before.extend_from_slice(chunk);
+        self.is_in(before)
     }
 }

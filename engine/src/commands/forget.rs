@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs::File,
     mem::take,
     path::{Path, PathBuf},
     sync::Arc,
@@ -15,7 +16,9 @@ use silica_core::{
     forget::Target,
     text,
 };
-use silica_events::{Event, ForgottenSubject, MemoryId, MemoryWritten, Payload, Seq, Stream, Timestamp};
+use silica_events::{
+    Event, ForgottenSubject, Hash, MemoryId, MemoryWritten, Payload, Seq, Stream, Timestamp,
+};
 use silica_features::{
     conversation::{self, Conversations, Listing},
     forget::{self, Outcome, Plan},
@@ -189,6 +192,7 @@ impl Command for Forget {
             let _ =
                 listener.as_ref().map(|it| it.try_send(Progress { stage: stage.to_owned(), done, total }));
         });
+        let is_text = self.text.is_some() || self.memory.is_some();
         progress("reading the log", 0, 0);
         let ended = match &self.conversation {
             Some(_) if self.turn.is_some() || self.memory.is_some() || self.text.is_some() => {
@@ -207,6 +211,11 @@ impl Command for Forget {
                 PREVIEW_BYTES,
             ))
         });
+        progress("searching the workspaces", 0, 0);
+        let Files { paths: files, hashes, mut warnings } =
+            blocking(core, move |core| files(core, &sought, &paths)).await?;
+        // A command may have written such a file, and then only its hash is in the log.
+        plan.contents.extend(hashes.into_iter().filter(|_| is_text));
         let Outcome { event, tally, stores } = match dry_run {
             true => forget::preview(core, plan, Arc::clone(&progress)).await?,
             false => {
@@ -217,8 +226,6 @@ impl Command for Forget {
                 begun.finish(Arc::clone(&progress)).await?
             }
         };
-        progress("searching the workspaces", 0, 0);
-        let (files, mut warnings) = blocking(core, move |core| files(core, &sought, &paths)).await?;
         let in_effect = IN_EFFECT.iter().filter(|(kind, _)| tally.kinds.contains_key(*kind));
         warnings.extend(in_effect.map(|(_, warning)| (*warning).to_owned()));
         let listed = tally.listed.iter().map(|it| ErasedEvent {
@@ -304,8 +311,14 @@ fn memory_at(core: &Core, name: &str) -> Result<Option<Seq>> {
     Ok(is_memory.then_some(id))
 }
 
-/// The files that still hold the text, and warnings about those that can't be read.
-fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<(Vec<PathBuf>, Vec<String>)> {
+/// The files that hold what is forgotten.
+struct Files {
+    paths: Vec<PathBuf>,
+    hashes: Vec<Hash>,
+    warnings: Vec<String>,
+}
+
+fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<Files> {
     let (root, lineage) = (core.home.root(), core.lineage());
     let changed = changed.iter().map(|(event, path)| lineage.relocate(*event, Path::new(path), root));
     let (mut files, mut unreadable): (BTreeSet<_>, _) = (changed.filter(|path| path.is_file()).collect(), 0);
@@ -329,7 +342,17 @@ fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<(Vec
             format!("{unreadable} files or folders in the workspaces can't be read, and may hold it.")
         }),
     ];
-    Ok((files.into_iter().take(MAX_FILES).collect(), warnings.into_iter().flatten().collect()))
+    let hash = |path: &PathBuf| {
+        let file = path
+            .symlink_metadata()
+            .ok()
+            .filter(|it| it.is_file() && it.len() > 0)
+            .and_then(|_| File::open(path).ok())?;
+        Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
+    };
+    let (hashes, warnings) =
+        (files.iter().filter_map(hash).collect(), warnings.into_iter().flatten().collect());
+    Ok(Files { paths: files.into_iter().take(MAX_FILES).collect(), hashes, warnings })
 }
 
 /// Reads a name, or an id that may be written as its bare number.

@@ -161,3 +161,26 @@ fn what_would_do_harm_is_refused_and_changes_nothing() {
         assert_eq!(rig.core().log.head(), head);
     });
 }
+
+#[test]
+fn what_a_command_deleted_leaves_the_trash_and_no_hash_of_it_stays() {
+    Setup::default().run(async |rig| {
+        let folder = rig.workspace("curator");
+        std::fs::create_dir_all(&folder).unwrap();
+        for (name, content) in [("key", MARK), ("other", "Nothing.")] {
+            std::fs::write(folder.join(name), content).unwrap();
+            rig.call("shell", json!({"action": "run", "command": format!("rm {name}")})).await;
+        }
+        let hash = Hash::of(MARK.as_bytes()).to_string();
+        assert!(json!(rig.events("paths_changed").await).to_string().contains(&hash));
+        assert_eq!(
+            forget(rig, Forget::text(MARK)).await.stores,
+            ["earlier contents of files in the trash: 1"]
+        );
+        assert_gone(rig, &hash).await;
+        for call in rig.events("tool_called").await {
+            rig.engine().run(Undo::new(call.seq)).await.unwrap();
+        }
+        assert_eq!((folder.join("key").exists(), folder.join("other").exists()), (false, true));
+    });
+}

@@ -53,7 +53,8 @@ pub(crate) fn register(registry: &mut Registry) {
 }
 
 /// Finds what a plan would erase, and changes nothing.
-pub async fn preview(core: &Core, plan: Plan, progress: Progress) -> Result<Outcome> {
+pub async fn preview(core: &Core, mut plan: Plan, progress: Progress) -> Result<Outcome> {
+    add_contents(core, &mut plan).await?;
     let (target, own) = (Arc::new(plan.target()?), core.clone());
     let stores = in_stores(core, &target, true).await?;
     let tally = blocking(move || {
@@ -78,8 +79,9 @@ pub struct Begun {
 }
 
 /// Waits for other forgettings to end, and saves the plan.
-pub async fn begin(core: &Core, plan: Plan) -> Result<Begun> {
+pub async fn begin(core: &Core, mut plan: Plan) -> Result<Begun> {
     let lock = lock_after_pending(core).await?;
+    add_contents(core, &mut plan).await?;
     // The plan names events by position, so they must not be lost in a crash.
     core.log.sync().await?;
     let (own, saved) = (core.clone(), plan.clone());
@@ -152,6 +154,14 @@ pub async fn scrub(core: &Core) -> Result<()> {
     let failed = |error| Error::failed(format!("a snapshot with erased content may remain: {error}"));
     let core = core.clone();
     blocking(move || core.entities().snapshots().scrub(&core.log).map_err(failed)).await
+}
+
+async fn add_contents(core: &Core, plan: &mut Plan) -> Result<()> {
+    let target = Arc::new(plan.target()?);
+    for store in core.registry().all::<dyn Forget>() {
+        plan.contents.extend(store.hashes(core, &target).await?);
+    }
+    Ok(())
 }
 
 async fn in_stores(core: &Core, target: &Arc<Target>, dry_run: bool) -> Result<Vec<String>> {

@@ -1,6 +1,9 @@
 //! Working out what forgetting a text, a memory, some turns or a project's name means. All of it blocks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde::{Deserialize, Serialize};
 use silica_core::{
@@ -9,9 +12,10 @@ use silica_core::{
 };
 use silica_events::{
     ChatPosted, ConversationId, ConversationRenamed, Envelope, Event, FORGOTTEN, FileChanging, Finder,
-    ForgottenSubject, MemoryWritten, MessageAdded, MessageReceived, Owner, Payload, ProjectCreated,
-    ProjectDescribed, ProjectId, ProjectRenamed, ProjectSelected, Record, Sender, Seq, SoulWritten, Stream,
-    TableAltered, TableCreated, TableDropped, TimerFired, TimerSet, ToolCalled, TurnPurpose,
+    ForgottenSubject, Hash, MemoryWritten, MessageAdded, MessageReceived, Owner, PathChange, PathState,
+    PathsChanged, Payload, ProjectCreated, ProjectDescribed, ProjectId, ProjectRenamed, ProjectSelected,
+    Record, Sender, Seq, SoulWritten, Stream, TableAltered, TableCreated, TableDropped, TimerFired, TimerSet, ToolCalled,
+    TurnPurpose,
 };
 
 /// A shorter text is a part of too many others.
@@ -38,6 +42,8 @@ pub struct Plan {
     /// The texts that are replaced in the turns that saw those events, or that follow from `sources`.
     pub(super) quotes: BTreeSet<String>,
     pub(super) sources: BTreeSet<Seq>,
+    /// The hashes of the files that hold the texts or that the events wrote. No event keeps one, or such content.
+    pub contents: BTreeSet<Hash>,
     /// The call that destroys the project. It is the only open one whose arguments may change.
     pub(super) destroyed_by: Option<Seq>,
     /// Whether the memories that quote the events stay as they are.
@@ -163,7 +169,16 @@ impl Plan {
             }
             return Ok(());
         }
-        self.paths.extend(record.get::<FileChanging>().map(|changing| (*seq, changing.path.clone())));
+        for change in path_changes(event).iter() {
+            let (PathChange::Set { path, .. } | PathChange::Move { to: path, .. }) = change;
+            self.paths.push((*seq, path.clone()));
+            if let PathChange::Set { after: PathState::File(written), .. } = change
+                && !self.keeps_work
+                && written.hash != Hash::of(&[])
+            {
+                self.contents.insert(written.hash);
+            }
+        }
         let message = record.get::<MessageReceived>().filter(|message| message.from == Sender::User);
         if let Some(text) = message.map(|it| &it.text).or(record.get::<MessageAdded>().map(|it| &it.text)) {
             self.messages.insert(text.trim().to_owned());
@@ -215,7 +230,9 @@ impl Plan {
 
     /// What the stores outside the log are to erase.
     pub fn target(&self) -> Result<Target> {
-        Target::new(&self.texts, self.events.clone(), self.messages.clone())
+        let mut target = Target::new(&self.texts, self.events.clone(), self.messages.clone())?;
+        target.contents.clone_from(&self.contents);
+        Ok(target)
     }
 
     /// What a file is listed for: the texts, and the lines of the messages.
@@ -238,7 +255,7 @@ impl Plan {
     }
 
     fn empty(subject: ForgottenSubject, channel: &str) -> Self {
-        let (texts, events, quotes, sources, messages, kept, paths) = Default::default();
+        let (texts, events, quotes, sources, contents, messages, kept, paths) = Default::default();
         let channel = channel.to_owned();
         Self {
             subject,
@@ -247,6 +264,7 @@ impl Plan {
             events,
             quotes,
             sources,
+            contents,
             destroyed_by: None,
             keeps_work: false,
             messages,
@@ -277,9 +295,20 @@ impl Plan {
     }
 }
 
+/// The changes to paths that an event records.
+pub(super) fn path_changes(event: &Event) -> Cow<'_, [PathChange]> {
+    match PathsChanged::of(event) {
+        Some(changed) => changed.changes.as_slice().into(),
+        None => Vec::from_iter(FileChanging::of(event).map(PathChange::from)).into(),
+    }
+}
+
 /// Whether a stream holds what was said in turns, as opposed to what they made.
 pub(super) fn is_said(stream: Stream) -> bool {
-    matches!(stream, Stream::Being(_) | Stream::Conversation(_) | Stream::Inbox | Stream::Engine)
+    matches!(
+        stream,
+        Stream::Being(_) | Stream::Conversation(_) | Stream::Inbox | Stream::Engine | Stream::Undos
+    )
 }
 
 fn is_distinctive(text: &str) -> bool {

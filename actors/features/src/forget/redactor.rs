@@ -7,9 +7,9 @@ use serde_json::Value;
 use silica_core::{Core, Error, Result, forget::Target, seal};
 use silica_events::{
     BoardEvent, BoardShown, CallEvent, CallOrigin, CallOutcome, CodeInstalled, ConversationEvent,
-    CuratorBriefed, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, FileBefore, Finder, Hash, Kind,
-    LogError, MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted, Owner,
-    Payload, Record, ScriptEvent, Seq, Stream, SummaryKept, TaskBriefed, TimerEvent, ToolCalled,
+    CuratorBriefed, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, Finder, Hash, Kind, LogError,
+    MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted, Owner, PathChange,
+    PathState, Payload, Record, ScriptEvent, Seq, Stream, SummaryKept, TaskBriefed, TimerEvent, ToolCalled,
     ToolFinished, TurnEvent, TurnFinished, TurnKept, TurnOutcome, TurnPurpose, TurnStarted,
 };
 
@@ -188,6 +188,9 @@ impl<'a> Redactor<'a> {
                     self.changed.events.insert(seq);
                 }
             }
+            Event::Call(CallEvent::BytesStored(stored)) if !self.plan.contents.is_empty() => {
+                is_blanked |= self.plan.contents.contains(&Hash::of(&stored.bytes));
+            }
             Event::Memory(MemoryEvent::MemoryRestored(restored)) => {
                 is_blanked |= self.blanked.events.contains(restored.memory);
             }
@@ -272,7 +275,7 @@ impl<'a> Redactor<'a> {
         let Envelope { seq, kind, stream, cause, .. } = record.envelope;
         let is_project = self.plan.project_id().is_some();
         let is_copy = match &record.event {
-            Some(Event::Being(_) | Event::Call(CallEvent::FileChanging(_))) => false,
+            Some(Event::Being(_) | Event::File(_) | Event::Call(CallEvent::FileChanging(_))) => false,
             Some(Event::Call(CallEvent::BytesStored(_))) => {
                 !is_project && !self.plan.keeps_work && !self.blanked.events.is_empty()
             }
@@ -412,10 +415,17 @@ impl<'a> Redactor<'a> {
                     .for_each(|it| it.digest = Hash::default());
                 return Ok(Some(signed.into()));
             }
-            Event::Call(CallEvent::FileChanging(changing)) if matches!(changing.before, FileBefore::Kept { content, .. } if is_changed(content)) => {
-                true
+            _ => {
+                let is_forgotten = |state: &PathState| match state {
+                    PathState::File(file) => self.plan.contents.contains(&file.hash),
+                    PathState::Logged { content, .. } => is_changed(*content),
+                    _ => false,
+                };
+                let has_forgotten_file = plan::path_changes(event).iter().any(|change| {
+                    matches!(change, PathChange::Set { before, after, .. } if is_forgotten(before) || is_forgotten(after))
+                });
+                is_reworded || is_changed(cause) || has_forgotten_file
             }
-            _ => is_reworded || is_changed(cause),
         };
         if has_stale_hash { fields::without_hashes(event).map_err(Error::other) } else { Ok(None) }
     }
