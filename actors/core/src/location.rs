@@ -9,7 +9,7 @@ use std::{
 
 use silica_events::{
     AnswerRemembered, BeingCreated, Draft, FileChanging, HomeMoved, Log, PermissionDecided, Record,
-    RuleAdded, Seq, Stream,
+    RuleAdded, Seq, Stream, block_in_place,
 };
 use silica_snapshots::Replica;
 
@@ -22,12 +22,14 @@ const WITH_PATHS: [Stream; 2] = [Stream::Policy, Stream::Conversations];
 /// How many of the last events are searched for the path of a home that has no such file.
 const SEARCHED_EVENTS: u64 = 100_000;
 
-/// Records a move if the home, which is now at `root`, was elsewhere before. This blocks.
+/// Records a move if the home, which is now at `root`, was elsewhere before.
 pub(crate) fn follow(log: &Log, root: &Path) -> Result<()> {
-    let (now, noted) = (root.to_string_lossy(), fs::read_to_string(root.join(FILE)).unwrap_or_default());
-    if noted == now {
-        return Ok(());
-    }
+    let noted = fs::read_to_string(root.join(FILE)).unwrap_or_default();
+    if noted == root.to_string_lossy() { Ok(()) } else { block_in_place(|| record_move(log, root, noted)) }
+}
+
+fn record_move(log: &Log, root: &Path, noted: String) -> Result<()> {
+    let now = root.to_string_lossy();
     let lineage = Replica::<Lineage>::rebuild(log, Stream::Lineage, log.head())?;
     let earlier = lineage.state().earlier_paths();
     // A crash may have come between recording a move and noting the path.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use silica_events::{
-    Log, Seq, Stream, block_in_place,
+    Log, Seq, Stream,
     log::{self, Appended, Health},
 };
 use silica_models::Model;
@@ -68,7 +68,7 @@ impl Core {
         registry.add(Arc::new(turn::Waiters::default()));
         register_entities(&mut registry);
         exposure::register(&mut registry);
-        block_in_place(|| location::follow(&log, home.root()))?;
+        location::follow(&log, home.root())?;
 
         // Branches stop in this order. A turn that outlived its tool's worker would record the call as failed.
         let tree = Tree::start(log.clone(), Arc::clone(&secrets)).await?;

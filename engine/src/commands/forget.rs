@@ -348,7 +348,7 @@ fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<File
             .ok()
             .filter(|it| it.is_file() && it.len() > 0)
             .and_then(|_| File::open(path).ok())?;
-        Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
+        Hash::of_reader(file).ok()
     };
     let (hashes, warnings) =
         (files.iter().filter_map(hash).collect(), warnings.into_iter().flatten().collect());

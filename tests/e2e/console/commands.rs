@@ -153,3 +153,16 @@ fn a_bad_request_is_told_its_cause() {
         }
     });
 }
+
+#[test]
+fn the_page_of_a_forgetting_shows_what_goes_and_its_button_erases_that() {
+    Setup::default().run(async |rig| {
+        let site = Served::of(rig).await;
+        let turn = rig.engine().ask("curator", "My <b>password</b> is hunter2.").await.unwrap().turn;
+        let page = site.page(&format!("/forget?turn={turn}")).await;
+        assert_has(&page, &["password", "Message received", r#"data-command="forget""#]);
+        assert!(!page.contains("<b>password") && rig.events("forgotten").await.is_empty());
+        assert_eq!(site.run("forget", json!({"turn": turn})).await["kinds"]["message_received"], 1);
+        assert!(!site.page("/chat").await.contains("hunter2"));
+    });
+}
