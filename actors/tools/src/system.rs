@@ -1,7 +1,8 @@
 //! The `system` tool: the machine and its processes.
 //!
-//! Only the curator is shown the processes of other programs. It never reads a process's environment. Of a command line it neither shows nor searches anything
-//! but the name of a script, since there is no telling which other argument is a password.
+//! Only the curator is shown the processes of other programs. It never reads a process's environment.
+//! Of a command line it neither shows nor searches anything but the name of a script, since there is no telling
+//! which other argument is a password.
 
 use async_trait::async_trait;
 use schemars::JsonSchema;

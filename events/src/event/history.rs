@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Seq, TimerId};
 use super::Family;
-
+use crate::{Seq, TimerId};
 
 family! {
     /// A step of an undo, a fork, a restore or a move.
@@ -82,7 +81,8 @@ impl HomeMoved {
     /// Makes a path inside the old home name the same place in the new one. Returns whether it was inside.
     pub fn relocate(&self, path: &mut String) -> bool {
         let inside = Path::new(path).strip_prefix(&self.from).ok();
-        let moved = inside.map(|inside| Path::new(&self.to).components().chain(inside.components()).collect::<PathBuf>());
+        let moved = inside
+            .map(|inside| Path::new(&self.to).components().chain(inside.components()).collect::<PathBuf>());
         moved.map(|moved| *path = moved.to_string_lossy().into_owned()).is_some()
     }
 }

@@ -235,9 +235,9 @@ impl Plan {
         Ok(target)
     }
 
-    /// What a file is listed for: the texts, and the lines of the messages.
+    /// What a file is listed for: the texts, and the distinctive lines and words of what is erased.
     pub fn sought_in_files(&self) -> Result<Target> {
-        let lines = self.quotes.iter().take(if self.texts.is_empty() { MAX_QUOTES / 16 } else { 0 });
+        let lines = self.quotes.iter().take(MAX_QUOTES / 16);
         Target::new(
             &Vec::from_iter(self.texts.iter().chain(lines).cloned()),
             BTreeSet::new(),
