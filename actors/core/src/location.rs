@@ -18,7 +18,7 @@ use crate::{Error, Result, lineage::Lineage};
 /// The file in the home that holds the path that the home last had.
 const FILE: &str = "location";
 /// The streams whose state holds paths.
-const WITH_PATHS: [Stream; 2] = [Stream::Policy, Stream::Conversations];
+const WITH_PATHS: [Stream; 3] = [Stream::Policy, Stream::Conversations, Stream::Projects];
 /// How many of the last events are searched for the path of a home that has no such file.
 const SEARCHED_EVENTS: u64 = 100_000;
 

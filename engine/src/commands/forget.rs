@@ -33,7 +33,7 @@ const PREVIEW_BYTES: usize = 200;
 /// The most files that are listed.
 const MAX_FILES: usize = 1000;
 /// These kinds of event still decide what happens, and may no longer do so as they did.
-const IN_EFFECT: [(&str, &str); 7] = [
+const IN_EFFECT: [(&str, &str); 8] = [
     ("rule_added", "A rule held it and no longer matches; check the ACL."),
     (
         "answer_remembered",
@@ -45,6 +45,7 @@ const IN_EFFECT: [(&str, &str); 7] = [
     ),
     ("setting_changed", "A setting held it and is unset; check `silica config list`."),
     ("timer_set", "A timer held it; check its message and its zone."),
+    ("project_folder_set", "The path of a project's folder held it; set the folder again."),
     ("soul_written", "A being's soul held it."),
     ("code_installed", "A being's code held it; check that it still works."),
 ];

@@ -103,6 +103,26 @@ fn what_names_a_path_in_the_home_follows_it() {
 }
 
 #[test]
+fn a_projects_folder_in_the_home_follows_it() {
+    for way in [Way::Rename, Way::Fork] {
+        Setup::default().run(async |rig| {
+            rig.being("Ada").await;
+            let folder = rig.workspace("curator").join("app");
+            rig.call("disk", write(folder.join("a.txt"), "Text.")).await;
+            let create = json!({"action": "create", "name": "P", "folder": folder, "members": ["Ada"]});
+            rig.call("project", create).await;
+            rig.idle().await;
+            relocate(rig, way).await;
+            for (folder, is_open) in [(rig.workspace("curator").join("app"), true), (folder, false)] {
+                let read = json!({"action": "read", "path": folder.join("a.txt")});
+                let read = rig.call_as("Ada", "disk", read).await.map(drop).map_err(|error| error.code);
+                assert_eq!(read, if is_open { Ok(()) } else { Err(ErrorCode::Denied) }, "{way:?}");
+            }
+        });
+    }
+}
+
+#[test]
 fn a_callback_that_cannot_be_opened_denies_until_it_is_removed() {
     Setup::default().run(async |rig| {
         let ada = rig.being("Ada").await;

@@ -188,7 +188,8 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
             let message = message.get::<MessageReceived>().ok_or_else(gone)?;
             let place = crate::being::place_of(&core.log, turn)?;
             let surroundings = core.relocated(turn, &message.surroundings);
-            let surroundings = TurnContext { project, ..core.in_project_folder(being, place, &surroundings)? };
+            let surroundings =
+                TurnContext { project, ..core.in_project_folder(being, place, &surroundings)? };
             Ok(Context::new(Some(turn), surroundings, message.chain, false))
         }
     }

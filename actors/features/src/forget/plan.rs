@@ -13,9 +13,9 @@ use silica_core::{
 use silica_events::{
     ChatPosted, ConversationId, ConversationRenamed, Envelope, Event, FORGOTTEN, FileChanging, Finder,
     ForgottenSubject, Hash, MemoryWritten, MessageAdded, MessageReceived, Owner, PathChange, PathState,
-    PathsChanged, Payload, ProjectCreated, ProjectDescribed, ProjectId, ProjectRenamed, ProjectSelected,
-    Record, Sender, Seq, SoulWritten, Stream, TableAltered, TableCreated, TableDropped, TimerFired, TimerSet, ToolCalled,
-    TurnPurpose,
+    PathsChanged, Payload, ProjectCreated, ProjectDescribed, ProjectFolderSet, ProjectId, ProjectRenamed,
+    ProjectSelected, Record, Sender, Seq, SoulWritten, Stream, TableAltered, TableCreated, TableDropped,
+    TimerFired, TimerSet, ToolCalled, TurnPurpose,
 };
 
 /// A shorter text is a part of too many others.
@@ -156,9 +156,15 @@ impl Plan {
             return Ok(());
         };
         let is_said = is_said(*stream);
-        let is_in_use =
-            [SoulWritten::KIND, TimerSet::KIND, TableCreated::KIND, TableAltered::KIND, TableDropped::KIND]
-                .contains(kind);
+        let is_in_use = [
+            SoulWritten::KIND,
+            ProjectFolderSet::KIND,
+            TimerSet::KIND,
+            TableCreated::KIND,
+            TableAltered::KIND,
+            TableDropped::KIND,
+        ]
+        .contains(kind);
         if *stream == Stream::Conversations || *stream == Stream::Ledger {
             return Ok(());
         } else if !is_in_use && (is_said || (kind.is_erasable() && !self.keeps_work)) {

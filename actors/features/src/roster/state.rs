@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result, entities::Addressed, text};
 use silica_events::{
-    BeingId, Event, ProjectEvent, ProjectId, ProjectListed, ProjectStatus, Record, Sender, Seq, Stream,
-    Timestamp,
+    BeingId, Event, HomeMoved, ProjectEvent, ProjectId, ProjectListed, ProjectStatus, Record, Sender, Seq,
+    Stream, Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -47,6 +47,10 @@ impl Entity for Roster {
     const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
+        if let Some(moved) = record.get::<HomeMoved>() {
+            let folders = self.projects.values_mut().flat_map(|listing| &mut listing.folder);
+            folders.for_each(|folder| _ = moved.relocate(folder));
+        }
         let Some(Event::Project(event)) = &record.event else { return };
         match event {
             ProjectEvent::ProjectCreated(created) => {
