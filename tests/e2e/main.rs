@@ -9,6 +9,7 @@ mod built_in;
 mod calendar;
 mod chat;
 mod cli;
+mod company;
 mod console;
 mod context;
 mod conversations;

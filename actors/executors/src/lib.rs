@@ -29,6 +29,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     files::upkeep::register(registry);
     undo::register(registry);
     registry.add(std::sync::Arc::new(formats::DocumentCache::default()));
+    network::company::register(registry);
     skills::register(registry);
     notify::register(registry);
     scripts::register(registry);

@@ -15,7 +15,7 @@ fn here(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(file)
 }
 
-fn python() -> PathBuf {
+pub(crate) fn python() -> PathBuf {
     let python = here("../target/test-python/bin/python");
     assert!(python.exists(), "run ./test once, which installs the MCP SDK");
     python

@@ -2,12 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use fantoccini::{
     Client, ClientBuilder,
     wd::{WebDriverCompatibleCommand, WindowHandle},
 };
 use hyper_util::client::legacy::connect::HttpConnector;
 use reqwest::Method;
+use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use silica_core::{Error, Result, text, tool::Call};
 use silica_events::{Seq, Timestamp};
@@ -22,7 +24,7 @@ use super::{
     programs::{HOW_TO_INSTALL, Programs},
 };
 use crate::{
-    network::route::Caller,
+    network::{company, route::Caller},
     proxy::{
         Proxy,
         gate::{self, INVALID_HOST, SiteGate},
@@ -108,7 +110,8 @@ impl Session {
         let (profile, gate) =
             (Profile::of(call), Arc::new(SiteGate::new(gate::Client::Browser, Caller::of(call))));
         let (saved, proxy) = (profile.prepare().await?, Proxy::start(Arc::clone(&gate)).await?);
-        let capabilities = capabilities(programs, &profile, proxy.port());
+        let capabilities =
+            capabilities(programs, &profile, proxy.port(), &company::certificates(call.core()).await?);
         let (driver, client) = match connect(call, programs, &profile, &capabilities).await {
             Ok(connected) => connected,
             Err(_) => {
@@ -272,7 +275,13 @@ async fn connect(
     Err(Error::failed(format!("{} did not start: {cause}. {HOW_TO_INSTALL}", programs.chromium.display())))
 }
 
-fn capabilities(programs: &Programs, profile: &Profile, proxy_port: u16) -> Value {
+fn capabilities(
+    programs: &Programs,
+    profile: &Profile,
+    proxy_port: u16,
+    authorities: &[CertificateDer<'_>],
+) -> Value {
+    let authorities: Vec<String> = authorities.iter().map(|der| BASE64_STANDARD.encode(der)).collect();
     let mut flags: Vec<String> = FLAGS.map(str::to_owned).into();
     flags.extend(REDIRECTED.map(|flag| format!("{flag}http://{INVALID_HOST}/")));
     flags.push(format!("--proxy-server=http://127.0.0.1:{proxy_port}"));
@@ -286,6 +295,7 @@ fn capabilities(programs: &Programs, profile: &Profile, proxy_port: u16) -> Valu
         "autofill.profile_enabled": false, "autofill.credit_card_enabled": false,
         "safebrowsing.enabled": false, "search.suggest_enabled": false, "signin.allowed": false,
         "browser.enable_spellchecking": false, "spellcheck.dictionaries": [], "spellcheck.dictionary": "",
+        "certificates.ca_certificates": authorities,
     });
     json!({
         // The engine enforces the timeout itself, since it must pause while the user is asked.

@@ -78,7 +78,7 @@ impl ServerProcess {
     fn start(&mut self, core: &Core, entry: &Entry) -> Result<&mut Child, String> {
         let program = expand(core, entry.command.as_deref().unwrap_or_default())?;
         let mut command = Command::new(&program);
-        command.env_clear().envs(crate::shell::variables(core).map_err(|error| error.message)?);
+        command.env_clear().envs(crate::shell::variables(core, false).map_err(|error| error.message)?);
         for argument in &entry.args {
             command.arg(expand_value(core, argument)?);
         }

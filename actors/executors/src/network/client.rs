@@ -2,39 +2,57 @@
 
 use std::{error::Error as _, net::SocketAddr, time::Duration};
 
-use reqwest::{Client, ClientBuilder, redirect, retry};
-use silica_core::{Error, Result};
+use reqwest::{Certificate, Client, ClientBuilder, Proxy, redirect, retry};
+use silica_core::{Core, Error, Result};
 use url::Url;
+
+use super::company;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A client for one URL. With `pinned`, it connects only to those addresses. It then uses neither DNS nor a
-/// proxy, since either could lead to an address that the gate has not checked.
-pub(crate) async fn for_url(url: &Url, pinned: Option<&[SocketAddr]>) -> Result<Client> {
-    build(url, pinned, Client::builder()).await
+/// A client for one site, which goes through a company's proxy and trusts its authorities. Otherwise, with `pinned`,
+/// it connects only to those addresses, since DNS could lead to one that the gate has not checked.
+pub(crate) async fn for_site(core: &Core, url: &Url, pinned: Option<&[SocketAddr]>) -> Result<Client> {
+    let mut builder = Client::builder().no_proxy();
+    if let Some(chosen) = company::proxy_for(core, url)? {
+        let proxy = Proxy::all(chosen.uri().to_string()).map_err(Error::other)?;
+        builder =
+            builder.proxy(chosen.basic_auth().cloned().into_iter().fold(proxy, Proxy::custom_http_auth));
+    } else if let (Some(addresses), Some(name)) = (pinned, url.domain()) {
+        builder = builder.resolve_to_addrs(name, addresses);
+    }
+    if url.scheme() == "https" {
+        let authorities = company::certificates(core).await?;
+        builder =
+            builder.tls_certs_merge(authorities.iter().filter_map(|der| Certificate::from_der(der).ok()));
+    }
+    build(url, builder).await
+}
+
+/// A client for a URL that the user gave.
+pub(crate) async fn for_url(url: &Url) -> Result<Client> {
+    build(url, direct_if_local(url)).await
 }
 
 /// A client for a URL that the user gave, whose connection can be upgraded to a WebSocket.
 #[cfg(feature = "nostr")]
 pub(crate) async fn for_upgrade(url: &Url) -> Result<Client> {
-    build(url, None, Client::builder().http1_only()).await
+    build(url, direct_if_local(url).http1_only()).await
 }
 
-async fn build(url: &Url, pinned: Option<&[SocketAddr]>, builder: ClientBuilder) -> Result<Client> {
+fn direct_if_local(url: &Url) -> ClientBuilder {
+    if super::route::is_this_machine(url) { Client::builder().no_proxy() } else { Client::builder() }
+}
+
+async fn build(url: &Url, builder: ClientBuilder) -> Result<Client> {
     // Fails only if the program has chosen a provider already, and then that one is used.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = builder
+    let builder = builder
         .user_agent(concat!("Mozilla/5.0 (compatible; silica/", env!("CARGO_PKG_VERSION"), ")"))
         .redirect(redirect::Policy::none())
         .retry(retry::never())
         .connect_timeout(CONNECT_TIMEOUT);
-    if pinned.is_some() || super::route::is_this_machine(url) {
-        builder = builder.no_proxy();
-    }
-    if let (Some(addresses), Some(name)) = (pinned, url.domain()) {
-        builder = builder.resolve_to_addrs(name, addresses);
-    }
     let built = match url.scheme() {
         // Loading the system's certificates reads many files.
         "https" => tokio::task::spawn_blocking(|| builder.build())

@@ -18,7 +18,7 @@ use url::Url;
 
 use super::{
     body::{Body, Limits},
-    client,
+    client, company,
     headers::{Headers, refuse_secrets},
     payload::Payload,
     route,
@@ -151,13 +151,14 @@ impl<'a> Exchange<'a> {
     }
 
     async fn send(&mut self, addresses: &[SocketAddr]) -> Result<Response> {
-        let mut headers = self.headers.to_send(&self.url, addresses)?;
+        let is_proxied = company::proxy_for(self.call.core(), &self.url)?.is_some();
+        let mut headers = self.headers.to_send(&self.url, if is_proxied { &[] } else { addresses })?;
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(self.encodings));
         let body = self.payload.as_ref().map(|payload| payload.to_body(&mut headers)).transpose()?;
         if body.is_none() && matches!(self.method, Method::POST | Method::PUT) {
             headers.insert(header::CONTENT_LENGTH, 0.into());
         }
-        let client = client::for_url(&self.url, Some(addresses)).await?;
+        let client = client::for_site(self.call.core(), &self.url, Some(addresses)).await?;
         let request = client.request(self.method.clone(), self.url.clone()).headers(headers);
         let request = body.into_iter().fold(request, reqwest::RequestBuilder::body);
         if self.method != Method::GET {

@@ -78,10 +78,11 @@ impl Headers {
         Ok(())
     }
 
-    /// The headers to send to a URL at these addresses, with the secrets' values.
+    /// The headers to send to a URL at these addresses (none if it is proxied), with the secrets' values.
     pub fn to_send(&self, url: &Url, addresses: &[SocketAddr]) -> Result<HeaderMap> {
         self.check_bound(url)?;
-        let is_exposed = url.scheme() == "http" && !addresses.iter().all(|at| address::is_private(at.ip()));
+        let is_near = !addresses.is_empty() && addresses.iter().all(|at| address::is_private(at.ip()));
+        let is_exposed = url.scheme() == "http" && !is_near;
         for Secret { name, hosts, .. } in self.in_use().filter(|_| is_exposed) {
             if !binding(hosts, url)?.is_some_and(|host| host.starts_with("http://")) {
                 return Err(Error::denied(format!("the secret {name} is not sent unencrypted; use https")));

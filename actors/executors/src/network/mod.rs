@@ -2,6 +2,7 @@
 
 mod body;
 pub(crate) mod client;
+pub(crate) mod company;
 mod exchange;
 pub(crate) mod headers;
 pub mod oer;

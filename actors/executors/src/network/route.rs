@@ -18,6 +18,7 @@ use silica_core::{
 use silica_events::{Permission, PermissionType, Requester, Verdict};
 use url::{Host, Url};
 
+use super::company;
 use crate::OwnPort;
 
 const MAX_URL_BYTES: usize = 16 << 10;
@@ -104,8 +105,8 @@ impl Caller {
     }
 }
 
-/// Asks the gate about a URL, and returns the addresses that may be connected to. `detail` is shown with a
-/// question. The log is synced before this returns.
+/// Asks the gate about a URL, and returns the addresses that may be connected to: none, if the name is left to
+/// a company's proxy. `detail` is shown with a question. The log is synced before this returns.
 pub(crate) async fn authorize(call: &Call, url: &Url, detail: Option<String>) -> Result<Vec<SocketAddr>> {
     authorize_request(call, url, PermissionRequest { detail, ..permission(url)?.into() }).await
 }
@@ -120,7 +121,14 @@ pub(crate) async fn authorize_request(
     call.sync().await?;
     let addresses = match written_address(url) {
         Some(address) => vec![address],
-        None => admit(call, &petition, look_up(url).await?).await?,
+        None => match look_up(url).await {
+            Ok(found) => admit(call, &petition, found).await?,
+            // In many companies, only the proxy can look up outside names.
+            Err(_) if company::is_public_name(url) && company::proxy_for(call.core(), url)?.is_some() => {
+                Vec::new()
+            }
+            Err(error) => return Err(error),
+        },
     };
     let port = url.port_or_known_default().unwrap_or_default();
     if addresses.iter().any(|&address| OwnPort::is_at(SocketAddr::new(address, port))) {

@@ -128,7 +128,8 @@ impl<'a> Search<'a> {
     }
 
     async fn request(&self) -> Result<RequestBuilder> {
-        let (client, mut url) = (client::for_url(&self.endpoint, None).await?, self.endpoint.clone());
+        let (client, mut url) =
+            (client::for_site(self.call.core(), &self.endpoint, None).await?, self.endpoint.clone());
         let request = match self.service {
             SearchService::Searxng(_) => {
                 url.query_pairs_mut().extend_pairs([("q", self.query), ("format", "json")]);

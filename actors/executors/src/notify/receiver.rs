@@ -54,7 +54,7 @@ impl Receiver {
 
     pub async fn send(&self, core: &Core, message: &Message) -> Result<(), Failure> {
         let passing = |reason| Failure { reason, is_lasting: false };
-        let client = client::for_url(&self.url, None).await.map_err(|error| passing(error.message))?;
+        let client = client::for_url(&self.url).await.map_err(|error| passing(error.message))?;
         let mut request = client.post(self.url.clone()).timeout(TIMEOUT);
         if let Some(id) = message.id {
             request = request.header("idempotency-key", core.idempotency_key(id));

@@ -10,7 +10,7 @@ use std::{
 
 use parking_lot::Mutex;
 use silica_core::{
-    Error, Result,
+    Core, Error, Result,
     gate::{PermissionRequest, Policy, exposure::Outflow},
     tool::Call,
 };
@@ -120,6 +120,10 @@ impl SiteGate {
         Self { client, state: Mutex::new(state), closing: Notify::new() }
     }
 
+    pub fn core(&self) -> Core {
+        self.state.lock().caller.core.clone()
+    }
+
     pub fn begin_call<'a>(&'a self, call: &'a Call) -> Result<ActiveCall<'a>> {
         let (caller, policy) = (Caller::of(call), call.core().log.stream_head(Stream::Policy)?);
         let (sender, pending) = mpsc::channel(1);
@@ -206,6 +210,10 @@ impl SiteGate {
     async fn still_passes(&self, caller: &Caller, scope: &Url) -> Result<Option<Vec<SocketAddr>>> {
         let Some(pass) = self.state.lock().passed.get(scope).cloned() else { return Ok(None) };
         let strictest = if pass.was_asked { Verdict::Ask } else { Verdict::Allow };
+        // A name that is left to a company's proxy has no addresses.
+        if pass.addresses.is_empty() && caller.foresee(scope, None).await? > strictest {
+            return Ok(None);
+        }
         for address in &pass.addresses {
             if OwnPort::is_at(*address) || caller.foresee(scope, Some(address.ip())).await? > strictest {
                 return Ok(None);

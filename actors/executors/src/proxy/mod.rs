@@ -3,14 +3,11 @@
 #![cfg_attr(not(feature = "browser"), allow(dead_code, reason = "some of it serves only the browser"))]
 
 pub(crate) mod gate;
+mod onward;
 
-use std::{
-    io,
-    net::{Ipv4Addr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, net::Ipv4Addr, sync::Arc, time::Duration};
 
+use hyper_util::client::proxy::matcher::Intercept;
 use silica_core::{Error, Result};
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
@@ -21,13 +18,12 @@ use tokio::{
 use url::{Position, Url};
 
 use self::gate::SiteGate;
-use crate::OwnPort;
+use crate::{OwnPort, network::company};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_HEAD_BYTES: u64 = 256 << 10;
 const MAX_HEADERS: usize = 256;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;
 const REFUSAL: &[u8] =
@@ -131,7 +127,7 @@ pub(crate) async fn site_of_tunnel(
 
 /// Passes bytes between a client and a site, if the gate admits it.
 pub(crate) async fn tunnel(mut client: BufReader<TcpStream>, gate: &SiteGate, site: &Url) -> io::Result<()> {
-    let Some(mut server) = connect(gate, site, true).await else { return Ok(()) };
+    let Some((mut server, _)) = connect(gate, site, true).await else { return Ok(()) };
     client.get_ref().set_nodelay(true)?;
     tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
 }
@@ -145,9 +141,12 @@ async fn forward(
     url: &Url,
     headers: &[httparse::Header<'_>],
 ) -> io::Result<()> {
-    let Some(mut server) = connect(gate, url, false).await else { return client.write_all(REFUSAL).await };
-    let mut head =
-        format!("{method} {} HTTP/1.1\r\n", &url[Position::BeforePath..Position::AfterQuery]).into_bytes();
+    let Some((mut server, proxy)) = connect(gate, url, false).await else {
+        return client.write_all(REFUSAL).await;
+    };
+    let start = if proxy.is_some() { Position::BeforeScheme } else { Position::BeforePath };
+    let login = proxy.as_ref().map(onward::login_header).unwrap_or_default();
+    let mut head = format!("{method} {} HTTP/1.1\r\n{login}", &url[start..Position::AfterQuery]).into_bytes();
     let (mut body_bytes, mut is_chunked) = (0, false);
     for header in headers {
         match header.name.to_ascii_lowercase().as_str() {
@@ -163,7 +162,7 @@ async fn forward(
     head.extend(b"Connection: close\r\n\r\n");
     server.write_all(&head).await?;
     let ((from_client, mut to_client), (mut from_server, mut to_server)) =
-        (tokio::io::split(client), server.split());
+        (tokio::io::split(client), server.get_mut().split());
     let mut from_client = BufReader::new(from_client);
     let ask = async {
         let sent = match is_chunked {
@@ -204,23 +203,20 @@ async fn copy_chunks(
     }
 }
 
-async fn connect(gate: &SiteGate, url: &Url, is_tunnel: bool) -> Option<TcpStream> {
+/// Connects to a site that the gate admits. A company's proxy on the way is returned too.
+async fn connect(
+    gate: &SiteGate,
+    url: &Url,
+    is_tunnel: bool,
+) -> Option<(BufReader<TcpStream>, Option<Intercept>)> {
     let addresses = gate.admit(url, is_tunnel).await?;
-    let mut cause = io::Error::from(io::ErrorKind::AddrNotAvailable);
-    for &address in &addresses {
-        match dial(address, CONNECT_TIMEOUT / u32::try_from(addresses.len()).unwrap_or(1).min(4)).await {
-            Ok(server) => return Some(server),
-            Err(error) => cause = error,
-        }
-    }
-    gate.record_problem(
-        url,
-        Error::failed(format!("{} can't be reached: {cause}", url.origin().ascii_serialization())),
-    );
-    None
-}
-
-async fn dial(address: SocketAddr, limit: Duration) -> io::Result<TcpStream> {
-    let server = timeout(limit, TcpStream::connect(address)).await??;
-    server.set_nodelay(true).map(|()| server)
+    let proxy =
+        company::proxy_for(&gate.core(), url).map_err(|error| gate.record_problem(url, error)).ok()?;
+    let connected = match &proxy {
+        Some(proxy) => onward::to_proxy(proxy, is_tunnel.then_some(url)).await,
+        None => onward::to_site(&addresses).await,
+    };
+    let unreachable =
+        |cause| Error::failed(format!("{} can't be reached: {cause}", url.origin().ascii_serialization()));
+    Some((connected.map_err(|cause| gate.record_problem(url, unreachable(cause))).ok()?, proxy))
 }

@@ -54,7 +54,8 @@ impl TurnHooks for Briefing {
 /// Runs `git status` where it can change nothing, since a repository's settings can make it run programs.
 async fn git_status(core: &Core, folder: &Path) -> Option<String> {
     folder.join(".git").exists().then_some(())?;
-    let mut plan = launch::plan(core, "git --no-optional-locks status --porcelain --branch", folder).ok()?;
+    let mut plan =
+        launch::plan(core, "git --no-optional-locks status --porcelain --branch", folder, true).ok()?;
     plan.views.extend(
         [folder.to_owned()].into_iter().chain(git::shared_folder(folder)).map(|path| (path, View::Read)),
     );

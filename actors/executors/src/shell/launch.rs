@@ -6,6 +6,8 @@ use silica_core::{Core, Result, settings::Settings};
 use silica_sandbox::{Limits, Plan};
 use tokio::sync::OnceCell;
 
+use crate::network::company;
+
 /// Why commands are not confined, if they aren't.
 pub async fn missing_sandbox(settings: &Settings) -> Option<String> {
     static WORKS: OnceCell<()> = OnceCell::const_new();
@@ -24,17 +26,22 @@ pub fn shell() -> &'static str {
         .unwrap_or("/bin/sh")
 }
 
-/// The engine's variables that the settings give to child processes.
-pub fn variables(core: &Core) -> Result<BTreeMap<String, String>> {
-    let names = &core.settings()?.shell.variables;
-    Ok(names
+/// The engine's variables that child processes get. A confined one reaches a company's proxy through the gate's.
+pub fn variables(core: &Core, is_confined: bool) -> Result<BTreeMap<String, String>> {
+    let mut given = if is_confined { BTreeMap::new() } else { company::proxy_variables(core)? };
+    let settings = core.settings()?;
+    let named = settings
+        .shell
+        .variables
         .iter()
-        .filter_map(|name| Some((name.clone(), core.secrets.plain_variable(name)?.to_owned())))
-        .collect())
+        .filter_map(|name| Some((&**name, core.secrets.plain_variable(name)?)));
+    given.extend(named.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    given.extend(company::certificate_variables(core).map(|(name, path)| (name.to_owned(), path.to_owned())));
+    Ok(given)
 }
 
 /// The plan for a command line, as yet without any files.
-pub fn plan(core: &Core, line: &str, folder: &Path) -> Result<Plan> {
+pub fn plan(core: &Core, line: &str, folder: &Path, is_confined: bool) -> Result<Plan> {
     let limits = &core.settings()?.limits;
     let mut plan = Plan::new([shell(), "-c", "--", line], folder);
     plan.limits = Limits {
@@ -45,6 +52,6 @@ pub fn plan(core: &Core, line: &str, folder: &Path) -> Result<Plan> {
     // Nobody can type into an editor or a prompt, and output is read as it comes.
     let defaults = [("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0"), ("PYTHONUNBUFFERED", "1")];
     plan.variables.extend(defaults.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    plan.variables.extend(variables(core)?);
+    plan.variables.extend(variables(core, is_confined)?);
     Ok(plan)
 }

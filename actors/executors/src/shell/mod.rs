@@ -114,7 +114,7 @@ pub async fn run(call: &Call, run: Run) -> Result<Report> {
         return Err(Error::not_found(format!("`cwd` is {}, which is no folder", folder.display())));
     }
 
-    let (mut plan, scratch) = (launch::plan(core, &run.line, &folder)?, jobs.scratch(core)?);
+    let (mut plan, scratch) = (launch::plan(core, &run.line, &folder, is_confined)?, jobs.scratch(core)?);
     plan.variables.insert("TMPDIR".to_owned(), scratch.path().display().to_string());
     plan.variables.insert("SILICA_IDEMPOTENCY_KEY".to_owned(), call.idempotency_key());
     let gate = Arc::new(SiteGate::new(Client::Command, Caller::of(call)));

@@ -38,7 +38,9 @@ const SYSTEM_SECRETS: [&str; 9] = [
 /// Shows the system and the toolchains, which need no permission.
 pub fn show_toolchains(core: &Core, plan: &mut Plan) -> Result<()> {
     let readable = &core.settings()?.shell.readable;
-    let paths = readable.iter().filter_map(|path| expand(path, &core.secrets));
+    let certificates =
+        crate::network::company::certificate_variables(core).map(|(_, path)| PathBuf::from(path));
+    let paths = readable.iter().filter_map(|path| expand(path, &core.secrets)).chain(certificates);
     let is_outside_home =
         |path: &PathBuf| path.canonicalize().is_ok_and(|path| !path.starts_with(core.home.root()));
     for path in paths.filter(is_outside_home) {
