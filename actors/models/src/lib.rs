@@ -30,5 +30,5 @@ pub use provider::{
     hugging_face_token, is_same_host, is_unknown_host, ollama_url, pick_ollama_model, usual_context_tokens,
 };
 pub use repair::{Arguments, Defect, calls_in_text, find_json, read_arguments};
-pub use schema::{portable_schema, restore_property_names};
+pub use schema::{allows_null, portable_schema, restore_property_names};
 pub use usage::Usage;

@@ -9,6 +9,9 @@ use crate::encode::tool_name;
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 const CHOICES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// How deep the choices and references at a schema's root are followed.
+const MAX_ROOT_DEPTH: usize = 3;
+const MAX_OPTIONS: usize = 64;
 
 /// The names that properties are shown under, each with the real one.
 type Renamed = HashMap<String, String>;
@@ -45,17 +48,20 @@ fn restore(value: &mut Value, renamed: &Renamed) {
 
 fn convert(schema: &Value, renamed: &mut Renamed) -> Value {
     let mut root = schema.as_object().cloned().unwrap_or_default();
-    let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
-    // No provider takes a choice at the root, so the properties of all its options are offered together.
-    let options = CHOICES.iter().filter_map(|choice| schema[choice].as_array()).flatten();
-    for option in options.chain([schema]) {
-        let target = option["$ref"].as_str().and_then(|path| schema.pointer(path.strip_prefix('#')?));
-        for (name, property) in target.unwrap_or(option)["properties"].as_object().into_iter().flatten() {
-            let known = properties.entry(name).or_insert_with(|| property.clone());
-            if known != property && schema["properties"].get(name).is_none() {
-                *known = json!({"anyOf": [known.take(), property]});
-            }
-        }
+    let mut merged = Merged::default();
+    merged.add(schema, schema, true, 0);
+    let Merged { mut properties, required, choices } = merged;
+    // The root's own account of a property is complete, and an option's often only narrows it.
+    properties.extend(schema["properties"].as_object().cloned().unwrap_or_default());
+    if !required.is_empty() {
+        root.insert("required".to_owned(), required.into());
+    }
+    if !choices.is_empty() {
+        let described = schema["description"].as_str().map(str::to_owned);
+        root.insert(
+            "description".to_owned(),
+            described.into_iter().chain(choices).collect::<Vec<_>>().join(" ").into(),
+        );
     }
     root.retain(|key, _| {
         !CHOICES.contains(&key.as_str()) && !["enum", "not", "$ref", "$schema"].contains(&key.as_str())
@@ -64,6 +70,88 @@ fn convert(schema: &Value, renamed: &mut Renamed) -> Value {
     let mut root = Value::Object(root);
     fit(&mut root, renamed);
     root
+}
+
+/// No provider takes a choice at the root. So the properties of all its options are offered together, and a
+/// sentence says which belong together.
+#[derive(Default)]
+struct Merged {
+    properties: Map<String, Value>,
+    required: Vec<Value>,
+    choices: Vec<String>,
+}
+
+impl Merged {
+    fn add(&mut self, root: &Value, schema: &Value, always_applies: bool, depth: usize) {
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let known = self.properties.entry(name).or_insert_with(|| property.clone());
+            if known != property
+                && !known["anyOf"].as_array().is_some_and(|options| options.contains(property))
+            {
+                let mut options = known["anyOf"].as_array().cloned().unwrap_or_else(|| vec![known.take()]);
+                options.push(property.clone());
+                *known = json!({"anyOf": options});
+            }
+        }
+        for name in list(&schema["required"]).iter().filter(|_| always_applies) {
+            if !self.required.contains(name) {
+                self.required.push(name.clone());
+            }
+        }
+        // References can form a loop.
+        if depth == MAX_ROOT_DEPTH {
+            return;
+        }
+        for part in list(&schema["allOf"]).iter().chain(target(root, schema)) {
+            self.add(root, part, always_applies, depth + 1);
+        }
+        for options in ["anyOf", "oneOf"].map(|choice| list(&schema[choice])) {
+            options.iter().for_each(|option| self.add(root, option, false, depth + 1));
+            let needs: Option<Vec<String>> =
+                options.iter().map(|it| needs(target(root, it).unwrap_or(it))).collect();
+            if let Some(needs) = needs.filter(|needs| always_applies && needs.len() > 1) {
+                self.choices.push(format!("Give ({}).", needs.join(") or (")));
+            }
+        }
+    }
+}
+
+/// The arguments that an option requires, if there are any.
+fn needs(option: &Value) -> Option<String> {
+    let need = |name: &str| match option["properties"][name].get("const") {
+        Some(value) => format!("{} = {value}", property_name(name)),
+        None => property_name(name).into_owned(),
+    };
+    let needs: Vec<String> = list(&option["required"]).iter().filter_map(Value::as_str).map(need).collect();
+    (!needs.is_empty()).then(|| needs.join(", "))
+}
+
+fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Whether the schema of an object says that its property `name` may be null.
+pub fn allows_null(schema: &Value, name: &str) -> bool {
+    let mut merged = Merged::default();
+    merged.add(schema, schema, true, 0);
+    let mut open: Vec<&Value> = merged.properties.get(name).into_iter().collect();
+    for _ in 0..MAX_OPTIONS {
+        let Some(option) = open.pop() else { break };
+        if types(&option["type"]).contains(&"null".into())
+            || list(&option["enum"]).contains(&Value::Null)
+            || option["nullable"] == true
+        {
+            return true;
+        }
+        open.extend(
+            list(&option["anyOf"]).iter().chain(list(&option["oneOf"])).chain(target(schema, option)),
+        );
+    }
+    false
 }
 
 fn fit(schema: &mut Value, renamed: &mut Renamed) {
@@ -156,6 +244,20 @@ mod tests {
         let Value::Object(mut arguments) = json!({filter: "x", "rows": [{spaced: "y"}]}) else { panic!() };
         restore_property_names(&schema, &mut arguments);
         assert_eq!(Value::Object(arguments), json!({"$filter": "x", "rows": [{"a b": "y"}]}));
+    }
+
+    #[test]
+    fn a_choice_at_the_root_keeps_its_arguments_and_says_which_belong_together() {
+        let by_id = json!({"properties": {"id": {"type": ["integer", "null"]}}, "required": ["id"]});
+        let by_name =
+            json!({"properties": {"by": {"const": "name"}, "name": {}}, "required": ["by", "name"]});
+        let common = json!({"properties": {"table": {"type": "string"}}, "required": ["table"]});
+        let schema = json!({"allOf": [common, {"anyOf": [by_id, {"$ref": "#/$defs/name"}]}], "$defs": {"name": by_name}});
+        let shown = portable_schema(&schema);
+        assert!(shown["properties"].as_object().unwrap().keys().eq(["table", "id", "by", "name"]));
+        assert_eq!(shown["required"], json!(["table"]));
+        assert_eq!(shown["description"], r#"Give (id) or (by = "name", name)."#);
+        assert_eq!(["id", "table", "other"].map(|name| allows_null(&schema, name)), [true, false, false]);
     }
 
     #[test]

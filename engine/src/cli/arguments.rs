@@ -41,7 +41,7 @@ pub enum Command {
     Conversations(conversations::Arguments),
     /// Run the engine until it is stopped
     Serve(serve::Arguments),
-    /// Offer a being's tools to an MCP client, on standard input and output
+    /// Manage the MCP servers that beings use; alone, offer a being's tools to an MCP client on stdio
     Mcp(mcp::Arguments),
     /// Show how the engine is
     Status,
@@ -146,7 +146,9 @@ impl Arguments {
 impl Command {
     pub fn turn_scope(&self) -> TurnScope {
         match self {
-            Self::Serve(_) | Self::Chat(_) | Self::Mcp(_) => TurnScope::Everything,
+            Self::Serve(_) | Self::Chat(_) | Self::Mcp(mcp::Arguments { action: None, .. }) => {
+                TurnScope::Everything
+            }
             Self::Ask(_) | Self::Call(_) | Self::Timer { .. } => TurnScope::NewWork,
             Self::Board { action: Some(board::Action::Comment { .. }) } => TurnScope::NewWork,
             _ => TurnScope::Messages,
@@ -165,7 +167,7 @@ impl Command {
             Self::Ask(_)
                 | Self::Call(_)
                 | Self::Chat(_)
-                | Self::Mcp(_)
+                | Self::Mcp(mcp::Arguments { action: None, .. })
                 | Self::Board { action: Some(board::Action::Comment { .. }) }
                 | Self::Timer { action: Some(work::Timers::Run { .. }) }
         )
@@ -177,7 +179,7 @@ impl Command {
             self,
             Self::Serve(_)
                 | Self::Chat(_)
-                | Self::Mcp(_)
+                | Self::Mcp(mcp::Arguments { action: None, .. })
                 | Self::Events(events::Arguments { follow: true, .. })
         )
     }

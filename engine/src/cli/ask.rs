@@ -102,6 +102,7 @@ impl Arguments {
         if self.no_wait {
             return out.value(&engine.run(ask).await?, |asked| asked.turn.to_string());
         }
+        super::mcp_servers::warn_of_failures(session).await?;
         turn_display::run(session, Some(self.to.name()), ask).await
     }
 }

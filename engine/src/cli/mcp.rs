@@ -16,11 +16,11 @@ use silica_core::{
     directory::CURATOR,
     prompt::{LOAD_TOOLS, READ_RESULT},
 };
-use silica_events::ToolSchema;
-use tokio::sync::{mpsc, oneshot};
+use silica_events::{Seq, ToolSchema};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{Outcome, Session, call, output};
-use crate::commands::{Approval, Ask, CallTool, Command, ListTools, ToolResult, Update};
+use crate::commands::{Approval, Ask, CallTool, Cancel, Command, ListTools, ToolResult, Update};
 
 const ASK: &str = "ask_being";
 const MOST_AT_ONCE: usize = 64;
@@ -28,6 +28,8 @@ const LONGEST_MESSAGE_BYTES: usize = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[command(subcommand)]
+    pub action: Option<super::mcp_servers::Action>,
     /// The being whose tools and rights the client gets
     #[arg(long = "as", value_name = "BEING", default_value = CURATOR)]
     being: String,
@@ -40,7 +42,10 @@ enum Request {
 }
 
 impl Arguments {
-    pub async fn run(self, session: &Session) -> Outcome {
+    pub async fn run(mut self, session: &Session) -> Outcome {
+        if let Some(action) = self.action.take() {
+            return action.run(session).await;
+        }
         self.tools(session).await?;
         let (sender, mut requests) = mpsc::channel(1);
         let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
@@ -68,8 +73,19 @@ impl Arguments {
     async fn handle(&self, session: &Session, request: Request) {
         match request {
             Request::List(answer) => drop(answer.send(self.tools(session).await)),
-            Request::Call(tool, arguments, answer) => {
-                drop(answer.send(self.call(session, tool, arguments).await.unwrap_or_else(Into::into)))
+            Request::Call(tool, arguments, mut answer) => {
+                let work = watch::Sender::new(None);
+                let cancel = async {
+                    answer.closed().await;
+                    let begun = work.subscribe().wait_for(Option::is_some).await.ok().and_then(|work| *work);
+                    if let Some(turn) = begun {
+                        drop(session.engine.run(Cancel { turn }).await);
+                    }
+                };
+                tokio::select! {
+                    result = self.call(session, tool, arguments, &work) => drop(answer.send(result.unwrap_or_else(Into::into))),
+                    () = cancel => {}
+                }
             }
         }
     }
@@ -98,26 +114,32 @@ impl Arguments {
         session: &Session,
         tool: String,
         arguments: Map<String, Value>,
+        work: &watch::Sender<Option<Seq>>,
     ) -> Result<ToolResult> {
         if tool != ASK {
             let call = CallTool::new(tool, Value::Object(arguments)).as_being(&self.being);
-            return run_logging_questions(session, CallTool { pictures: true, ..call }).await;
+            return run_logging_questions(session, CallTool { pictures: true, ..call }, work).await;
         }
         let message = arguments
             .get("message")
             .and_then(Value::as_str)
             .ok_or_else(|| Error::invalid("`message` is missing"))?;
-        let asked = run_logging_questions(session, Ask::new(&self.being, message)).await?;
+        let asked = run_logging_questions(session, Ask::new(&self.being, message), work).await?;
         Ok(ToolResult::of(json!(asked)))
     }
 }
 
-/// Runs a command, and logs how the user can answer its questions, because the client can't.
+/// Runs a command, and logs how the user can answer its questions, because the client can't. `work` gets
+/// the id of its turn or call.
 async fn run_logging_questions<C: Command<Item = Update>>(
     session: &Session,
     command: C,
+    work: &watch::Sender<Option<Seq>>,
 ) -> Result<C::Output> {
     let note = |update| {
+        if let Update::Accepted { turn: id, .. } | Update::ToolCalled { call: id, .. } = update {
+            work.send_modify(|work| *work = work.or(Some(id)));
+        }
         if let Update::Question { approval: Approval { id, tool, .. } } = update {
             let silica = session.engine.command_line();
             output::hint(&format!("{tool} waits for the user: {silica} approvals allow {id}"));
@@ -156,13 +178,13 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let mut result = self
-            .request(|answer| {
-                Request::Call(request.name.into_owned(), request.arguments.unwrap_or_default(), answer)
-            })
-            .await?;
+        let call =
+            |answer| Request::Call(request.name.into_owned(), request.arguments.unwrap_or_default(), answer);
+        // Dropping the request's receiver has the main task cancel the call.
+        let result = context.ct.run_until_cancelled(self.request(call)).await;
+        let mut result = result.ok_or_else(|| ErrorData::internal_error("it was cancelled", None))??;
         let pictures = std::mem::take(&mut result.pictures);
         let mut content = vec![ContentBlock::text(json!(result).to_string())];
         content.extend(

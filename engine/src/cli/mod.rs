@@ -27,6 +27,7 @@ mod input;
 mod keyboard;
 mod markdown;
 mod mcp;
+mod mcp_servers;
 mod mentions;
 mod model;
 mod notify;

@@ -9,9 +9,11 @@ use super::{
     Outcome, Session,
     output::{self, count},
 };
-use crate::commands::{EngineStatus, ModelStatus, Status};
+use crate::commands::{EngineStatus, ListMcpServers, ModelStatus, Status};
 
 pub async fn run(session: &Session) -> Outcome {
+    // Only starting a server shows whether it can start.
+    let _ = session.engine.run(ListMcpServers::default()).await;
     let status = match session.engine.run(Status {}).await {
         Err(error) if is_full_disk(&error) => return unopened(session, &error.message),
         status => status?,
@@ -75,6 +77,9 @@ fn describe(status: &EngineStatus, embedded: bool) -> String {
         rows.push(("Paused", "this is a copy; `silica resume` lets its work and timers go on".to_owned()));
     }
     rows.extend(status.stalled.iter().map(|why| ("STALLED", format!("the log can't be written: {why}"))));
+    rows.extend(
+        status.mcp_failures.iter().map(|(name, why)| ("MCP", format!("{name} can't be used: {why}"))),
+    );
     if !status.crashed.is_empty() {
         rows.push(("Crashed", silica_core::text::list(status.crashed.keys())));
     }

@@ -1,6 +1,9 @@
 //! Talking to a being, or to a bare model.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,9 +17,9 @@ use silica_core::{
     turn::{self, Waiter},
 };
 use silica_events::{
-    Access, BeingId, BeingStatus, ConversationId, Cost, DataSupplied, Draft, Event, Finish, MessageAdded,
-    MessageReceived, ModelRequested, ModelResponded, ProjectSelected, Scenario, Sender, Seq, Stream,
-    ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose, WorkKind,
+    Access, BeingId, BeingStatus, CallOrigin, ConversationId, Cost, DataSupplied, Draft, Event, Finish,
+    MessageAdded, MessageReceived, ModelRequested, ModelResponded, ProjectSelected, Record, Scenario, Sender,
+    Seq, Stream, ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose, Work, WorkKind,
 };
 use silica_features::conversation::{Choice, Conversations};
 
@@ -400,7 +403,7 @@ impl Command for Follow {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cancel {
-    /// The turn's id.
+    /// The id of the turn, or of a call that was made with `call`.
     pub turn: Seq,
 }
 
@@ -410,8 +413,13 @@ impl Command for Cancel {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
-        let Some(Stream::Being(being)) =
-            core.log.work(self.turn).filter(|work| work.kind == WorkKind::Turn).map(|work| work.stream)
+        let can_stop = |work: &Work| {
+            let origin = |record: Arc<Record>| record.get::<ToolCalled>().map(|called| called.origin.clone());
+            let origin = core.log.record(work.id).ok().and_then(origin);
+            work.kind == WorkKind::Turn
+                || matches!(origin, Some(CallOrigin::User(_) | CallOrigin::AsBeing(_)))
+        };
+        let Some(Work { stream: Stream::Being(being), .. }) = core.log.work(self.turn).filter(can_stop)
         else {
             return Err(Error::not_found(format!("{} is no turn that runs or waits", self.turn)));
         };
@@ -419,7 +427,10 @@ impl Command for Cancel {
             being::cancel(batch, being, self.turn);
             Ok::<_, Error>(())
         })?;
-        end_of(core, self.turn).await?;
+        super::unless_stalled(core, &format!("turn {}", self.turn), async {
+            Ok(core.log.work_closed(self.turn).await?)
+        })
+        .await?;
         Ok(Done {})
     }
 }

@@ -12,7 +12,7 @@ use silica_core::{
 };
 use silica_events::{BeingStatus, Dialect, ModelFault, Parameters};
 
-use super::{Command, Context, Items, Status, Verify};
+use super::{Command, Context, Items, ListMcpServers, ListSkills, McpServer, Status, Verify};
 use crate::audit::ProgressReporter;
 
 /// A local model may first have to be loaded.
@@ -50,7 +50,8 @@ pub enum Condition {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `sandbox`, `browser`, `model` or `cost`.
+    /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `sandbox`, `browser`, `mcp`, `skills`,
+    /// `model` or `cost`.
     pub check: String,
     /// How it came out.
     pub condition: Condition,
@@ -97,6 +98,7 @@ impl Command for Doctor {
                 ]);
                 #[cfg(feature = "browser")]
                 items.push(browser(&settings));
+                items.extend(additions(&Context::new(core.clone(), context.channel.clone(), None)).await?);
                 profiles_in_use(core, &settings)?
             }
         };
@@ -136,6 +138,34 @@ fn home(core: &Core) -> Finding {
     } else {
         Finding::ok("home", format!("{} is private", root.display()))
     }
+}
+
+/// One finding for each MCP server, and for each skill that can't be used.
+async fn additions(context: &Context<()>) -> Result<Vec<Finding>> {
+    let servers = ListMcpServers::default().run(context).await?.items.into_iter().map(|server| {
+        let McpServer { name, running, tools, failure, .. } = server;
+        match failure {
+            Some(why) => Finding::problem(
+                "mcp",
+                format!("{name} can't be used: {why}"),
+                "Mend it, or take it out of mcp.json.",
+            ),
+            None if running => Finding::ok("mcp", format!("{name} runs; tools: {}", tools.len())),
+            None => Finding::warning(
+                "mcp",
+                format!("{name} has yet to answer"),
+                "A first start may have to download it.",
+            ),
+        }
+    });
+    let skills = ListSkills::default().run(context).await?.broken.into_iter().map(|skill| {
+        Finding::warning(
+            "skills",
+            format!("{} is left out: {}", skill.folder.display(), skill.fault),
+            "Mend its SKILL.md.",
+        )
+    });
+    Ok(servers.chain(skills).collect())
 }
 
 async fn log_and_engine(context: &Context<()>) -> Result<[Finding; 2]> {

@@ -20,6 +20,7 @@ mod home;
 mod inbox;
 mod init;
 mod look;
+mod mcp;
 mod notify;
 mod perform;
 #[cfg(feature = "nostr")]
@@ -74,6 +75,9 @@ pub use self::{
     inbox::{ListNotices, MarkAllRead, MarkRead, Notice},
     init::{Init, Initialised, ListModels},
     look::{ListSwitches, Look, Note, ReadNote, Switch, Whose},
+    mcp::{
+        AddMcpServer, BeginMcpLogin, FinishMcpLogin, ListMcpServers, McpLogin, McpServer, RemoveMcpServer,
+    },
     notify::{Notified, TestNotification},
     perform::Perform,
     secrets::{ListSecrets, RemoveSecret, Secret, SecretSet, SecretValue, SetSecret},
@@ -227,6 +231,11 @@ pub(crate) const METHODS: &[Method] = &[
     method::<ListSkills>(),
     method::<AddSkills>(),
     method::<RemoveSkill>(),
+    method::<ListMcpServers>(),
+    method::<AddMcpServer>(),
+    method::<RemoveMcpServer>(),
+    method::<BeginMcpLogin>(),
+    method::<FinishMcpLogin>(),
     method::<Init>(),
     method::<ListModels>(),
     method::<ShowUsage>(),

@@ -7,6 +7,7 @@ use silica_core::{
     Result, directory::Directory, gate::question, inbox::Inbox, settings::ANY_MODEL, supervisor::Standing,
 };
 use silica_events::{BeingStatus, Seq, WorkKind, log::Health};
+use silica_executors::mcp::McpServers;
 
 use super::{Command, Context, Done};
 
@@ -50,6 +51,8 @@ pub struct EngineStatus {
     pub awake: usize,
     /// The workers that have crashed since the engine started.
     pub crashed: BTreeMap<String, Standing>,
+    /// The MCP servers that are known not to work, each with the reason.
+    pub mcp_failures: BTreeMap<String, String>,
 }
 
 /// Which model is the default.
@@ -108,6 +111,11 @@ impl Command for Status {
             },
             awake: core.entities().awake().len(),
             crashed: core.tree().crashed(),
+            mcp_failures: McpServers::of(core)?
+                .views(core)
+                .into_iter()
+                .filter_map(|it| Some((it.name, it.failure?)))
+                .collect(),
         })
     }
 }

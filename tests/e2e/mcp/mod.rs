@@ -1,5 +1,8 @@
 //! Both directions of MCP, against the official Python SDK and its reference time server, which `./test` installs.
 
+mod login;
+mod older;
+
 use std::{
     path::{Path, PathBuf},
     process::Stdio,
@@ -7,7 +10,7 @@ use std::{
 
 use silica::{ErrorCode, commands::Status};
 use silica_tests::*;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::{cli::binary::Binary, shell::ended};
 
@@ -32,6 +35,18 @@ fn list(rig: &Rig, servers: Value) {
 /// Returns a setup with a long timeout, because Python is slow to start on a busy machine.
 fn with_long_timeout(setup: Setup) -> Setup {
     setup.setting("limits.mcp_wait_seconds", 120)
+}
+
+/// Starts a server for HTTP, and waits until it listens.
+async fn on_a_port(script: &str) -> (Child, u16) {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut server = Command::new(python());
+    server.arg(here(script)).arg(port.to_string()).stdout(Stdio::null()).stderr(Stdio::null());
+    let server = server.kill_on_drop(true).spawn().unwrap();
+    while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    (server, port)
 }
 
 #[test]
@@ -87,22 +102,9 @@ fn a_server_gets_its_secret_is_restarted_when_it_dies_and_ends_when_it_is_unlist
 #[test]
 fn a_server_is_reached_over_streamable_http() {
     with_long_timeout(Setup::default()).run(async |rig| {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = Command::new(python());
-        server
-            .arg(here("e2e/mcp/server.py"))
-            .arg(port.to_string())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut server = server.kill_on_drop(true).spawn().unwrap();
-        while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        }
+        let (mut server, port) = on_a_port("e2e/mcp/server.py").await;
         list(rig, json!({"web": {"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}}));
-        assert_eq!(
-            rig.call("web_add", json!({"a": 2, "b": 3})).await,
-            json!({"content": "5", "structured": {"result": 5}})
-        );
+        assert_eq!(rig.call("web_add", json!({"a": 2, "b": 3})).await, json!({"content": "5"}));
         server.kill().await.unwrap();
         // The first call may still use the old connection, and then its outcome is unknown.
         rig.try_call("web_add", json!({"a": 1, "b": 1})).await.unwrap_err();
@@ -212,5 +214,63 @@ fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
         assert_eq!(std::fs::read_to_string(rig.workspace("Ada").join("a.txt")).unwrap(), "hello");
         rig.start().await;
         assert!(rig.events("tool_called").await.pop().unwrap().data["origin"]["as_being"].is_object());
+    });
+}
+
+#[test]
+fn resources_and_prompts_can_be_listed_and_read_in_the_current_revision() {
+    with_long_timeout(Setup::default()).run(async |rig| {
+        list(rig, json!({"py": fixture()}));
+        assert_eq!(rig.call("py_revision", json!({})).await["content"], "2026-07-28");
+        assert_eq!(rig.call("py_resources", json!({})).await["items"][0]["uri_template"], "tea://{kind}");
+        assert_eq!(
+            rig.call("py_resources", json!({"uri": "tea://green"})).await["content"],
+            "Steep green tea."
+        );
+        assert_eq!(rig.call("py_prompts", json!({})).await["items"][0]["arguments"][0]["name"], "cups");
+        let prompt = json!({"name": "brew", "arguments": {"cups": 2}});
+        assert_eq!(rig.call("py_prompts", prompt).await["content"], "Brew 2 cups.");
+    });
+}
+
+#[test]
+fn servers_are_added_and_removed_with_comments_kept_and_one_that_fails_is_named() {
+    Setup::default().run(async |rig| {
+        let file = rig.home.join("mcp.json");
+        std::fs::write(&file, "{\n  // Mine\n  \"servers\": {}\n}\n").unwrap();
+        let silica = Binary::instead_of(rig).await;
+        let added = silica.stdout(&["mcp", "add", "sad", "/bin/sh", "-c", "echo No database. >&2"]).await;
+        let reason = "can't be used: it ended at once; it last wrote: No database.";
+        assert_eq!(added, format!("Added sad; it {reason}\n"));
+        for command in [&["ask", "Hello."][..], &["status"], &["doctor"]] {
+            let ran = silica.run(command).await;
+            assert!((ran.stdout + &ran.stderr).contains(&format!("sad {reason}")), "{command:?}");
+        }
+        assert_eq!(silica.run(&["mcp", "add", "sad", "other"]).await.code, Some(1));
+        silica.stdout(&["mcp", "remove", "sad"]).await;
+        assert!(silica.json(&["mcp", "list"]).await.is_empty());
+        assert!(std::fs::read_to_string(file).unwrap().contains("// Mine"));
+    });
+}
+
+#[test]
+fn a_call_that_the_client_cancels_is_stopped() {
+    Setup::default().run(async |rig| {
+        let mut server = Binary::beside(rig).start(&["mcp"]);
+        let client = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}});
+        let write = json!({"name": "disk", "arguments": {"action": "write", "path": rig.files.join("a"), "content": ""}});
+        for message in [
+            json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client}),
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+            json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": write}),
+        ] {
+            server.types(&format!("{message}\n")).await;
+        }
+        rig.question().await;
+        let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}});
+        server.types(&format!("{cancel}\n")).await;
+        let finished = rig.wait_for("tool_finished", 1).await;
+        assert!(finished[0].data.to_string().contains("it was cancelled"), "{finished:?}");
+        assert_eq!(rig.engine().run(Status {}).await.unwrap().open_questions, 0);
     });
 }

@@ -3,7 +3,7 @@ import os
 import signal
 import sys
 
-from mcp.server.mcpserver import Image, MCPServer
+from mcp.server.mcpserver import Context, Image, MCPServer
 
 server = MCPServer("fixture")
 
@@ -43,6 +43,22 @@ def freeze() -> str:
     """Stop answering anything."""
     os.kill(os.getpid(), signal.SIGSTOP)
     return "thawed"
+
+
+@server.tool()
+def revision(context: Context) -> str:
+    """Show the protocol's revision."""
+    return context.request_context.protocol_version
+
+
+@server.resource("tea://{kind}")
+def tea(kind: str) -> str:
+    return f"Steep {kind} tea."
+
+
+@server.prompt()
+def brew(cups: str) -> str:
+    return f"Brew {cups} cups."
 
 
 if len(sys.argv) > 1:

@@ -21,7 +21,7 @@ use super::{
 const MAX_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 6;
+    const VERSION: u32 = 7;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -134,6 +134,7 @@ impl Being {
                     .values_mut()
                     .filter(|turn| turn.id == event.turn || turn.parent == Some(event.turn));
                 affected.for_each(|turn| turn.progress.cancelled = true);
+                self.calls.entry(event.turn).and_modify(|call| call.cancelled = true);
             }
             TurnEvent::TurnAnswered(answered) => {
                 self.progress(answered.turn, |progress| progress.reply = Some(seq))
@@ -280,6 +281,7 @@ impl Being {
             effect_started: false,
             questions: BTreeMap::new(),
             restarts: 0,
+            cancelled: false,
             identity: called.map_or_else(|| Identity::unknown(record.envelope.body_hash), Identity::of),
         };
         self.calls.insert(id, call);

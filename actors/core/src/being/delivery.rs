@@ -77,7 +77,7 @@ impl Delivery {
     }
 }
 
-/// Asks a turn to stop, whether it runs or waits.
+/// Asks a turn, or a call outside any turn, to stop, whether it runs or waits.
 pub fn cancel(batch: &mut Batch<'_>, being: BeingId, turn: Seq) {
     batch.add(Draft::new(Stream::Being(being), TurnCancelRequested { turn }));
 }

@@ -150,6 +150,8 @@ pub struct OpenCall {
     pub questions: BTreeMap<Seq, Option<Seq>>,
     /// For a call outside a turn, how often it was restarted while it had no open question.
     pub restarts: u32,
+    /// For a call outside a turn, whether its caller has asked for it to stop.
+    pub cancelled: bool,
     pub(super) identity: Identity,
 }
 

@@ -167,11 +167,13 @@ impl Shape {
     /// as is a 0 in an optional argument that can't be 0.
     /// A name that the tool doesn't have at all is refused: `"append": true` must not quietly overwrite.
     pub fn check(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
+        if let Form::Foreign(schema) = &self.0 {
+            return check_foreign(schema, arguments);
+        }
         arguments.retain(|_, value| !value.is_null());
         let action = match (&self.0, self.action_of(&arguments)?) {
             (_, Some(action)) | (Form::Single(action), None) => action,
-            (Form::Foreign(schema), None) => return check_foreign(schema, arguments),
-            (Form::Actions(_), None) => return Ok(arguments),
+            (_, None) => return Ok(arguments),
         };
         let invalid = |problem: String| Error::invalid(format!("{problem}; use {}", action.signature()));
         let mut checked = Map::new();
@@ -274,12 +276,13 @@ impl Action {
 
 fn check_foreign(schema: &Value, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
     silica_models::restore_property_names(schema, &mut arguments);
+    arguments.retain(|name, value| !value.is_null() || silica_models::allows_null(schema, name));
     let properties = schema.get("properties").and_then(Value::as_object);
     let required = || schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     arguments.retain(|name, value| {
         !is_zero(value) || !excludes_zero(&schema["properties"][name]) || required().any(|it| it == name)
     });
-    for (name, value) in &mut arguments {
+    for (name, value) in arguments.iter_mut().filter(|(_, value)| !value.is_null()) {
         if let Some(schema) = properties.and_then(|properties| properties.get(name)) {
             *value = coerce(value.take(), schema)
                 .map_err(|expected| Error::invalid(format!("`{name}` must be {expected}")))?;

@@ -77,8 +77,11 @@ impl Scheduler for TurnScheduler {
         let (status, settings) = (core.being_entry(id)?.status, core.settings()?);
         let may_run = |work| core.takes_up(work);
         let (calls, to_cancel, due) = core.entity::<Being>(id).read(|being| {
-            let calls =
-                being.calls.values().filter(|call| call.is_direct() && may_run(call.id)).map(|call| call.id);
+            let calls = being
+                .calls
+                .values()
+                .filter(|call| call.is_direct() && (call.cancelled || may_run(call.id)))
+                .map(|call| (call.id, call.cancelled));
             let to_cancel =
                 being.turns.values().filter(|turn| turn.progress.cancelled || status == BeingStatus::Retired);
             let to_cancel = to_cancel.filter(|turn| !self.is_run_by_another_turn(being, turn));
@@ -92,8 +95,19 @@ impl Scheduler for TurnScheduler {
                 ),
             )
         })?;
-        for call in calls {
-            self.start(myself, call, |core, _| run_direct(core, id, call));
+        for (call, is_cancelled) in calls {
+            self.start(myself, call, |core, mut cancelled| async move {
+                tokio::select! {
+                    biased;
+                    true = async { cancelled.wait_for(|&cancelled| cancelled).await.is_ok() } => {}
+                    ran = run_direct(&core, id, call), if !is_cancelled => return ran,
+                    else => {}
+                }
+                tool::abandon(&core, id, call, Error::failed("it was cancelled")).await
+            });
+            self.children
+                .entry(call)
+                .and_modify(|cancel| cancel.send_modify(|cancelled| *cancelled = is_cancelled));
         }
         for turn in to_cancel {
             self.start(myself, turn, |core, cancelled| driver::run(core, id, turn, cancelled));
@@ -113,12 +127,12 @@ impl Scheduler for TurnScheduler {
 }
 
 /// Runs a call that belongs to no turn, counting its restarts as a turn does.
-async fn run_direct(core: Core, being: BeingId, call: Seq) -> Result<()> {
+async fn run_direct(core: &Core, being: BeingId, call: Seq) -> Result<()> {
     if core.is_inherited(call) {
         let restarts =
             core.entity::<Being>(being).read(|being| being.call(call).map_or(0, |call| call.restarts))?;
         if restarts >= core.settings()?.limits.recoveries.get() {
-            return tool::abandon(&core, being, call, Error::failed("the engine kept stopping")).await;
+            return tool::abandon(core, being, call, Error::failed("the engine kept stopping")).await;
         }
         core.append_patiently(|batch| {
             batch.add(Draft::new(Stream::Being(being), CallResumed {}).caused_by(call))
@@ -126,7 +140,7 @@ async fn run_direct(core: Core, being: BeingId, call: Seq) -> Result<()> {
         .await?;
         core.log.sync_through_stall().await?;
     }
-    tool::run(&core, being, call).await
+    tool::run(core, being, call).await
 }
 
 /// Gives each being's actor a scheduler for its turns.

@@ -2,27 +2,53 @@
 //! each is supervised by itself.
 
 mod connection;
+mod content;
+mod file;
+mod keys;
+mod library;
 mod listing;
+mod login;
 mod remote_tool;
 mod server;
+mod tokens;
+mod variables;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use server::Server;
+use serde::{Deserialize, Serialize};
 use silica_core::{
-    Core, Lifecycle, Registry,
-    inbox::Inbox,
+    Core, Error, Lifecycle, Registry, Result,
+    directory::CURATOR,
+    inbox, text,
     tool::{Registered, ToolSource},
 };
-use silica_events::{BeingId, Draft, NoticePosted, Seq, Stream, Topic};
+use silica_events::BeingId;
+
+pub use self::{
+    file::{NewServer, add, remove},
+    login::{begin_login, finish_login},
+};
+use self::{
+    listing::Entry,
+    login::Login,
+    server::{Server, SharedServer},
+};
+
+/// The most copies of servers that run for beings' folders. One more ends the copy that was used least recently.
+const MAX_COPIES: usize = 16;
 
 /// Adds the client of MCP servers.
 pub(crate) fn register(registry: &mut Registry) {
     let servers = Arc::new(McpServers::default());
     registry.add::<dyn ToolSource>(servers.clone());
-    registry.add::<dyn Lifecycle>(servers);
+    registry.add::<dyn Lifecycle>(servers.clone());
+    registry.add(servers);
 }
 
 /// The part of the engine that is a client of MCP servers.
@@ -34,18 +60,118 @@ struct State {
     /// The file as it was last read.
     listed: Option<Vec<u8>>,
     servers: BTreeMap<String, Server>,
+    /// A server whose entry names `${workspaceFolder}` runs once more for each folder that it is called in.
+    copies: VecDeque<Server>,
+    /// What is wrong with an entry, or under the file's name with the whole file.
+    defects: BTreeMap<String, String>,
+    /// Whether the defects are in the inbox.
+    is_reported: bool,
+    logins: BTreeMap<String, Arc<Login>>,
+}
+
+/// A listed server, and how it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ServerView {
+    /// Its name.
+    pub name: String,
+    /// Its command line or URL, with secrets masked.
+    pub target: String,
+    /// Whether it is reached by a URL, and so may need a login.
+    pub remote: bool,
+    /// Whether it is connected.
+    pub running: bool,
+    /// The names under which beings get its tools.
+    pub tools: Vec<String>,
+    /// Why it can't be used.
+    pub failure: Option<String>,
+    /// The address at which a login that has begun waits for the user.
+    pub login_url: Option<String>,
+}
+
+impl McpServers {
+    /// Those of this engine.
+    pub fn of(core: &Core) -> Result<&Self> {
+        core.registry().get()
+    }
+
+    /// The servers as they are now. None is started.
+    pub fn views(&self, core: &Core) -> Vec<ServerView> {
+        let state = self.current(core);
+        let listed = state.servers.iter().map(|(name, server)| {
+            let login_url = state.logins.get(name).and_then(|login| login.waiting_at());
+            ServerView { login_url, ..server.view(core) }
+        });
+        let defective = state.defects.iter().map(|(name, defect)| {
+            let failure = Some(core.secrets.mask(defect).into_owned());
+            ServerView { name: name.clone(), failure, ..ServerView::default() }
+        });
+        listed.chain(defective).collect()
+    }
+
+    /// The state, after any change to the file.
+    fn current(&self, core: &Core) -> parking_lot::MutexGuard<'_, State> {
+        // This small file is read before every turn, which is cheaper here than on another thread.
+        let (mut state, listed) = (self.0.lock(), std::fs::read(core.home.mcp_servers()).ok());
+        if state.listed != listed {
+            state.follow(core, listed);
+        }
+        state
+    }
+
+    fn entry(&self, core: &Core, name: &str) -> Result<Entry> {
+        let state = self.current(core);
+        state.servers.get(name).map(|server| server.shared.entry.clone()).ok_or_else(|| {
+            match state.defects.get(name) {
+                Some(defect) => Error::invalid(format!("the MCP server {name} is left out: {defect}")),
+                None => unknown(name, state.servers.keys()),
+            }
+        })
+    }
+
+    /// Ends a server, so that it starts anew when it is next needed.
+    fn restart(&self, core: &Core, name: &str) {
+        let mut state = self.0.lock();
+        state.copies.retain(|copy| copy.shared.name != name);
+        if let Some(server) = state.servers.get_mut(name) {
+            *server = Server::new(name, server.shared.entry.clone(), usual_folder(core), false);
+        }
+    }
+
+    /// The server that takes a call made in `folder`.
+    async fn for_folder(
+        &self,
+        core: &Core,
+        listed: &Weak<SharedServer>,
+        folder: PathBuf,
+    ) -> Weak<SharedServer> {
+        let Some(shared) = listed.upgrade().filter(|it| it.entry.names_folder && it.folder != folder) else {
+            return listed.clone();
+        };
+        let (copy, started) = {
+            let copies = &mut self.0.lock().copies;
+            let known = copies
+                .iter()
+                .position(|copy| copy.shared.name == shared.name && copy.shared.folder == folder);
+            let known = known.and_then(|position| copies.remove(position));
+            let mut copy =
+                known.unwrap_or_else(|| Server::new(&shared.name, shared.entry.clone(), folder, true));
+            let started = (Arc::downgrade(&copy.shared), copy.start(core));
+            copies.push_front(copy);
+            copies.truncate(MAX_COPIES);
+            started
+        };
+        started.await;
+        copy
+    }
 }
 
 #[async_trait]
 impl ToolSource for McpServers {
     async fn refresh(&self, core: &Core) {
-        // This small file is read before every turn, which is cheaper here than on another thread.
-        let listed = std::fs::read(core.home.mcp_servers()).ok();
         let starting: Vec<_> = {
-            let mut state = self.0.lock();
-            if state.listed != listed {
-                state.follow(core, listed);
-            }
+            let mut state = self.current(core);
+            state.report_defects(core);
             state.servers.values_mut().map(|server| server.start(core)).collect()
         };
         for server in starting {
@@ -60,16 +186,14 @@ impl ToolSource for McpServers {
 
 #[async_trait]
 impl Lifecycle for McpServers {
-    async fn start(&self, core: &Core) -> silica_core::Result<()> {
-        // This only declares the keys. A fault in the file is reported when tools are first needed.
-        if let Ok(listed) = tokio::fs::read(core.home.mcp_servers()).await {
-            let _ = listing::parse(core, &listed);
-        }
+    async fn start(&self, core: &Core) -> Result<()> {
+        // Reading the file declares its keys. A fault in it is reported when tools are first needed.
+        drop(self.current(core));
         Ok(())
     }
 
     async fn stop(&self, _: &Core) {
-        self.0.lock().servers.clear();
+        *self.0.lock() = State::default();
     }
 }
 
@@ -77,41 +201,51 @@ impl State {
     /// Keeps the servers whose entry is unchanged. While the file is broken, all stay as they are.
     fn follow(&mut self, core: &Core, listed: Option<Vec<u8>>) {
         let entries = listed.as_deref().map_or(Ok(BTreeMap::new()), |bytes| listing::parse(core, bytes));
-        self.listed = listed;
+        (self.listed, self.defects, self.is_reported) = (listed, BTreeMap::new(), false);
         let entries = match entries {
             Ok(entries) => entries,
-            Err(defect) => {
-                return tell_user(
-                    core,
-                    &format!("{} can't be used: {defect}", core.home.mcp_servers().display()),
-                );
-            }
+            Err(defect) => return drop(self.defects.insert(listing::FILE.to_owned(), defect)),
         };
-        self.servers.retain(|name, server| entries.get(name) == Some(&Ok(server.entry().clone())));
+        let is_unchanged = |server: &Server| {
+            entries.get(&server.shared.name).is_some_and(|entry| entry.as_ref() == Ok(&server.shared.entry))
+        };
+        self.servers.retain(|_, server| is_unchanged(server));
+        self.copies.retain(is_unchanged);
         for (name, entry) in entries {
             match entry {
                 Ok(entry) => {
-                    self.servers.entry(name).or_insert_with_key(|name| Server::new(name, entry));
+                    self.servers
+                        .entry(name)
+                        .or_insert_with_key(|name| Server::new(name, entry, usual_folder(core), false));
                 }
-                Err(defect) => tell_user(core, &format!("The MCP server {name} is left out: {defect}")),
+                Err(defect) => drop(self.defects.insert(name, defect)),
             }
+        }
+    }
+
+    fn report_defects(&mut self, core: &Core) {
+        if std::mem::replace(&mut self.is_reported, true) {
+            return;
+        }
+        for (name, defect) in &self.defects {
+            let notice = match name.as_str() {
+                listing::FILE => format!("{} can't be used: {defect}", core.home.mcp_servers().display()),
+                _ => format!("The MCP server {name} is left out: {defect}"),
+            };
+            inbox::report_once(core, &notice);
         }
     }
 }
 
-/// Every command that opens the engine would find the same fault, so it is said only while it isn't
-/// waiting to be read already.
-fn tell_user(core: &Core, text: &str) {
-    let text = core.secrets.mask(text).into_owned();
-    tracing::warn!("{text}");
-    let unread = core.entity::<Inbox>(()).read(|inbox| inbox.unread().clone()).unwrap_or_default();
-    let says_so = |&notice: &Seq| {
-        core.log
-            .record(notice)
-            .is_ok_and(|record| record.get::<NoticePosted>().is_some_and(|notice| notice.text == text))
-    };
-    if !unread.iter().rev().take(100).any(says_so) {
-        let notice = NoticePosted { being: None, topic: Topic::Failure, text };
-        let _ = core.log.append_one(Draft::new(Stream::Inbox, notice));
-    }
+/// What `${workspaceFolder}` stands for in the server that lists the tools.
+fn usual_folder(core: &Core) -> PathBuf {
+    core.home.workspace(CURATOR)
+}
+
+fn unknown(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
+    Error::not_found(format!(
+        "no MCP server is called `{}`; there are {}",
+        text::brief(name),
+        text::list(known)
+    ))
 }

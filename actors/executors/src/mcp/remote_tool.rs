@@ -6,10 +6,8 @@ use std::{
 };
 
 use async_trait::async_trait;
-use base64::Engine;
 use rmcp::{
-    ServiceError,
-    model::{CallToolRequestParams, CallToolResult, ContentBlock},
+    Peer, RoleClient, ServiceError, model::CallToolRequestParams,
     transport::streamable_http_client::StreamableHttpError,
 };
 use serde_json::{Map, Value, json};
@@ -21,7 +19,12 @@ use silica_core::{
 };
 use silica_events::Hash;
 
-use super::server::SharedServer;
+use super::{
+    McpServers,
+    content::Content,
+    library::{Answer, Kind},
+    server::SharedServer,
+};
 use crate::network::{client, headers::refuse_secrets};
 
 const MAX_TOOLS: usize = 256;
@@ -32,6 +35,8 @@ struct RemoteTool {
     shared: Weak<SharedServer>,
     /// The server's own name for it.
     name: String,
+    /// Set if this is none of the server's tools, but reads its resources or prompts.
+    library: Option<Kind>,
     spec: Spec,
     schema: Value,
     crash_kind: CrashKind,
@@ -43,9 +48,10 @@ pub fn register(
     core: &Core,
     shared: &Arc<SharedServer>,
     listed: Vec<rmcp::model::Tool>,
+    kinds: &[Kind],
 ) -> Vec<Arc<Registered>> {
     let mut taken: Vec<String> = Vec::new();
-    let mut register = |tool: rmcp::model::Tool| {
+    let mut register = |(tool, library): (rmcp::model::Tool, Option<Kind>)| {
         let (entry, name) = (&shared.entry, tool.name.into_owned());
         let description = core.secrets.mask(tool.description.as_deref().unwrap_or(&name));
         let is_taken = |name: &str| {
@@ -59,14 +65,16 @@ pub fn register(
         spec.resource = Some(format!("{}.{name}", shared.name));
         (spec.curator_only, spec.approve_every_call) = (entry.curator_only, entry.approve_every_call);
         let time = entry.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
-        let mut schema = flat(Map::clone(&tool.input_schema));
+        let mut schema = Value::Object(Map::clone(&tool.input_schema));
         core.secrets.mask_json(&mut schema);
         if schema.to_string().len() > MAX_SCHEMA_BYTES {
             return Err(Error::limit(format!("the schema of {name} has more than {MAX_SCHEMA_BYTES} bytes")));
         }
-        let is_read = entry.read_only_tools.iter().any(|read| *read == name || read == "*");
+        let is_read =
+            library.is_some() || entry.read_only_tools.iter().any(|read| *read == name || read == "*");
         let hints = tool.annotations.unwrap_or_default();
         spec.reach = match (hints.destructive_hint, hints.open_world_hint, hints.read_only_hint) {
+            _ if library.is_some() => Reach::Reads,
             (Some(true), _, None | Some(false)) if !is_read => Reach::Destroys,
             (_, Some(false), _) => Reach::StaysAtHome,
             (.., Some(true)) => Reach::Reads,
@@ -74,12 +82,20 @@ pub fn register(
         };
         let crash_kind = if is_read { CrashKind::Read } else { CrashKind::ExternalWrite };
         Registered::new(
-            RemoteTool { shared: Arc::downgrade(shared), name, spec, schema, crash_kind, time },
+            RemoteTool { shared: Arc::downgrade(shared), name, library, spec, schema, crash_kind, time },
             Provenance::Added,
         )
     };
     let left_out = |error: &Error| tracing::warn!(server = shared.name, %error, "a tool is left out");
-    listed.into_iter().take(MAX_TOOLS).filter_map(|tool| register(tool).inspect_err(left_out).ok()).collect()
+    let tools = listed.into_iter().filter(is_for_models).take(MAX_TOOLS).map(|tool| (tool, None));
+    let tools = tools.chain(kinds.iter().map(|&kind| (kind.tool(&shared.name), Some(kind))));
+    tools.filter_map(|tool| register(tool).inspect_err(left_out).ok()).collect()
+}
+
+/// A server may keep a tool for its own user interface.
+fn is_for_models(tool: &rmcp::model::Tool) -> bool {
+    let visibility = tool.meta.as_ref().and_then(|meta| meta.0.get("ui")?.get("visibility")?.as_array());
+    visibility.is_none_or(|callers| callers.iter().any(|caller| caller == "model"))
 }
 
 /// A unique name of the form `server_tool`, within the characters and the length that providers accept.
@@ -90,17 +106,6 @@ fn local_name(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> Stri
         return name;
     }
     format!("{}_{}", text::head(&name, 55), text::head(&Hash::of(joined.as_bytes()).to_string(), 8))
-}
-
-/// Providers refuse a whole request for one schema that isn't a plain object at its root. The server
-/// still checks what is dropped here.
-fn flat(mut schema: Map<String, Value>) -> Value {
-    schema.retain(|keyword, _| {
-        !["oneOf", "anyOf", "allOf", "enum", "not", "$schema"].contains(&keyword.as_str())
-    });
-    schema.insert("type".to_owned(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
-    Value::Object(schema)
 }
 
 #[async_trait]
@@ -122,10 +127,10 @@ impl Tool for RemoteTool {
     async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output> {
         refuse_secrets(call.core(), &json!(arguments).to_string(), "a tool's arguments")?;
         let time = self.time.unwrap_or(call.core().settings()?.limits.tool_seconds.seconds());
-        let (peer, is_write) = (
-            SharedServer::peer(&self.shared, call.core()).await?,
-            self.crash_kind == CrashKind::ExternalWrite,
-        );
+        let shared =
+            McpServers::of(call.core())?.for_folder(call.core(), &self.shared, call.working_folder()).await;
+        let (peer, is_write) =
+            (SharedServer::peer(&shared, call.core()).await?, self.crash_kind == CrashKind::ExternalWrite);
         if is_write {
             call.begin_effect().await?
         } else {
@@ -136,14 +141,14 @@ impl Tool for RemoteTool {
             false => error,
         };
         let answer = tokio::select! {
-            answer = peer.call_tool(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments)) => answer,
+            answer = self.send(call, &peer, arguments) => answer,
             () = call.run_for(time) => {
-                SharedServer::request_probe(&self.shared);
+                SharedServer::request_probe(&shared);
                 return Err(unanswered(Error::timeout(format!("the server gave no answer within {time:?}"))));
             }
         };
         match answer {
-            Ok(result) => output(call, result).await,
+            Ok(output) => output,
             Err(ServiceError::McpError(error)) => {
                 Err(Error::failed(format!("the server refused: {}", error.message)))
             }
@@ -151,6 +156,9 @@ impl Tool for RemoteTool {
                 match unsent.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
                     Ok(StreamableHttpError::Client(error)) if error.is_connect() => {
                         Error::failed(format!("the server can't be reached: {}", client::cause(error)))
+                    }
+                    Ok(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
+                        Error::denied(shared.upgrade().map(|shared| shared.needs_login()).unwrap_or_default())
                     }
                     Ok(error) => unanswered(no_answer(&error)),
                     Err(error) => unanswered(no_answer(&error)),
@@ -161,40 +169,33 @@ impl Tool for RemoteTool {
     }
 }
 
-fn no_answer(cause: &dyn std::fmt::Display) -> Error {
-    Error::failed(format!("the server gave no answer ({cause})"))
+impl RemoteTool {
+    /// The outer error is the connection's or the protocol's, and the inner one the tool's.
+    async fn send(
+        &self,
+        call: &Call,
+        peer: &Peer<RoleClient>,
+        arguments: Map<String, Value>,
+    ) -> Result<Result<Output>, ServiceError> {
+        if let Some(kind) = self.library {
+            return Ok(match kind.call(peer, arguments).await? {
+                Answer::Listed(items) => Ok(json!({"items": items}).into()),
+                Answer::Read(content) => content.into_output(call, None).await,
+            });
+        }
+        let result =
+            peer.call_tool(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments)).await?;
+        let mut content = Content::default();
+        result.content.into_iter().for_each(|block| content.add(block));
+        if result.is_error == Some(true) {
+            return Ok(Err(Error::failed(content.texts.join("\n"))));
+        }
+        Ok(content.into_output(call, result.structured_content).await)
+    }
 }
 
-async fn output(call: &Call, result: CallToolResult) -> Result<Output> {
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
-    for block in result.content {
-        match block {
-            ContentBlock::Text(block) => texts.push(block.text),
-            ContentBlock::Image(image) => match base64::engine::general_purpose::STANDARD.decode(&image.data)
-            {
-                Ok(bytes) => images.push(call.store_bytes(&image.mime_type, bytes).await?),
-                Err(_) => texts.push("[a picture that could not be decoded]".to_owned()),
-            },
-            ContentBlock::Audio(_) => texts.push("[a sound, which is not kept]".to_owned()),
-            other => texts.push(json!(other).to_string()),
-        }
-    }
-    let content = texts.join("\n");
-    if result.is_error == Some(true) {
-        return Err(Error::failed(content));
-    }
-    let mut value = json!({"content": content});
-    // Servers usually repeat their structured result as text, and a model needs it once.
-    if let Some(structured) = result
-        .structured_content
-        .filter(|structured| serde_json::from_str::<Value>(&content).ok().as_ref() != Some(structured))
-    {
-        value["structured"] = structured;
-    }
-    if !images.is_empty() {
-        value["images"] = json!(images);
-    }
-    Ok(images.into_iter().fold(value.into(), Output::with_image))
+fn no_answer(cause: &dyn std::fmt::Display) -> Error {
+    Error::failed(format!("the server gave no answer ({cause})"))
 }
 
 #[cfg(test)]

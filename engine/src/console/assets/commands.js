@@ -95,6 +95,10 @@ const reports = {
     const old = unsalted ? ["An earlier version stored some of it without a salt. Such an event's hash can confirm a guess of all of it."] : [];
     return [["ok", [erased, ...stores].join("\n")], ...[...left, ...old, ...warnings].map((line) => ["warning", line])];
   },
+  "skills.add": ({ items, broken }) => [
+    ...items.map(({ name, description, files }) => ["ok", [name, description, files.join(", ")].join("\n")]),
+    ...broken.map(({ folder, fault }) => ["warning", `${folder} is left out: ${fault}`]),
+  ],
   "audit.verify": ({ checked, head_hash }) => [["ok", `All ${checked} events are as they were written.\nHead: ${head_hash}`]],
 };
 

@@ -10,10 +10,16 @@ use silica_core::settings::{
 use silica_events::Dialect;
 use silica_tools::config::{ListSettings, SettingView, UnsetSetting, WriteSetting};
 
-use crate::commands::{Command, Doctor, Init, ListModels, ListSecrets, RemoveSecret, Secret, SetSecret};
-use crate::console::{
-    context::{PageContext, PageResult},
-    html, send,
+use crate::{
+    commands::{
+        AddMcpServer, AddSkills, BeginMcpLogin, Command, Doctor, FinishMcpLogin, Init, ListMcpServers,
+        ListModels, ListSecrets, ListSkills, McpServer, RemoveMcpServer, RemoveSecret, RemoveSkill, Secret,
+        SetSecret, Skills,
+    },
+    console::{
+        context::{PageContext, PageResult},
+        html, send,
+    },
 };
 
 #[derive(Template)]
@@ -36,6 +42,8 @@ struct SettingsPage {
     settings: Vec<SettingView>,
     descriptions: BTreeMap<String, String>,
     secrets: Vec<Secret>,
+    servers: Vec<McpServer>,
+    skills: Skills,
 }
 
 impl SettingsPage {
@@ -70,7 +78,9 @@ pub async fn page(page: PageContext) -> PageResult {
     let (profiles, secrets) = (page.settings(PROFILES).await?, page.engine.run(ListSecrets {}).await?.items);
     let settings = page.engine.perform(ListSettings::default()).await?.items;
     let descriptions = reference().into_iter().map(|row| (row.key, row.description)).collect();
+    let servers = page.engine.run(ListMcpServers { no_start: true }).await?.items;
+    let skills = page.engine.run(ListSkills::default()).await?;
     page.frame("settings", "Settings")
-        .show(SettingsPage { page, profiles, settings, descriptions, secrets })
+        .show(SettingsPage { page, profiles, settings, descriptions, secrets, servers, skills })
         .await
 }
