@@ -208,7 +208,11 @@ fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
             outcomes,
             [(false, None), (true, Some("denied")), (true, Some("denied")), (false, None), (false, None)]
         );
-        assert_eq!(seen["pictures"], json!([["image/png", "bm90IHJlYWxseQ=="]]));
+        assert!(
+            seen["pictures"].to_string().starts_with(r#"[["image/png","iVBORw0KGgo"#),
+            "{}",
+            seen["pictures"]
+        );
         assert!(results[4].get("pictures").is_none(), "a picture is not in the text too");
         assert_eq!(results[3]["result"]["reply"], "done");
         assert_eq!(std::fs::read_to_string(rig.workspace("Ada").join("a.txt")).unwrap(), "hello");

@@ -1,4 +1,5 @@
 """An MCP server on the official SDK. With a port it speaks streamable HTTP, otherwise stdio."""
+import base64
 import os
 import signal
 import sys
@@ -29,7 +30,8 @@ def process() -> str:
 @server.tool()
 def picture() -> Image:
     """Show a picture."""
-    return Image(data=b"not really", format="png")
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+    return Image(data=base64.b64decode(pixel), format="png")
 
 
 @server.tool()

@@ -8,6 +8,8 @@ use silica_core::{
     tool::{Call, Output},
 };
 
+use crate::formats::{self, pictures::Picture};
+
 /// A string of this size that only repeats the content is taken out of the structured result.
 const LONG_BYTES: usize = 200;
 
@@ -15,8 +17,8 @@ const LONG_BYTES: usize = 200;
 #[derive(Default)]
 pub struct Content {
     pub texts: Vec<String>,
-    /// Each picture's media type and base64.
-    pictures: Vec<(String, String)>,
+    /// Each picture's base64.
+    pictures: Vec<String>,
     /// Each block, and each block's text or data, as a structured result would repeat it.
     seen: Vec<Value>,
 }
@@ -50,10 +52,12 @@ impl Content {
 
     fn add_bytes(&mut self, media_type: String, base64: String) {
         self.seen.push(base64.as_str().into());
-        if media_type.starts_with("image/") {
-            return self.pictures.push((media_type, base64));
+        if media_type.starts_with("image/") && !media_type.ends_with("+xml") {
+            return self.pictures.push(base64);
         }
-        let text = STANDARD.decode(&base64).ok().filter(|_| media_type.starts_with("text/"));
+        let text = STANDARD.decode(&base64).ok().filter(|_| {
+            media_type.starts_with("text/") || media_type.ends_with("xml") || media_type.ends_with("json")
+        });
         let text = text.map(|bytes| silica_core::encoding::decode(&bytes, None).0.into_owned());
         let note = || format!("[{} bytes of {media_type}, which are not kept]", base64.len() / 4 * 3);
         self.texts.push(text.unwrap_or_else(note));
@@ -64,10 +68,15 @@ impl Content {
         let structured =
             structured.filter(|structured| !self.is_repeated_by(structured)).map(|it| self.shorten(it));
         let mut images = Vec::new();
-        for (media_type, base64) in &self.pictures {
-            match STANDARD.decode(base64) {
-                Ok(bytes) => images.push(call.store_bytes(media_type, bytes).await?),
-                Err(_) => self.texts.push("[a picture that could not be decoded]".to_owned()),
+        for base64 in &self.pictures {
+            // A provider refuses a whole request for one picture that is damaged or too large.
+            match formats::show(call.core(), STANDARD.decode(base64).unwrap_or_default(), 1, 1).await {
+                Ok(shown) => {
+                    for Picture { media_type, bytes } in shown.pictures {
+                        images.push(call.store_bytes(&media_type, bytes).await?);
+                    }
+                }
+                Err(error) => self.texts.push(format!("[{}]", formats::about("a picture")(error))),
             }
         }
         let mut value = json!({"content": self.texts.join("\n")});
