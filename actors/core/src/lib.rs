@@ -16,6 +16,7 @@ mod home;
 pub mod inbox;
 mod lifecycle;
 pub mod lineage;
+pub mod live;
 pub mod location;
 pub mod model;
 pub mod prompt;

@@ -18,6 +18,7 @@ use crate::{
     Home, Registry, Result,
     entities::{self, Addressed, Entities, Handle},
     lineage::Lineage,
+    live::Live,
     secrets::Secrets,
     supervisor::Tree,
 };
@@ -34,6 +35,8 @@ pub struct Shared {
     pub log: Log,
     /// The secrets that the engine knows.
     pub secrets: Arc<Secrets>,
+    /// What running turns show before it is on disk.
+    pub live: Live,
     entities: Entities,
     tree: Tree,
     registry: Registry,
@@ -71,6 +74,7 @@ impl Core {
             home,
             log,
             secrets,
+            live: Live::default(),
             entities,
             tree,
             registry,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result,
     being::Being,
-    model::{Piece, Streamed},
+    live::{Piece, Streamed},
     supervisor::Standing,
     text,
     turn::Waiter,
@@ -245,7 +245,7 @@ impl Command for Watch {
             self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
         let _waiter = self.conversation.map(|id| Waiter::for_conversation(core, id));
         let mut streamed = (being.is_some() || self.conversation.is_some() || self.chat.is_some())
-            .then(|| core.models().streamed());
+            .then(|| core.live.subscribe());
         let mut progress = core.log.progress();
         progress.mark_changed();
         loop {

@@ -176,7 +176,7 @@ impl Command for Ask {
 
     async fn run(self, context: &Context<Update>) -> Result<Asked> {
         let (core, wait) = (&context.core, self.wait.unwrap_or(true));
-        let streamed = context.items.as_ref().filter(|_| wait).map(|_| core.models().streamed());
+        let streamed = context.items.as_ref().filter(|_| wait).map(|_| core.live.subscribe());
         let (being, turn, _waiter) = if self.attachments.is_empty() {
             self.deliver(core, Vec::new())?
         } else {
@@ -393,7 +393,7 @@ impl Command for Follow {
         check_runs(core, being, turn)?;
         let _waiter = Waiter::for_turn(core, turn);
         if context.items.is_some() {
-            updates::follow(context, being, turn, core.models().streamed()).await?;
+            updates::follow(context, being, turn, core.live.subscribe()).await?;
         }
         report(core, being, turn).await
     }

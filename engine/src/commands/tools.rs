@@ -165,7 +165,7 @@ impl Command for CallTool {
         let call = tool::start_direct(core, being, &self.tool, self.arguments, origin)?;
         if context.items.is_some() {
             core.log.sync().await?;
-            updates::follow(context, being, call, core.models().streamed()).await?;
+            updates::follow(context, being, call, core.live.subscribe()).await?;
         }
         let end =
             super::unless_stalled(core, &format!("call {call}"), tool::end_of(core, being, call)).await?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::{
     Result,
-    model::{Piece, Streamed},
+    live::{Piece, Streamed},
 };
 use silica_events::{
     AfterFailure, Answer, BeingId, CallEvent, ConversationId, Event, ModelEvent, PermissionEvent, Record,

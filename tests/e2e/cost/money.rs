@@ -204,9 +204,9 @@ fn a_call_that_is_cancelled_or_stopped_is_booked_near_its_cost_and_marked_as_an_
         // A model that doesn't reason, so that the time before the cancellation counts for nothing.
         opus(move |_| Say::Stall(begun.clone())).setting("AIClients.Default.Thinking", false).run(
             async |rig| {
-                let mut streamed = rig.core().models().streamed();
+                let mut streamed = rig.core().live.subscribe();
                 let turn = rig.tell("curator", "Write at length.").await;
-                while !matches!(streamed.recv().await.unwrap().piece, silica_core::model::Piece::Text(_)) {}
+                while !matches!(streamed.recv().await.unwrap().piece, silica_core::live::Piece::Text(_)) {}
                 let real = (rig.model.last().bytes / 4 * 5 + 100 * 25) as f64 / 1e6;
                 assert!(usage(rig).await.reserved.unwrap().cost.unwrap() > real * 5.0);
                 if is_cancelled {

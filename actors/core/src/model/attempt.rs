@@ -6,13 +6,14 @@ use silica_events::{AfterFailure, Cost, Finish, ModelFault, Overflow, Seq};
 use silica_models::{Delta, ModelError, Preparation, Reply, Request, WrittenCall};
 
 use super::{
-    Piece, Requester, Resolved,
+    Requester, Resolved,
     record::{self, Charge},
     reservation::{Reservation, reserve},
 };
 use crate::{
     Core, Error, Result,
     being::Lists,
+    live::Piece,
     prompt,
     settings::{Settings, Source},
 };
@@ -71,7 +72,7 @@ async fn resolve_and_prepare(
         if let Preparation::Notice(text) = &step {
             tracing::info!("{text}");
         }
-        core.models().stream(requester.turn_id(), requester.cause, || Piece::Preparation(step));
+        core.live.send(requester.turn_id(), requester.cause, || Piece::Preparation(step));
     };
     if !resolved.model.prepare(&mut report).await? {
         return Ok(resolved);
@@ -186,7 +187,7 @@ async fn send(
             Delta::Reasoning(text) => (Piece::Reasoning, text),
             _ => return,
         };
-        core.models().stream(turn, reservation.request, || piece(core.secrets.mask(text).into_owned()));
+        core.live.send(turn, reservation.request, || piece(core.secrets.mask(text).into_owned()));
     };
     let allowed = settings.limits.model_seconds;
     let reply = tokio::time::timeout(allowed.seconds(), profile.model.complete(request, &mut on_delta)).await;

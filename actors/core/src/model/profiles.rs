@@ -3,15 +3,15 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use parking_lot::Mutex;
-use silica_events::{Dialect, ModelFault, Parameters, Seq};
-use silica_models::{Endpoint, Model, ModelError, Preparation, Provider};
-use tokio::sync::{OnceCell, Semaphore, broadcast};
+use silica_events::{Dialect, ModelFault, Parameters};
+use silica_models::{Endpoint, Model, ModelError, Provider};
+use tokio::sync::{OnceCell, Semaphore};
 
 use super::{Resolved, endpoint, key_notice, listing};
 use crate::{
@@ -40,7 +40,6 @@ pub struct Models {
     /// The cached lookups, by profile name.
     resolved: Mutex<HashMap<String, Arc<Resolution>>>,
     slots: Mutex<Option<(Limit, Arc<Semaphore>)>>,
-    streamed: OnceLock<broadcast::Sender<Streamed>>,
 }
 
 /// One lookup of a profile. All callers who ask while it runs share its outcome.
@@ -56,56 +55,14 @@ struct ResolutionInputs {
     endpoint: Endpoint,
 }
 
-/// A piece of a reply that is still being written. It is provisional: the attempt may yet fail.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Streamed {
-    /// The turn that the reply belongs to.
-    pub turn: Seq,
-    /// The event that the piece follows. For text and reasoning, that is the `model_requested`.
-    pub after: Seq,
-    /// The content of the piece.
-    pub piece: Piece,
-}
-
-/// What a model streams before its reply is complete, or a call before its result.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Piece {
-    /// A piece of the reply's text.
-    Text(String),
-    /// A piece of the model's reasoning.
-    Reasoning(String),
-    /// A unified diff of what the call that it follows has written to a file.
-    Diff(String),
-    /// A progress report or a notice from before the reply begins.
-    Preparation(Preparation),
-    /// A piece of the output of the call that it follows.
-    Output(String),
-}
-
 impl Models {
     pub(crate) fn new(
         embedded: Vec<(String, Arc<dyn Model>)>,
         built_in: Option<BuiltIn>,
         announce: Option<Announce>,
     ) -> Self {
-        let (announced, lacks_ollama, resolved, slots, streamed) = Default::default();
-        Self { embedded, built_in, announce, announced, lacks_ollama, resolved, slots, streamed }
-    }
-
-    /// Subscribes to the pieces of all replies. A receiver that falls behind misses some.
-    pub fn streamed(&self) -> broadcast::Receiver<Streamed> {
-        self.streamed.get_or_init(|| broadcast::channel(4096).0).subscribe()
-    }
-
-    pub(super) fn listeners(&self) -> Option<&broadcast::Sender<Streamed>> {
-        self.streamed.get().filter(|sender| sender.receiver_count() > 0)
-    }
-
-    /// Sends a piece of a turn's reply, if anyone listens.
-    pub(crate) fn stream(&self, turn: Option<Seq>, after: Seq, piece: impl FnOnce() -> Piece) {
-        if let Some((listeners, turn)) = self.listeners().zip(turn) {
-            let _ = listeners.send(Streamed { turn, after, piece: piece() });
-        }
+        let (announced, lacks_ollama, resolved, slots) = Default::default();
+        Self { embedded, built_in, announce, announced, lacks_ollama, resolved, slots }
     }
 
     /// Returns the semaphore that limits concurrent calls. After the limit is changed, earlier calls no

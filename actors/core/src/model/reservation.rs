@@ -8,7 +8,7 @@ use silica_events::{
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
 use super::{
-    Ledger, Piece, Requester, Resolved,
+    Ledger, Requester, Resolved,
     cap::{BudgetRequest, Cap},
     tokens::PromptTokens,
 };
@@ -16,6 +16,7 @@ use crate::{
     Core, Error, Result,
     being::Lists,
     inbox,
+    live::Piece,
     prompt::{self, BYTES_PER_TOKEN},
     settings::Budgets,
 };
@@ -97,7 +98,7 @@ pub(super) async fn reserve<'a>(
             Draft::new(requester.stream(), requested(requester, profile, &draft, &body, before.as_ref()));
         let (requested, model) = (requested.caused_by(requester.cause), profile.announcement());
         // The notice goes to the inbox, unless the user follows this turn or reads it in a test's findings.
-        let is_watched = requester.is_test || (requester.is_from_user && core.models().listeners().is_some());
+        let is_watched = requester.is_test || (requester.is_from_user && core.live.listeners().is_some());
         let notice = (!is_watched && !claim.is_free()).then(|| profile.cost_notice(&settings.budgets));
         let (masker, version) = (core.log.masker().clone(), draft.reading.version);
         let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
@@ -158,7 +159,7 @@ pub(super) async fn reserve<'a>(
                     let notice = profile.cost_notice(&core.settings()?.budgets);
                     tracing::info!("{notice}");
                     let turn = requester.turn_id().filter(|_| is_watched);
-                    core.models().stream(turn, request, || Piece::Preparation(Preparation::Notice(notice)));
+                    core.live.send(turn, request, || Piece::Preparation(Preparation::Notice(notice)));
                 }
                 return Ok(Ok((reservation, Request::encoded(draft.parameters, draft.prompt, body))));
             }

@@ -26,6 +26,7 @@ use crate::{
         self, PermissionRequest,
         exposure::{self, Outflow},
     },
+    live::Piece,
 };
 
 /// How deep scripts and other tools may nest their calls.
@@ -266,7 +267,7 @@ impl Call {
     /// Shows a piece of this call's output to whoever follows it. The piece must be masked, and is not recorded.
     pub fn show_output(&self, text: &str) {
         let work = self.turn().unwrap_or(self.chain().root);
-        self.core().models().stream(Some(work), self.id(), || crate::model::Piece::Output(text.to_owned()));
+        self.core().live.send(Some(work), self.id(), || Piece::Output(text.to_owned()));
     }
 
     /// Appends an event about this call to the being's stream.
@@ -278,7 +279,7 @@ impl Call {
 
     /// Shows whoever follows the turn how this call has changed a file. The diff must be masked, and is not recorded.
     pub fn show_diff(&self, diff: impl FnOnce() -> String) {
-        self.core().models().stream(self.turn(), self.id(), || crate::model::Piece::Diff(diff()));
+        self.core().live.send(self.turn(), self.id(), || Piece::Diff(diff()));
     }
 
     /// Stores bytes in the log, with known secrets masked. Identical bytes are stored only once.

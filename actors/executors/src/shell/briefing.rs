@@ -16,6 +16,8 @@ use tokio::io::AsyncReadExt;
 use super::{git, launch, views};
 
 const GIT_TIME: Duration = Duration::from_secs(2);
+/// How the paragraph that only the engine writes begins. A branch's name is outside text, and has its own.
+pub const START: &str = "Commands run with";
 const CONFINED: &str = "A sandbox lets them change this folder and a private /tmp, and read the system. Other paths, \
                         .env files and Git's hooks and config need `read_paths` or `write_paths`. A new host may \
                         need the user's yes.";
@@ -31,7 +33,7 @@ impl TurnHooks for Briefing {
             return Ok(());
         }
         let (os, processor, shell) = (std::env::consts::OS, std::env::consts::ARCH, launch::shell());
-        let mut text = format!("Commands run with {shell} on {os} ({processor}). ");
+        let mut text = format!("{START} {shell} on {os} ({processor}). ");
         if launch::missing_sandbox(&*core.settings()?).await.is_some() {
             text += "There is no sandbox, so the user is asked about each.";
         } else {
@@ -89,5 +91,5 @@ fn describe(status: &str) -> String {
     } else {
         format!("files: {}", counts.join(", "))
     };
-    format!(" Git: branch {branch}; {files}.")
+    format!("\n\nGit: branch {branch}; {files}.")
 }

@@ -26,7 +26,7 @@ use std::{
 use serde::Serialize;
 use silica_core::{
     Error, Lifecycle, Registry, Result,
-    gate::{PermissionRequest, resource},
+    gate::{PermissionRequest, exposure::TextOrigins, resource},
     tool::Call,
     turn::TurnHooks,
 };
@@ -62,6 +62,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add::<dyn Lifecycle>(jobs.clone());
     registry.add(jobs);
     registry.add::<dyn TurnHooks>(Arc::new(briefing::Briefing));
+    registry.add(Arc::new(TextOrigins { engine_paragraphs: &[briefing::START], ..TextOrigins::default() }));
 }
 
 /// A command line to run, and what it needs beyond the being's standing rights.
