@@ -41,6 +41,7 @@ pub(crate) enum Arguments {
     /// Save text; Markdown for .docx.
     Write {
         path: String,
+        #[schemars(extend("minLength" = 0))]
         content: Option<String>,
         /// For .xlsx.
         rows: Option<Vec<Value>>,

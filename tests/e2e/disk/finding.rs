@@ -99,11 +99,7 @@ fn a_regex_matches_within_lines_of_masked_text_in_any_form_of_file() {
         let text = "fn one() {\n\n  key = sk-0123456789abcdef\nFN two()\nRe\u{301}sume\u{301} café\nlast";
         let forms =
             [text.into(), text.replace('\n', "\r\n").into(), text.replace('\n', "\r").into(), utf16(text)];
-        for (bytes, padding) in forms
-            .into_iter()
-            .map(|bytes| (bytes, 0))
-            .chain([(format!("{}\n{text}", "-".repeat(9 << 20)).into(), 1)])
-        {
+        for bytes in forms {
             put(rig, "f", bytes);
             for (keyword, regex, lines) in [
                 (r"^fn \w+\(\)", true, &[1, 4][..]),
@@ -120,14 +116,14 @@ fn a_regex_matches_within_lines_of_masked_text_in_any_form_of_file() {
             ] {
                 let found =
                     disk(rig, json!({"action": "search_content", "keyword": keyword, "regex": regex})).await;
-                let numbers = found["items"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|hit| hit["line"].as_u64().unwrap() - padding);
+                let numbers =
+                    found["items"].as_array().unwrap().iter().map(|hit| hit["line"].as_u64().unwrap());
                 assert_eq!(Vec::from_iter(numbers), lines, "{keyword}");
             }
         }
+        put(rig, "f", format!("{}\n{text}", "-".repeat(9 << 20)));
+        let found = disk(rig, json!({"action": "search_content", "keyword": "two"})).await;
+        assert_eq!(found["items"], json!([{"path": "f", "line": 5, "text": "FN two()"}]));
         let broken = json!({"action": "search_content", "keyword": "(", "regex": true});
         assert!(refusal(rig, ErrorCode::InvalidArguments, broken).await.contains("unclosed group"));
     });

@@ -52,6 +52,7 @@ fn an_edit_that_cannot_be_made_changes_nothing() {
     Setup::default().run(async |rig| {
         refusal(rig, ErrorCode::InvalidArguments, json!({"action": "write", "path": ".", "content": ""}))
             .await;
+        refusal(rig, ErrorCode::InvalidArguments, json!({"action": "write", "path": "f"})).await;
         let bytes = b"Viele Gr\xfc\xdfe\nViele K\xfcsse\n";
         let file = put(rig, "f", bytes);
         put(rig, "damaged", ["größer für".as_bytes(), b" \xe6\x97"].concat());

@@ -73,6 +73,8 @@ pub struct Action {
     pub defaults: Map<String, Value>,
     /// The numeric arguments whose declared range excludes 0.
     never_zero: Vec<String>,
+    /// The text arguments that declare a least length of 0, so that an empty one is meant.
+    may_be_empty: Vec<String>,
 }
 
 impl Shape {
@@ -224,6 +226,8 @@ impl Action {
         let declared = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
         let never_zero =
             declared.clone().filter(|(_, it)| excludes_zero(it)).map(|(name, _)| name.clone()).collect();
+        let may_be_empty =
+            declared.clone().filter(|(_, it)| it["minLength"] == 0).map(|(name, _)| name.clone()).collect();
         let defaults =
             declared.filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone()))).collect();
         simplify(schema);
@@ -239,13 +243,14 @@ impl Action {
             required.retain(|name| name != ACTION);
         }
         let description = schema.get("description").and_then(Value::as_str).map(str::to_owned);
-        Self { name, description, properties, required, defaults, never_zero }
+        Self { name, description, properties, required, defaults, never_zero, may_be_empty }
     }
 
     /// Whether a value is only a filler for an optional argument.
     fn is_left_out(&self, name: &str, value: &Value) -> bool {
         let is_among = |names: &[String]| names.iter().any(|known| known == name);
-        !is_among(&self.required) && (is_blank(value) || is_zero(value) && is_among(&self.never_zero))
+        let is_meant = is_among(&self.required) || value.is_string() && is_among(&self.may_be_empty);
+        !is_meant && (is_blank(value) || is_zero(value) && is_among(&self.never_zero))
     }
 
     /// Formats the action, as in `replace_text(path, old_text, new_text, all?)`.

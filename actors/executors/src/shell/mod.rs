@@ -151,7 +151,7 @@ pub async fn run(call: &Call, run: Run) -> Result<Report> {
     if is_late {
         job.kill().await;
     }
-    watch.end().await?;
+    watch.end(job.is_running()).await?;
     let report = job.report(core)?;
     if is_late && report.exit_code.is_none() {
         let headline = format!(

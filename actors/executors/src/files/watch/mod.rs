@@ -52,6 +52,7 @@ struct Running {
     before: Arc<Checkpoint>,
     activity: Activity,
     has_ended: bool,
+    goes_on: bool,
 }
 
 /// The watch over the folders of one command. If it is dropped, as by a cancel, it ends in the background.
@@ -93,19 +94,19 @@ impl Watch {
         .await
     }
 
-    /// Records what has changed since [`Watch::begin`].
-    pub async fn end(mut self) -> Result<()> {
-        self.end_in_background().await.map_err(silica_core::Error::other)
+    /// Records what has changed since [`Watch::begin`], and whether the command `goes_on` unwatched.
+    pub async fn end(mut self, goes_on: bool) -> Result<()> {
+        self.end_in_background(goes_on).await.map_err(silica_core::Error::other)
     }
 
-    fn end_in_background(&mut self) -> tokio::task::JoinHandle<()> {
+    fn end_in_background(&mut self, goes_on: bool) -> tokio::task::JoinHandle<()> {
         let (core, events) = (self.core.clone(), std::mem::take(&mut self.events));
         if let Ok(watches) = core.registry().get::<Watches>() {
             let mut running = watches.running.lock();
             running
                 .iter_mut()
                 .filter(|(event, _)| events.contains(event))
-                .for_each(|(_, it)| it.has_ended = true);
+                .for_each(|(_, it)| (it.has_ended, it.goes_on) = (true, goes_on));
         }
         self.core.tree().runtime().spawn_blocking(move || settle(&core))
     }
@@ -114,7 +115,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if !self.events.is_empty() {
-            self.end_in_background();
+            self.end_in_background(false);
         }
     }
 }
@@ -137,7 +138,7 @@ fn start(
         "INSERT OR REPLACE INTO running VALUES (?, ?, ?, ?)",
         [event.0 as i64, store.id_of(root), began, ends],
     )?;
-    let running = Running { call, before, activity, has_ended: false };
+    let running = Running { call, before, activity, has_ended: false, goes_on: false };
     core.registry().get::<Watches>()?.running.lock().insert(event, running);
     Ok(())
 }
@@ -187,6 +188,8 @@ fn finish(core: &Core, store: &mut Store, event: Seq, running: Option<Running>) 
     let Some((root, call)) = root.filter(|root| store.id_of(root) == id).zip(watched.envelope.cause) else {
         return Ok(());
     };
+    let later =
+        running.as_ref().filter(|it| it.goes_on).map(|_| "the background after its call returned".to_owned());
     let (before, quiet, ends) = match running {
         Some(Running { before, activity, .. }) => (before, activity.quiet(), i64::MAX),
         None => (last(core, store, id)?, HashSet::new(), ends),
@@ -199,7 +202,12 @@ fn finish(core: &Core, store: &mut Store, event: Seq, running: Option<Running>) 
     let is_recorded = differences.drop_others(core, event, call)?;
     let changes = differences.into_changes(&mut Keeper::new(core, store)?, call, Period { began, ends })?;
     if !is_recorded {
-        record(core, event, &changes, Ok(compare::unwatched(&after, root)))?;
+        record(
+            core,
+            event,
+            &changes,
+            Ok(compare::unwatched(&after, root).into_iter().chain(later).collect()),
+        )?;
     }
     // The events reach the disk first, since a crash before the commit only repeats this comparison.
     if !changes.is_empty() {
