@@ -141,16 +141,6 @@ fn open_file(target: &ResolvedPath) -> Result<File> {
     Ok(nofollow::file(&target.path).map_err(|error| target.explain(error))?.0)
 }
 
-fn whole(target: &ResolvedPath) -> Result<Vec<u8>> {
-    let limit = target.call.core().settings()?.limits.file_bytes;
-    let (bytes, rest) =
-        lines::read_up_to(open_file(target)?, limit.size()).map_err(|error| target.explain(error))?;
-    if rest.is_some() {
-        return Err(Error::limit(format!("{target} has more than {limit} bytes (limits.file_bytes)")));
-    }
-    Ok(bytes)
-}
-
 fn load(target: &ResolvedPath) -> Result<TextFile> {
     TextFile::load(target, open_file(target)?, lines::deadline(target, Duration::MAX)?)
 }
