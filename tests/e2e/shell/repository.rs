@@ -69,6 +69,9 @@ fn a_command_commits_but_asks_before_it_plants_code_or_reads_a_key() {
             let asked = run(rig, "main", json!({"command": line, argument: [path]}), 1).await;
             assert_eq!(asked["ok"], true, "{asked}");
         }
+        std::fs::create_dir(main.join("sub")).unwrap();
+        let stopped = run(rig, "main/sub", command("git status"), 0).await;
+        assert!(stopped["error"]["message"].as_str().unwrap().contains(&format!("write_paths: [{main:?}]")));
         assert_eq!(run(rig, "main", command("mv .git old"), 0).await["ok"], false);
     });
 }
@@ -103,5 +106,19 @@ fn a_worktree_reaches_its_own_repository_and_no_other() {
             assert_eq!(run(rig, "one", command(line), 0).await["ok"], false, "{line}");
         }
         assert_eq!(run(rig, "forged", command("git log"), 0).await["ok"], false);
+    });
+}
+
+#[test]
+fn git_does_not_take_a_denied_folder_for_deleted() {
+    setup().run(async |rig| {
+        let Some(()) = repository(rig).await else { return };
+        outside(
+            &rig.files,
+            &format!("cd main; mkdir private; echo p > private/f; git add private; {COMMIT}"),
+        );
+        rig.rule("filesystem", rig.files.join("main/private").display(), "deny").await;
+        let ran = run(rig, "main", command(&format!("echo b >> a; {COMMIT} -a; git ls-files")), 0).await;
+        assert_eq!(ran["result"]["stdout"], "a\nprivate/f\ntest.key\n", "{ran}");
     });
 }

@@ -197,8 +197,10 @@ impl SiteGate {
             return Ok(addresses);
         }
         let no_call = || {
+            let advice =
+                if self.client == Client::Command { "; start the command with it in `hosts`" } else { "" };
             Error::denied(format!(
-                "{scope} was requested between calls, when only sites that have passed are let through"
+                "{scope} was requested between calls, when only sites that have passed are let through{advice}"
             ))
         };
         let (pending, (answer, answered)) = (self.state.lock().pending.clone(), oneshot::channel());

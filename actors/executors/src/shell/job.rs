@@ -142,7 +142,9 @@ impl Job {
         if let Some(site) = asking {
             self.gate.record_problem(
                 &site,
-                Error::denied("the command stopped waiting before the user had answered"),
+                Error::denied(
+                    "the command gave up before the user had answered; name it in `hosts` to ask first",
+                ),
             );
         }
     }
@@ -166,9 +168,7 @@ impl Job {
             [&self.shared.stdout, &self.shared.stderr].map(|it| std::mem::take(&mut *it.lock()).into_text());
         let mut notes = std::mem::take(&mut *self.shared.notes.lock());
         notes.extend(self.gate.take_problems().into_iter().map(|(site, problem)| match problem.code {
-            ErrorCode::Denied => format!(
-                "the sandbox stopped a connection to {site}: {problem}. To ask before the command starts, give hosts: [{site:?}]"
-            ),
+            ErrorCode::Denied => format!("the sandbox stopped a connection to {site}: {problem}"),
             _ => problem.message,
         }));
         let has_failed = matches!(state, State::Ended(Ok(Ending::Exited(1..))));

@@ -9,8 +9,7 @@ use silica_events::Access;
 use silica_sandbox::{Limit, Plan, View};
 
 const WRITE_ERRORS: [&str; 3] = ["read-only file system", "resource busy", "erofs"];
-const READ_ERRORS: [&str; 6] =
-    ["no such file", "permission denied", "not found", "cannot find", "enoent", "not a git repository"];
+const READ_ERRORS: [&str; 5] = ["no such file", "permission denied", "not found", "cannot find", "enoent"];
 const SIZE_ERRORS: [&str; 2] = ["file size limit exceeded", "file too large"];
 /// The status of a process that `SIGXFSZ` killed.
 const FILE_TOO_LARGE: i32 = 153;
@@ -22,6 +21,11 @@ pub fn paths(plan: &Plan, home: &Home, output: &str) -> BTreeSet<String> {
     for line in output.lines() {
         let lower = line.to_lowercase();
         let says = |errors: &[&str]| errors.iter().any(|error| lower.contains(error));
+        if says(&["not a git repository"]) {
+            // With only `.git`, Git would take the files outside the opened folder for deleted.
+            let root = plan.folder.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+            notes.extend(root.and_then(|root| note(plan, home, root, true)));
+        }
         let is_write = says(&WRITE_ERRORS);
         if !is_write && !says(&READ_ERRORS) {
             continue;
