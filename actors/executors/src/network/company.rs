@@ -85,7 +85,7 @@ fn choose(variables: &BTreeMap<String, String>, url: &Url) -> Result<Option<Inte
     let [http, https, all, no] = PROXY_VARIABLES
         .map(|name| variables.get(name).or(variables.get(&name.to_lowercase())).cloned().unwrap_or_default());
     let site = url.origin().ascii_serialization().parse().map_err(Error::other)?;
-    let proxy = Matcher::builder().http(http).https(https).all(all).no(no).build_lossy().intercept(&site);
+    let proxy = Matcher::builder().http(http).https(https).all(all).no(no).build().intercept(&site);
     match proxy {
         Some(proxy) if proxy.uri().scheme_str() != Some("http") => Err(Error::failed(format!(
             "the proxy {} can't be used: give an http:// one in HTTPS_PROXY and HTTP_PROXY",
