@@ -230,6 +230,31 @@ fn obeyed_and_sensitive_files_ask_until_an_answer_names_them() {
 }
 
 #[test]
+fn what_a_link_or_gits_config_makes_obeyed_asks_too() {
+    Setup::default().env("PATH", "/usr/bin:/bin").run(async |rig| {
+        let folder = rig.files.clone();
+        for name in [".git/hooks", "tools/hooks"] {
+            fs::create_dir_all(folder.join(name)).unwrap();
+        }
+        fs::write(folder.join(".git/config"), "[core]\n\thooksPath = tools/hooks\n").unwrap();
+        for (target, link) in [("guide.md", "AGENTS.md"), ("check.sh", ".git/hooks/pre-push")] {
+            fs::write(folder.join(target), "kept").unwrap();
+            std::os::unix::fs::symlink(folder.join(target), folder.join(link)).unwrap();
+        }
+        let names = ["AGENTS.md", "check.sh", "tools/hooks/pre-commit", "tools/other"];
+        assert_eq!(in_folder(rig, names.map(|name| disk("write", &folder.join(name)))).await.len(), 3);
+
+        let Some(()) = crate::shell::confined_being(rig).await else { return };
+        rig.grant("curator", "command", "*").await;
+        let line = "for f in guide.md check.sh tools/hooks/pre-commit plain; do echo changed > $f; done";
+        in_folder(rig, [call("shell", json!({"command": line}))]).await;
+        let contents = ["guide.md", "check.sh", "tools/hooks/pre-commit", "plain"]
+            .map(|name| fs::read_to_string(folder.join(name)).unwrap_or_default());
+        assert_eq!(contents, ["kept", "kept", "", "changed\n"]);
+    });
+}
+
+#[test]
 fn a_grant_to_a_project_holds_for_its_members() {
     Setup::default().tool(&Probe::default()).run(async |rig| {
         let ada = rig.being("Ada").await;

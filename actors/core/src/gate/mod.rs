@@ -1,6 +1,7 @@
 //! The gate: what a permission decision depends on, the decision itself, and the user's answers.
 
 pub mod address;
+pub mod aliases;
 mod decide;
 mod explain;
 pub mod exposure;
@@ -192,6 +193,10 @@ pub async fn gather(
         // What is in a workspace was put there by beings, or for them.
         let is_given = access == Access::Read && path.starts_with(core.home.root());
         guarded = (!is_given).then(|| guarded::demand(path, access)).flatten();
+        if guarded.is_none() && access == Access::Write && requester != Requester::User {
+            let alias = aliases::around(path, &folders);
+            guarded = alias.map(|alias| ApprovalReason::Obeyed(alias.to_string_lossy().into_owned()));
+        }
     }
     let mut callback = if folders.is_empty() { Verdict::Ask } else { Verdict::Allow };
     if requester != Requester::User {

@@ -12,7 +12,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use silica_core::{gate::guarded, text};
+use silica_core::{
+    gate::{aliases, guarded},
+    text,
+};
 use silica_sandbox::{Plan, View};
 use uuid::Uuid;
 
@@ -75,7 +78,9 @@ impl Guard {
             |path: PathBuf| Found { is_secret: guarded::is_sensitive(&path) && !indexes.have(&path), path };
         let paths;
         (paths, self.has_seen_all) = self.walk();
-        paths.into_iter().map(found).collect()
+        let aliases = self.roots.iter().flat_map(|root| aliases::of(root));
+        let aliases = aliases.filter(|path| path.exists() && self.is_writable(path) && !is_obeyed(path));
+        paths.into_iter().chain(aliases).map(found).collect()
     }
 
     pub fn exempt(&mut self, path: PathBuf) {

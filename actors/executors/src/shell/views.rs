@@ -120,14 +120,15 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
     let is_guarded =
         |path: &Path| guarded::is_obeyed(path) || guarded::is_sensitive(path) || path.ends_with(".git");
     for guard::Found { path, is_secret } in found {
-        let named = granted.iter().find(|(top, _)| path.starts_with(top) && is_guarded(top));
+        let named =
+            granted.iter().find(|(top, _)| *top == path || (path.starts_with(top) && is_guarded(top)));
         let view = match (allowed_view(call, &path).await?, named) {
             (View::Write, _) | (_, Some((_, View::Write))) => {
                 guard.exempt(path);
                 continue;
             }
             (View::Hidden, None) if is_secret => View::Hidden,
-            _ if !guard::is_obeyed(&path) => continue,
+            _ if guarded::is_sensitive(&path) && !guard::is_obeyed(&path) => continue,
             _ => View::Read,
         };
         // A link's target needs the same protection as the link.

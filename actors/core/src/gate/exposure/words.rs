@@ -23,13 +23,17 @@ use crate::{
 const MAX_TURNS: usize = 16;
 
 /// The user's texts that bear on a turn, each with its event.
-pub(super) struct Words(Vec<(Seq, String)>);
+pub(super) struct Words<'a> {
+    texts: Vec<(Seq, String)>,
+    /// The rest of the conversation, which is read only as far as a search needs.
+    history: History<'a>,
+}
 
-impl Words {
-    /// Collects the conversation's messages, the soul, the root of the turn's chain of causes, and what led to the
-    /// timer or the task that the turn is for.
-    pub fn of(core: &Core, being: BeingId, turn: Seq, call: Seq) -> Result<Self> {
-        let (mut words, mut history) = (Self(Vec::new()), History::of(&core.log, call));
+impl<'a> Words<'a> {
+    /// Collects the soul, the root of the turn's chain of causes, and what led to the timer or the task that the
+    /// turn is for.
+    pub fn of(core: &'a Core, being: BeingId, turn: Seq, call: Seq) -> Result<Self> {
+        let (mut texts, mut history) = (Vec::new(), History::of(&core.log, call));
         let (mut turns, mut seen) = (vec![turn], HashSet::from([turn]));
         while let Some(turn) = turns.pop().filter(|_| seen.len() <= MAX_TURNS) {
             let record = core.log.record(turn)?;
@@ -38,8 +42,8 @@ impl Words {
             let root = root.map(|root| core.log.record(root)).transpose()?;
             let mut earlier = Vec::from_iter(root.iter().map(|root| root.seq()));
             if let Some(root) = &root {
-                words.0.extend(users_text(core, root)?.map(|text| (root.seq(), text.to_owned())));
-                words.0.extend(
+                texts.extend(users_text(core, root)?.map(|text| (root.seq(), text.to_owned())));
+                texts.extend(
                     history::by_user(root).map(|it| (root.seq(), addresses::texts(&it.arguments.to_value()))),
                 );
             }
@@ -52,7 +56,7 @@ impl Words {
                     };
                     match history::by_user(&author) {
                         Some(called) => {
-                            words.0.push((author.seq(), addresses::texts(&called.arguments.to_value())))
+                            texts.push((author.seq(), addresses::texts(&called.arguments.to_value())))
                         }
                         None => {
                             history.push(author.seq());
@@ -63,25 +67,19 @@ impl Words {
             }
             turns.extend(earlier.into_iter().filter(|&turn| seen.insert(turn)));
         }
-        while let Some(event) = history.next()? {
-            if [MessageReceived::KIND, MessageAdded::KIND].contains(&event.kind) {
-                let record = core.log.record(event.seq)?;
-                words.0.extend(users_text(core, &record)?.map(|text| (event.seq, text.to_owned())));
-            }
-        }
         if let Some(soul) = core.entity::<Being>(being).read(|being| being.soul)? {
             let event = core.log.envelope(soul)?;
             // The curator's first soul is the engine's.
             let is_default = event.previous == Seq::START && core.being_entry(being)?.curator;
             if !is_default && is_users(core, &event)? {
-                words.0.push((soul, core.text_at(soul)?));
+                texts.push((soul, core.text_at(soul)?));
             }
         }
-        Ok(words)
+        Ok(Self { texts, history })
     }
 
     /// Where the user named a destination, if they did.
-    pub fn find(&self, core: &Core, target: &Permission) -> Result<Option<Clearance>> {
+    pub fn find(&mut self, core: &Core, target: &Permission) -> Result<Option<Clearance>> {
         let name = resource::as_recipient(target).resource;
         let is_in = |text: &str| match target.permission_type {
             PermissionType::Network => {
@@ -91,10 +89,19 @@ impl Words {
             }
             _ => addresses::names(text, &name),
         };
-        if let Some((event, _)) =
-            self.0.iter().find(|(_, text)| is_in(text) || is_in(&addresses::part_sentences(text)))
-        {
+        let names = |text: &str| is_in(text) || is_in(&addresses::part_sentences(text));
+        if let Some((event, _)) = self.texts.iter().find(|(_, text)| names(text)) {
             return Ok(Some(Clearance::Named(*event)));
+        }
+        while let Some(event) = self.history.next()? {
+            if [MessageReceived::KIND, MessageAdded::KIND].contains(&event.kind) {
+                let record = core.log.record(event.seq)?;
+                let Some(text) = users_text(core, &record)? else { continue };
+                self.texts.push((event.seq, text.to_owned()));
+                if names(text) {
+                    return Ok(Some(Clearance::Named(event.seq)));
+                }
+            }
         }
         // A setting's words, such as a model's name, are not meant as recipients.
         for (key, value) in core.settings()?.entries().iter().filter(|_| name.contains('.')) {
