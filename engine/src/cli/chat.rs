@@ -1,6 +1,6 @@
 //! `silica chat` holds a conversation with a being.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, path::PathBuf};
 
 use silica_core::Error;
 use silica_events::{ConversationId, ErrorCode, Seq};
