@@ -48,7 +48,8 @@ class Stage(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if self.path.endswith("/chat/completions"):
-            chunk = json.dumps({"choices": [{"index": 0, **self.model(request["messages"])}]})
+            usage = {"prompt_tokens": 1, "completion_tokens": 1}
+            chunk = json.dumps({"choices": [{"index": 0, **self.model(request["messages"])}], "usage": usage})
             self.reply(200, "text/event-stream", f"data: {chunk}\n\ndata: [DONE]\n\n")
         elif self.path != "/mcp":
             self.reply(404)

@@ -159,7 +159,12 @@ impl GrantArguments {
         if out.json {
             return output::json(&granted);
         }
-        let revoke = format!("`{} approvals revoke {}` takes it back.", engine.command_line(), granted.id);
+        let revoke = format!(
+            "It allows {}. `{} approvals revoke {}` takes it back.",
+            plain::exact(&granted.covers),
+            engine.command_line(),
+            granted.id
+        );
         remembered(&[granted])?;
         output::hint(&revoke);
         Ok(())
@@ -177,12 +182,16 @@ fn absolute_resource(permission_type: Option<PermissionType>, resource: &str) ->
 }
 
 fn remembered(answers: &[Remembered]) -> Outcome {
-    let row = |Remembered { id, being, allow, expires, scope, covers, overridden_by, .. }: &Remembered| {
+    let row = |Remembered { id, being, allow, expires, scope, terms, overridden_by, .. }: &Remembered| {
         let answer = if *allow { "allow" } else { "deny" }.to_owned();
         let until = expires.map_or_else(|| "always".to_owned(), output::local_time);
-        let marks = overridden_by.iter().map(|rule| format!(" [overridden where rule {rule} applies]"));
-        let covers = plain::exact(covers) + &String::from_iter(marks);
-        [id.to_string(), cell(being), answer, until, cell(&scope.permission_type), covers]
+        let (kind, only) = (cell(&scope.permission_type), cell(&scope.access));
+        let flags = [(terms.exact, "exactly this"), (terms.even_exposed, "even exposed")];
+        let flags = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_string());
+        let terms = Vec::from_iter(flags.chain(terms.dir.iter().map(|dir| format!("in {dir}")))).join(", ");
+        let rules = Vec::from_iter(overridden_by.iter().map(|rule| format!("rule {rule}"))).join(", ");
+        [id.to_string(), cell(being), answer, until, kind, only, cell(&scope.resource), terms, rules]
     };
-    table::print(["ID", "BEING", "ANSWER", "UNTIL", "TYPE", "COVERS"], answers.iter().map(row))
+    let headings = ["ID", "BEING", "ANSWER", "UNTIL", "TYPE", "ONLY", "RESOURCE", "TERMS", "OVERRIDDEN BY"];
+    table::print(headings, answers.iter().map(row))
 }

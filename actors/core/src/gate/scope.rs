@@ -123,6 +123,9 @@ pub fn words(scope: &Permission, terms: &Terms) -> String {
     let target = |all: &str, alone: &str| match terms.exact {
         _ if is_all => all.to_owned(),
         true => format!("{name}{alone}"),
+        false if scope.permission_type == PermissionType::Network => {
+            format!("{name} and every path below it")
+        }
         false => format!("{name} and all below it"),
     };
     let mut words = match scope.permission_type {
