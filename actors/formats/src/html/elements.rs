@@ -29,7 +29,7 @@ const MIN_NOSCRIPT_BYTES: usize = 400;
 pub(super) struct Rules {
     pub base: Option<Url>,
     pub full: bool,
-    pub struck_classes: BTreeSet<String>,
+    pub struck_selectors: BTreeSet<String>,
     pub is_trimmed: AtomicBool,
 }
 
@@ -71,10 +71,14 @@ impl Rules {
 
     /// Whether the element's text is struck through. A row passes that on to its cells.
     fn is_struck(&self, node: &Node<'_>) -> bool {
-        let is_struck_class = |class| STRUCK_CLASSES.contains(&class) || self.struck_classes.contains(class);
+        let tags = ["", node.tag_name().unwrap_or_default()];
+        let is_selected =
+            |class| tags.iter().any(|tag| self.struck_selectors.contains(&format!("{tag}.{class}")));
         node::is(node, &["s", "del", "strike"])
             || attribute(node, "style").contains("line-through")
-            || attribute(node, "class").split_whitespace().any(is_struck_class)
+            || attribute(node, "class")
+                .split_whitespace()
+                .any(|it| STRUCK_CLASSES.contains(&it) || is_selected(it))
             || (node::is(node, &["td", "th"]) && node.parent().is_some_and(|row| self.is_struck(&row)))
     }
 

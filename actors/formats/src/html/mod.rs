@@ -36,7 +36,7 @@ pub fn read(html: &str, url: Option<&Url>, full: bool) -> Page {
         Some(base) => Url::options().base_url(url).parse(base).ok().or(url.cloned()),
         None => url.cloned(),
     };
-    let rules = Arc::new(Rules { base, full, struck_classes: tidied.struck_classes, ..Rules::default() });
+    let rules = Arc::new(Rules { base, full, struck_selectors: tidied.struck_selectors, ..Rules::default() });
     let markdown = convert(&tidied.html, Arc::clone(&rules));
     let is_trimmed = rules.is_trimmed.load(Ordering::Relaxed);
     // A page that is nothing but navigation, such as a table of contents, was fetched for that.

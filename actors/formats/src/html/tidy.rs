@@ -26,8 +26,8 @@ pub(super) struct Tidied {
     pub html: String,
     pub title: Option<String>,
     pub base: Option<String>,
-    /// The classes that the page's own style sheets strike through.
-    pub struck_classes: BTreeSet<String>,
+    /// The selectors, such as `.old` and `span.old`, that the page's own style sheets strike through.
+    pub struck_selectors: BTreeSet<String>,
     open: Vec<LocalName>,
     /// The text so far of an element that holds no markup, such as a script.
     raw: Option<String>,
@@ -125,7 +125,7 @@ impl Tidied {
                 self.title = Some(one_line(&text)).filter(|title| !title.is_empty());
             }
             (Some(text), "textarea" | "xmp") => self.html.extend(["<pre>", &escape(&text), "</pre>"]),
-            (Some(text), "style") => self.struck_classes.extend(struck_classes(&text)),
+            (Some(text), "style") => self.struck_selectors.extend(struck_selectors(&text)),
             (Some(_), _) => {}
             (None, written) => {
                 if let Some(at) = self.open.iter().rposition(|open| open == name) {
@@ -145,8 +145,8 @@ impl Tidied {
     }
 }
 
-/// The classes of rules such as `.old` and `span.old` that strike text through.
-fn struck_classes(css: &str) -> impl Iterator<Item = String> {
+/// The selectors that strike text through, if they are only a class with an optional tag.
+fn struck_selectors(css: &str) -> impl Iterator<Item = String> {
     let rules = css.split('}').filter_map(|rule| rule.rsplit_once('{'));
     let selectors =
         rules.filter(|(_, body)| body.contains("line-through")).flat_map(|(head, _)| head.split(','));
@@ -154,5 +154,5 @@ fn struck_classes(css: &str) -> impl Iterator<Item = String> {
     selectors
         .filter_map(|selector| selector.trim().split_once('.'))
         .filter(move |(tag, class)| is_name(tag) && is_name(class))
-        .map(|(_, class)| class.to_ascii_lowercase())
+        .map(|(tag, class)| format!("{tag}.{class}").to_ascii_lowercase())
 }

@@ -16,7 +16,7 @@ mod sheets;
 mod word_styles;
 mod xml;
 
-use self::{package::Package, sheets::Workbook};
+use self::{package::Package, sheets::Workbook, xml::Lookup};
 use crate::{Error, Page, Result, html};
 
 pub use self::sheets::{Row, Sheet};
@@ -85,7 +85,14 @@ fn format(bytes: &[u8]) -> Result<Format<'_>> {
     let main = package.relations("")?.of_kind("officeDocument").next().ok_or(Error::Unknown)?.to_owned();
     match main.rsplit('/').next().unwrap_or_default().to_ascii_lowercase() {
         name if name == "workbook.bin" => Ok(Format::Sheets(Workbook::Xlsb)),
-        name if name.starts_with("workbook") => Ok(Format::Sheets(Workbook::Xlsx)),
+        name if name.starts_with("workbook") => {
+            let text = package.text(&main)?;
+            let asks = xml::parse(&text)?
+                .root()
+                .below("calcPr")
+                .any(|it| it.get("fullCalcOnLoad").is_some_and(xml::is_on));
+            Ok(Format::Sheets(Workbook::Xlsx { is_uncalculated: asks }))
+        }
         name if name.starts_with("presentation") => Ok(Format::Slides(package, main)),
         _ => Ok(Format::Word(package, main)),
     }

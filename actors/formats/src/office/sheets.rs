@@ -44,7 +44,10 @@ pub struct Row<Cell = Value> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Workbook {
-    Xlsx,
+    /// Some programs store 0 for each formula, and ask for all to be calculated when the file is opened.
+    Xlsx {
+        is_uncalculated: bool,
+    },
     Xlsb,
     Xls,
     Ods,
@@ -89,7 +92,7 @@ impl Workbook {
     fn read<Cell: Content>(self, bytes: &[u8], numbers: Numbers<Cell>) -> Result<Vec<Sheet<Cell>>> {
         let file = Cursor::new(bytes);
         let mut book = match self {
-            Self::Xlsx => Sheets::Xlsx(Xlsx::new(file).map_err(Error::damaged)?),
+            Self::Xlsx { .. } => Sheets::Xlsx(Xlsx::new(file).map_err(Error::damaged)?),
             Self::Xlsb => Sheets::Xlsb(Xlsb::new(file).map_err(Error::damaged)?),
             Self::Ods => Sheets::Ods(Ods::new(file).map_err(Error::damaged)?),
             Self::Xls => Sheets::Xls(Xls::new(file).map_err(|error| match error {
@@ -97,10 +100,13 @@ impl Workbook {
                 error => Error::damaged(error),
             })?),
         };
+        let is_uncalculated = matches!(self, Self::Xlsx { is_uncalculated: true });
         let listed = book.sheets_metadata().to_vec();
         let sheets = listed.into_iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).map(|sheet| {
             let cells = match &mut book {
-                Sheets::Xlsx(book) => xlsx_cells(book, &sheet.name, numbers).map_err(Error::damaged)?,
+                Sheets::Xlsx(book) => {
+                    xlsx_cells(book, &sheet.name, is_uncalculated, numbers).map_err(Error::damaged)?
+                }
                 book => {
                     let range = book.worksheet_range(&sheet.name).map_err(Error::damaged)?;
                     let top = range.start().map_or(0, |(row, _)| row);
@@ -119,6 +125,7 @@ impl Workbook {
 fn xlsx_cells<Cell: Content>(
     book: &mut Xlsx<Cursor<&[u8]>>,
     name: &str,
+    is_uncalculated: bool,
     numbers: Numbers<Cell>,
 ) -> Result<Cells<Cell>, calamine::XlsxError> {
     let (mut reader, mut cells, mut has_empty) = (book.worksheet_cells_reader(name)?, Vec::new(), false);
@@ -131,10 +138,15 @@ fn xlsx_cells<Cell: Content>(
     }
     drop(reader);
     // A program that writes a formula doesn't always store its result.
-    if has_empty {
+    if has_empty || is_uncalculated {
         let mut reader = book.worksheet_cells_reader(name)?;
         while let Some(cell) = reader.next_cell_with_formula()? {
-            let formula = cell.formula.filter(|formula| cell.value == DataRef::Empty && !formula.is_empty());
+            let lacks_result = match cell.value {
+                DataRef::Float(number) => is_uncalculated && number == 0.0,
+                DataRef::DateTime(time) => is_uncalculated && time.as_f64() == 0.0,
+                value => value == DataRef::Empty,
+            };
+            let formula = cell.formula.filter(|formula| lacks_result && !formula.is_empty());
             cells.extend(formula.map(|formula| (cell.pos, format!("={formula}").into())));
         }
     }
@@ -200,7 +212,11 @@ fn is_padded(format: &str) -> bool {
 pub(super) fn shown(number: f64, format: &str) -> String {
     // Quoted and escaped signs are only text. `[$€-407]` has a currency, and `[$-407]` only a language.
     let codes = format.split('"').step_by(2).collect::<String>().replace("\\%", "");
-    let currency = format.replace("[$", "").chars().find(|&c| "$€£¥₹₩₽₺₪".contains(c));
+    let signs = format.replace("[$", "");
+    // Capitals before the sign belong to it, as in `R$` and `HK$`.
+    let currency = signs.match_indices(|c| "$€£¥₹₩₽₺₪".contains(c)).next().and_then(|(at, sign)| {
+        signs.get(signs.get(..at)?.trim_end_matches(|c: char| c.is_ascii_uppercase()).len()..at + sign.len())
+    });
     match rounded(number) {
         _ if codes.contains("yy") => date(&ExcelDateTime::new(number, ExcelDateTimeType::DateTime, false)),
         _ if codes.contains('%') => format!("{}%", rounded(number * 100.0)),
@@ -208,11 +224,12 @@ pub(super) fn shown(number: f64, format: &str) -> String {
         far if far != 0.0 && !(1e-9..1e21).contains(&far.abs()) => format!("{far:e}"),
         number => {
             let sign = if number < 0.0 { "-" } else { "" };
-            format!("{sign}{}{}", String::from_iter(currency), number.abs())
+            format!("{sign}{}{}", currency.unwrap_or_default(), number.abs())
         }
     }
 }
 
+/// Of two values for one cell, the later one counts.
 fn rows<Cell: Content>(mut cells: Cells<Cell>) -> Result<Vec<Row<Cell>>> {
     cells.retain(|(_, value)| *value != Cell::default());
     cells.sort_by_key(|(position, _)| *position);
@@ -239,7 +256,12 @@ fn sheet_markdown(sheet: Sheet<String>) -> String {
     let (titles, table) = rows.split_at(rows.iter().take(10).position(|row| row.len() > 1).unwrap_or(0));
     let mut blocks =
         vec![format!("## {}{}", one_line(&sheet.name), if sheet.hidden { " (hidden)" } else { "" })];
-    blocks.extend(titles.iter().map(|row| row.concat()));
+    blocks.extend(
+        titles
+            .iter()
+            .map(|row| row.concat())
+            .map(|it| if it.starts_with('#') { format!("\\{it}") } else { it }),
+    );
     blocks.push(if table.is_empty() {
         "(empty)".to_owned()
     } else {

@@ -154,9 +154,12 @@ fn every_sheet_is_read_with_dates_as_dates_however_far_its_cells_are() {
         text("A1", "Report") + &text("A3", "Day") + &text("B3", "Value"),
         "<c r='A4' s='1'><v>46082</v></c><c r='B4'><v>0.30000000000000004</v></c>".into(),
         "<c r='A5' s='1'><v>46082.5</v></c><c r='B5' s='2'><v>0.125</v></c>".into(),
-        "<c r='A6' s='3'><v>501</v></c><c r='B6'><f>B4*2</f></c>".to_owned() + &text("XFD1048576", "far"),
+        "<c r='A6' s='3'><v>501</v></c><c r='B6'><f>B4*2</f><v>0</v></c>\
+         <c r='A7' s='4'><v>-2.5</v></c><c r='B7'><f>A7</f></c>"
+            .to_owned()
+            + &text("XFD1048576", "far"),
     ];
-    let formats = [0, 14, 10, 164].map(|id| format!("<xf numFmtId='{id}'/>")).concat();
+    let formats = [0, 14, 10, 164, 165].map(|id| format!("<xf numFmtId='{id}'/>")).concat();
     let sheets = "<sheet name='Q1' sheetId='1' r:id='a.xml'/><sheet name='Old' sheetId='2' state='hidden' r:id='b.xml'/>";
     let file = zip(&[
         ("_rels/.rels", &relations(&[("officeDocument", "xl/workbook.xml")])),
@@ -164,11 +167,15 @@ fn every_sheet_is_read_with_dates_as_dates_however_far_its_cells_are() {
             "xl/_rels/workbook.xml.rels",
             &relations(&[("worksheet", "a.xml"), ("worksheet", "b.xml"), ("styles", "styles.xml")]),
         ),
-        ("xl/workbook.xml", &format!("<workbook NS><sheets>{sheets}</sheets></workbook>")),
+        (
+            "xl/workbook.xml",
+            &format!("<workbook NS><sheets>{sheets}</sheets><calcPr fullCalcOnLoad='1'/></workbook>"),
+        ),
         (
             "xl/styles.xml",
             &format!(
-                "<styleSheet><numFmts><numFmt numFmtId='164' formatCode='00000'/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"
+                "<styleSheet><numFmts><numFmt numFmtId='164' formatCode='00000'/>\
+                 <numFmt numFmtId='165' formatCode='[$R$-416] 0.00'/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"
             ),
         ),
         ("xl/a.xml", &format!("<worksheet><sheetData><row>{}</row></sheetData></worksheet>", cells.concat())),
@@ -177,7 +184,7 @@ fn every_sheet_is_read_with_dates_as_dates_however_far_its_cells_are() {
     assert_eq!(
         markdown(&file),
         "## Q1\n\nReport\n\n| Day | Value |  |\n| --- | --- | --- |\n| 2026-03-01 | 0.3 |\n| 2026-03-01 12:00:00 | 12.5% |\n\
-         | 00501 | =B4*2 |\n|  |  | far |\n\n## Old (hidden)\n\n(empty)"
+         | 00501 | =B4*2 |\n| -R$2.5 | =A7 |\n|  |  | far |\n\n## Old (hidden)\n\n(empty)"
     );
     let sheets = office::sheets(&file).unwrap().unwrap();
     assert_eq!(json!(sheets[0].rows[3]), json!({"number": 5, "cells": ["2026-03-01 12:00:00", 0.125]}));

@@ -84,6 +84,7 @@ fn raised_struck_and_mathematical_text_keeps_its_meaning() {
         ("<span style='text-decoration: line-through'>$20</span>$15", "~~$20~~$15"),
         ("<style>b{} .was{text-decoration:line-through}</style><p class='x was'>$20", "~~$20~~"),
         ("<math><mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mn>2</mn></mfrac></math>", "(a+1)/2"),
+        ("<style>i.price{text-decoration:line-through}</style><p class=price>$15", "$15"),
         ("<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "3 1/2"),
         ("<math><msqrt><msup><mi>x</mi><mn>2</mn></msup></msqrt></math>", "√(x^2)"),
         (
