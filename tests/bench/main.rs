@@ -3,6 +3,7 @@
 mod compare;
 mod conversation;
 mod conversations;
+mod documents;
 mod everyday;
 mod folder;
 mod idle;
@@ -16,7 +17,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: bench conversation|conversations|folder|idle|search|soak|start|verify [SCALE]
+const USAGE: &str = "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
        bench pdf FILE FILE...
@@ -31,6 +32,7 @@ async fn main() -> ExitCode {
         (Some("compare"), _) => return compare::run(&arguments[1..]).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("conversations"), Ok(scale)) => conversations::run(scale).await,
+        (Some("documents"), Ok(scale)) => documents::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
