@@ -17,7 +17,8 @@ mod verify;
 
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
+const USAGE: &str =
+    "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
        bench pdf FILE FILE...

@@ -105,11 +105,12 @@ impl<'a> Reader<'a> {
         page.children().for_each(|child| self.block(child, blocks));
     }
 
-    /// A list inside another takes that one's style.
+    /// A list inside another takes that one's style, and its numbers start anew only after a counted item.
     fn list(&mut self, list: Element<'a>, level: usize, outer_style: &'a str, blocks: &mut Blocks) {
         let name = list.get("style-name").unwrap_or(outer_style);
         let style = self.styles.get(&("list-style", name)).copied();
-        if list.get("continue-numbering") != Some("true") && list.get("continue-list").is_none() {
+        if level == 0 && list.get("continue-numbering") != Some("true") && list.get("continue-list").is_none()
+        {
             self.counters.entry(name).or_default().restart(level);
         }
         for item in list.children() {
@@ -205,6 +206,8 @@ impl<'a> Reader<'a> {
             let row = |row: Element<'_>| {
                 row.all("table-cell").map(|it| blocks::cell(None, None, &cell(it))).collect()
             };
+            let title = object.root().below("chart").find_map(|chart| chart.at("title"));
+            blocks.extend(title.map(|title| format!("<p>[Chart: {}]</p>", escape(&title.words()))));
             blocks += &blocks::table(object.root().below("table-row").map(row));
         }
         self.floating += &blocks;

@@ -211,6 +211,15 @@ fn open_documents_read_as_their_counterparts_do() {
         markdown(&open_document("text", styles, text)),
         "## Terms\n\n1. Pay **now**[^1]\n\n[^1]: Net."
     );
+    let inner = "<text:list><text:list-item><text:p>Pay</text:p></text:list-item></text:list>";
+    let list = format!(
+        "<text:list text:style-name='L' text:continue-numbering='true'><text:list-item>{inner}</text:list-item></text:list>"
+    );
+    let lists = format!("{list}<text:p>And</text:p>{list}");
+    assert_eq!(
+        markdown(&open_document("text", &styles.replace("level='1'", "level='2'"), &lists)),
+        "1. Pay\n\nAnd\n\n2. Pay"
+    );
     let slide = "<draw:page><draw:frame><draw:text-box><text:p>Point</text:p></draw:text-box></draw:frame>\
         <draw:frame p:class='title'><draw:text-box><text:p>Plan</text:p></draw:text-box></draw:frame></draw:page>";
     assert_eq!(markdown(&open_document("presentation", "", slide)), "## Slide 1: Plan\n\nPoint");
