@@ -118,8 +118,8 @@ fn a_scan_is_shown_a_few_pages_at_a_time() {
 
 #[test]
 fn pictures_that_do_not_fit_the_context_window_are_left_out() {
-    with_echo(Setup::default(), async |rig| {
-        use_model(rig, CLAUDE, json!({"ContextTokens": 8192, "MaxOutputTokens": 2048})).await;
+    with_echo(Setup::default().env("SILICA_CONTEXT_TOKENS", 8192), async |rig| {
+        use_model(rig, CLAUDE, json!({"MaxOutputTokens": 2048})).await;
         let mut ask = Ask::new("curator", "What does it say?");
         ask.attachments = vec![put(rig, "scan.pdf", scanned(&[SCAN; 5]))];
         rig.engine().run(ask).await.unwrap();

@@ -38,7 +38,10 @@ pub enum Error {
 
 impl From<ImageError> for Error {
     fn from(error: ImageError) -> Self {
-        Self::Damaged(error.to_string())
+        match error {
+            ImageError::Unsupported(_) => Self::Unsupported("a rare"),
+            _ => Self::Damaged(error.to_string()),
+        }
     }
 }
 

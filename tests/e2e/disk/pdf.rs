@@ -37,7 +37,7 @@ pub fn pdf(pages: &[&str], form: &str) -> String {
 fn words_and_lines_follow_where_the_text_is_drawn() {
     Setup::default().run(async |rig| {
         let first = r"BT /F 10 Tf 0 99 Td [(Gr\374)-20(\337e)-300(aus)]TJ 0 -12 Td (Ko)Tj 12 0 Td (eln)Tj 40 0 Td (1)Tj ET";
-        put(rig, "a.pdf", pdf(&[first, "", "/X Do"], "BT /F 10 Tf 12 TL (in a)Tj (form)' ET"));
+        put(rig, "a.pdf", pdf(&[first, "", "/X Do"], "BT /F 10 Tf 12 TL 0 99 Td (in a)Tj (form)' ET"));
         let text = "[page 1]\nGrüße aus\nKoeln 1\n[page 2: blank]\n[page 3]\nin a\nform\n";
         assert_eq!(disk(rig, json!({"action": "read", "path": "a.pdf"})).await, json!({"content": text}));
         assert_eq!(paths(&disk(rig, json!({"action": "search_content", "keyword": "grüße"})).await), ["a.pdf"]);
