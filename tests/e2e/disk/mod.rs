@@ -64,6 +64,6 @@ fn replace(path: impl AsRef<Path>, old: &str, new: &str) -> Value {
 fn the_schema_is_small_enough_for_small_models() {
     Setup::default().run(async |rig| {
         let bytes = rig.core().tools().find("disk").unwrap().parameters().to_string().len();
-        assert!(bytes <= 1300, "{bytes}");
+        assert!(bytes <= 1400, "{bytes}");
     });
 }

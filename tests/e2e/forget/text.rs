@@ -169,8 +169,8 @@ fn what_a_command_deleted_leaves_the_trash_and_no_hash_of_it_stays() {
         std::fs::create_dir_all(&folder).unwrap();
         for (name, content) in [("key", MARK), ("other", "Nothing.")] {
             std::fs::write(folder.join(name), content).unwrap();
-            rig.call("shell", json!({"action": "run", "command": format!("rm {name}")})).await;
         }
+        rig.call("shell", json!({"action": "run", "command": "rm key other"})).await;
         let hash = Hash::of(MARK.as_bytes()).to_string();
         assert!(json!(rig.events("paths_changed").await).to_string().contains(&hash));
         assert_eq!(

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use silica_events::{
-    BeingEvent, CallEvent, CallOrigin, CallOutcome, EngineEvent, Envelope, Event, FileChanging, FileEvent,
-    FolderCompared, FolderWatched, HistoryEvent, MessageReceived, Owner, PathChange, PathsChanged,
-    PermissionEvent, Record, Seq, Stream, TimerFired, ToolCalled, ToolFinished, TurnEvent, TurnFinished,
-    TurnPurpose, TurnUndone,
+    BeingEvent, CallEvent, CallOrigin, CallOutcome, EngineEvent, Envelope, Event, FORGOTTEN, FileChanging,
+    FileEvent, FolderCompared, FolderWatched, HistoryEvent, MessageReceived, Owner, PathChange, PathState,
+    PathsChanged, PermissionEvent, Record, Seq, Stream, TimerFired, ToolCalled, ToolFinished, TurnEvent,
+    TurnFinished, TurnPurpose, TurnUndone,
 };
 
 use super::{Effect, Fate, Reversal, Undo};
@@ -52,8 +52,8 @@ pub struct Trail {
     pub(super) streams: BTreeSet<Stream>,
     /// The calls that began an external effect other than a file change or a nested call.
     external_calls: BTreeSet<Seq>,
-    /// For each call that ran a command, the places where undo knows nothing of its changes.
-    commands: BTreeMap<Seq, Vec<String>>,
+    /// For each call that ran a command, the folders that were watched and the places that were not.
+    commands: BTreeMap<Seq, (Vec<String>, Vec<String>)>,
     /// The folders that were saved before a command, and whose comparison has not been read yet.
     watches: BTreeMap<Seq, String>,
 }
@@ -95,10 +95,14 @@ impl Trail {
                 || "a call".to_owned(),
                 |called| format!("{} {}", called.tool, text::brief(called.arguments.as_str())),
             );
-            let detail = match trail.commands.get(&call).filter(|places| !places.is_empty()) {
-                Some(places) => format!("whatever {what} did {}", places.join(", or ")),
-                None => format!("{what} acted outside the engine"),
+            let (folders, unwatched) = trail.commands.remove(&call).unwrap_or_default();
+            let mut detail = match folders.as_slice() {
+                [] => format!("{what} acted outside the engine"),
+                folders => format!("whatever {what} did outside {}", folders.join(" and ")),
             };
+            if !unwatched.is_empty() {
+                detail += &format!(", or in {}", text::list(unwatched));
+            }
             trail.add_irreversible("call", call, detail);
         }
         Ok(trail)
@@ -141,7 +145,7 @@ impl Trail {
         let cause = cause.unwrap_or_default();
         match event {
             Event::Call(CallEvent::FileChanging(_)) | Event::File(FileEvent::PathsChanged(_))
-                if record.is_redacted =>
+                if record.is_redacted && !has_whole_paths(record) =>
             {
                 self.add_irreversible("file", seq, "a part of the change was forgotten");
             }
@@ -154,11 +158,12 @@ impl Trail {
             }
             Event::File(FileEvent::FolderCompared(FolderCompared { watch, unwatched, failure })) => {
                 let folder = self.watches.remove(watch).unwrap_or_default();
-                self.commands.entry(cause).or_default().push(match (failure, unwatched.as_slice()) {
-                    (Some(why), _) => format!("anywhere, since {folder} was not kept: {why}"),
-                    (None, []) => format!("outside {folder}"),
-                    (None, names) => format!("outside {folder}, or in {}", text::list(names)),
-                });
+                let (folders, places) = self.commands.entry(cause).or_default();
+                match failure {
+                    Some(why) => places.push(format!("{folder} (not kept: {why})")),
+                    None => folders.push(folder),
+                }
+                places.extend_from_slice(unwatched);
             }
             Event::Call(CallEvent::EffectStarted(_)) => _ = self.external_calls.insert(cause),
             // A script has external effects only through its calls, which are listed separately.
@@ -203,6 +208,19 @@ impl Trail {
     fn add_irreversible(&mut self, kind: &str, id: Seq, detail: impl Into<String>) {
         self.lasting.push(Reversal::new(kind, id, Fate::Irreversible, detail));
     }
+}
+
+/// Whether a forgetting has left all paths of a `paths_changed` as they were. Then it took only contents and
+/// hashes, which concerns only their own files.
+fn has_whole_paths(record: &Record) -> bool {
+    let is_whole = |path: &String| path.starts_with('/') && !path.contains(FORGOTTEN);
+    let is_kept = |state: &PathState| !matches!(state, PathState::Link(target) if target.contains(FORGOTTEN));
+    record.get::<PathsChanged>().is_some_and(|changed| {
+        changed.changes.iter().all(|change| match change {
+            PathChange::Set { path, before, .. } => is_whole(path) && is_kept(before),
+            PathChange::Move { from, to } => is_whole(from) && is_whole(to),
+        })
+    })
 }
 
 fn check_start(core: &Core, first: &Record) -> Result<()> {
