@@ -3,9 +3,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::File,
+    io::Read,
     mem::take,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,7 @@ use silica_core::{
 use silica_events::{
     Event, ForgottenSubject, Hash, MemoryId, MemoryWritten, Payload, Seq, Stream, Timestamp,
 };
+use silica_executors::formats;
 use silica_features::{
     conversation::{self, Conversations, Listing},
     forget::{self, Outcome, Plan},
@@ -32,6 +35,10 @@ use crate::audit::Progress;
 const PREVIEW_BYTES: usize = 200;
 /// The most files that are listed.
 const MAX_FILES: usize = 1000;
+/// Files with these extensions hide their text, so they are parsed.
+const DOCUMENTS: [&str; 8] = ["docx", "xlsx", "pptx", "odt", "ods", "odp", "epub", "pdf"];
+/// No further document is parsed after this time.
+const DOCUMENTS_TIME: Duration = Duration::from_secs(10);
 /// These kinds of event still decide what happens, and may no longer do so as they did.
 const IN_EFFECT: [(&str, &str); 8] = [
     ("rule_added", "A rule held it and no longer matches; check the ACL."),
@@ -204,7 +211,8 @@ impl Command for Forget {
         };
         let planned = move |core: &Core| Ok((self.plan(core, ended.as_ref(), &channel)?, ended));
         let ((mut plan, shown), ended) = blocking(core, planned).await?;
-        let (kept, paths, sought) = (take(&mut plan.kept), take(&mut plan.paths), plan.sought_in_files()?);
+        let (kept, paths, sought) =
+            (take(&mut plan.kept), take(&mut plan.paths), Arc::new(plan.sought_in_files()?));
         let preview = shown.filter(|_| dry_run).map(|seq| core.log.record(seq)).transpose()?;
         let preview = preview.and_then(|record| {
             Some(text::excerpt(
@@ -213,8 +221,12 @@ impl Command for Forget {
             ))
         });
         progress("searching the workspaces", 0, 0);
-        let Files { paths: files, hashes, mut warnings } =
-            blocking(core, move |core| files(core, &sought, &paths)).await?;
+        let own = Arc::clone(&sought);
+        let mut found = blocking(core, move |core| files(core, &own, &paths)).await?;
+        if is_text {
+            found.search_documents(core, &sought).await?;
+        }
+        let Files { paths: files, hashes, mut warnings, .. } = found;
         // A command may have written such a file, and then only its hash is in the log.
         plan.contents.extend(hashes.into_iter().filter(|_| is_text));
         let Outcome { event, tally, stores } = match dry_run {
@@ -317,6 +329,41 @@ struct Files {
     paths: Vec<PathBuf>,
     hashes: Vec<Hash>,
     warnings: Vec<String>,
+    /// The documents whose bytes don't show it.
+    documents: Vec<PathBuf>,
+}
+
+impl Files {
+    /// Adds the documents that hold it once they are parsed.
+    async fn search_documents(&mut self, core: &Core, sought: &Arc<Target>) -> Result<()> {
+        let (most, started) = (u64::from(core.settings()?.limits.file_bytes.get()), Instant::now());
+        let documents = take(&mut self.documents);
+        let mut unsearched = documents.len();
+        for path in documents {
+            if started.elapsed() > DOCUMENTS_TIME {
+                break;
+            }
+            let own = path.clone();
+            let read = blocking(core, move |_| {
+                let mut bytes = Vec::new();
+                File::open(own)?.take(most).read_to_end(&mut bytes)?;
+                Ok((Hash::of(&bytes), bytes))
+            });
+            let Ok((hash, bytes)) = read.await else { continue };
+            let Ok(holds) = formats::holds(core, bytes, Arc::clone(sought)).await else { continue };
+            unsearched -= 1;
+            if holds {
+                self.paths.push(path);
+                self.hashes.push(hash);
+            }
+        }
+        if unsearched > 0 {
+            self.warnings.push(format!(
+                "Documents in the workspaces that were not searched, and may hold it: {unsearched}."
+            ));
+        }
+        Ok(())
+    }
 }
 
 fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<Files> {
@@ -326,13 +373,19 @@ fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<File
     let theirs = ["workspaces", "plugins", "skills", "workflows", "config.toml", "mcp.json", "secrets.json"];
     let present =
         theirs.iter().map(|name| root.join(name)).filter(|top| sought.finder().is_some() && top.exists());
+    let mut documents = Vec::new();
+    let is_document = |entry: &walkdir::DirEntry| {
+        let extension = entry.path().extension().unwrap_or_default();
+        entry.file_type().is_file() && DOCUMENTS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    };
     for entry in present.flat_map(walkdir::WalkDir::new) {
         let holds = |entry: &walkdir::DirEntry| {
             let is_named = entry.depth() > 0 && sought.is_in(entry.file_name().as_encoded_bytes());
             if is_named { Ok(true) } else { sought.is_in_file(entry.path()) }
         };
         match entry.as_ref().map(|entry| (entry, holds(entry))) {
-            Ok((entry, Ok(holds))) => files.extend(holds.then(|| entry.path().to_owned())),
+            Ok((entry, Ok(true))) => _ = files.insert(entry.path().to_owned()),
+            Ok((entry, Ok(false))) => documents.extend(is_document(entry).then(|| entry.path().to_owned())),
             _ => unreadable += 1,
         }
     }
@@ -353,7 +406,7 @@ fn files(core: &Core, sought: &Target, changed: &[(Seq, String)]) -> Result<File
     };
     let (hashes, warnings) =
         (files.iter().filter_map(hash).collect(), warnings.into_iter().flatten().collect());
-    Ok(Files { paths: files.into_iter().take(MAX_FILES).collect(), hashes, warnings })
+    Ok(Files { paths: files.into_iter().take(MAX_FILES).collect(), hashes, warnings, documents })
 }
 
 /// Reads a name, or an id that may be written as its bare number.

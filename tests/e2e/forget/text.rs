@@ -184,3 +184,19 @@ fn what_a_command_deleted_leaves_the_trash_and_no_hash_of_it_stays() {
         assert_eq!((folder.join("key").exists(), folder.join("other").exists()), (false, true));
     });
 }
+
+#[test]
+fn a_word_file_that_holds_the_text_is_listed_and_a_damaged_one_is_counted() {
+    Setup::default().run(async |rig| {
+        let folder = rig.workspace("curator");
+        for (path, content) in [("key.docx", MARK), ("other.docx", "Nothing.")] {
+            rig.call("disk", json!({"action": "write", "path": path, "content": content})).await;
+        }
+        let bytes = std::fs::read(folder.join("key.docx")).unwrap();
+        std::fs::write(folder.join("half.docx"), &bytes[..bytes.len() / 2]).unwrap();
+        let forgot = rig.engine().run(Forget::text(MARK)).await.unwrap();
+        assert_eq!(forgot.files, [folder.join("key.docx")]);
+        assert!(forgot.warnings.iter().any(|it| it.ends_with("may hold it: 1.")), "{:?}", forgot.warnings);
+        assert_gone(rig, &Hash::of(&bytes).to_string()).await;
+    });
+}

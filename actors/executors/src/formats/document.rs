@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use memchr::memmem;
 use parking_lot::Mutex;
-use silica_core::{Core, Result, blocking::blocking};
+use silica_core::{Core, Result, blocking::blocking, forget::Target};
 use silica_events::Hash;
 use silica_formats::{Page, office};
 
@@ -50,6 +50,16 @@ pub async fn markdown(core: &Core, bytes: Vec<u8>) -> Result<Page> {
     }
     let core = core.clone();
     blocking(move || Ok(masked(page, &|text| core.secrets.mask_owned(text).into_owned()))).await
+}
+
+/// Whether a document's text holds one that is to be forgotten, which may be a known secret.
+pub async fn holds(core: &Core, bytes: Vec<u8>, target: Arc<Target>) -> Result<bool> {
+    let Page { markdown, .. } = process::run::<Page>(core, Job::Document, bytes).await?;
+    // Markdown puts backslashes before some characters.
+    blocking(move || {
+        Ok(target.is_in(markdown.as_bytes()) || target.is_in(markdown.replace('\\', "").as_bytes()))
+    })
+    .await
 }
 
 /// A picture, or the page `first` of a PDF and those of the pages up to `most` from it whose text is missing.

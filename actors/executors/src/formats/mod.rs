@@ -25,7 +25,7 @@ pub(crate) use self::{
     pdf::is_pdf,
 };
 pub use self::{
-    document::{is_document, markdown, sheets, with_pictures},
+    document::{holds, is_document, markdown, sheets, with_pictures},
     response::{Content, Reading},
 };
 pub use silica_formats::{
