@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::statvfs;
+use rustix::fs::{statfs, statvfs};
 
 use crate::{Limit, Limits, Plan, View};
 
@@ -66,15 +66,13 @@ impl Usage {
         {
             return Ok(Some(Limit::Memory(most)));
         }
-        Ok(self
-            .disks
-            .iter()
-            .find_map(|(path, before)| self.exceeded_on_disk(*before, free_bytes(path)?, &processes)))
+        Ok(self.disks.iter().find_map(|(path, before)| self.exceeded_on_disk(path, *before, &processes)))
     }
 
     /// Others fill a disk too, and a command may overwrite its own files. So both the loss of free space and the
     /// command's writes must be past the limit.
-    fn exceeded_on_disk(&self, before: u64, free: u64, processes: &[PathBuf]) -> Option<Limit> {
+    fn exceeded_on_disk(&self, path: &Path, before: u64, processes: &[PathBuf]) -> Option<Limit> {
+        let free = free_bytes(path)?;
         let taken = before.saturating_sub(free);
         if free < RESERVE_BYTES.min(before / 2) {
             return Some(Limit::FreeSpace);
@@ -82,7 +80,9 @@ impl Usage {
         let written = || {
             // A process's figures include those of its children that have ended.
             let figures: String = processes.iter().map(|process| read(process.join("io"))).collect();
-            sum(&figures, &["wchar"]).max(sum(&figures, &["write_bytes"]))
+            // Writes to a tmpfs show only in the figure that also counts pipes and sockets.
+            let is_in_memory = statfs(path).is_ok_and(|disk| disk.f_type as u32 == libc::TMPFS_MAGIC as u32);
+            sum(&figures, &[if is_in_memory { "wchar" } else { "write_bytes" }])
         };
         (taken > self.limits.disk_bytes && written() > self.limits.disk_bytes).then_some(Limit::Disk)
     }
