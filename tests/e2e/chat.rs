@@ -100,7 +100,11 @@ fn a_message_and_its_answer_arrive_once_wherever_the_engine_crashes() {
             rig.arm();
             rig.core().resume();
             rig.idle().await;
-            assert_eq!(notices(rig).await, ["It is 42."]);
+            assert_eq!(
+                notices(rig).await[1..],
+                ["It is 42."],
+                "the first is the reply that nobody waited for"
+            );
             assert_eq!(rig.events("message_received").await.len(), 3);
             assert_eq!(rig.events("chat_posted").await.len(), 3);
         },
@@ -147,7 +151,7 @@ fn two_beings_that_address_each_other_at_once_both_get_their_answer() {
         rig.idle().await;
         let mut told = notices(rig).await;
         told.sort();
-        assert_eq!(told, ["ann got pong from bob", "bob got pong from ann"]);
+        assert_eq!(told, ["ann got bob", "ann got pong from bob", "bob got ann", "bob got pong from ann"]);
         assert_eq!(transcript(rig, "ann", "bob").await.len(), 4);
     });
 }
@@ -174,7 +178,7 @@ fn a_ring_of_beings_stops_at_the_hop_limit_across_a_restart_and_the_user_is_told
             received.iter().map(|event| event.data["chain"]["hops"].as_u64().unwrap()).collect();
         assert_eq!(hops, (0..=32).collect::<Vec<_>>());
         let told = notices(rig).await;
-        assert!(told.len() == 1 && told[0].contains("limits.hops"), "{told:?}");
+        assert!(told.len() == 2 && told[0] == "passed" && told[1].contains("limits.hops"), "{told:?}");
     });
 }
 

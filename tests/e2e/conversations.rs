@@ -118,7 +118,7 @@ fn a_question_holds_up_only_its_own_conversation() {
         ask(rig, json!({"conversation": "one", "message": order, "wait": false})).await;
         let question = rig.question().await;
         let behind = ask(rig, json!({"conversation": "one", "message": "Next.", "wait": false})).await;
-        assert_eq!(question.conversation, behind.conversation);
+        assert_eq!(json!(question.conversation), listed(rig, "id").await[0]);
 
         assert_eq!(rig.ask("curator", "Hello.").await, "done");
         assert_eq!(
@@ -280,7 +280,7 @@ fn summaries_projects_and_answers_of_other_beings_stay_in_their_conversation() {
             "A summary of figs."
         );
         let seen = say_in(rig, "one", "Go on.").await;
-        assert!(seen.mentions("A summary of figs.") && !seen.mentions("Orchard"));
+        assert!(seen.mentions("A summary of figs.") && !seen.mentions("!project"));
         assert_eq!(say_in(rig, "two", "Go on.").await.messages().len(), 4);
 
         say_in(rig, "two", r#"!chat {"action": "send_message", "target_id": "ada", "message": "Hi"}"#).await;

@@ -67,10 +67,11 @@ fn messages_questions_and_limits_reach_a_webhook_once_each_and_a_flood_as_a_dige
         rig.answer(Ruling::deny()).await;
         rig.idle().await;
 
-        rig.wait_for("notification_sent", 2).await;
+        assert_eq!(body(&site.hit("/", 3).await)["message"], "done", "nobody waited for the reply");
+        rig.wait_for("notification_sent", 3).await;
         rig.restart().await;
         post(rig, Topic::Limit, &["a", "b", "c", "d", "e", "f"]);
-        assert_eq!(body(&site.hit("/", 3).await)["title"], "Silica has 6 things for you");
+        assert_eq!(body(&site.hit("/", 4).await)["title"], "Silica has 6 things for you");
         assert!(!is_in_log(rig, "hidden"));
     });
 }

@@ -29,7 +29,8 @@ fn a_plain_request_gets_exactly_one_line() {
         let asked = socket.request("ask", json!({"being": "curator", "message": "Hi"})).await;
         let turn = rig.events("message_received").await[0].seq;
         let usage = &rig.events("model_responded").await[0].data["cost"];
-        let result = json!({"turn": turn, "reply": "done", "usage": usage});
+        let context = json!({"tokens": 110, "window": 1_000_000});
+ let result = json!({"turn": turn, "conversation": "conversation-2", "reply": "done", "usage": usage, "context": context});
         assert_eq!(asked, json!({"jsonrpc": "2.0", "id": 1, "result": result}));
 
         let called = socket.request("call", json!({"tool": "none", "arguments": {}})).await;
@@ -166,8 +167,17 @@ fn a_client_that_asks_for_updates_gets_them_and_can_answer_on_the_same_connectio
             }
         };
         assert_eq!(reply["result"]["reply"], "done");
-        let expected =
-            ["accepted", "started", "said", "tool_called", "question", "answered", "tool_finished", "said"];
+        let expected = [
+            "accepted",
+            "started",
+            "said",
+            "tool_called",
+            "question",
+            "answered",
+            "diff",
+            "tool_finished",
+            "said",
+        ];
         assert_eq!(updates, expected);
         assert_eq!(rig.events("approval_answered").await[0].data["by"]["channel"], "phone");
         assert!(rig.files.join("a.txt").exists());

@@ -15,8 +15,8 @@ use crate::{
     summary,
 };
 
-/// A call or its result is cut to this width.
-const CALL_COLUMNS: usize = 100;
+/// A call or its result is cut to the terminal's width, within these bounds.
+const CALL_COLUMNS: (usize, usize) = (60, 160);
 /// This many of a command's first lines stay on the screen, and this many of its last.
 const FIRST_OUTPUT_LINES: usize = 12;
 const LAST_OUTPUT_LINES: usize = 8;
@@ -56,6 +56,8 @@ pub struct Transcript {
     response: (String, usize),
     /// This is the last response that was shown completely.
     last_response: String,
+    /// Whether that response is the last thing shown, so that an empty line must part it from the next.
+    ends_with_response: bool,
     /// This is the unfinished line of the model's reasoning.
     reasoning: String,
     /// This is set once the running call has shown output or a diff.
@@ -73,8 +75,20 @@ struct CallOutput {
 impl Transcript {
     pub fn new(detail: Detail) -> Self {
         let to = if detail == Detail::Text { To::Stdout } else { To::Stderr };
-        let (lasting, response, last_response, reasoning, output, bar) = Default::default();
-        Self { detail, to, screen: Screen::new(to), lasting, response, last_response, reasoning, output, bar }
+        let (lasting, response, last_response, ends_with_response, reasoning, output, bar) =
+            Default::default();
+        Self {
+            detail,
+            to,
+            screen: Screen::new(to),
+            lasting,
+            response,
+            last_response,
+            ends_with_response,
+            reasoning,
+            output,
+            bar,
+        }
     }
 
     /// Writes what is new. Below it stands the line that the user is typing, or else `idle` if nothing else does.
@@ -113,6 +127,7 @@ impl Transcript {
 
     /// Shows a message of the user's.
     pub fn typed(&mut self, message: &str) {
+        self.ends_with_response = false;
         self.lasting.extend(self.users_lines(message));
     }
 
@@ -168,7 +183,8 @@ impl Transcript {
     }
 
     pub fn call(&mut self, tool: &str, arguments: &str) {
-        self.line(Style::Dim, &format!("→ {}", plain::line(&format!("{tool} {arguments}"), CALL_COLUMNS)));
+        self.ends_with_response = false;
+        self.line(Style::Dim, &format!("→ {}", one_row(&format!("{tool} {arguments}"))));
     }
 
     /// Shows a whole response, of which some pieces may have been shown and others lost.
@@ -178,6 +194,7 @@ impl Transcript {
         text.trim().clone_into(&mut self.last_response);
         self.response = (text, settled);
         self.end_response();
+        self.ends_with_response = !self.last_response.is_empty();
     }
 
     /// Shows up to `most` lines of a unified diff.
@@ -238,7 +255,8 @@ impl Transcript {
         let (response, settled) = &self.response;
         let lines =
             markdown::render(self.to, response.get(*settled..end).unwrap_or_default(), screen::size().0);
-        let follows = !lines.is_empty() && !response.split_at(*settled).0.trim().is_empty();
+        let follows = !lines.is_empty()
+            && (self.ends_with_response || !response.split_at(*settled).0.trim().is_empty());
         follows.then(String::new).into_iter().chain(lines).collect()
     }
 
@@ -302,10 +320,7 @@ impl Transcript {
         match (self.end_output(), result.into_result()) {
             (true, Ok(_)) => self.line(Style::Dim, "  ✓"),
             (false, Ok(result)) => {
-                self.line(
-                    Style::Dim,
-                    &format!("  ✓ {}", plain::line(&summary::fields(&result), CALL_COLUMNS)),
-                );
+                self.line(Style::Dim, &format!("  ✓ {}", one_row(&summary::fields(&result))));
             }
             (was_shown, Err(error)) => {
                 let message = error.message.lines().next().filter(|_| was_shown).unwrap_or(&error.message);
@@ -313,6 +328,10 @@ impl Transcript {
             }
         }
     }
+}
+
+fn one_row(text: &str) -> String {
+    plain::line(text, screen::size().0.saturating_sub(4).clamp(CALL_COLUMNS.0, CALL_COLUMNS.1))
 }
 
 /// Words for what model calls have used, and for how full the context window is.

@@ -185,7 +185,7 @@ impl Command for Ask {
             sent.map_err(|error| Error::failed(format!("the command crashed: {error}")))??
         };
         if !wait {
-            let (conversation, failed_calls) = (conversation_of(core, turn)?, Vec::new());
+            let (conversation, failed_calls) = (None, Vec::new());
             return Ok(Asked {
                 turn,
                 conversation,
@@ -320,10 +320,6 @@ pub(super) fn surroundings(
     Ok(TurnContext { scenario, project, card: None, dir: dir.map(|dir| folder(core, &dir)).transpose()? })
 }
 
-fn conversation_of(core: &Core, turn: Seq) -> Result<Option<ConversationId>> {
-    Ok(being::place_of(&core.log, turn)?.map(|place| place.conversation))
-}
-
 /// Fails if a turn is open and this engine doesn't run it.
 fn check_runs(core: &Core, being: BeingId, turn: Seq) -> Result<()> {
     let is_left =
@@ -362,7 +358,7 @@ async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
     let cost = cost::of_turn(turn, core.log.stream(Stream::Being(being), turn).map(|record| Ok(record?)))?;
     Ok(Asked {
         turn,
-        conversation: conversation_of(core, turn)?,
+        conversation: being::place_of(&core.log, turn)?.map(|place| place.conversation),
         context: ContextSize::of(core, reply.seq())?,
         usage: Some(cost.own + cost.summaries),
         reply: Some(reply.event.as_ref().and_then(Event::text).unwrap_or_default().to_owned()),

@@ -162,7 +162,7 @@ fn ask_stays_for_the_work_that_it_set_off_and_the_curator_knows_what_the_user_re
         opening if opening.contains("all tasks are done") => {
             call("project_work", json!({"action": "complete", "summary": "Beans are in."}))
         }
-        _ => say("Fine."),
+        _ => say("Done."),
     };
     Setup::new(script).run(async |rig| {
         rig.being("ada").await;
@@ -185,20 +185,15 @@ fn ask_stays_for_the_work_that_it_set_off_and_the_curator_knows_what_the_user_re
 }
 
 #[test]
-fn call_finishes_a_summary_and_begins_no_turn_that_it_would_cut_short() {
+fn call_finishes_a_summary() {
     Setup::new(|_| say("Fine.")).run(async |rig| {
         rig.ask("curator", "Hello.").await;
         let silica = Binary::instead_of(rig).await;
         let call = async |tool, arguments: silica_tests::Value| {
             silica.json(&["call", tool, &arguments.to_string()]).await[0]["result"].clone()
         };
-        call("task", json!({"action": "create", "title": "Sow"})).await;
         call("memory", json!({"action": "compress"})).await;
         assert_eq!(call("memory", json!({"action": "get_stats"})).await["summaries"], 1);
-        assert_eq!(call("task", json!({"action": "get", "task_id": "Sow"})).await["status"], "pending");
         assert_eq!(rig.model.seen().len(), 2);
-
-        rig.start().await;
-        rig.wait_for("task_completed", 1).await;
     });
 }

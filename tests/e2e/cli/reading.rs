@@ -27,7 +27,7 @@ const READS: &str = "\
     usage week --trend: TOKENS
     approvals list: No question is open.
     approvals remembered: No answer is remembered.
-    inbox --peek: Nothing is unread.
+    inbox --peek: Read
     secret list: No secret is stored.
     tools: disk
     events: tool_called

@@ -142,7 +142,7 @@ fn a_bad_request_is_told_its_cause() {
             ("GET /beings/curator?tab=frame", "", 404, "no such tab"),
             ("GET /beings?offset=-1", "", 400, "no number for offset"),
             ("GET /chat/chat-99", "", 404, "no chat"),
-            ("GET /chat?before=1", "", 404, "1"),
+            ("GET /chat/conversation-1", "", 404, "no conversation"),
             ("GET /audit/0", "", 404, "no event 0"),
             ("GET /audit/18446744073709551615", "", 404, "no event"),
             ("GET /audit?kind=nothing", "", 200, "no kind of event"),

@@ -86,7 +86,7 @@ fn conversations_are_listed_searched_opened_and_exported() {
         assert_has(&served.page(&format!("/chat/{id}")).await, &["Receipts", &format!("conversation={id}")]);
         assert!(!served.page("/chat").await.contains("Receipts"));
         assert_has(
-            &served.page(&format!("/conversations/{id}/export")).await,
+            &served.page(&format!("/conversations/{id}/export/markdown")).await,
             &["# <b>Tax", "Receipts & more"],
         );
     });

@@ -28,7 +28,7 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/chat", get(chat::with_curator))
         .route("/chat/{with}", get(chat::page))
         .route("/conversations", get(conversations::list))
-        .route("/conversations/{conversation}/export", get(conversations::export))
+        .route("/conversations/{conversation}/export/markdown", get(conversations::export))
         .route("/boards", get(boards::list))
         .route("/boards/{project}", get(boards::page))
         .route("/boards/{project}/export/{format}", get(boards::export))
