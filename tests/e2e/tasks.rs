@@ -86,13 +86,14 @@ fn a_task_fails_when_its_rounds_are_spent_or_its_turn_fails_and_is_reported_once
 
 #[test]
 fn the_user_goes_first_and_then_the_most_urgent_task() {
-    Setup::default().run(async |rig| {
+    Setup::default().setting("limits.work_at_once", 1).run(async |rig| {
         let gate = keep_busy(rig).await;
         for (task, priority) in [("late", 200), ("raised", 300), ("urgent", 5)] {
             create(rig, task, json!({"priority": priority})).await;
         }
         rig.call("task", json!({"action": "update", "id": "raised", "priority": 50})).await;
         rig.tell("curator", "Hello").await;
+        rig.model.asked(2).await;
         let listed = rig.call("task", json!({"action": "list", "status": "pending", "limit": 2})).await;
         assert_eq!(
             [&listed["items"][0]["title"], &listed["items"][1]["title"], &listed["next"]],

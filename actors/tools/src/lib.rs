@@ -42,7 +42,6 @@ const EVERYDAY: &[&str] = &[
     "chat",
     "silicon_manager",
     "project",
-    "project_task",
     "ask_clarification",
     "skill",
     "help",

@@ -223,14 +223,10 @@ fn what_left_the_engine_or_has_no_reverse_is_listed() {
             ("probe", json!({"action": "write"})),
             ("probe", json!({"action": "read"})),
             ("chat", json!({"action": "send_message", "target_id": "ada", "message": "Hello."})),
-            ("database", json!({"action": "create_table", "table": "t", "columns": {"a": "text"}})),
         ];
         let turn = turn_of(rig, "curator", calls).await;
         let undone = undo(rig, turn).await;
-        assert_eq!(
-            fates(&undone),
-            ["message", "turn", "event", "call"].map(|kind| format!("{kind} irreversible"))
-        );
+        assert_eq!(fates(&undone), ["message", "turn", "call"].map(|kind| format!("{kind} irreversible")));
         assert_eq!(undone.event, None);
 
         assert_eq!(

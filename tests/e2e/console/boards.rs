@@ -60,7 +60,7 @@ fn cards_are_made_dragged_keyed_edited_and_seen_as_they_were() {
         tab.types("[name=content]", "Six *hard* questions").await;
         tab.click("button", "Save the card").await;
         tab.sees(".card em", "hard").await;
-        rig.model.script(|_| say("Noted."));
+        rig.model.script(|_| say("Done. Noted."));
         tab.types("#message", &format!("Improve this card.{ENTER}")).await;
         tab.sees(".prose", "Noted.").await;
         let message = rig.events("message_received").await.pop().unwrap();

@@ -52,7 +52,7 @@ fn a_table_gains_renames_and_drops_columns_and_keeps_its_rows() {
             refused(rig.try_call(TOOL, on_people("alter_table", change)).await, code, words);
         }
         refused(rig.try_call(TOOL, on_people("insert", json!({"data": {"who": "Di", "age": "20"}}))).await, Conflict, "UNIQUE");
-        assert_eq!(select(rig, "SELECT age FROM people").await[0]["age"], "20");
+        assert_eq!(select(rig, "SELECT age FROM people ORDER BY rowid").await[0]["age"], "20");
         rig.call(TOOL, on_people("alter_table", json!({"drop": ["age"], "key": []}))).await;
         let rows = json!([{"rowid": 2, "who": "Bob", "city": "Bonn"}, {"rowid": 3, "who": "Cy", "city": "Bonn"}]);
         assert_eq!(rebuilt(rig, ALL).await, rows);
@@ -89,7 +89,7 @@ fn an_expression_is_computed_once_from_the_rows_as_they_were() {
             ("sum(b)", InvalidArguments, "aggregate"),
             ("\"bb\" + 1", InvalidArguments, "has id, a, b, r"),
             ("(SELECT position FROM _silica)", Denied, ""),
-            ("1); DELETE FROM people; --", InvalidArguments, ""),
+            ("1); DELETE FROM people; --", Denied, ""),
         ] {
             refused(rig.try_call(TOOL, compute(json!({"b": expression}))).await, code, words);
         }

@@ -29,7 +29,7 @@ async fn values(rig: &Rig, table: &str) -> Value {
 fn a_statement_gives_the_same_rows_as_any_bank_saves_it() {
     let german = "\"Konto:\";\"DE02 1203\"\r\n\"Von:\";\"01.03.2026\"\r\n\r\n\"Tag\";\"Empfänger\";\"Nr.\";\"Betrag (€)\";\r\n\
         \"02.03.26\";\"Müller, \"\"M\"\"\";\"007\";\"-1.234,50 €\";\r\n\"14.03.26\";\"Café\";\"\";\"12,00\";\r\n\r\n\"Alter Kontostand\";\"99,00\"\r\n";
-    let files: [Vec<u8>; 8] = [
+    let files: [Vec<u8>; 9] = [
         "Date,Payee,No,Amount\n2026-03-02,\"Müller, \"\"M\"\"\",007,-1234.5\n2026-03-14,Café,,12\n".into(),
         german.into(),
         german.chars().map(|c| if c == '€' { 0x80 } else { c as u8 }).collect(),
@@ -38,6 +38,7 @@ fn a_statement_gives_the_same_rows_as_any_bank_saves_it() {
         "Statement\t\t\t\n\t\t\t\nDate\tPayee\tNo\tAmount\n2 Mar 2026\tMüller, \"M\"\t007\t1'234.50 DR\n14 Mar 2026\tCafé\t\t12.00 CR\nTotal\t\t\t-1222.50\n".into(),
         "Date;Payee;No;Amount\n\"Mar 2, 2026\";Müller, \"M\";007;−1234,5\nDate;Payee;No;Amount\n2026/03/14;Café;;1,2E+1\nPrinted by the bank\n".into(),
         ",Payee,No,Amount\n2026年3月2日,\"Müller, \"\"M\"\"\",007,\"-1,234.50 EUR\"\n\n14-Mar-26,Café,,EUR 12\n".into(),
+        "0234;2026-03-01;2026-03-31;99,37 EUR\n\nDate;Payee;No;Amount\n2026-03-02;Müller, \"M\";007;－１２３４,５\n2026-03-14;Café;;１２\n".into(),
     ];
     Setup::default().run(async |rig| {
         let rows = json!([["2026-03-02", "Müller, \"M\"", "007", -1234.5], ["2026-03-14", "Café", null, 12]]);

@@ -50,14 +50,16 @@ fn the_curator_plans_and_completes_and_the_user_is_told_once() {
 
 #[test]
 fn needs_that_pile_up_make_one_turn_and_one_that_has_passed_makes_none() {
-    Setup::default().run(async |rig| {
+    Setup::default().setting("limits.work_at_once", 1).run(async |rig| {
         open(rig, &[]).await;
         for (mended, expected) in [(true, 1), (false, 2)] {
             let gate = Arc::new(Semaphore::new(0));
             let held = Arc::clone(&gate);
             rig.model
-                .script(move |seen| if is_thought(seen) { say("done") } else { say("Hello").after(&held) });
-            rig.tell("curator", "Hello").await;
+                .script(move |seen| if is_thought(seen) { say("done") } else { say("done").after(&held) });
+            let asked = rig.model.seen().len();
+            rig.call("task", json!({"action": "create", "title": format!("Busy {mended}")})).await;
+            rig.model.asked(asked + 1).await;
             for name in ["A", "B", "C"].map(|name| format!("{name}{mended}")) {
                 add_task(rig, &name, "").await;
                 for action in ["start", "fail"].into_iter().chain(mended.then_some("start")) {

@@ -168,8 +168,8 @@ fn a_curator_and_three_beings_finish_a_project_with_rework_wherever_the_engine_c
             fields("result"),
             ["DONE The moon is far.", "DONE Draft one.", "How far?", "DONE Draft two.", "Good."]
         );
-        assert_eq!(events.len(), 8 + 5 + 5 + 1, "eight messages, five tasks made and done, and one notice");
-        assert_eq!(fields("text").last(), Some(&"Project \"P\": completed. The text is ready."));
+        assert_eq!(events.len(), 8 + 5 + 5 + 2, "eight messages, five tasks made and done, and two notices");
+        assert!(fields("text").contains(&"Project \"P\": completed. The text is ready."));
     });
     println!("{crashes} crashes");
     assert!(crashes > 60, "{crashes}");

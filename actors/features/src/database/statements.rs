@@ -259,13 +259,13 @@ fn tally<'a>(
     values: impl IntoIterator<Item = &'a SqlValue>,
 ) -> Result<Tally> {
     let mut statement = connection.prepare_cached(sql)?;
-    let width = statement.column_count();
     let mut rows = statement.query(params_from_iter(values.into_iter().map(bind)))?;
     let (mut tally, mut bytes) = (Tally::default(), Vec::new());
     while let Some(row) = rows.next()? {
         bytes.clear();
         encode(ValueRef::Text(table.as_bytes()), &mut bytes);
-        for index in 0..width {
+        // A cached statement learns of an altered table only when it runs.
+        for index in 0..row.as_ref().column_count() {
             encode(row.get_ref(index)?, &mut bytes);
         }
         let hash = Hash::of(&bytes).0;

@@ -2,6 +2,7 @@
 
 use chrono::{NaiveDate, NaiveTime};
 use silica_events::SqlValue;
+use unicode_normalization::UnicodeNormalization;
 
 const MINUS: [char; 3] = ['-', '−', '–'];
 const SYMBOLS: &str = "€$£¥₹₩₽₺₪฿₫₴₱₦円元";
@@ -42,6 +43,11 @@ pub(super) fn is_placeholder(text: &str) -> bool {
 
 /// Reads a number with this decimal mark, such as `1.234,50 €`, `($85.00)`, `12.50-` or `12.50 DR`.
 pub(super) fn amount(text: &str, mark: char) -> Option<Amount<'_>> {
+    if text.contains(|c: char| ('０'..='９').contains(&c)) {
+        let narrow: String = text.nfkc().collect();
+        let Amount { value, unit, is_code } = amount(&narrow, mark)?;
+        return Some(Amount { value, unit: text.matches(unit).next().unwrap_or(""), is_code });
+    }
     if ["e+", "e-", "E+", "E-"].iter().any(|exponent| text.contains(exponent)) {
         let value = text.replace(mark, ".").parse().ok().filter(|value: &f64| value.is_finite())?;
         return Some(Amount { value: SqlValue::Real(value), unit: "", is_code: false });

@@ -63,12 +63,14 @@ impl Line {
         }
     }
 
-    /// Whether it has a number or a date where the next line has one too, which headings don't.
+    /// Whether it has a number or a date where the next line has one too, or has both, which headings don't.
     fn is_data(&self, next: Option<&Self>) -> bool {
-        (0..self.cells.len()).any(|index| {
-            let kind = self.kind(index);
-            matches!(kind, Kind::Number | Kind::Date) && next.is_none_or(|next| next.kind(index) == kind)
-        })
+        let has = |kind: Kind| (0..self.cells.len()).any(|index| self.kind(index) == kind);
+        (has(Kind::Date) && has(Kind::Number))
+            || (0..self.cells.len()).any(|index| {
+                let kind = self.kind(index);
+                matches!(kind, Kind::Number | Kind::Date) && next.is_none_or(|next| next.kind(index) == kind)
+            })
     }
 }
 
@@ -149,6 +151,18 @@ fn start(lines: &[Line], usual: usize) -> usize {
     // Rows that end in empty cells are as much a part of the table, and its last columns may have no heading.
     let is_row = |line: &Line| line.is_data(lines.get(wide)) && is_full(line);
     let first = wide - lines.iter().take(wide).rev().take_while(|line| is_row(line)).count();
+    // An account's summary may be as wide as the table, from whose headings a gap sets it off.
+    let follows_summary = |&index: &usize| {
+        matches!(lines.get(index - 1..index + 2), Some([above, line, below])
+            if line.follows_gap
+                && line.cells != lines[first].cells
+                && (0..usual).all(|cell| line.kind(cell) == Kind::Text)
+                && above.is_data(None)
+                && below.is_data(None))
+    };
+    if let Some(headings) = (first + 1..first + 3).find(follows_summary) {
+        return headings;
+    }
     match first.checked_sub(1) {
         Some(above)
             if (first < wide || is_data(first)) && is_full(&lines[above]) && !lines[above].is_data(None) =>
@@ -168,13 +182,14 @@ fn end(lines: &[Line], usual: usize, is_delimited: bool) -> usize {
     let dates = (0..usual)
         .find(|&index| sample().filter(|line| line.kind(index) == Kind::Date).count() * 2 > counts.len());
     let is_sparse = |line: &Line| line.filled().count() * 2 <= filled;
+    let is_short = |line: &Line| line.filled().count() < filled && line.filled().count() * 2 <= usual;
     let is_undated = |line: &Line| dates.is_some_and(|index| line.kind(index) != Kind::Date);
     let is_footer = |line: &Line| {
         let is_total = matches!(line.filled().next(), Some(SqlValue::Text(word)) if TOTALS.contains(&word.to_lowercase().trim_end_matches(':')));
         let is_remark = is_delimited && line.cells.len() == 1 && usual > 2;
         (is_total && usual > 1 && (dates.is_none() || is_undated(line)))
             || is_remark
-            || (is_undated(line) && is_sparse(line))
+            || (is_undated(line) && (is_sparse(line) || is_short(line)))
     };
     let last = lines.len().saturating_sub(MOST_FOOTER_LINES).max(1)..lines.len();
     let is_rest = |&from: &usize| {

@@ -52,7 +52,7 @@ const COLUMN: &str = "column spalte colonne columna";
 board_tools! {
     PopulateBoard = "populate_board",
         "Make a kanban board, or add many cards to it. Write in the user's language.",
-        "board kanban lesson tafel pinnwand unterricht tableau tablero 看板";
+        "board kanban lesson stunde tafel pinnwand unterricht tableau tablero 看板";
     UpdateBoard = "update_board", "Change the board's name, description or tags.",
         "tags boardbeschreibung schlagw";
     ReadBoard = "read_board", "Read one card whole, or list and search the board's cards.", "board kanban 看板";
