@@ -38,12 +38,12 @@ async fn get(rig: &Rig, task: &str) -> Value {
     act(rig, "get", task).await.unwrap()
 }
 
-/// The curator is busy with the task `first` until the gate opens.
+/// The curator is busy with the task `first`, which is the most urgent, until the gate opens.
 async fn keep_busy(rig: &Rig) -> Arc<Semaphore> {
     let gate = Arc::new(Semaphore::new(0));
     let held = Arc::clone(&gate);
     rig.model.script(move |seen| if title(seen) == "first" { say("done").after(&held) } else { say("done") });
-    create(rig, "first", json!({})).await;
+    create(rig, "first", json!({"priority": 1})).await;
     rig.model.asked(1).await;
     gate
 }

@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt,
+    future::{self, BoxFuture, Either},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use silica_core::{Error, supervisor::catch_panic, text};
@@ -185,10 +188,10 @@ impl Connection {
             // The turn goes on without its client, and the reply then goes to the inbox.
             let (reply, out) = (running, self.out.clone());
             running = Box::pin(async move {
-                tokio::select! {
-                    biased;
-                    reply = reply => reply,
-                    () = out.closed() => Err(Error::failed("the client has left").into()),
+                // `tokio::select!` may yield before its first poll, which would let a later message overtake.
+                match future::select(reply, std::pin::pin!(out.closed())).await {
+                    Either::Left((reply, _)) => reply,
+                    Either::Right(_) => Err(Error::failed("the client has left").into()),
                 }
             });
         }
