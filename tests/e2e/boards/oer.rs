@@ -68,7 +68,7 @@ fn results_belong_to_the_conversation_outlive_a_restart_and_become_credited_card
             rig.idle().await;
             assert_eq!(asked.lock().iter().filter(|it| it["searchTerm"] == "Fake News & Größe").count(), 5);
             let found = rig.model.last().results()[0]["result"].clone();
-            assert_eq!(texts(&found["items"], "title"), ["shared", "nostr2", "rpi-virtuell2"]);
+            assert_eq!(texts(&found["items"], "title"), ["shared", "nostr-amb-relay2", "rpi-virtuell2"]);
             assert!(found["failed_sources"]["arasaac"].as_str().unwrap().contains("502"));
 
             rig.restart().await;

@@ -27,6 +27,7 @@ fn a_login_outlives_a_restart_is_refreshed_and_its_tokens_stay_secret() {
         assert!(page.contains("logged in to tea"), "{page}");
         assert_eq!(login.finish().await.stdout, "Logged in to tea; it runs, with 2 tools\n");
 
+        rig.start().await;
         for _ in 0..2 {
             rig.restart().await;
             assert_eq!(rig.call("tea_token", json!({})).await["content"], "{{secret:MCP_OAUTH_TEA_ACCESS}}");

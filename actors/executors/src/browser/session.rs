@@ -13,7 +13,7 @@ use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use silica_core::{Error, Result, text, tool::Call};
 use silica_events::{Seq, Timestamp};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::{
@@ -31,6 +31,7 @@ use crate::{
     },
 };
 
+const NEW_TAB_TIME: Duration = Duration::from_secs(5);
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(120);
 /// The timeout for a command that doesn't depend on a page.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -193,10 +194,20 @@ impl Session {
         let (mut open, current) = (self.client.windows().await?, self.tabs.last().cloned());
         self.tabs.retain(|tab| open.contains(tab));
         open.retain(|tab| !self.tabs.contains(tab));
+        let has_opened_one = current.is_some() && !open.is_empty();
         self.tabs.append(&mut open);
         match self.tabs.last() {
             Some(newest) if Some(newest) != current.as_ref() => {
-                Ok(self.client.switch_to_window(newest.clone()).await?)
+                self.client.switch_to_window(newest.clone()).await?;
+                // A new tab is blank until its page answers, and the driver doesn't wait for that.
+                let until = Instant::now() + NEW_TAB_TIME;
+                while has_opened_one
+                    && self.client.current_url().await?.as_str() == "about:blank"
+                    && Instant::now() < until
+                {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
+                Ok(())
             }
             Some(_) => Ok(()),
             None => Err(Failure::Died("its last tab was closed".to_owned())),

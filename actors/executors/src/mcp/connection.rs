@@ -110,9 +110,13 @@ impl ServerProcess {
         }
         session.map_err(|error| match error {
             _ if error.is_authorization_required() => Failure::NeedsLogin,
-            ClientInitializeError::ConnectionClosed(_) if target.entry.url.is_none() => "it ended at once".to_owned().into(),
+            ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. } if target.entry.url.is_none() => "it ended at once".to_owned().into(),
             _ if target.entry.names_sse() => {
                 format!("the SSE transport is not supported; give its streamable HTTP address, which often ends in /mcp ({error})").into()
+            }
+            ClientInitializeError::TransportError { error, .. } => {
+                let causes = std::iter::successors(Some(&*error.error as &dyn std::error::Error), |it| it.source());
+                format!("it can't be reached ({})", causes.last().map(ToString::to_string).unwrap_or_default()).into()
             }
             _ => format!("it did not shake hands ({error})").into(),
         })
