@@ -268,6 +268,6 @@ fn why_state_and_undo_say_what_they_are_at() {
             stages(rig, ShowState::new("curator")).await,
             [format!("rebuilding it as of event {seq}")]
         );
-        assert_eq!(stages(rig, Undo::new(turn)).await, ["reading the turn", "comparing", "taking back"]);
+        assert_eq!(stages(rig, Undo::new(turn)).await, ["comparing", "taking back"]);
     });
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use silica_core::{Core, Error, Result, forget::Target, seal};
 use silica_events::{
     BoardEvent, BoardShown, CallEvent, CallOrigin, CallOutcome, CodeInstalled, ConversationEvent,
-    CuratorBriefed, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, Finder, Hash, Kind, LogError,
-    MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted, Owner, PathChange,
-    PathState, Payload, Record, ScriptEvent, Seq, Stream, SummaryKept, TaskBriefed, TimerEvent, ToolCalled,
-    ToolFinished, TurnEvent, TurnFinished, TurnKept, TurnOutcome, TurnPurpose, TurnStarted,
+    CuratorBriefed, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, FileEvent, Finder, Hash, Kind,
+    LogError, MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted, Owner,
+    PathChange, PathState, Payload, Record, ScriptEvent, Seq, Stream, SummaryKept, TaskBriefed, TimerEvent,
+    ToolCalled, ToolFinished, TurnEvent, TurnFinished, TurnKept, TurnOutcome, TurnPurpose, TurnStarted,
 };
 
 use super::{
@@ -421,10 +421,26 @@ impl<'a> Redactor<'a> {
                     PathState::Logged { content, .. } => is_changed(*content),
                     _ => false,
                 };
-                let has_forgotten_file = plan::path_changes(event).iter().any(|change| {
-                    matches!(change, PathChange::Set { before, after, .. } if is_forgotten(before) || is_forgotten(after))
-                });
-                is_reworded || is_changed(cause) || has_forgotten_file
+                let is_about_one = |change: &PathChange| matches!(change, PathChange::Set { before, after, .. } if is_forgotten(before) || is_forgotten(after));
+                let has_forgotten_file = plan::path_changes(event).iter().any(is_about_one);
+                let is_all_stale = is_reworded || is_changed(cause);
+                // The other files of the event keep their hashes, so that they can still be undone.
+                if let Event::File(FileEvent::PathsChanged(changed)) = event
+                    && has_forgotten_file
+                    && !is_all_stale
+                {
+                    let mut changed = changed.clone();
+                    for change in changed.changes.iter_mut().filter(|change| is_about_one(change)) {
+                        let PathChange::Set { before, after, .. } = change else { continue };
+                        for state in [before, after] {
+                            if let PathState::File(file) = state {
+                                file.hash = Hash::default();
+                            }
+                        }
+                    }
+                    return Ok(Some(changed.into()));
+                }
+                is_all_stale || has_forgotten_file
             }
         };
         if has_stale_hash { fields::without_hashes(event).map_err(Error::other) } else { Ok(None) }
