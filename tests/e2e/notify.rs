@@ -67,7 +67,8 @@ fn messages_questions_and_limits_reach_a_webhook_once_each_and_a_flood_as_a_dige
         rig.answer(Ruling::deny()).await;
         rig.idle().await;
 
-        assert_eq!(body(&site.hit("/", 3).await)["message"], "done", "nobody waited for the reply");
+        let unheard = body(&site.hit("/", 3).await);
+        assert!(unheard["message"].as_str().unwrap().starts_with("done\n\n(Failed calls in turn"));
         rig.wait_for("notification_sent", 3).await;
         rig.restart().await;
         post(rig, Topic::Limit, &["a", "b", "c", "d", "e", "f"]);
