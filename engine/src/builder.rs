@@ -176,6 +176,7 @@ impl Builder {
     /// For Silica's own tests: adds a tool that is trusted as the built-in ones are.
     #[cfg(feature = "internals")]
     pub fn core_tool(mut self, tool: impl silica_core::tool::Tool) -> Self {
+        self.options.registry.show_always(&[&tool.spec().name]);
         self.options.registry.tool(tool);
         self
     }

@@ -71,7 +71,8 @@ fn a_turn_with_several_calls_and_a_question_finishes_wherever_it_is_crashed() {
             ["ok", "ok", "ok", "ok"] => assert_eq!(writes, 1),
             ["ok", "ok", "outcome_unknown", "ok"] => {
                 assert!(writes <= 1);
-                assert_eq!(rig.events("notice_posted").await.len(), 1);
+                let notices = rig.events("notice_posted").await;
+                assert_eq!(notices.iter().filter(|notice| notice.data["topic"] != "reply").count(), 1);
                 *unknown.borrow_mut() += 1;
             }
             ref other => panic!("{other:?}"),
@@ -201,7 +202,12 @@ fn one_who_waits_through_a_stop_is_told_which_turn_goes_on() {
             rig.stop().await;
         });
         let message = asked.unwrap_err().message;
-        assert!(message.starts_with("the engine stopped before turn 4 had ended"), "{message}");
+        rig.start_quietly().await;
+        let turn = rig.events("message_received").await[0].seq;
+        assert!(
+            message.starts_with(&format!("the engine stopped before turn {turn} had ended")),
+            "{message}"
+        );
     });
 }
 

@@ -312,7 +312,7 @@ fn a_task_is_not_announced_as_a_memory() {
         write(rig, "invoices", "Invoices go out as PDF.").await;
         rig.call("task", json!({"action": "create", "title": "Send the invoice"})).await;
         rig.idle().await;
-        let seen = rig.model.last();
+        let seen = rig.model.seen().remove(0);
         assert!(
             seen.opening().contains(".]\n\nInvoices go out as PDF.\n\nYour task is"),
             "{}",

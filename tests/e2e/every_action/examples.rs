@@ -1,5 +1,6 @@
 //! The calls of `example-calls.json` are accepted as they are written, in their order, on a new home.
 
+use silica_events::JsonText;
 use silica_tests::{Rig, Setup, Value, json};
 
 use super::has;
@@ -48,8 +49,11 @@ fn check(tool: &str, arguments: &Value, answer: &Value) {
 /// The log has each call as it was written, with nothing repaired.
 async fn assert_recorded(rig: &Rig) {
     let called = rig.events("tool_called").await;
-    let recorded =
-        called.iter().map(|call| json!([call.data["tool"], call.data["arguments"], call.data["repairs"]]));
+    let recorded = called.iter().map(|call| {
+        let arguments = JsonText::parse(&call.data["arguments"].to_string()).unwrap();
+        let opened = silica_core::seal::open_json(&rig.core().home, &arguments).to_value();
+        json!([call.data["tool"], opened, call.data["repairs"]])
+    });
     let written = all().into_iter().map(|(tool, arguments)| json!([tool, arguments, []]));
     assert_eq!(recorded.collect::<Vec<_>>(), written.collect::<Vec<_>>());
 }

@@ -41,6 +41,7 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
         "What beings know",
         &[
             ("memory log help", "memory"),
+            ("skill", "skills"),
             ("work_note project_work_note", "notes"),
             ("knowledge", "knowledge"),
             ("database", "database"),
@@ -48,7 +49,13 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
     ),
     (
         "The world",
-        &[("disk", "files"), ("network webview_browser", "web"), ("system", ""), ("calendar", "calendars")],
+        &[
+            ("disk", "files"),
+            ("undo", "undo"),
+            ("network webview_browser", "web"),
+            ("system", ""),
+            ("calendar", "calendars"),
+        ],
     ),
     ("Code", &[("execute_code compile", "scripts"), ("shell", "shell")]),
     (

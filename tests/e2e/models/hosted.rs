@@ -76,7 +76,7 @@ pub fn count(rig: &Rig, text: &str) -> usize {
 }
 
 fn look() -> Say {
-    say_and_call("Looking.", "system", json!({"action": "list_beings"}))
+    say_and_call("Looking.", "silicon_manager", json!({"action": "list_beings"}))
 }
 
 #[test]

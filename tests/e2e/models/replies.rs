@@ -88,7 +88,9 @@ fn each_repair_is_recorded_with_what_was_written_and_valid_arguments_arrive_unch
         assert_eq!(called.len(), cases.len());
         for (called, (written, repairs)) in called.iter().zip(&cases) {
             assert_eq!(&called.data["repairs"], repairs, "{written}");
-            assert_eq!(called.data["written"].as_str(), (*repairs != json!([])).then_some(written.as_str()));
+            let recorded =
+                called.data["written"].as_str().map(|it| silica_core::seal::open_text(&rig.core().home, it));
+            assert_eq!(recorded.as_deref(), (*repairs != json!([])).then_some(written.as_str()));
         }
         assert_eq!(rig.call(TOOL, json!({"action": "get_code", "being_id": "Ada"})).await["soul"], awkward);
     });

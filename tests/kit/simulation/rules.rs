@@ -138,7 +138,8 @@ impl History {
             assert!(!answered.contains(&same), "rule 3: request {seq} had been answered before");
             let responses = self.caused(seq, ModelResponded::KIND).len();
             assert_eq!(responses + self.caused(seq, ModelFailed::KIND).len(), 1, "the ends of request {seq}");
-            if responses == 1 {
+            // Destroying a project erases the hashes of the requests that showed it.
+            if responses == 1 && !record.is_redacted {
                 answered.insert(same);
             }
             for kind in [CostReserved::KIND, CostSettled::KIND] {

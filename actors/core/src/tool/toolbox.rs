@@ -66,7 +66,7 @@ impl Core {
 struct LeftOut(Vec<String>);
 
 /// The names of the built-in tools that a model is shown without asking for them.
-struct Everyday(&'static [&'static str]);
+struct Everyday(Vec<String>);
 
 impl Registry {
     /// Adds one of Silica's own tools, which asks the gate through its executors.
@@ -94,8 +94,8 @@ impl Registry {
     }
 
     /// Names the built-in tools that a model with a large context window is shown without loading them.
-    pub fn show_always(&mut self, names: &'static [&'static str]) {
-        self.add(Arc::new(Everyday(names)));
+    pub fn show_always(&mut self, names: &[&str]) {
+        self.add(Arc::new(Everyday(names.iter().map(|&name| name.to_owned()).collect())));
     }
 
     /// Moves the tools with these names to the front, in this order.
@@ -231,7 +231,7 @@ impl<'a> Toolbox<'a> {
     /// every tool that is not built in, since someone added it on purpose.
     pub(crate) fn is_everyday(self, tool: &Registered) -> bool {
         let lists = self.0.registry().all::<Everyday>();
-        tool.provenance != Provenance::BuiltIn || lists.iter().any(|list| list.0.contains(&&*tool.spec.name))
+        tool.provenance != Provenance::BuiltIn || lists.iter().any(|list| list.0.contains(&tool.spec.name))
     }
 
     /// Returns `words` for a prompt if the tool is included, and otherwise an empty string.
