@@ -165,7 +165,8 @@ mod tests {
                 json!({"user": "a", "text": "To GB29 NWBK 6016 1331 9268 19."}),
                 "a gb29nwbk60161331926819",
             ),
-            (Reach::Sends, json!({"user": "a", "text": "At http://x_y.b.org/z"}), "a x_y.b.org"),
+            // A browser takes the whole host, and a chat program may link only its well-formed end.
+            (Reach::Sends, json!({"user": "a", "text": "At http://x_y.b.org/z"}), "a x_y.b.org y.b.org"),
             (Reach::Sends, json!({"text": "Public, though ann@a.org is in it"}), ""),
             (Reach::Reads, json!({"query": "from:ann@a.org", "url": "b.unusual"}), "b.unusual"),
         ] {
