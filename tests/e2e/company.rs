@@ -35,7 +35,7 @@ fn requests_commands_and_the_browser_go_through_the_proxy_once_the_gate_allows_t
         .env("PATH", "/usr/bin:/bin")
         .env("HTTPS_PROXY", &proxy)
         .env("http_proxy", &proxy)
-        .env("SSL_CERT_FILE", &authority.display().to_string())
+        .env("SSL_CERT_FILE", authority.display())
         .setting("web.browser_seconds", 120);
     setup.run(async |rig| {
         let is_confined = confined_being(rig).await.is_some();

@@ -34,10 +34,9 @@ fn setup() -> Setup {
 }
 
 fn post(rig: &Rig, topic: Topic, texts: &[&str]) {
-    let cause = rig.core().log.head();
     let posted = rig.core().log.append(|batch| {
         Ok::<Vec<Seq>, LogError>(
-            texts.iter().map(|&text| inbox::post(batch, cause, None, topic, text.into())).collect(),
+            texts.iter().map(|&text| inbox::post(batch, Seq::START, None, topic, text.into())).collect(),
         )
     });
     posted.unwrap();

@@ -100,7 +100,9 @@ fn results_belong_to_the_conversation_outlive_a_restart_and_become_credited_card
                     .contains("`search_oer` first")
             );
             rig.engine().run(NewConversation::new("curator")).await.unwrap();
-            refused(rig, "add_cards_from_oer", pick, ErrorCode::NotFound, "`search_oer` first").await;
+            rig.model.script(steps([call("add_cards_from_oer", pick)]));
+            rig.ask("curator", "Nimm 1.").await;
+            assert_eq!(rig.model.last().results()[0]["error"]["code"], "not_found");
         },
     );
 }

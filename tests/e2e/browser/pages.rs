@@ -20,7 +20,8 @@ const COVERED: &str = "<body style='margin: 0'><button id=off disabled>Off</butt
     <button id=last onclick=\"document.title = 'last'\">Last</button>\
     <footer style='position: fixed; bottom: 0; width: 100%; height: 80px; background: grey'></footer>\
     <div id=wall hidden style='position: fixed; inset: 0'>Accept cookies</div>";
-const OPENER: &str = "<body><button onclick=\"open('/popup')\">Sign in</button><p id=in hidden>Signed in";
+const OPENER: &str =
+    "<body><button onclick=\"window.open('/popup')\">Sign in</button><p id=in hidden>Signed in";
 const POPUP: &str = "<title>Popup</title><button onclick=\"setTimeout(() => { opener.document.all.in.hidden = false; window.close() }, 1500)\">Go</button>";
 
 async fn shop(rig: &Rig) -> (Site, Browsing<'_>) {
@@ -106,6 +107,9 @@ fn a_popup_that_closes_a_page_that_loops_and_one_that_hoards_memory_are_no_crash
 
         let hoard = "const held = []; try { while (held.length < 40) held.push(new ArrayBuffer(5e7)) } catch {} return held.length";
         assert!(!cfg!(target_os = "linux") || ada.script(hoard).await.as_u64().unwrap() < 32);
+
+        ada.script("document.documentElement.remove()").await;
+        assert_eq!(ada.text().await, "");
 
         ada.go(site.at("/")).await;
         ada.script("setTimeout(() => { fetch('/loops'); for (;;); }, 3000)").await;

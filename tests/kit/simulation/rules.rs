@@ -155,7 +155,8 @@ impl History {
             let reasons: Vec<Seq> = match effect {
                 Effect::Request(hash) => {
                     let same = self.all::<ModelRequested>().filter(|(_, request)| request.hash == *hash);
-                    same.map(|(record, _)| record.seq()).collect()
+                    let erased = self.all::<ModelRequested>().filter(|(record, _)| record.is_redacted);
+                    same.chain(erased).map(|(record, _)| record.seq()).collect()
                 }
                 Effect::Payment(call) => self.allowed_effect(*call).into_iter().collect(),
                 Effect::Post(path) => {

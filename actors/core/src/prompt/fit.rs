@@ -129,6 +129,7 @@ pub struct BriefingKind {
     pub tool: &'static str,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is only returned, and nearly always `Ready`")]
 pub(crate) enum Fitted {
     Ready(Draft),
     /// Not even the soul and the message fit.

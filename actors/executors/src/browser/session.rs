@@ -31,7 +31,7 @@ use crate::{
     },
 };
 
-const NEW_TAB_TIME: Duration = Duration::from_secs(5);
+const NEW_TAB_TIME: Duration = Duration::from_secs(2);
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(120);
 /// The timeout for a command that doesn't depend on a page.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);

@@ -212,7 +212,7 @@ fn delete(connection: &Connection, table: &str, conditions: &[SqlCondition]) -> 
 fn update_cells(connection: &Connection, updated: &CellsUpdated) -> Result<Tally> {
     let (table, ids) = (updated.table.clone(), by_id(updated.rows.iter().map(|row| row.id)));
     let all = connection.prepare(&format!("SELECT * FROM {}", quote(&table)))?;
-    let columns = all.column_names().into_iter().map(str::to_owned).collect();
+    let columns = all.column_names().map(str::to_owned).collect();
     let places: Vec<usize> =
         updated.columns.iter().map(|name| all.column_index(name)).collect::<Result<_>>()?;
     let (mut rows, changes) =

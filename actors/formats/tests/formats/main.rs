@@ -1,4 +1,5 @@
 //! The converters, on small documents that are written out here.
+#![allow(clippy::unwrap_used)]
 
 mod feeds;
 mod office;

@@ -1,6 +1,7 @@
 // The words of the page or of one element, and what can be acted on in it, each with a selector.
 // In a frame, each selector begins with `prefix`, which leads into that frame.
-const root = arguments[0] ?? document.body ?? document.documentElement, prefix = arguments[1];
+const root = arguments[0] ?? document.body ?? document.documentElement ?? document.createElement('body');
+const prefix = arguments[1];
 const MOST_CHARACTERS = 1_000_000, MOST_FIELDS = 200, MOST_LINKS = 300;
 
 const line = text => (text ?? '').replace(/\s+/g, ' ').trim().slice(0, 200).toWellFormed();

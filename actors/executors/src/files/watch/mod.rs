@@ -43,9 +43,11 @@ use super::{
 pub(super) struct Watches {
     /// The key is the position of the `folder_watched` event.
     running: Mutex<BTreeMap<Seq, Running>>,
-    /// The checkpoint, with its folder's id and the store's generation.
-    last: Mutex<Option<((i64, Uuid), Arc<Checkpoint>)>>,
+    last: Mutex<Option<(CheckpointKey, Arc<Checkpoint>)>>,
 }
+
+/// A checkpoint's folder, by its id, and the store's generation.
+type CheckpointKey = (i64, Uuid);
 
 struct Running {
     call: Seq,
