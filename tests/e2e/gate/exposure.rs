@@ -392,6 +392,15 @@ fn in_a_browser_only_what_the_model_sends_is_judged() {
         assert_eq!(Vec::from_iter(asked.iter().map(|it| it.resource.clone())), wanted);
         assert!(web.0.hits("/leak").is_empty() && !web.0.hits("/picture").is_empty());
         assert_eq!(rig.model.last().results()[5]["ok"], true);
+        let add_frame = format!(
+            "const frame = document.createElement('iframe'); frame.src = '{}';\
+             return new Promise(loaded => {{ frame.onload = () => loaded(true); document.body.append(frame) }})",
+            web.url("evil", "/more1")
+        );
+        rig.call("webview_browser", json!({"action": "execute_script", "script": add_frame})).await;
+        let framed = json!({"action": "input", "selector": "iframe >>> input", "text": "secret"});
+        let asked = play(rig, "Go on.", [call("webview_browser", framed)], Ruling::deny()).await;
+        assert_eq!(Vec::from_iter(asked.iter().map(|it| &it.resource)), [&web.url("evil", "/more1")]);
         let redirect = open("blog", &format!("/go?to={}", web.url("evil", "/leak")));
         play(rig, "Go on.", [redirect], Ruling::deny()).await;
         assert!(web.0.hits("/leak").is_empty() && rig.model.last().results()[0]["ok"] == false);

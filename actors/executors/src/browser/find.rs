@@ -3,6 +3,7 @@
 use fantoccini::{Client, elements::Element};
 use serde_json::Value;
 use silica_core::Error;
+use url::Url;
 
 use super::{failure::Failure, session::Session};
 
@@ -31,6 +32,19 @@ pub(super) async fn find(session: &Session, selector: &str) -> Result<Option<(El
         };
     }
     Ok(None)
+}
+
+/// The addresses of the page, and of each frame that a selector leads into.
+pub(super) async fn pages_around(session: &Session, selector: &str) -> Result<Vec<Url>, Failure> {
+    let mut pages = vec![session.client.current_url().await?];
+    for (start, _) in selector.match_indices(INTO) {
+        find(session, &format!("{} {INTO} *", selector.split_at(start).0)).await?;
+        // Unlike most of what a script sees, a page can't redefine its `location`.
+        let address = session.client.execute("return location.href", Vec::new()).await?;
+        let page = address.as_str().and_then(|address| Url::parse(address.trim_start_matches("blob:")).ok());
+        pages.extend(page.filter(|page| !pages.contains(page)));
+    }
+    Ok(pages)
 }
 
 /// The element that a script returned.

@@ -19,6 +19,7 @@ use url::Url;
 use super::{
     actions::{Action, ActionContext, ActionResult},
     failure::Failure,
+    find,
     page::{self, PageState},
     session::Session,
 };
@@ -86,23 +87,36 @@ impl ActionRun<'_> {
     /// In an exposed turn, asks the gate about what the model itself sends: the URL that it opens, and what it types
     /// or runs in a page. A site that would be asked about anyway is left to that question.
     async fn check_exposure(&self, session: &Session, action: &Action) -> Result<(), Failure> {
-        let (url, outflow) = match action {
-            Action::Navigate { url } => {
-                let url = route::parse_url(url)?;
-                (url.clone(), Outflow::PlainGet(url))
-            }
-            Action::Input { .. } | Action::Script { .. } | Action::Upload { .. } => {
-                (session.client.current_url().await?, Outflow::Usual)
-            }
-            _ => return Ok(()),
-        };
-        if !self.call.is_exposed().await? {
+        let sends = matches!(
+            action,
+            Action::Navigate { .. }
+                | Action::Input { .. }
+                | Action::Script { .. }
+                | Action::Upload { .. }
+                | Action::AnswerDialog { text: Some(_), .. }
+        );
+        if !sends || !self.call.is_exposed().await? {
             return Ok(());
         }
-        if matches!(url.scheme(), "http" | "https")
-            && Caller::of(self.call).foresee(&url, None).await? == Verdict::Allow
-        {
-            self.call.permit(PermissionRequest { outflow, ..route::permission(&url)?.into() }).await?;
+        let pages = match action {
+            Action::Navigate { url } => vec![route::parse_url(url)?],
+            Action::Input { selector, .. } | Action::Upload { selector, .. } => {
+                find::pages_around(session, selector).await?
+            }
+            // The browser tells nothing while a dialog is open.
+            Action::AnswerDialog { .. } => session.saved.url.iter().flat_map(|url| Url::parse(url)).collect(),
+            _ => vec![session.client.current_url().await?],
+        };
+        for url in pages.into_iter().filter(|url| matches!(url.scheme(), "http" | "https")) {
+            if Caller::of(self.call).foresee(&url, None).await? == Verdict::Allow {
+                let request = route::permission(&url)?.into();
+                let outflow = if matches!(action, Action::Navigate { .. }) {
+                    Outflow::PlainGet(url)
+                } else {
+                    Outflow::Usual
+                };
+                self.call.permit(PermissionRequest { outflow, ..request }).await?;
+            }
         }
         if matches!(action, Action::Script { .. })
             || matches!(action, Action::Navigate { url } if holds_a_url(url))
