@@ -127,7 +127,7 @@ pub fn is_pdf(bytes: &[u8]) -> bool {
 }
 
 fn header(bytes: &[u8]) -> Option<usize> {
-    bytes.windows(5).take(HEADER_WITHIN_BYTES).position(|word| word == b"%PDF-")
+    memchr::memmem::find(bytes.get(..HEADER_WITHIN_BYTES + 4).unwrap_or(bytes), b"%PDF-")
 }
 
 fn read<'a>(reader: &mut Reader<'a>, page: &PdfPage<'a>) -> Page {

@@ -38,12 +38,15 @@ use super::{
     trash::{self, Fallible, Keeper, Store},
 };
 
-/// The commands that are running, and the checkpoint that was used last.
+/// One command can have two folders, and commands in different repositories run side by side.
+const CHECKPOINTS_IN_MEMORY: usize = 4;
+
+/// The commands that are running, and the checkpoints that were used last.
 #[derive(Default)]
 pub(super) struct Watches {
     /// The key is the position of the `folder_watched` event.
     running: Mutex<BTreeMap<Seq, Running>>,
-    last: Mutex<Option<(CheckpointKey, Arc<Checkpoint>)>>,
+    recent: Mutex<Vec<(CheckpointKey, Arc<Checkpoint>)>>,
 }
 
 /// A checkpoint's folder, by its id, and the store's generation.
@@ -220,8 +223,8 @@ fn finish(core: &Core, store: &mut Store, event: Seq, running: Option<Running>) 
 
 /// A folder's newest checkpoint.
 fn last(core: &Core, store: &Store, folder: i64) -> Fallible<Arc<Checkpoint>> {
-    let cached = core.registry().get::<Watches>()?.last.lock().clone();
-    match cached.filter(|(key, _)| *key == (folder, store.generation)) {
+    let cached = core.registry().get::<Watches>()?.recent.lock().clone();
+    match cached.into_iter().find(|(key, _)| *key == (folder, store.generation)) {
         Some((_, checkpoint)) => Ok(checkpoint),
         None => Checkpoint::load(store, folder).map(Arc::new),
     }
@@ -244,7 +247,10 @@ fn refresh(
     scan.copy(store, folder, &mut new)?;
     new.save(store, folder, &old, core.log.head(), core.clock().now())?;
     let new = Arc::new(new);
-    *core.registry().get::<Watches>()?.last.lock() = Some(((folder, store.generation), Arc::clone(&new)));
+    let mut recent = core.registry().get::<Watches>()?.recent.lock();
+    recent.retain(|((other, generation), _)| *other != folder && *generation == store.generation);
+    recent.insert(0, ((folder, store.generation), Arc::clone(&new)));
+    recent.truncate(CHECKPOINTS_IN_MEMORY);
     Ok(Ok(new))
 }
 
