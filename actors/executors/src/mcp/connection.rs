@@ -31,7 +31,7 @@ use super::{
     tokens,
     variables::{self, expand},
 };
-use crate::process_group::ProcessGroup;
+use crate::{network::client, process_group::ProcessGroup};
 
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const KEPT_DIAGNOSTICS_BYTES: usize = 32 << 10;
@@ -212,7 +212,9 @@ async fn over_http(
         let value = HeaderValue::try_from(expand(core, folder, value)?).map_err(|_| unfit())?;
         headers.insert(HeaderName::try_from(name).map_err(|_| unfit())?, value);
     }
-    let client = silica_models::http_client(url).await.map_err(|error| error.message)?;
+    let site = url::Url::parse(url).ok().filter(|site| matches!(site.scheme(), "http" | "https"));
+    let site = site.ok_or("its url is no http or https address")?;
+    let client = client::for_site(core, &site, None).await.map_err(|error| error.message)?;
     let manager = tokens::manager(core, name, url)
         .await
         .map_err(|error| format!("its login can't be used: {error}"))?;
