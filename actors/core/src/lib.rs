@@ -19,6 +19,7 @@ pub mod lineage;
 pub mod live;
 pub mod location;
 pub mod model;
+pub mod outbound;
 pub mod prompt;
 mod registry;
 mod runtime;

@@ -21,6 +21,7 @@ use crate::{
     lineage::Lineage,
     location,
     model::{Announce, BuiltIn, Ledger, Models},
+    outbound::Repeats,
     prompt::Library,
     secrets::Secrets,
     settings::{Sources, Written},
@@ -66,6 +67,7 @@ impl Core {
         registry.add(Arc::new(Models::new(models, built_in, announce)));
         registry.add(Arc::new(RecentLists::default()));
         registry.add(Arc::new(turn::Waiters::default()));
+        registry.add(Arc::new(Repeats::default()));
         register_entities(&mut registry);
         exposure::register(&mut registry);
         location::follow(&log, home.root())?;

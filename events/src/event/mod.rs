@@ -114,6 +114,7 @@ families! {
     notification::NotificationEvent as Notification,
     script::ScriptEvent as Script,
     redaction::RedactionEvent as Redaction,
+    outbound::OutboundEvent as Outbound,
 }
 
 impl Event {
