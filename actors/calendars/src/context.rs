@@ -143,7 +143,7 @@ impl Context {
 
 #[test]
 fn the_short_name_of_the_zone_is_read_where_it_is_the_right_one() {
-    let context = Context::new(DateTime::UNIX_EPOCH, chrono_tz::America::Chicago.into());
+    let context = Context::new(DateTime::UNIX_EPOCH, "America/Chicago".parse().unwrap());
     let read = |text| context.read_text(text, Calendar::Gregorian).ok().map(|it| it.start().to_rfc3339());
     assert_eq!(read("1 November 2026 01:30:00 CDT").as_deref(), Some("2026-11-01T06:30:00+00:00"));
     assert_eq!(read("1 November 2026 01:30:00 CST").as_deref(), Some("2026-11-01T07:30:00+00:00"));

@@ -1,4 +1,4 @@
-//! Date arithmetic in thirty-two calendars, with no I/O and no clock of its own.
+//! Date arithmetic in thirty-two calendars, with no clock of its own. It reads nothing but time zone data.
 //!
 //! A [`Context`] holds the present instant and a [`Zone`], and reads text or components as a [`Moment`].
 //! A moment can be moved, compared, formatted, or shown as a [`Date`] of any [`Calendar`].
@@ -27,6 +27,7 @@ mod rules;
 mod text;
 mod wording;
 mod zone;
+mod zone_data;
 
 pub use calendar::{Calendar, CalendarInfo};
 pub use context::Context;
@@ -34,4 +35,4 @@ pub use date::Date;
 pub use error::{Error, Result};
 pub use moment::{Difference, Moment};
 pub use recurrence::Recurrence;
-pub use zone::Zone;
+pub use zone::{Zone, ZoneOffset};

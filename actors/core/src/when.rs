@@ -9,16 +9,12 @@ use crate::{Core, Error, Result};
 
 /// The user's time zone: the setting, or else the machine's.
 pub fn zone(core: &Core) -> Result<Zone> {
+    Ok(core.settings()?.time_zone.unwrap_or_else(machine_zone))
+}
+
+fn machine_zone() -> Zone {
     static MACHINE: OnceLock<Zone> = OnceLock::new();
-    let machine = || {
-        let names = [std::env::var("TZ").ok(), iana_time_zone::get_timezone().ok()];
-        names
-            .into_iter()
-            .flatten()
-            .find_map(|name| name.trim_start_matches(':').parse().ok())
-            .unwrap_or(Zone::UTC)
-    };
-    Ok(core.settings()?.time_zone.unwrap_or_else(|| *MACHINE.get_or_init(machine)))
+    *MACHINE.get_or_init(Zone::of_machine)
 }
 
 /// Returns the current time and the user's time zone, for parsing dates.

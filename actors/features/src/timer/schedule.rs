@@ -90,10 +90,7 @@ impl Schedule {
 
     fn next_match(&self, cron: &Cron, after: Timestamp) -> Result<Timestamp, CronError> {
         let after: DateTime<_> = after.to_utc().trunc_subsecs(0);
-        Ok(match self.zone.named() {
-            Some(zone) => cron.find_next_occurrence(&after.with_timezone(&zone), false)?.into(),
-            None => cron.find_next_occurrence(&self.zone.local(after), false)?.into(),
-        })
+        Ok(cron.find_next_occurrence(&after.with_timezone(&self.zone), false)?.into())
     }
 
     /// The occurrences from `due` up to `now`. The work is bounded however long that is.
