@@ -1,8 +1,10 @@
 //! The style sheets and scripts, which are compiled in.
 
+use std::sync::LazyLock;
+
 use axum::{
     extract::Path,
-    http::{HeaderMap, StatusCode, header},
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 
@@ -12,10 +14,28 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = assets! {
     "frame.css" "parts.css" "pages.css" "board.css" "icon.svg"
-    "main.js" "live.js" "morph.js" "commands.js" "chat.js" "board.js" "drafts.js" "seen.js"
+    "main.js" "live.js" "morph.js" "commands.js" "chat.js" "replies.js" "seen.js" "attachments.js"
+    "toast.js" "fields.js" "drafts.js" "conflicts.js" "tray.js" "clicks.js" "reports.js"
+    "board.js"
 };
 
-pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Response {
+/// A hash of all assets. It is part of their addresses, so a browser can keep them for good.
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let all: String = ASSETS.iter().map(|(_, text)| *text).collect();
+    blake3::hash(all.as_bytes()).to_string().chars().take(12).collect()
+});
+
+/// The path below which the assets are.
+pub fn folder() -> String {
+    format!("/assets/{}", *VERSION)
+}
+
+/// The assets whose names have this ending.
+pub fn names(ending: &str) -> Vec<&'static str> {
+    ASSETS.iter().map(|(name, _)| *name).filter(|name| name.ends_with(ending)).collect()
+}
+
+pub async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
     let Some((_, text)) = ASSETS.iter().find(|(known, _)| *known == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
@@ -24,14 +44,6 @@ pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Response {
         Some("js") => "text/javascript; charset=utf-8",
         _ => "image/svg+xml",
     };
-    let tag = format!("\"{}\"", blake3::hash(text.as_bytes()));
-    let headers = [
-        (header::CONTENT_TYPE, media_type),
-        (header::CACHE_CONTROL, "private, no-cache"),
-        (header::ETAG, &tag),
-    ];
-    if request.get(header::IF_NONE_MATCH).is_some_and(|known| known == &tag) {
-        return (StatusCode::NOT_MODIFIED, headers).into_response();
-    }
-    (headers, *text).into_response()
+    let caching = if version == *VERSION { "private, max-age=31536000, immutable" } else { "no-store" };
+    ([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, caching)], *text).into_response()
 }

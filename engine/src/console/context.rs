@@ -17,7 +17,7 @@ use silica_tools::{
     silicon_manager::{BeingView, GetBeing, ListBeings},
 };
 
-use super::{ConsoleState, api, html, query::Query};
+use super::{ConsoleState, api, assets, html, query::Query};
 use crate::{
     Engine,
     commands::{EngineStatus, ShowUsage, Status, TimeRange, UsageReport},

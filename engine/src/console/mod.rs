@@ -75,7 +75,7 @@ impl Console {
         let router = Router::new()
             .merge(pages::routes())
             .route("/api/{method}", post(api::run))
-            .route("/assets/{name}", get(assets::serve))
+            .route("/assets/{version}/{name}", get(assets::serve))
             .route("/live", get(live::serve))
             .route("/metrics", get(metrics::serve))
             .layer(middleware::from_fn_with_state(state.clone(), access::guard))

@@ -12,7 +12,7 @@ fn a_foreign_host_is_refused_first_then_a_missing_token_then_a_foreign_origin() 
         let site = Served::of(rig).await;
         let (bearer, own) = (format!("Bearer {}", site.token), format!("http://{}", site.address));
         let (token, foreign) = (("authorization", bearer.as_str()), ("host", "other.test"));
-        for request in ["GET /", "GET /metrics", "GET /assets/main.js", "GET /live", "POST /api/status"] {
+        for request in ["GET /", "GET /metrics", "GET /assets/1/main.js", "GET /live", "POST /api/status"] {
             for (headers, status) in [
                 (vec![foreign], 421),
                 (vec![foreign, token], 421),

@@ -26,6 +26,24 @@ const FLAGS: [&str; 9] = [
     "--disable-component-update",
 ];
 
+/// Makes two tests of a function that takes the network's latency in milliseconds.
+macro_rules! at_both_latencies {
+    ($($examples:ident),+ $(,)?) => {$(
+        mod $examples {
+            #[test]
+            fn at_0_ms() {
+                super::$examples(0);
+            }
+
+            #[test]
+            fn at_400_ms() {
+                super::$examples(400);
+            }
+        }
+    )+};
+}
+pub(super) use at_both_latencies;
+
 pub struct Tab {
     driver: SocketAddr,
     session: String,
@@ -62,6 +80,24 @@ impl Tab {
         tab
     }
 
+    /// The same, on a network that delays each answer by so many milliseconds.
+    pub async fn with_latency(site: &Served, latency_ms: u64) -> Self {
+        let tab = Self::open(site).await;
+        let conditions = json!({"offline": false, "latency": latency_ms, "downloadThroughput": -1, "uploadThroughput": -1});
+        tab.cdp("Network.enable", json!({})).await;
+        tab.cdp("Network.emulateNetworkConditions", conditions).await;
+        tab
+    }
+
+    /// Sends a command of the DevTools protocol.
+    pub async fn cdp(&self, command: &str, params: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": params})).await
+    }
+
+    pub async fn reload(&self) {
+        self.post("/refresh", json!({})).await;
+    }
+
     async fn attempt(&self, path: &str, body: Value) -> Result<Value, Value> {
         let answer =
             fetch(self.driver, &format!("POST /session{}{path}", self.session), &[], &body.to_string()).await;
@@ -88,6 +124,7 @@ impl Tab {
             new MutationObserver(look).observe(document, {{subtree: true, childList: true, attributes: true, characterData: true}});
             addEventListener('load', look);
             addEventListener('focusin', look);
+            addEventListener('input', look);
             look();"
         );
         let mut error = Value::Null;
@@ -114,8 +151,67 @@ impl Tab {
         self.until(&format!("{all}.find((it) => it.textContent.includes({words}))")).await
     }
 
+    /// Waits for a field that has this value.
+    pub async fn holds(&self, selector: &str, value: &str) {
+        let (selector, value) = (json!(selector), json!(value));
+        self.until(&format!("[...document.querySelectorAll({selector})].some((it) => it.value === {value})"))
+            .await;
+    }
+
+    /// Waits until no command is under way, and the page shows what they did.
+    pub async fn settled(&self) {
+        self.until("document.readyState === 'complete' && !document.querySelector('[aria-busy]')").await;
+    }
+
+    /// Waits until the first element that matches takes clicks.
+    async fn ready(&self, selector: &str, words: &str) -> Value {
+        let (selector, words) = (json!(selector), json!(words));
+        let first = format!(
+            "[...document.querySelectorAll({selector})].find((it) => it.textContent.includes({words}))"
+        );
+        let is_ready = "(it) => it && !it.ariaDisabled && !it.ariaBusy";
+        self.until(&format!("document.readyState === 'complete' && [{first}].find({is_ready})")).await
+    }
+
+    /// Clicks as a person does: again, if the page changed at that instant and so took no click.
     pub async fn click(&self, selector: &str, words: &str) {
-        self.act(&self.sees(selector, words).await, "click", json!({})).await;
+        let note = "addEventListener('click', (it) => window.refused = !!it.target.closest('[aria-disabled]'), \
+            {capture: true, once: true})";
+        loop {
+            let element = self.ready(selector, words).await;
+            self.eval(note).await;
+            self.act(&element, "click", json!({})).await;
+            if self.eval("window.refused === true").await == false {
+                return;
+            }
+        }
+    }
+
+    /// Clicks an element, and so many milliseconds later whatever is then in its place.
+    pub async fn click_twice(&self, selector: &str, words: &str, gap_ms: u64) {
+        let element = self.ready(selector, words).await;
+        let centre = "arguments[0].scrollIntoView({block: 'nearest'}); const it = arguments[0].getBoundingClientRect(); \
+            return {x: it.x + it.width / 2, y: it.y + it.height / 2}";
+        let place = self.post("/execute/sync", json!({"script": centre, "args": [element]})).await;
+        let click = async || {
+            for kind in ["mousePressed", "mouseReleased"] {
+                let event = json!({"type": kind, "x": place["x"], "y": place["y"], "button": "left", "clickCount": 1});
+                self.cdp("Input.dispatchMouseEvent", event).await;
+            }
+        };
+        click().await;
+        tokio::time::sleep(std::time::Duration::from_millis(gap_ms)).await;
+        click().await;
+    }
+
+    /// Types into whatever has the focus.
+    pub async fn keys(&self, text: &str) {
+        self.act(&self.eval("document.activeElement").await, "value", json!({"text": text})).await;
+    }
+
+    /// Selects all of a field's text, and types over it.
+    pub async fn replace(&self, selector: &str, text: &str) {
+        self.types(selector, &format!("\u{e009}a\u{e000}{text}")).await;
     }
 
     pub async fn types(&self, selector: &str, text: &str) {

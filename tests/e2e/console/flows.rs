@@ -152,7 +152,7 @@ fn from_the_first_run_to_a_being_with_a_soul_switches_and_notes() {
         note(json!({"action": "update", "page_number": 1, "content": "One, theirs"})).await;
         tab.sees("article .prose", "One, theirs").await;
         tab.click("button", "Save the note").await;
-        tab.sees("#edit .problem", "version").await;
+        tab.sees("#edit .conflict", "One, theirs").await;
         assert_eq!(tab.eval("document.querySelector('#edit textarea').value").await, "One, mine");
         tab.close().await;
     });

@@ -1,9 +1,9 @@
-// The box in which a message is written: sending with Enter, and attaching files.
+// The box in which a message is written, and sending it with Enter.
 
-import { attempt, send, toast } from "./commands.js";
+import { attached, setAttached } from "./attachments.js";
+import { enter, send } from "./commands.js";
 import { go } from "./live.js";
-
-const MAX_FILE_BYTES = 10 << 20;
+import { toast } from "./toast.js";
 
 function base64(file) {
   return new Promise((resolve, reject) => {
@@ -14,55 +14,43 @@ function base64(file) {
   });
 }
 
-async function post(form) {
-  const { message: box, files: picker } = form.elements;
-  const [typed, files] = [box.value, [...picker.files]];
-  const large = files.find((file) => file.size > MAX_FILE_BYTES);
-  if (large) throw new Error(`${large.name} is too large: an attached file has at most 10 MiB.`);
-  const lines = [];
-  for (const file of files) {
-    const { path } = await send("attach", { to: form.dataset.to, name: file.name, base64: await base64(file) });
-    lines.push(`Attached file: ${path}`);
-  }
-  const message = [typed.trim(), lines.join("\n")].filter(Boolean).join("\n\n");
-  if (!message) return;
-  // The command is on the parent: a form is not updated while it is edited, and the selected card may change.
-  const { command, params } = form.parentElement.dataset;
-  const whole = JSON.parse(params);
-  (whole.arguments ?? whole).message = message;
-  const { note } = await send(command, whole);
-  const typedSince = box.value.startsWith(typed) ? box.value.slice(typed.length) : box.value;
-  form.reset();
-  box.value = typedSince;
-  showFiles(form);
-  if (note) toast(note);
-  form.closest(".talk").querySelector(".transcript").scrollTop = 0;
+function post(form) {
+  const [typed, files] = [form.elements.message.value.trim(), attached(form)];
+  if (!typed && !files.length) return;
+  const [{ to, draft }, { command, params }] = [form.dataset, form.parentElement.dataset];
+  setAttached(draft, []);
+  enter(form, async (settle) => {
+    try {
+      const lines = [];
+      for (const file of files) {
+        const { path } = await send("attach", { to, name: file.name, base64: await base64(file) });
+        lines.push(`Attached file: ${path}`);
+      }
+      const whole = JSON.parse(params);
+      (whole.arguments ?? whole).message = [typed, lines.join("\n")].filter(Boolean).join("\n\n");
+      const { note } = await send(command, whole);
+      if (note) toast(note);
+    } catch (error) {
+      setAttached(draft, [...files, ...attached(form)]);
+      throw error;
+    }
+    settle();
+    showLatest(form);
+  });
+}
+
+function showLatest(form) {
+  form.closest(".talk")?.querySelector(".transcript").scrollTo(0, 0);
   const here = new URL(location);
-  if (here.searchParams.has("before")) {
-    here.searchParams.delete("before");
-    go(here);
-  }
-}
-
-function showFiles(form) {
-  const names = [...form.elements.files.files].map((file) => file.name);
-  form.querySelector(".attached").hidden = !names.length;
-  form.querySelector(".attached span").textContent = names.join(", ");
-  if (names.length) form.dataset.edited = "";
-}
-
-function take(event, files) {
-  const form = event.target.closest?.(".talk")?.querySelector(".composer");
-  if (!form || !files?.length) return;
-  event.preventDefault();
-  form.elements.files.files = files;
-  showFiles(form);
+  if (!here.searchParams.has("before")) return;
+  here.searchParams.delete("before");
+  go(here);
 }
 
 document.addEventListener("submit", (event) => {
   if (!event.target.matches(".composer")) return;
   event.preventDefault();
-  attempt(event.target, () => post(event.target));
+  post(event.target);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -74,18 +62,10 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => {
-  const form = target.closest(".talk")?.querySelector(".composer");
   const suggestion = target.closest("[data-suggest]");
-  if (suggestion) {
-    form.elements.message.value = suggestion.textContent;
-    form.elements.message.focus();
-  } else if (target.closest(".attached button")) {
-    form.elements.files.value = "";
-    showFiles(form);
-  }
+  const box = suggestion?.closest(".talk").querySelector(".composer textarea");
+  if (!box) return;
+  box.value = [box.value.trim(), suggestion.textContent].filter(Boolean).join("\n");
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+  box.focus();
 });
-
-document.addEventListener("change", ({ target }) => target.matches(".composer [type=file]") && showFiles(target.form));
-document.addEventListener("paste", (event) => event.clipboardData.getData("text") || take(event, event.clipboardData.files));
-document.addEventListener("dragover", (event) => event.target.closest?.(".talk") && event.preventDefault());
-document.addEventListener("drop", (event) => take(event, event.dataTransfer.files));

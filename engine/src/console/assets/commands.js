@@ -4,151 +4,164 @@
 // its fields: to the `arguments` of a `call`, or else to the params. The submit button's params
 // override both. Then `data-done` is shown, or `data-then` is opened, with `{name}` taken from the result.
 // After that, the button whose id is in `data-follow` is pressed.
+//
+// A form adds something, and is emptied at once for the next entry. With `data-changes` it edits
+// something instead, and never overwrites what was stored since the edit began.
 
-import { go, refresh } from "./live.js";
+import { clashes } from "./conflicts.js";
+import { baseOf, keyOf, saved, show, takeEntry } from "./drafts.js";
+import { fieldsOf, labelOf, nameOf, paramsOf, sentFields, storedOf, valueOf } from "./fields.js";
+import { fetchPage, go, refresh } from "./live.js";
+import { beginReport } from "./reports.js";
+import { make, toast } from "./toast.js";
+
+export { toast };
 
 const TOKEN = "silica-token";
+const MOST_SAVES = 3;
+const LONGEST_LEAVING_MS = 3000;
+/** The last command of each form or control that has one under way. */
+const queues = new Map();
+/** The forms that were changed since they were last submitted. */
+const touched = new WeakSet();
 
 export const keepToken = (token) => localStorage.setItem(TOKEN, token);
 
-/** The command's result. It throws the engine's message, also that of a tool call that failed. */
+/** The command's result. It throws the engine's error, also that of a tool call that failed. */
 export async function send(method, params) {
-  const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}` };
+  const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "silica-words": "people" };
   const lost = () => Promise.reject(new Error("The engine didn't answer, so this may not have been done."));
   const response = await fetch(`/api/${method}`, { method: "POST", headers, body: JSON.stringify(params) }).catch(lost);
-  if (response.status === 401) throw new Error("To change anything, open the link that silica serve printed.");
+  if (response.status === 401) throw new Error("To change anything, open the link that Silica printed when it started.");
   const answer = await response.json().catch(lost);
-  if (!response.ok || answer.ok === false) throw new Error(answer.error.message);
+  if (!response.ok || answer.ok === false) throw Object.assign(new Error(), answer.error);
   return method === "call" ? answer.result : answer;
 }
 
-export function toast(text, isError = false) {
-  const note = Object.assign(document.createElement("p"), { textContent: text, className: isError ? "bad" : "" });
-  document.getElementById("toasts").append(note);
-  note.onclick = () => note.remove();
-  setTimeout(note.onclick, isError ? 12000 : 4000);
-}
-
-/** Runs what an element stands for, one at a time, and shows why if it fails. */
+/** Runs what an element stands for after its earlier commands, and shows why if it fails. */
 export async function attempt(element, act) {
-  if (element.ariaBusy) return;
+  const key = element.matches("form") ? keyOf(element) : element;
   element.ariaBusy = "true";
-  element.querySelector(":scope > .problem")?.remove();
-  try {
-    await act();
-  } catch ({ message }) {
-    if (element.dataset.switch) element.checked = element.defaultChecked;
-    if (!element.matches("form[data-edited]") || !element.isConnected) return toast(message, true);
-    element.append(Object.assign(document.createElement("p"), { className: "problem", role: "alert", textContent: message }));
-  } finally {
-    element.ariaBusy = null;
-    refresh();
+  element.querySelector(":scope > .problem[data-own]")?.remove();
+  const turn = Promise.resolve(queues.get(key)).then(act).catch((error) => explain(element, key, error));
+  queues.set(key, turn);
+  await turn;
+  await refresh({ now: true });
+  if (queues.get(key) !== turn) return;
+  queues.delete(key);
+  element.ariaBusy = null;
+  if (element.matches("input")) element.checked = element.defaultChecked;
+  show();
+}
+
+function explain(element, key, { message }) {
+  // The engine knows a field by its name, and the user by its label.
+  for (const field of element.matches("form") ? fieldsOf(element) : []) {
+    const name = field.name.replace(/\W/g, "");
+    const bare = /_|[a-z][A-Z]/.test(name) ? `|\\b${name}\\b` : "";
+    message = message.replace(new RegExp(`\`${name}\`${bare}`, "g"), () => `“${labelOf(field)}”`);
+  }
+  message = message.replace(/`([^`]*)`/g, "“$1”");
+  if (!element.isConnected || !element.matches("form[data-edited]") || keyOf(element) !== key) return toast(message, true);
+  const problem = make("p", { className: "problem", role: "alert" }, message);
+  problem.dataset.own = key;
+  element.querySelector(":scope > .problem[data-own]")?.remove();
+  element.append(problem);
+}
+
+/** Empties a form and sends its entry with `act`. If that fails, the entry comes back. */
+export function enter(form, act) {
+  const settle = takeEntry(form);
+  return attempt(form, () => act(settle).catch((error) => {
+    settle(error);
+    throw error;
+  }));
+}
+
+/** Saves an edit with the params of the newest copy of its form, which may name a version. */
+async function saveEdit(key, url, edits, sendWith) {
+  for (let tries = 1; ; tries += 1) {
+    const forms = (await fetchPage(url)).page.forms;
+    const copy = [...forms].find((form) => keyOf(form, url.pathname) === key);
+    if (!copy) throw new Error("This can no longer be changed, so nothing was saved. Your text is kept as a draft.");
+    const stored = new Map(fieldsOf(copy).map((field) => [nameOf(field), storedOf(field)]));
+    if (edits.some(({ name, value, base }) => clashes({ value, base: baseOf(key, name) ?? base }, stored.get(name)))) {
+      throw new Error("Not saved yet: choose between the two versions.");
+    }
+    try {
+      return await sendWith(copy.dataset.params);
+    } catch (error) {
+      if (error.code !== "conflict" || tries === MOST_SAVES) throw error;
+    }
   }
 }
 
-async function fieldsOf(form) {
-  const fields = {};
-  for (const field of form.elements) {
-    const { name, value, type, dataset } = field;
-    if (!name || field.disabled || field.matches("button") || (type === "radio" && !field.checked)) continue;
-    const shown = field.matches("select") ? [...field.options].find((it) => it.defaultSelected)?.value : field.defaultValue;
-    if ("changes" in form.dataset && value === (shown ?? "").replaceAll("\r\n", "\n")) continue;
-    if (type === "checkbox") fields[name] = [...(fields[name] ?? []), ...(field.checked ? [value] : [])];
-    else if (type === "file") fields[name] = await textOf(field.files[0]);
-    else if (dataset.kind === "list") fields[name] = value.split(",").map((item) => item.trim()).filter(Boolean);
-    else if (dataset.kind === "links") fields[name] = value.split("\n").filter((line) => line.trim()).map(link);
-    // Times are shown in the browser's zone, which needn't be the engine's.
-    else if (dataset.kind === "zone") fields[name] = value || Intl.DateTimeFormat().resolvedOptions().timeZone;
-    else if (value !== "") fields[name] = type === "number" ? Number(value) : value;
-    else if ("empty" in dataset) fields[name] = dataset.empty;
-  }
-  return fields;
-}
-
-/** Unlike `file.text()`, it heeds the byte order mark of UTF-16. */
-async function textOf(file) {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new Error(`${file.name} is not text in UTF-8 or UTF-16.`);
-  }
-}
-
-function link(line) {
-  const [url, ...title] = line.trim().split(/\s+/);
-  return { url, title: title.join(" ") || url };
-}
-
-/** What some commands have to say beyond being done. */
-const reports = {
-  doctor: ({ items }) => items.map(({ condition, message, advice }) => [condition, [message, advice ?? ""].join("\n")]),
-  "models.list": ({ items }) => {
-    document.getElementById("models").replaceChildren(...items.map((name) => new Option(name)));
-    return [["ok", `Its models: ${items.join(", ") || "none"}`]];
-  },
-  forget: ({ dry_run, events, kinds, stores, files, unsalted, warnings }) => {
-    const tally = Object.entries(kinds).map(([kind, count]) => `${count} ${kind}`).join(", ");
-    const erased = events ? `${dry_run ? "Would erase" : "Erased"} it from: ${tally}.` : "No event holds it.";
-    const left = files.length ? [`These files hold it too, and are yours to change:\n${files.join("\n")}`] : [];
-    const old = unsalted ? ["An earlier version stored some of it without a salt. Such an event's hash can confirm a guess of all of it."] : [];
-    return [["ok", [erased, ...stores].join("\n")], ...[...left, ...old, ...warnings].map((line) => ["warning", line])];
-  },
-  "skills.add": ({ items, broken }) => [
-    ...items.map(({ name, description, files }) => ["ok", [name, description, files.join(", ")].join("\n")]),
-    ...broken.map(({ folder, fault }) => ["warning", `${folder} is left out: ${fault}`]),
-  ],
-  "audit.verify": ({ checked, head_hash }) => [["ok", `All ${checked} events are as they were written.\nHead: ${head_hash}`]],
-};
-
-async function run(element, button) {
+/** Reads all that the command needs at once, since the page may change before its turn comes. */
+function run(element, button) {
   const { command, confirm: question, done, then, report, follow } = { ...element.dataset, ...button?.dataset };
   if (question && !confirm(question)) return;
-  const params = JSON.parse(element.dataset.params ?? "{}");
-  const given = command === "call" ? params.arguments : params;
-  if (element.matches("form")) Object.assign(given, await fieldsOf(element), JSON.parse(button?.dataset.params ?? "{}"));
-  if (element.dataset.switch) given.tools = { [element.dataset.switch]: element.checked };
-  const place = report && document.getElementById(report);
-  place?.replaceChildren("Checking…");
-  const result = await send(command, params).finally(() => place?.replaceChildren());
-  for (const [condition, textContent] of place ? reports[command](result) : []) {
-    place.append(Object.assign(document.createElement("p"), { className: `finding ${condition}`, textContent }));
-  }
+  const [form, url, rendered] = [element.matches("form") && element, new URL(location), element.dataset.params];
+  const fields = form ? sentFields(form) : [];
+  const [typed, pressed] = [paramsOf(fields), JSON.parse(button?.dataset.params ?? "{}")];
+  if (element.dataset.switch) pressed.tools = { [element.dataset.switch]: element.checked };
+  const sendWith = async (json) => {
+    const params = JSON.parse(json ?? "{}");
+    Object.assign(command === "call" ? params.arguments : params, await typed, pressed);
+    const showReport = report && beginReport(report, command);
+    let result;
+    try {
+      return (result = await send(command, params));
+    } finally {
+      if (showReport) showReport(result);
+    }
+  };
+  const finish = async (result) => {
+    const remark = result?.note ?? result?.warning ?? result?.notes?.join(" ");
+    if (done || remark) toast([done, remark].join(" ").trim());
+    if (form && "fold" in form.dataset && !touched.has(form)) form.closest("details")?.removeAttribute("open");
+    const next = then && new URL(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(result[name])), url);
+    // The element stays busy until the other page is there.
+    if (next && !follow && next.pathname !== location.pathname) return new Promise(() => location.assign(next));
+    if (next) await go(next);
+    if (follow) run(document.getElementById(follow));
+  };
   // A form's second button only reports, and leaves what was typed.
-  if (button?.dataset.report) return;
-  const remark = result?.note ?? result?.warning ?? result?.notes?.join(" ");
-  if (done || remark) toast([done, remark].join(" ").trim());
-  if (element.matches("form")) {
-    delete element.dataset.edited;
-    if ("fold" in element.dataset) element.closest("details").open = false;
+  if (form && button?.dataset.report) return attempt(form, () => sendWith(rendered));
+  if (!form) return attempt(element, () => sendWith(rendered).then(finish));
+  if (!("changes" in form.dataset)) {
+    return enter(form, (settle) => sendWith(rendered).then((result) => {
+      settle();
+      return finish(result);
+    }));
   }
-  const next = then && new URL(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(result[name])), location);
-  if (next && !follow && next.pathname !== location.pathname) return location.assign(next);
-  await (next ? go(next) : refresh());
-  if (element.matches("form:not([data-edited])")) element.reset();
-  if (follow) document.getElementById(follow)?.click();
+  const key = keyOf(form);
+  const edits = fields.map((field) => ({ name: nameOf(field), value: valueOf(field), base: storedOf(field) }));
+  if (!edits.length && !button?.dataset.params) return "fold" in form.dataset ? form.closest("details")?.removeAttribute("open") : toast("Nothing was changed.");
+  return attempt(form, async () => {
+    const result = await saveEdit(key, url, edits, sendWith);
+    await refresh({ now: true });
+    saved(key, edits);
+    await finish(result);
+  });
 }
 
-document.addEventListener("input", ({ target }) => {
-  if (target.form && target.type !== "range") target.form.dataset.edited = "";
-});
-
-document.addEventListener("reset", ({ target }) => {
-  delete target.dataset.edited;
-  target.querySelector(":scope > .problem")?.remove();
-});
+document.addEventListener("input", ({ target }) => target.form && touched.add(target.form));
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.dataset.command) return;
+  const { target: form, submitter } = event;
+  if (!form.dataset.command) return;
   event.preventDefault();
-  attempt(event.target, () => run(event.target, event.submitter));
+  if (touched.delete(form) || !form.ariaBusy) run(form, submitter);
 });
 
 document.addEventListener("click", (event) => {
-  const { target, detail: clicks } = event;
-  // The second click of two could land on the next question, which has moved up meanwhile.
-  if (clicks > 1 && target.closest(".question button")) return event.preventDefault();
-  const control = target.closest("button[type=button][data-command], input[data-command]");
-  if (control) attempt(control, () => run(control));
+  const control = event.target.closest("button[type=button][data-command], input[data-command]");
+  if (control && !run(control)) event.preventDefault();
+  // Leaving the page would cut off the entries that wait for their turn.
+  const link = event.target.closest("a[href]:not([data-soft], [target], [download])");
+  if (!link || !queues.size || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const { href } = link;
+  const timeout = new Promise((resolve) => setTimeout(resolve, LONGEST_LEAVING_MS));
+  Promise.race([Promise.all(queues.values()), timeout]).then(() => location.assign(href));
 });

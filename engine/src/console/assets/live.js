@@ -1,19 +1,20 @@
 // Keeps the page current: fetches it again when the log has grown, and finds a restarted engine.
 
-import { listen } from "./drafts.js";
+import { listen } from "./replies.js";
 import { morph } from "./morph.js";
 
 const SHORTEST_PAUSE_MS = 150;
 const LONGEST_RETRY_MS = 4000;
-let source, retry, fetching, waiting;
+let source, retry, fetching, waiting, endRest;
 let retryMs = 250;
 let restUntil = 0;
+let isUrgent = false;
 let isHeld = false;
 
 export function start() {
   localise(document);
   connect();
-  addEventListener("popstate", refresh);
+  addEventListener("popstate", () => refresh({ now: true }));
   // A browser has only six connections to one host, so a hidden tab closes its connection.
   document.addEventListener("visibilitychange", connect);
   addEventListener("pagehide", () => source?.close());
@@ -23,8 +24,7 @@ export function start() {
 /** Shows another address of the same page, without a reload. */
 export function go(url, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", url);
-  restUntil = 0;
-  return refresh();
+  return refresh({ now: true });
 }
 
 /** Pauses updates of the page, for example while a card is dragged. */
@@ -33,31 +33,42 @@ export function hold(held) {
   if (!held) refresh();
 }
 
-/** Resolves once the page is at least as new as it was at this call. One fetch runs at a time. */
-export function refresh() {
+/** Resolves once the page is at least as new as it was at this call. One fetch runs at a time, with a
+ * rest between two, which `now` skips. */
+export function refresh({ now = false } = {}) {
+  isUrgent ||= now;
+  if (now) endRest?.();
   waiting ??= (async () => {
     await fetching;
-    await new Promise((rested) => setTimeout(rested, restUntil - performance.now()));
-    waiting = null;
-    fetching = load().catch(() => say("The engine can't be reached. Trying again…"));
+    if (!isUrgent) await new Promise((rested) => setTimeout((endRest = rested), restUntil - performance.now()));
+    [waiting, isUrgent] = [null, false];
+    fetching = load().catch(({ message }) => say(message));
     await fetching;
   })();
   return waiting;
 }
 
+/** A new copy of a page, and its content. It throws why there is none. */
+export async function fetchPage(url) {
+  const unreachable = () => Promise.reject(new Error("The engine can't be reached. Trying again…"));
+  const response = await fetch(url).catch(unreachable);
+  if (response.status === 401) throw new Error("This browser is no longer let in. Open the link that Silica printed when it started.");
+  const page = new DOMParser().parseFromString(await response.text().catch(unreachable), "text/html");
+  const app = page.getElementById("app");
+  if (!app) return unreachable();
+  // An engine that is stopping can't show the page.
+  if (response.status >= 500) throw new Error(page.querySelector(".problem")?.textContent ?? "The page can't be shown.");
+  localise(page);
+  return { page, app };
+}
+
 async function load() {
   const [url, began] = [location.href, performance.now()];
-  const response = await fetch(url);
-  if (response.status === 401) return say("This browser is no longer let in. Open the link that silica serve printed.");
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const app = page.getElementById("app");
-  if (!app) throw new Error("not a page of the console");
-  // An engine that is stopping can't show the page, which must not lose what was typed into it.
-  if (response.status >= 500) return say(page.querySelector(".problem")?.textContent ?? "The page can't be shown.");
+  const { page, app } = await fetchPage(url);
   if (source?.readyState === EventSource.OPEN) say("");
   if (url !== location.href || isHeld) return;
-  localise(page);
   const focused = document.activeElement?.id;
+  document.dispatchEvent(new Event("refreshing"));
   morph(document.getElementById("app"), app);
   if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
   document.title = page.title;

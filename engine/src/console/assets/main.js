@@ -2,6 +2,7 @@
 
 import "./board.js";
 import "./chat.js";
+import "./clicks.js";
 import "./seen.js";
 import { keepToken } from "./commands.js";
 import { go, start } from "./live.js";

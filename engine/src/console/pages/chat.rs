@@ -129,6 +129,11 @@ impl Conversation {
         self.history.conversation.as_ref().map(|view| view.id)
     }
 
+    /// What tells a draft for this conversation from those for the being's others.
+    fn place(&self) -> &str {
+        self.ask.project.as_deref().or(self.ask.conversation.as_deref()).unwrap_or_default()
+    }
+
     /// The query with which the page listens for replies.
     pub fn watch(&self) -> String {
         let conversation = self.id().map(|id| format!("&conversation={id}")).unwrap_or_default();

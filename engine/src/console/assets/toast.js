@@ -1,0 +1,15 @@
+// Short messages that float over the page, and a way to make the elements that scripts add.
+
+export function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+export const button = (label, onclick, className = "") => make("button", { type: "button", className, onclick }, label);
+
+export function toast(text, isError = false) {
+  const note = make("p", { className: isError ? "bad" : "", onclick: () => note.remove() }, text);
+  document.getElementById("toasts").append(note);
+  setTimeout(note.onclick, isError ? 12000 : 4000);
+}
