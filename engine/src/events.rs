@@ -8,10 +8,10 @@ use serde_json::Value;
 pub use silica_events::{
     AfterFailure, ApprovalReason, BeingStatus, BoardInfo, CallOrigin, CallOutcome, Card, CardContent,
     CardLink, Chain, ChatKind, Clearance, CodeRole, ColumnInfo, Comment, Contributor, CopyKind, Decision,
-    DecisionInputs, Destination, Dialect, ExposedAct, Exposure, FileBefore, Finish, Grantee, GuardDenial,
-    JsonText, Lane, ListChange, ModelFault, NoteViewer, Overflow, Owner, Parameters, Part, Participant,
-    Reasoning, Repair, ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool, Sender,
-    SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue, Statement,
+    DecisionInputs, Destination, Dialect, DueDate, ExposedAct, Exposure, FileBefore, Finish, Grantee,
+    GuardDenial, JsonText, Lane, ListChange, ModelFault, NoteViewer, Overflow, Owner, Parameters, Part,
+    Participant, Reasoning, Repair, ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool,
+    Sender, SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue, Statement,
     SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose,
     Workflow, WorkflowRole, WorkflowStage,
 };
@@ -69,7 +69,7 @@ events! {
     CuratorDismissed,
     BoardOpened, BoardDescribed, ColumnAdded, ColumnChanged, ColumnMoved, ColumnRemoved, CardAdded, CardChanged,
     CardMoved, CardRemoved, CardLinked, CommentAdded, BoardShown, ResourcesFound, BoardPublished,
-    BoardWithdrawn, BoardSigned, BoardRelayed,
+    BoardWithdrawn, BoardSigned, BoardRelayed, CardArchived, CardDueSet, CommentChanged, CommentRemoved, LabelColored,
     NoteCreated, NoteUpdated, NoteDeleted, NoteRead, NoteRestored,
     MemoryWritten, MemoryDeleted, SummaryKept, MemoryRestored,
     TripleAdded, TripleUpdated, TripleDeleted, TripleEndorsed, TripleRestored,

@@ -58,6 +58,9 @@ impl Recipient {
 pub struct Arguments {
     #[command(flatten)]
     to: Recipient,
+    /// Send it to this board's own conversation, as the console does beside the board
+    #[arg(long, value_name = "BOARD", conflicts_with_all = ["conversation", "project", "new"])]
+    board: Option<String>,
     /// The card that "this card" means
     #[arg(long, value_name = "C")]
     card: Option<String>,
@@ -97,8 +100,8 @@ impl Arguments {
             let name = self.to.conversation.take();
             self.to.start_new(engine, name).await?;
         }
-        let (card, key, attachments) = (self.card, self.key, self.attach);
-        let ask = Ask { card, key, attachments, wait: Some(!self.no_wait), ..self.to.ask(message) };
+        let (board, card, key, attachments) = (self.board, self.card, self.key, self.attach);
+        let ask = Ask { board, card, key, attachments, wait: Some(!self.no_wait), ..self.to.ask(message) };
         if self.no_wait {
             return out.value(&engine.run(ask).await?, |asked| asked.turn.to_string());
         }

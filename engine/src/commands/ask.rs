@@ -59,6 +59,8 @@ pub struct Ask {
     pub data: Option<Value>,
     /// The project that the conversation is about from now on.
     pub project: Option<String>,
+    /// The board whose own conversation takes the message. That conversation is about the board's project.
+    pub board: Option<String>,
     /// The card that "this card" means.
     pub card: Option<String>,
     /// The absolute path of a folder to open the being in. By default it is the conversation's.
@@ -79,6 +81,7 @@ impl Ask {
             person: None,
             data: None,
             project: None,
+            board: None,
             card: None,
             dir: None,
             wait: None,
@@ -174,8 +177,9 @@ impl Command for Ask {
     type Output = Asked;
     type Item = Update;
 
-    async fn run(self, context: &Context<Update>) -> Result<Asked> {
+    async fn run(mut self, context: &Context<Update>) -> Result<Asked> {
         let (core, wait) = (&context.core, self.wait.unwrap_or(true));
+        self = super::boards::address(core, self)?;
         let streamed = context.items.as_ref().filter(|_| wait).map(|_| core.live.subscribe());
         let (being, turn, _waiter) = if self.attachments.is_empty() {
             self.deliver(core, Vec::new())?

@@ -1,11 +1,14 @@
 //! Showing, creating, importing and exporting boards. Editing one is a [call](super::CallTool) of a board tool.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use silica_core::{Core, Error, Result};
-use silica_events::{ProjectId, ProjectStatus, Seq};
+use silica_events::{ConversationId, ProjectId, ProjectStatus, Seq};
 use silica_features::{
     roster::Roster,
     work::board::{
@@ -14,9 +17,9 @@ use silica_features::{
     },
 };
 
-use super::{Command, Context, Items, blocking};
+use super::{Ask, Command, Context, Items, blocking};
 
-pub use silica_features::work::board::{Step as BoardStep, file::Format as BoardFormat};
+pub use silica_features::work::board::{CardFilter, Step as BoardStep, file::Format as BoardFormat};
 
 const DEFAULT_COLUMNS: [&str; 3] = ["To Do", "In Progress", "Done"];
 const MAX_FILE_STEM_BYTES: usize = 100;
@@ -95,12 +98,15 @@ pub struct ShowBoard {
     pub at: Option<Seq>,
     /// Or the step of its history just after which it is wanted, from 1.
     pub step: Option<u64>,
+    /// What the cards in `matches` must have.
+    #[serde(default)]
+    pub filter: CardFilter,
 }
 
 impl ShowBoard {
     /// The board as it is now.
     pub fn new(project: impl Into<String>) -> Self {
-        Self { project: project.into(), at: None, step: None }
+        Self { project: project.into(), at: None, step: None, filter: CardFilter::default() }
     }
 }
 
@@ -123,6 +129,14 @@ pub struct ShownBoard {
     /// The `board` of the board file, with a `task` on each card that shows one and a `lane` on each
     /// column that has a part for tasks.
     pub board: board::BoardView,
+    /// The labels that are on its cards, with their colours.
+    pub labels: Vec<board::LabelView>,
+    /// The ids of the cards that pass the filter, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matches: Option<BTreeSet<String>>,
+    /// Its own conversation, once that has begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationId>,
 }
 
 impl Command for ShowBoard {
@@ -140,7 +154,11 @@ impl Command for ShowBoard {
             };
             let (LoadedBoard { step, steps, .. }, version) = (&loaded, loaded.board.version);
             let (status, change) = (loaded.project.status, BoardStep::of(&core.log.envelope(version)?));
+            let matches = || loaded.matching(&self.filter).map(|(_, card)| card.id.clone()).collect();
             Ok(ShownBoard {
+                labels: loaded.board.labels(),
+                matches: (self.filter != CardFilter::default()).then(matches),
+                conversation: board::conversation::of(core, project)?.map(|listing| listing.id()),
                 project,
                 status,
                 version,
@@ -207,7 +225,7 @@ impl ExportBoard {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ExportedBoard {
-    /// A name for it, of ASCII letters, digits, `-` and one `.`.
+    /// A name for it: the words of its title, joined by `-`, and an extension.
     pub file_name: String,
     /// Its media type.
     pub media_type: String,
@@ -224,7 +242,7 @@ impl Command for ExportBoard {
         blocking(core, move |core| {
             let loaded = LoadedBoard::of(core, board::find_project(core, &self.project)?, self.at)?;
             let title = silica_core::text::head(loaded.title(), MAX_FILE_STEM_BYTES);
-            let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+            let words = title.split(separates_words).filter(|word| !word.is_empty());
             let stem = Some(words.collect::<Vec<_>>().join("-")).filter(|stem| !stem.is_empty());
             let (ending, media_type) = self.format.file_type();
             Ok(ExportedBoard {
@@ -235,6 +253,12 @@ impl Command for ExportBoard {
         })
         .await
     }
+}
+
+/// Letters of every script stay in a file's name, with their accents. Marks that reorder text don't.
+fn separates_words(c: char) -> bool {
+    let reorders = matches!(c, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_ascii_punctuation() || c.is_whitespace() || c.is_control() || reorders
 }
 
 /// Makes a project for an empty board, and selects it for the conversation with the curator.
@@ -326,6 +350,17 @@ fn read_file(path: &Path) -> Result<String> {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::invalid("the file is not text; save it as UTF-8")),
     }
+}
+
+/// Addresses a message that names a `board` to that board's own conversation.
+pub(super) fn address(core: &Core, mut ask: Ask) -> Result<Ask> {
+    let Some(name) = ask.board.take() else { return Ok(ask) };
+    if ask.conversation.is_some() || ask.person.is_some() || !core.find_being(&ask.being)?.curator {
+        return Err(Error::invalid("a board's conversation is yours with the curator, so name no other"));
+    }
+    let project = board::find_project(core, &name)?;
+    ask.conversation = Some(board::conversation::open(core, project)?.to_string());
+    Ok(Ask { project: Some(project.to_string()), ..ask })
 }
 
 /// The id of the card that a message is about.

@@ -8,6 +8,7 @@ mod approvals;
 mod ask;
 mod attachments;
 mod audit;
+mod board_undo;
 mod boards;
 mod chats;
 mod context;
@@ -44,7 +45,9 @@ use self::approvals::{Allow, Deny};
 use crate::audit::{Progress, ProgressReporter};
 
 #[cfg(feature = "nostr")]
-pub use self::relays::{FetchBoard, FetchedBoard, PublishBoard, Published, RelayState, UnpublishBoard};
+pub use self::relays::{
+    FetchBoard, FetchedBoard, PublishBoard, Published, RelayState, ShowPublication, UnpublishBoard,
+};
 pub use self::{
     activity::{Child, ListTurns, OpenTurn, Pulse, Restart, SupervisorTree, Supervisors, Watch},
     approvals::{
@@ -57,9 +60,10 @@ pub use self::{
         ReportedCall, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion, Verified, Verify,
         WhatIf, Why,
     },
+    board_undo::{LastBoardChange, OwnBoardChange, UndoBoardChange, UndoneBoardChange},
     boards::{
-        BoardFormat, BoardHistory, BoardStep, CreateBoard, ExportBoard, ExportedBoard, ImportBoard,
-        ListBoards, ListedBoard, ShowBoard, ShownBoard,
+        BoardFormat, BoardHistory, BoardStep, CardFilter, CreateBoard, ExportBoard, ExportedBoard,
+        ImportBoard, ListBoards, ListedBoard, ShowBoard, ShownBoard,
     },
     chats::{Attach, Attached, ChatOutline, ChatPage, ListChats, Posted, ReadChat},
     conversations::{
@@ -175,6 +179,8 @@ pub(crate) const METHODS: &[Method] = &[
     method::<ListBoards>(),
     method::<ShowBoard>(),
     method::<BoardHistory>(),
+    method::<LastBoardChange>(),
+    method::<UndoBoardChange>(),
     method::<ExportBoard>(),
     method::<CreateBoard>(),
     method::<ImportBoard>(),
@@ -182,6 +188,8 @@ pub(crate) const METHODS: &[Method] = &[
     method::<PublishBoard>(),
     #[cfg(feature = "nostr")]
     method::<UnpublishBoard>(),
+    #[cfg(feature = "nostr")]
+    method::<ShowPublication>(),
     #[cfg(feature = "nostr")]
     method::<FetchBoard>(),
     method::<Look>(),

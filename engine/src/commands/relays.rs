@@ -45,7 +45,35 @@ impl UnpublishBoard {
     }
 }
 
-/// A board's state on its relays, after each was tried once.
+/// Returns a board's state on its relays without contacting them, or null if it is not published.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ShowPublication {
+    /// Its project's id or name, or its own title.
+    pub project: String,
+}
+
+impl ShowPublication {
+    /// Looks at this board.
+    pub fn new(project: impl Into<String>) -> Self {
+        Self { project: project.into() }
+    }
+}
+
+impl Command for ShowPublication {
+    const METHOD: &'static str = "board.publication";
+    type Output = Option<Published>;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Option<Published>> {
+        let project = board::find_project(core, &self.project)?;
+        let state = |it: &Publication| (!it.withdrawn).then(|| Published::of(project, it));
+        board::publication::of(core, project, state)?.flatten().transpose()
+    }
+}
+
+/// A board's state on its relays.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Published {
@@ -57,6 +85,8 @@ pub struct Published {
     pub author: String,
     /// Its relays.
     pub relays: Vec<RelayState>,
+    /// The maintainers' keys in hex, if they were chosen after the board was made or imported.
+    pub maintainers: Option<Vec<String>>,
 }
 
 /// A board's state on one relay.
@@ -86,6 +116,7 @@ impl Published {
             naddr: nostr::naddr(publication)?,
             author: publication.author.clone(),
             relays: relays.collect(),
+            maintainers: publication.maintainers.clone(),
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, JsonText, ProjectId, Sender, Seq, TaskId};
+use crate::{ConversationId, Hash, JsonText, ProjectId, Sender, Seq, TaskId};
 use super::Family;
 
 
@@ -32,6 +32,13 @@ family! {
         24 MaintainersSet "maintainers_set" erasable,
         25 BoardMerged "board_merged" erasable,
         26 BoardAdopted "board_adopted" erasable,
+        27 CardArchived "card_archived" erasable,
+        28 CardDueSet "card_due_set" erasable,
+        29 CommentChanged "comment_changed" erasable,
+        30 CommentRemoved "comment_removed" erasable,
+        31 LabelColored "label_colored" erasable,
+        32 OwnColumnsKept "own_columns_kept" erasable,
+        33 BoardConversationOpened "board_conversation_opened" erasable,
     }
 }
 
@@ -163,7 +170,7 @@ pub struct BoardOpened {
     pub updated: String,
     /// The fields of an imported board that Silica doesn't use, as a JSON object.
     pub rest: Option<JsonText>,
-    /// The columns in order, each with its cards.
+    /// The columns in order, each with its cards. A column with an empty id holds the archived cards.
     pub columns: Vec<(ColumnInfo, Vec<Card>)>,
 }
 
@@ -206,7 +213,7 @@ pub struct ColumnRemoved {
     pub column: String,
 }
 
-/// A card was added, or a removed card was restored.
+/// A card was added, or a removed or archived card was restored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CardAdded {
     /// The complete card.
@@ -237,7 +244,7 @@ pub struct CardMoved {
     pub position: u32,
 }
 
-/// A card was removed, along with its comments.
+/// A card was removed from the board or its archive, along with its comments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CardRemoved {
     /// The card's id.
@@ -262,6 +269,70 @@ pub struct CommentAdded {
     pub comment: Comment,
     /// The comment's index among the card's comments, from 0.
     pub position: u32,
+}
+
+/// A comment was edited.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CommentChanged {
+    /// The card's id.
+    pub card: String,
+    /// The comment as it is now. It replaces the one with its id.
+    pub comment: Comment,
+}
+
+/// A comment was removed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CommentRemoved {
+    /// The card's id.
+    pub card: String,
+    /// The comment's id.
+    pub comment: String,
+}
+
+/// A card was moved from its column to the board's archive.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CardArchived {
+    /// The card's id.
+    pub card: String,
+}
+
+/// When a card is due.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DueDate {
+    /// A whole day, as in `2027-03-01`, or an instant in RFC 3339.
+    pub at: String,
+    /// Whether the card is marked as done.
+    pub complete: bool,
+}
+
+/// A card's due date was set, changed or removed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CardDueSet {
+    /// The card's id.
+    pub card: String,
+    /// The due date, or `None` if the card has none any more.
+    pub due: Option<DueDate>,
+}
+
+/// A label got a colour, on all cards of its board.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LabelColored {
+    /// The label's name.
+    pub label: String,
+    /// The colour, or `None` for the one that follows from the name.
+    pub color: Option<String>,
+}
+
+/// From now on, a task leaves its card in a column without a lane, unless the board has columns for running
+/// and for completed tasks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OwnColumnsKept {}
+
+/// A board got a conversation of its own with the curator.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BoardConversationOpened {
+    /// The conversation's id.
+    pub conversation: ConversationId,
 }
 
 /// A board was added to the prompt of the turn that is this event's cause. Later turns don't see this copy.
@@ -334,7 +405,7 @@ pub struct SignedItem {
     pub digest: Hash,
     /// The Nostr event's time, in Unix seconds.
     pub at: u64,
-    /// For a comment, the id of the Nostr event of the card that it replies to.
+    /// For a comment, the id of the Nostr event of the card that it replies to, or if it was adopted its signer's key.
     pub parent: Option<Hash>,
 }
 

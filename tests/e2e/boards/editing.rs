@@ -111,13 +111,18 @@ fn a_mistake_changes_nothing_and_is_told_what_would_be_right() {
                 Limit,
                 "limits.entry_bytes",
             ),
-            ("populate_board", json!({"title": "T", "columns": bad_second}), InvalidArguments, "`heading`"),
+            (
+                "populate_board",
+                json!({"title": "T", "columns": bad_second}),
+                InvalidArguments,
+                "heading can't be empty",
+            ),
             ("populate_board", json!({"title": "T", "columns": too_many}), Limit, "limits.cards"),
             (
                 "populate_board",
                 json!({"title": "T", "columns": bad_second, "newBoard": true}),
                 InvalidArguments,
-                "`heading`",
+                "heading can't be empty",
             ),
         ] {
             refused(rig, tool, arguments, code, words).await;

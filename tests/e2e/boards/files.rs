@@ -102,7 +102,8 @@ fn trellos_export_keeps_its_order_checklists_comments_and_archive() {
         import(rig, include_str!("trello.json")).await.unwrap();
         assert_eq!(layout_of(rig, "Klassenfahrt").await, "Planen: Brief, Bus | Done: | Archived: Zelt, Rad");
         let bus = card(rig, "Klassenfahrt", "Bus").await;
-        let content = "Für 28\n\n**Schritte**\n\n- [x] fragen\n- [ ] buchen\n\nDue: 2026-04-01T10:00:00.000Z\n\nMembers: Ada L.";
+        let content = "Für 28\n\n**Schritte**\n\n- [x] fragen\n- [ ] buchen\n\nMembers: Ada L.";
+        assert_eq!(bus["dueAt"], "2026-04-01T10:00:00.000Z");
         assert_eq!(
             json!([bus["content"], bus["labels"], bus["links"], texts(&bus["comments"], "text"), bus["comments"][1]["authorName"]]),
             json!([content, ["green"], [{"url": "https://example.org/bus.pdf", "title": "Angebot"}], ["Erster", "Zweiter"], "Ada L."])
@@ -148,7 +149,8 @@ fn a_large_trello_export_keeps_what_is_done_and_its_custom_fields() {
         std::fs::write(import.path.insert(rig.files.join("trello.json")), board.to_string()).unwrap();
         rig.engine().run(import).await.unwrap();
         let bus = card(rig, "Trip", "Bus").await;
-        let content = "Due: 2026-04-01\n\nDone\n\nPriority: High\n\nPaid: yes\n\nCost: 12.5";
+        assert_eq!(bus["due"], json!({"at": "2026-04-01", "state": "done"}));
+        let content = "Done\n\nPriority: High\n\nPaid: yes\n\nCost: 12.5";
         assert_eq!([&bus["content"], &bus["labels"]], [&json!(content), &json!(["Done"])]);
     });
 }

@@ -143,3 +143,54 @@ fn a_card_that_is_too_large_for_a_relay_holds_up_no_other() {
         assert_eq!(relay.events(30302).await.len(), 2);
     });
 }
+
+#[test]
+fn edited_and_deleted_comments_merge_both_ways() {
+    Setup::default().run(async |rig| {
+        let shared = Shared::publish(rig, Relay::start(NO_LIMIT).await).await;
+        let (relay, keys) = (&shared.relay, &shared.keys);
+        let address = format!("30302:{}:{}", keys.public_key(), shared.card(0));
+        let event_of = async |text: &str| {
+            let event = relay.events(1).await.into_iter().find(|event| event["content"] == text).unwrap();
+            event["id"].as_str().unwrap().to_owned()
+        };
+        let both_have = async |expected: &[&str]| {
+            let published = exchange(rig).await;
+            assert_eq!((&published.relays[0].refused, published.relays[0].waiting), (&None, 0));
+            assert_eq!(texts(&card(rig, "B", "a").await["comments"], "text"), expected);
+            let copy = super::nostr::fetched(&published.naddr, None).await.unwrap();
+            let mut theirs = texts(&copy["columns"][0]["cards"][0]["comments"], "text");
+            theirs.sort();
+            assert_eq!(theirs, expected);
+            copy
+        };
+        let mine = rig.call("add_comment", json!({"cardId": "a", "text": "1 mien"})).await["id"].take();
+        for (ahead, text) in (1..).zip(["2 deleted", "3 edited", "4 removed"]) {
+            relay.put(keys, 1, now(rig) + ahead, &[&["a", &address], &["comment-id", text]], text).await;
+        }
+        rig.clock.advance(Duration::from_secs(5));
+        both_have(&["1 mien", "2 deleted", "3 edited", "4 removed"]).await;
+
+        // The maintainer deletes one comment, edits another, and asks to delete the user's.
+        let (deleted, edited, own) =
+            (event_of("2 deleted").await, event_of("3 edited").await, event_of("1 mien").await);
+        relay.put(keys, 5, now(rig), &[&["e", &deleted]], "").await;
+        relay.put(keys, 1, now(rig), &[&["a", &address], &["comment-id", "3 edited"]], "3 better").await;
+        relay.put(keys, 5, now(rig), &[&["e", &edited], &["a", &address], &["k", "1"]], "").await;
+        relay.put(keys, 5, now(rig), &[&["e", &own]], "").await;
+        both_have(&["1 mien", "3 better", "4 removed"]).await;
+
+        rig.call("update_comment", json!({"cardId": "a", "commentId": mine, "text": "1 mine"})).await;
+        rig.call("delete_comment", json!({"cardId": "a", "commentId": "4 removed"})).await;
+        rig.call("update_card", json!({"cardId": "a", "due": "2031-03-01", "dueComplete": true})).await;
+        rig.call("set_label", json!({"cardId": "a", "label": "x", "color": "red"})).await;
+        let copy = both_have(&["1 mine", "3 better"]).await;
+        assert_eq!(
+            json!([copy["columns"][0]["cards"][0]["due"], copy["labelColors"]]),
+            json!([{"at": "2031-03-01", "state": "done"}, {"x": "red"}])
+        );
+        assert!(relay.events(1).await.iter().all(|event| event["content"] != "1 mien"));
+        rig.call("delete_comment", json!({"cardId": "a", "commentId": mine})).await;
+        both_have(&["3 better"]).await;
+    });
+}

@@ -1,9 +1,11 @@
 //! Boards.
 
+mod card_parts;
 mod conversation;
 mod documents;
 mod editing;
 mod files;
+mod history;
 mod maintainers;
 mod nostr;
 mod oer;

@@ -16,7 +16,7 @@ async fn publish(rig: &Rig, board: &str, relays: &[&Relay]) -> Published {
 }
 
 /// The board at an naddr, as someone else's engine imports it.
-async fn fetched(naddr: &str, relay: Option<&Relay>) -> Result<Value, Error> {
+pub(super) async fn fetched(naddr: &str, relay: Option<&Relay>) -> Result<Value, Error> {
     let home = tempfile::tempdir().unwrap();
     let engine =
         silica::Engine::builder(home.path()).environment([].into()).socket(false).open().await.unwrap();

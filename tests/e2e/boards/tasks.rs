@@ -152,3 +152,32 @@ fn a_beings_own_task_gets_its_answer_through_the_conversation() {
         );
     });
 }
+
+#[test]
+fn a_card_stays_in_its_lesson_and_only_its_being_or_a_stop_ends_its_work() {
+    let gate = Arc::new(Semaphore::new(0));
+    let held = Arc::clone(&gate);
+    Setup::new(move |_| say("Done. Five questions.").after(&held)).run(async |rig| {
+        let cards = json!([{"heading": "Quiz"}, {"heading": "Film"}]);
+        let lessons = json!([{"name": "Lesson 1", "cards": cards}, {"name": "Lesson 2"}]);
+        rig.call("populate_board", json!({"title": "B", "columns": lessons})).await;
+        rig.call("update_card", json!({"cardId": "Film", "assignee": "curator"})).await;
+        rig.model.asked(1).await;
+        rig.call("update_card", json!({"cardId": "Film", "assignee": "none"})).await;
+        rig.idle().await;
+        assert_eq!(layout_of(rig, "B").await, "Lesson 1: Quiz, Film | Lesson 2:");
+
+        rig.call("update_card", json!({"cardId": "Quiz", "assignee": "curator"})).await;
+        rig.model.asked(2).await;
+        rig.call("add_column", json!({"name": "Done"})).await;
+        for column in ["Done", "Lesson 2"] {
+            let moved = rig.call("move_card", json!({"cardId": "Quiz", "toColumn": column})).await;
+            assert_eq!(moved["task"]["status"], "running");
+        }
+        gate.add_permits(9);
+        rig.idle().await;
+        rig.restart().await;
+        assert_eq!(layout_of(rig, "B").await, "Lesson 1: Film | Lesson 2: Quiz | Done:");
+        assert_eq!(texts(&card(rig, "B", "Quiz").await["comments"], "text"), ["Done. Five questions."]);
+    });
+}

@@ -22,6 +22,23 @@ fn a_board_is_made_drawn_exported_and_published_from_the_terminal() {
             "a one-shot command sends what it changed: {copied}"
         );
 
+        for (words, printed) in [
+            ("label Stunde Quiz Gruppe --color red", "Put on"),
+            ("tick Stunde Quiz Drucken --add", "checklist"),
+            ("tick Stunde Quiz Drucken", "checklist"),
+            ("due Stunde Quiz 2020-03-01", "is due"),
+            ("show Stunde --card Quiz", "- [x] Drucken"),
+            ("show Stunde --due overdue --label gruppe", "overdue since 2020-03-01"),
+            ("show Stunde --find nothing", "Ideen (0)"),
+            ("copy Stunde Quiz --to Fertig", "in Fertig"),
+            ("undo Stunde", "Undid"),
+            ("archive Stunde Quiz", "in the archive"),
+            ("show Stunde --archived", "• Quiz"),
+        ] {
+            let output = silica.stdout(&Vec::from_iter(["board"].into_iter().chain(words.split(' ')))).await;
+            assert!(output.contains(printed), "{words}: {output}");
+        }
+
         let utf16: Vec<u8> = format!("\u{feff}{LESSON}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         std::fs::write(rig.files.join("lesson.json"), utf16).unwrap();
         silica.stdout(&["board", "import", "lesson.json"]).await;

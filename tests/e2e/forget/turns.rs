@@ -2,7 +2,7 @@
 
 use silica::{
     Seq,
-    commands::{Ask, DeleteConversation},
+    commands::{Ask, CreateBoard, DeleteConversation, ListConversations, Ruling},
 };
 
 use super::*;
@@ -136,5 +136,40 @@ fn destroying_a_project_takes_its_name_out_of_the_turns_about_it_and_not_out_of_
         assert!(!next_prompt(rig).await.contains("Falcon"));
         let left = rig.call("memory", json!({"action": "list"})).await;
         assert_eq!(left["items"][0]["content"], "A falcon is a bird.");
+    });
+}
+
+#[test]
+fn a_board_has_its_own_conversation_which_goes_with_its_project() {
+    Setup::default().run(async |rig| {
+        let beside = |board: &str, message: &str| {
+            let mut ask = Ask::new("curator", message);
+            ask.board = Some(board.to_owned());
+            ask
+        };
+        for name in ["Falcon", "Heron", "Other"] {
+            rig.engine().run(CreateBoard::new(name)).await.unwrap();
+            rig.engine().run(beside(name, &format!("A pupil's code is {name}{MARK}."))).await.unwrap();
+        }
+        rig.engine().run(beside("Falcon", "Go on.")).await.unwrap();
+        let seen = rig.model.last();
+        assert!(seen.mentions(&format!("Falcon{MARK}")) && !seen.mentions(&format!("Heron{MARK}")));
+        assert!(!next_prompt(rig).await.contains(MARK));
+
+        rig.call("project", json!({"action": "destroy", "project_id": "Falcon"})).await;
+        assert_gone(rig, &format!("falcon{MARK}")).await;
+        // The other is destroyed from within its own conversation.
+        rig.model.script(steps([call("project", json!({"action": "destroy", "project_id": "Heron"}))]));
+        let mut ask = beside("Heron", &format!("Destroy it, with Heron{MARK}."));
+        ask.wait = Some(false);
+        rig.engine().run(ask).await.unwrap();
+        rig.answer(Ruling::allow()).await;
+        rig.idle().await;
+        assert_gone(rig, &format!("heron{MARK}")).await;
+        let left = rig.engine().run(ListConversations::default()).await.unwrap().items;
+        assert_eq!(
+            Vec::from_iter(left.iter().map(|it| &it.name).filter(|it| it.starts_with("Board"))),
+            ["Board: Other"]
+        );
     });
 }

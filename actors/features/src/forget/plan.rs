@@ -234,6 +234,22 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Also forgets what was said in a conversation, and keeps what its turns made. Of a turn that is still open,
+    /// it forgets the message.
+    pub fn with_conversation(
+        mut self,
+        core: &Core,
+        id: ConversationId,
+        turns: &BTreeSet<Seq>,
+    ) -> Result<Self> {
+        let (open, ended): (BTreeSet<Seq>, BTreeSet<Seq>) =
+            turns.iter().copied().partition(|&turn| core.log.work(turn).is_some());
+        let Self { events, messages, .. } = Self::conversation(core, id, &ended, true, &self.channel)?;
+        self.events.extend(events.into_iter().chain(open));
+        self.messages.extend(messages);
+        Ok(self)
+    }
+
     /// What the stores outside the log are to erase.
     pub fn target(&self) -> Result<Target> {
         let mut target = Target::new(&self.texts, self.events.clone(), self.messages.clone())?;

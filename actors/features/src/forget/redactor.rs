@@ -283,7 +283,7 @@ impl<'a> Redactor<'a> {
             Some(Event::Model(ModelEvent::ModelResponded(_))) if is_project => {
                 self.exposed.contains(seq) || cause.is_some_and(|request| self.tainted.contains(request))
             }
-            _ if COMPOSED.contains(&kind) && !self.blanked.events.is_empty() => true,
+            _ if COMPOSED.contains(&kind) && !is_project && !self.blanked.events.is_empty() => true,
             _ => plan::is_said(stream) && self.exposed.contains(seq),
         };
         let waits = || record.get::<ToolCalled>().is_some() && self.core.log.work(seq).is_some();

@@ -1,6 +1,6 @@
 //! A board is drawn with its columns side by side, in as many rows as the terminal needs.
 
-use silica_features::work::board::{BoardColumn, BoardView, CardTask, CardView};
+use silica_features::work::board::{BoardCard, BoardView, CardTask, CardView, DueState, DueView};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::cli::{output::count, plain};
@@ -28,7 +28,7 @@ pub fn board(board: &BoardView, width: usize) -> String {
     let each =
         ((width + GAP.width()) / per_row).saturating_sub(GAP.width()).clamp(NARROWEST_COLUMN, WIDEST_COLUMN);
     for row in columns.chunks(per_row) {
-        let drawn: Vec<Vec<String>> = row.iter().map(|it| column(it, each)).collect();
+        let drawn: Vec<Vec<String>> = row.iter().map(|it| column(&it.name, &it.cards, each)).collect();
         lines.push(String::new());
         for index in 0..drawn.iter().map(Vec::len).max().unwrap_or(0) {
             let padded = drawn.iter().map(|lines| {
@@ -41,14 +41,19 @@ pub fn board(board: &BoardView, width: usize) -> String {
     lines.join("\n")
 }
 
-fn column(column: &BoardColumn, width: usize) -> Vec<String> {
-    let total = format!(" ({})", column.cards.len());
-    let mut lines = vec![plain::line(&column.name, width - total.len()) + &total, "─".repeat(width)];
-    for card in &column.cards {
+pub fn archive(board: &BoardView, width: usize) -> String {
+    column("Archive", &board.archived_cards, width.clamp(NARROWEST_COLUMN, WIDEST_COLUMN)).join("\n")
+}
+
+fn column(name: &str, cards: &[BoardCard], width: usize) -> Vec<String> {
+    let total = format!(" ({})", cards.len());
+    let mut lines = vec![plain::line(name, width - total.len()) + &total, "─".repeat(width)];
+    for card in cards {
         for (index, line) in wrap(&card.heading, width - 2).iter().enumerate() {
             lines.push(format!("{} {line}", if index == 0 { '•' } else { ' ' }));
         }
         let mut notes: Vec<String> = card.labels.iter().map(|label| format!("[{label}]")).collect();
+        notes.extend(card.due.as_ref().map(due));
         notes.extend(card.task.as_ref().map(task));
         if !card.comments.is_empty() {
             notes.push(format!("({})", count(card.comments.len(), "comment")));
@@ -60,14 +65,26 @@ fn column(column: &BoardColumn, width: usize) -> Vec<String> {
 
 pub fn card(card: &CardView) -> String {
     let mut facts = vec![format!("{} (in {})", card.heading, card.column), card.id.clone()];
+    facts.extend(card.due.as_ref().map(due));
     facts.extend(card.task.as_ref().map(task));
     facts.extend((!card.labels.is_empty()).then(|| format!("Labels: {}", card.labels.join(", "))));
     facts.extend(card.image.iter().map(|image| format!("Image: {image}")));
     facts.extend(card.links.iter().map(|link| format!("Link: {} {}", link.title, link.url)));
-    let comments =
-        card.comments.iter().map(|it| format!("{}: {}", it.by.as_deref().unwrap_or("Someone"), it.text));
+    let comments = card
+        .comments
+        .iter()
+        .map(|it| format!("{}: {} ({})", it.by.as_deref().unwrap_or("Someone"), it.text, it.id));
     let paragraphs = [facts.join("\n"), card.content.clone()].into_iter().chain(comments);
     paragraphs.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn due(DueView { at, state }: &DueView) -> String {
+    let minutes = silica_core::text::head(at, "2027-03-01T09:30".len()).replace('T', " ");
+    match state {
+        DueState::Overdue => format!("overdue since {minutes}"),
+        DueState::Done => format!("due {minutes}, done"),
+        DueState::Soon | DueState::Later => format!("due {minutes}"),
+    }
 }
 
 fn task(task: &CardTask) -> String {

@@ -1,5 +1,6 @@
-//! `silica board` lists, draws, imports and exports boards.
+//! `silica board` lists, draws, changes, imports and exports boards.
 
+mod cards;
 mod drawing;
 #[cfg(feature = "nostr")]
 mod relays;
@@ -9,11 +10,12 @@ use std::path::Path;
 use serde_json::Value;
 use silica_core::Error;
 use silica_events::Seq;
-use silica_features::work::board::{AddComment, BoardReading, ReadBoard};
+use silica_features::work::board::{BoardReading, DueState, ReadBoard, RestoreBoard};
 
 use super::{Outcome, Session, To, output, parse, plain, table::cell};
 use crate::commands::{
-    BoardFormat, BoardHistory, CreateBoard, ExportBoard, ImportBoard, ListBoards, ListedBoard, ShowBoard,
+    BoardFormat, BoardHistory, CardFilter, CreateBoard, ExportBoard, ImportBoard, ListBoards, ListedBoard,
+    ShowBoard, UndoBoardChange,
 };
 
 const LONGEST_SENT_BYTES: u64 = 4 << 20;
@@ -43,21 +45,45 @@ pub enum Action {
         /// As it was just after this event
         #[arg(long, value_name = "SEQ", value_parser = parse::seq)]
         at: Option<Seq>,
+        /// Only the cards with all these words
+        #[arg(long, value_name = "WORDS")]
+        find: Option<String>,
+        /// Only the cards with this label
+        #[arg(long)]
+        label: Option<String>,
+        /// Only the cards of this being
+        #[arg(long, value_name = "B")]
+        assignee: Option<String>,
+        /// Only the cards that are overdue, due soon, due later or done
+        #[arg(long, value_name = "overdue|soon|later|done", value_parser = due_state)]
+        due: Option<DueState>,
+        /// The archived cards instead
+        #[arg(long, conflicts_with_all = ["find", "label", "assignee", "due"])]
+        archived: bool,
     },
     /// List the events that changed a board
     History {
         /// The board's name, or its project
         board: String,
     },
-    /// Comment on a card, which also answers its task's question
-    Comment {
+    /// Undo your last change to a board
+    Undo {
         /// The board's name, or its project
         board: String,
-        /// The card's heading or id, or its task's id
-        card: String,
-        #[arg(required = true)]
-        text: Vec<String>,
     },
+    /// Make a board, or one card, what it was; newer cards go to the archive
+    Restore {
+        /// The board's name, or its project
+        board: String,
+        /// As it was just after this event, which `history` lists
+        #[arg(long, value_name = "SEQ", value_parser = parse::seq)]
+        at: Seq,
+        /// Only this card
+        #[arg(long, value_name = "C")]
+        card: Option<String>,
+    },
+    #[command(flatten)]
+    Card(cards::CardAction),
     /// Write a board to stdout
     Export {
         /// The board's name, or its project
@@ -114,16 +140,28 @@ impl Action {
                 let made = engine.run(CreateBoard { columns, description, ..CreateBoard::new(name) }).await?;
                 announce(session, "Created", &[made])
             }
-            Self::Show { board, card: card_id @ Some(_), .. } => {
-                let read = ReadBoard { project_id: Some(board), card_id, ..ReadBoard::default() };
+            Self::Show { board, card: card_id @ Some(_), archived, .. } => {
+                let read = ReadBoard {
+                    project_id: Some(board),
+                    card_id,
+                    archived: Some(archived),
+                    ..ReadBoard::default()
+                };
                 let BoardReading::Card(card) = engine.perform(read).await? else {
                     return Err(Error::invalid("--card is empty; give a card's heading or id").into());
                 };
                 out.value(&card, drawing::card)
             }
-            Self::Show { board, at, .. } => {
-                let shown = engine.run(ShowBoard { at, ..ShowBoard::new(board) }).await?;
-                out.value(&shown, |shown| drawing::board(&shown.board, drawing::width()))
+            Self::Show { board, at, find, label, assignee, due, archived, .. } => {
+                let filter = CardFilter { query: find, label, assignee, due };
+                let mut shown = engine.run(ShowBoard { at, filter, ..ShowBoard::new(board) }).await?;
+                for column in &mut shown.board.columns {
+                    column
+                        .cards
+                        .retain(|card| shown.matches.as_ref().is_none_or(|ids| ids.contains(&card.id)));
+                }
+                let draw = if archived { drawing::archive } else { drawing::board };
+                out.value(&shown, |shown| draw(&shown.board, drawing::width()))
             }
             Self::History { board } => {
                 let steps = engine.run(BoardHistory::new(board)).await?.items;
@@ -131,11 +169,19 @@ impl Action {
                     [step.seq.to_string(), output::local_time(step.time), step.kind.clone()]
                 })
             }
-            Self::Comment { board, card, text } => {
-                let comment = AddComment { project_id: Some(board), card_id: card, text: text.join(" ") };
-                let added = engine.perform(comment).await?;
-                out.value(&added, |added| format!("Commented on {}.", Value::from(added.card.as_str())))
+            Self::Undo { board } => {
+                let undone = engine.run(UndoBoardChange::new(board)).await?;
+                undone.warning.iter().for_each(|warning| output::warn(warning));
+                out.value(&undone, |_| "Undid your last change.".to_owned())
             }
+            Self::Restore { board, at, card } => {
+                let restore = RestoreBoard { project_id: Some(board), at: at.0, card_id: card };
+                let restored = engine.perform(restore).await?;
+                out.value(&restored, |it| {
+                    format!("Restored. {}", it.note.as_deref().unwrap_or_default()).trim_end().to_owned()
+                })
+            }
+            Self::Card(action) => action.run(session).await,
             Self::Export { board, format, at } => {
                 let file = engine.run(ExportBoard { at, ..ExportBoard::new(board, format) }).await?;
                 match format {
@@ -192,6 +238,10 @@ fn announce(Session { out, .. }: &Session, done: &str, boards: &[ListedBoard]) -
             format!("{done} \"{}\" ({}) with {columns} and {cards}.", board.name, board.id)
         })
     })
+}
+
+fn due_state(text: &str) -> Result<DueState, &'static str> {
+    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "give overdue, soon, later or done")
 }
 
 fn format(text: &str) -> Result<BoardFormat, &'static str> {

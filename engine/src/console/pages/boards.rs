@@ -59,7 +59,7 @@ struct BoardPage {
 
 pub async fn page(page: PageContext, Path(project): Path<String>) -> PageResult {
     let (at, step) = (page.query.seq("at")?, page.query.number("step")?);
-    let shown = page.engine.run(ShowBoard { project, at, step }).await?;
+    let shown = page.engine.run(ShowBoard { at, step, ..ShowBoard::new(project) }).await?;
     let columns = &shown.board.columns;
     let max_cards =
         if page.query.has("all") { usize::MAX } else { (DEFAULT_CARDS / columns.len().max(1)).max(10) };

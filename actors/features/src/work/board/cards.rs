@@ -1,13 +1,18 @@
 //! The actions on a board's cards, and their effects on the cards' tasks.
 
-use silica_core::{Error, Result, directory::Entry};
+use std::sync::Arc;
+
+use silica_core::{Error, Result, directory::Entry, text};
 use silica_events::{
-    Card, CardAdded, CardChanged, CardContent, CardLinked, CardMoved, CardRemoved, Comment, CommentAdded,
-    Lane, Scenario, TaskId,
+    Card, CardAdded, CardArchived, CardChanged, CardContent, CardLinked, CardMoved, CardRemoved, Lane,
+    OwnColumnsKept, TaskId,
 };
 
 use super::{BoardEditor, CardPosition, checks};
-use crate::work::task::{Status, Task, TaskFields};
+use crate::work::{
+    board_state::extras,
+    task::{Status, Task, TaskFields},
+};
 
 impl BoardEditor<'_, '_, '_> {
     /// Adds a card at the end of a column.
@@ -26,6 +31,24 @@ impl BoardEditor<'_, '_, '_> {
         let position = within.cards.len();
         self.emit(CardAdded { card, column: within.head.id.clone(), position: position as u32 });
         Ok(CardPosition { column, position })
+    }
+
+    /// Adds a copy of a card just below it, without its comments and its task.
+    pub fn copy_card(&mut self, of: CardPosition) -> CardPosition {
+        let (face, due) = (self.board.card(of).face.clone(), extras::due_of(self.board.card(of)));
+        let ((id, now), at) = (self.new_id("card"), CardPosition { position: of.position + 1, ..of });
+        let card = Card {
+            id,
+            face,
+            by: Some(self.author.by),
+            created: now.clone(),
+            updated: now,
+            ..Card::default()
+        };
+        let column = self.board.columns[at.column].head.id.clone();
+        self.emit(CardAdded { card, column, position: at.position as u32 });
+        self.set_due(at, due);
+        at
     }
 
     /// Replaces a card's fields. Its unfinished task gets the new heading and content too.
@@ -48,37 +71,66 @@ impl BoardEditor<'_, '_, '_> {
         }
     }
 
-    /// Moves a card within or to a column, by default to the end, and returns its position. A column
-    /// with a lane gives the card's task that status, unless the caller's turn works on the task.
-    pub fn move_card(
-        &mut self,
-        from: CardPosition,
-        column: usize,
-        position: Option<usize>,
-    ) -> Result<CardPosition> {
+    /// Gives a card's task the status of another column's lane, before the card is moved there. A being that is
+    /// at work completes the task itself, with a result.
+    pub fn follow_lane(&mut self, from: CardPosition, column: usize) -> Result<()> {
+        let is_own = |task: &Task| task.turn.is_some() && task.turn == self.author.turn;
+        let task = self.unfinished_task(from).filter(|task| from.column != column && !is_own(task));
+        let Some((task, lane)) = task.zip(self.board.columns[column].head.lane) else { return Ok(()) };
+        match lane {
+            Lane::Cancelled => return self.change.tasks.cancel(task.id),
+            Lane::InProgress | Lane::Done if !task.is_in_progress() => {}
+            _ => return Ok(()),
+        }
+        if task.status != Status::Running {
+            let list = &self.change.tasks.list;
+            if let Some(first) = list.unmet(&task).iter().find_map(|id| list.get(*id)) {
+                let (title, first) = (text::brief(&task.title), text::brief(&first.title));
+                return Err(Error::conflict(format!(
+                    "\"{title}\" depends on \"{first}\"; complete that first"
+                )));
+            }
+            self.change.tasks.start(task.id)?;
+        }
+        if lane == Lane::Done { self.change.complete_task(task.id, String::new()) } else { Ok(()) }
+    }
+
+    /// Moves a card within or to a column, by default to the end, and returns its position.
+    pub fn move_card(&mut self, from: CardPosition, column: usize, position: Option<usize>) -> CardPosition {
         let to = &self.board.columns[column];
         let end = to.cards.len() - usize::from(from.column == column);
-        let (id, lane, position) = (to.head.id.clone(), to.head.lane, position.map_or(end, |at| at.min(end)));
-        let is_own = |task: &Task| task.turn.is_some() && task.turn == self.author.turn;
-        let own_turn = self.task_of(from).is_some_and(|task| is_own(&task));
-        if let Some(task) = self.unfinished_task(from).filter(|_| from.column != column && !own_turn) {
-            if matches!(lane, Some(Lane::InProgress | Lane::Done)) && task.status != Status::Running {
-                self.change.tasks.start(task.id)?;
-            }
-            match lane {
-                Some(Lane::Done) => self.change.complete_task(task.id, String::new())?,
-                Some(Lane::Cancelled) => self.change.tasks.cancel(task.id)?,
-                _ => {}
-            }
+        let (id, at) =
+            (to.head.id.clone(), CardPosition { column, position: position.map_or(end, |at| at.min(end)) });
+        if from != at {
+            let card = self.board.card(from).id.clone();
+            self.emit(CardMoved { card, column: id, position: at.position as u32 });
         }
-        if from != (CardPosition { column, position }) {
-            self.emit(CardMoved {
-                card: self.board.card(from).id.clone(),
-                column: id,
-                position: position as u32,
-            });
-        }
+        at
+    }
+
+    /// Moves a card to the archive, and cancels its unfinished task.
+    pub fn archive_card(&mut self, at: CardPosition) -> Result<()> {
+        let task = self.unfinished_task(at);
+        self.emit(CardArchived { card: self.board.card(at).id.clone() });
+        task.map_or(Ok(()), |task| self.change.tasks.cancel(task.id))
+    }
+
+    /// Puts a card from the archive at the end of the column that it was in, or else of the first.
+    pub fn unarchive_card(&mut self, card: Arc<Card>) -> Result<CardPosition> {
+        let (mut card, board) = (Arc::unwrap_or_clone(card), &self.board);
+        let from = extras::field(&card.rest, extras::ARCHIVED_FROM);
+        let column = from.as_str().and_then(|id| board.column_index(id)).unwrap_or(0);
+        let to =
+            board.columns.get(column).ok_or_else(|| Error::conflict("the card needs a column; add one"))?;
+        let (id, position) = (to.head.id.clone(), to.cards.len());
+        extras::set_field(&mut card.rest, extras::ARCHIVED_FROM, None);
+        self.emit(CardAdded { card, column: id, position: position as u32 });
         Ok(CardPosition { column, position })
+    }
+
+    /// Removes the archived card with this id.
+    pub fn delete_archived(&mut self, card: String) {
+        self.emit(CardRemoved { card });
     }
 
     /// Removes a card, and cancels its unfinished task.
@@ -86,24 +138,6 @@ impl BoardEditor<'_, '_, '_> {
         let task = self.unfinished_task(at);
         self.emit(CardRemoved { card: self.board.card(at).id.clone() });
         task.map_or(Ok(()), |task| self.change.tasks.cancel(task.id))
-    }
-
-    /// Adds a comment, and returns its id. If the card's task waits for an answer, the comment is the answer.
-    pub fn add_comment(&mut self, at: CardPosition, text: String) -> Result<String> {
-        if text.trim().is_empty() {
-            return Err(Error::invalid("the comment's `text` is empty"));
-        }
-        checks::size(self.limits(), "a comment", &text)?;
-        let (id, created) = self.new_id("comment");
-        let comment =
-            Comment { id: id.clone(), text: text.clone(), by: Some(self.author.by), created, rest: None };
-        let card = self.board.card(at);
-        self.emit(CommentAdded { card: card.id.clone(), position: card.comments.len() as u32, comment });
-        let may_answer = self.author.may_manage || self.author.scenario == Scenario::Chat;
-        if let Some(task) = self.task_of(at).filter(|task| task.waiting && may_answer) {
-            self.change.tasks.answer(task.id, text)?;
-        }
-        Ok(id)
     }
 
     /// Makes a card a being's task, or takes the task from its assignee. The user and the curator
@@ -116,6 +150,9 @@ impl BoardEditor<'_, '_, '_> {
         };
         if self.author.may_manage {
             self.change.add_member(being)?;
+        }
+        if !self.board.keeps_own_columns && self.board.columns[at.column].head.lane.is_none() {
+            self.emit(OwnColumnsKept {});
         }
         if let Some(task) = task {
             return self.change.assign_task(task.id, being);
@@ -136,7 +173,7 @@ impl BoardEditor<'_, '_, '_> {
         self.change.tasks.list.get(self.board.card(at).task?).cloned()
     }
 
-    fn unfinished_task(&self, at: CardPosition) -> Option<Task> {
+    pub(super) fn unfinished_task(&self, at: CardPosition) -> Option<Task> {
         self.task_of(at).filter(|task| task.status.is_unfinished())
     }
 }

@@ -58,9 +58,12 @@ pub(super) fn color(given: &str) -> Result<String> {
 pub(super) fn face(limits: &Limits, mut face: CardContent, was: Option<&CardContent>) -> Result<CardContent> {
     if was.is_none_or(|was| was.heading != face.heading) {
         face.heading = one_line(&face.heading);
-        if face.heading.is_empty() || face.heading.len() > LONGEST_HEADING_BYTES {
+        if face.heading.is_empty() {
+            return Err(Error::invalid("a card's heading can't be empty"));
+        }
+        if face.heading.len() > LONGEST_HEADING_BYTES {
             return Err(Error::invalid(format!(
-                "a card's `heading` has 1 to {LONGEST_HEADING_BYTES} bytes; longer text goes in `content`"
+                "a card's heading has at most {LONGEST_HEADING_BYTES} bytes; put longer text in its content"
             )));
         }
     }
@@ -115,7 +118,15 @@ pub(super) fn whole(limits: &Limits, board: &BoardOpened) -> Result<()> {
     let cards = || board.columns.iter().flat_map(|(_, cards)| cards);
     let heads = board.columns.iter().map(|(head, _)| head.name.len() + rest_bytes(&head.rest));
     let own = board.about.description.len() + rest_bytes(&board.rest) + heads.sum::<usize>();
-    bounds(limits, [board.columns.len(), cards().count(), own + cards().map(card_bytes).sum::<usize>()])
+    let shown = || board.columns.iter().filter(|(head, _)| !head.id.is_empty());
+    bounds(
+        limits,
+        [
+            shown().count(),
+            shown().map(|(_, cards)| cards.len()).sum(),
+            own + cards().map(card_bytes).sum::<usize>(),
+        ],
+    )
 }
 
 fn bounds(limits: &Limits, measures: [usize; 3]) -> Result<()> {
@@ -132,7 +143,7 @@ fn bounds(limits: &Limits, measures: [usize; 3]) -> Result<()> {
     }
 }
 
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     text.trim().split(char::is_control).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 

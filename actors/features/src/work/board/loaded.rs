@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Error, Result};
+use silica_calendars::Zone;
+use silica_core::{Core, Error, Result, when};
 use silica_events::{BeingId, Card, Envelope, JsonText, ProjectId, Sender, Seq, Stream, Timestamp};
 use silica_snapshots::{Entity, Past};
 
@@ -30,6 +31,9 @@ pub struct LoadedBoard {
     pub step: u64,
     /// How many steps the history has now.
     pub steps: u64,
+    /// The user's time zone and the present time, for due dates.
+    pub(super) zone: Zone,
+    pub(super) now: Timestamp,
     tasks: Tasks,
     names: BTreeMap<BeingId, String>,
 }
@@ -95,9 +99,8 @@ impl LoadedBoard {
     }
 
     fn with(core: &Core, project: Listing, (board, tasks, changed): (Board, Tasks, u64)) -> Result<Self> {
-        let id = project.id;
-        let writers =
-            board.cards().flat_map(|card| card.comments.iter().map(|comment| comment.by).chain([card.by]));
+        let (id, cards) = (project.id, board.cards().chain(board.archive.iter().map(|card| &**card)));
+        let writers = cards.flat_map(|card| card.comments.iter().map(|comment| comment.by).chain([card.by]));
         let beings = writers.filter_map(|by| if let Sender::Being(being) = by? { Some(being) } else { None });
         let mut names = BTreeMap::new();
         for being in beings.chain(tasks.iter().filter_map(|task| task.assignee)) {
@@ -108,7 +111,8 @@ impl LoadedBoard {
         let publisher = publication::of(core, id, |it| (!it.withdrawn).then(|| it.author.clone()))?.flatten();
         let (all, unseen) = changes(core, id)?;
         let (step, steps) = (changed.saturating_sub(unseen).max(1), all - unseen);
-        Ok(Self { project, board, publisher, step, steps, tasks, names })
+        let (zone, now) = (when::zone(core)?, core.clock().now());
+        Ok(Self { project, board, publisher, step, steps, zone, now, tasks, names })
     }
 
     /// Returns the board's title.

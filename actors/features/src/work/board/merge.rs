@@ -6,18 +6,19 @@ use std::collections::HashMap;
 
 use silica_core::{Core, Result, directory::CURATOR, inbox, text};
 use silica_events::{
-    BoardEvent, BoardInfo, BoardMerged, Card, CardAdded, CardChanged, CardMoved, CardRemoved, Chain,
-    ColumnAdded, ColumnInfo, Comment, CommentAdded, Draft, Event, MergedChange, Owner, ProjectId, Seq,
-    Stream, Topic,
+    BoardEvent, BoardInfo, BoardMerged, Card, CardAdded, CardChanged, CardDueSet, CardMoved, CardRemoved,
+    Chain, ColumnAdded, ColumnInfo, Comment, CommentAdded, CommentChanged, CommentRemoved, Draft, Event,
+    MergedChange, Owner, ProjectId, Seq, Stream, Topic,
 };
 
 use super::{BoardEditor, CardPosition, checks};
 use crate::work::{
+    board_state::extras,
     project::{Project, ProjectContext, ProjectTransaction},
     task::Author,
 };
 
-/// The key under which writes to the board's title, description and tags are timed.
+/// The key under which writes to the board's title, description, tags and label colours are timed.
 const ABOUT: &str = "";
 
 /// A maintainer's change.
@@ -45,8 +46,12 @@ pub enum Edit {
     Card { card: Box<Card>, column: ColumnInfo, rank: usize },
     /// A card is removed.
     RemoveCard(String),
-    /// A comment is added to a card.
+    /// A comment is added to a card, or replaces an earlier version by the same key.
     Comment { card: String, comment: Comment },
+    /// A comment is removed, unless another version has replaced this one.
+    RemoveComment { card: String, comment: Comment },
+    /// A label gets a colour.
+    LabelColor { label: String, color: String },
 }
 
 /// Applies changes, oldest first, and records them. Returns false if the board changed meanwhile, and nothing was done.
@@ -102,13 +107,14 @@ fn own_writes(core: &Core, project: ProjectId, since: u64) -> Result<HashMap<Str
         let at_ms = u64::try_from(record.time().0).unwrap_or_default();
         let id = match &record.event {
             _ if at_ms < since => break,
-            Some(Event::Board(BoardEvent::BoardDescribed(_))) => ABOUT,
+            Some(Event::Board(BoardEvent::BoardDescribed(_) | BoardEvent::LabelColored(_))) => ABOUT,
             Some(Event::Board(BoardEvent::ColumnChanged(it))) => &it.column.id,
             Some(Event::Board(BoardEvent::ColumnMoved(it))) => &it.column,
             Some(Event::Board(BoardEvent::ColumnRemoved(it))) => &it.column,
             Some(Event::Board(BoardEvent::ColumnAdded(it))) => &it.column.id,
             Some(Event::Board(BoardEvent::CardChanged(CardChanged { card, .. })))
             | Some(Event::Board(BoardEvent::CardMoved(CardMoved { card, .. })))
+            | Some(Event::Board(BoardEvent::CardDueSet(CardDueSet { card, .. })))
             | Some(Event::Board(BoardEvent::CardRemoved(CardRemoved { card }))) => card,
             _ => continue,
         };
@@ -158,15 +164,40 @@ impl BoardEditor<'_, '_, '_> {
             Edit::RemoveCard(card) if self.board.position_of(&card).is_some() => {
                 self.emit(CardRemoved { card })
             }
-            Edit::Comment { card, comment } => {
-                checks::size(self.limits(), "a comment", &comment.text)?;
-                let comments = self.board.position_of(&card).map(|at| &self.board.card(at).comments);
-                if let Some(comments) = comments.filter(|all| all.iter().all(|known| known.id != comment.id))
+            Edit::Comment { card, comment } => self.put_comment(card, comment)?,
+            Edit::RemoveComment { card, comment } => {
+                if self
+                    .board
+                    .position_of(&card)
+                    .is_some_and(|at| self.board.card(at).comments.contains(&comment))
                 {
-                    self.emit(CommentAdded { position: comments.len() as u32, card, comment });
+                    self.emit(CommentRemoved { card, comment: comment.id });
                 }
             }
+            Edit::LabelColor { label, color } if is_later(ABOUT) => self.color_label(&label, Some(&color))?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn put_comment(&mut self, card: String, mut comment: Comment) -> Result<()> {
+        checks::size(self.limits(), "a comment", &comment.text)?;
+        let Some(comments) = self.board.position_of(&card).map(|at| &self.board.card(at).comments) else {
+            return Ok(());
+        };
+        let signer = |comment: &Comment| extras::field(&comment.rest, "author");
+        match comments.iter().find(|known| known.id == comment.id) {
+            None => self.emit(CommentAdded { position: comments.len() as u32, card, comment }),
+            Some(known)
+                if known.by.is_none() && signer(known) == signer(&comment) && known.text != comment.text =>
+            {
+                let edited = std::mem::replace(&mut comment.created, known.created.clone());
+                if extras::field(&comment.rest, extras::EDITED_AT).is_null() {
+                    extras::set_field(&mut comment.rest, extras::EDITED_AT, Some(edited.into()));
+                }
+                self.emit(CommentChanged { card, comment });
+            }
+            Some(_) => {}
         }
         Ok(())
     }
@@ -182,6 +213,8 @@ impl BoardEditor<'_, '_, '_> {
         match was {
             None => self.emit(CardAdded { card, column, position: position as u32 }),
             Some((at, face)) => {
+                // A client that knows no due dates sends none, which must not remove the card's.
+                extras::due_of(&card).into_iter().for_each(|due| self.set_due(at, Some(due)));
                 if face != card.face {
                     self.emit(CardChanged { card: card.id.clone(), face: card.face });
                 }

@@ -6,16 +6,24 @@
 
 mod brief;
 mod cards;
+pub mod changes;
 mod checks;
 mod columns;
+mod comments;
 mod commit;
+pub mod content;
+pub mod conversation;
+mod due;
 mod editor;
 pub mod file;
+mod filter;
+mod labels;
 mod loaded;
 pub mod merge;
 mod outline;
 mod parts;
 pub mod publication;
+mod restore;
 mod tools;
 mod undo;
 mod view;
@@ -29,8 +37,11 @@ pub(crate) use self::parts::Parts;
 pub use self::{
     checks::{LONGEST_HEADING_BYTES, is_safe_link},
     commit::{commit, create, edit, import},
+    due::{DueState, DueView},
     editor::BoardEditor,
     file::{BoardCard, BoardColumn, BoardComment, BoardView},
+    filter::CardFilter,
+    labels::LabelView,
     loaded::{LoadedBoard, Step, history},
     tools::*,
     view::*,

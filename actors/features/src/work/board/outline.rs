@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use silica_core::text::{self, excerpt};
 use silica_events::{Card, Comment};
 
-use super::{CardPosition, CardView, CommentView, LinkView, LoadedBoard};
+use super::{CardPosition, CardView, CommentView, DueState, LinkView, LoadedBoard, comments, content, view};
 
 const HEADING_BYTES: usize = 160;
 const NAME_BYTES: usize = 80;
@@ -65,6 +65,9 @@ impl LoadedBoard {
         if let Some((status, assignee)) = self.work(card) {
             line += &format!(" (task of {}, {status})", assignee.unwrap_or("nobody"));
         }
+        if let Some(due) = self.due(card) {
+            line += &format!(" (due {}{})", due.at, if due.state == DueState::Done { ", done" } else { "" });
+        }
         if !card.face.labels.is_empty() {
             line += &format!(" {}", excerpt(&json!(card.face.labels).to_string(), NAME_BYTES));
         }
@@ -85,6 +88,7 @@ impl LoadedBoard {
             heading: card.face.heading.clone(),
             column: self.board.columns[at.column].head.name.clone(),
             task: self.task(card),
+            due: self.due(card),
             content: start_of(&card.face.content, PREVIEW_BYTES[1]),
             ..CardView::default()
         }
@@ -92,15 +96,21 @@ impl LoadedBoard {
 
     /// Returns a whole card.
     pub fn card(&self, at: CardPosition) -> CardView {
-        let Card { face, comments, .. } = self.board.card(at).clone();
-        let comment = |it: Comment| CommentView { by: self.author(it.by, it.rest.as_ref()), text: it.text };
+        let card = self.board.card(at);
+        let face = card.face.clone();
+        let comment = |it: &Comment| CommentView {
+            id: comments::short_id(it, &card.comments).to_owned(),
+            by: self.author(it.by, it.rest.as_ref()),
+            text: it.text.clone(),
+        };
         CardView {
+            version: Some(view::version(card)),
             content: face.content,
             labels: face.labels,
             links: face.links.iter().map(LinkView::of).collect(),
             color: face.color,
             image: face.image.map(|url| excerpt(&url, DESCRIPTION_BYTES)),
-            comments: comments.into_iter().map(comment).collect(),
+            comments: card.comments.iter().map(comment).collect(),
             ..self.listed(at)
         }
     }
@@ -112,10 +122,8 @@ fn quoted(text: &str, most_bytes: usize) -> Value {
 
 /// Returns a content's preview, which ends at a line `+++`. An ellipsis shows that there is more.
 fn start_of(content: &str, most_bytes: usize) -> String {
-    let start = text::head(content, most_bytes);
-    let before_mark = start.split_inclusive('\n').take_while(|line| line.trim() != "+++");
-    match before_mark.collect::<String>() {
-        whole if whole.len() == content.len() => whole,
+    match content::preview(text::head(content, most_bytes)) {
+        whole if whole.len() == content.len() => whole.to_owned(),
         start => format!("{}…", start.trim_end()),
     }
 }

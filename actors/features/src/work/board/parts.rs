@@ -6,7 +6,7 @@ use silica_core::undo::Aspect;
 use silica_events::{BoardEvent, BoardInfo, Card, ColumnInfo, Event, Record};
 
 use super::Board;
-use crate::work::{project::Project, task};
+use crate::work::{board_state::extras::due_of, project::Project, task};
 
 /// A part stores the ids of this many parts before it, to find its position if some of them are gone.
 const MOST_NEIGHBOURS: usize = 16;
@@ -16,6 +16,8 @@ pub(crate) enum Part {
     About,
     Column(String),
     Card(String),
+    /// The colour that was chosen for a label.
+    Label(String),
     /// The order of a column's cards, or with `None` that of the columns.
     Order(Option<String>),
 }
@@ -25,6 +27,7 @@ impl fmt::Display for Part {
         match self {
             Self::About => f.write_str("title, description and tags"),
             Self::Column(id) | Self::Card(id) => f.write_str(id),
+            Self::Label(label) => write!(f, "colour of the label {label}"),
             Self::Order(Some(column)) => write!(f, "order in {column}"),
             Self::Order(None) => f.write_str("order of columns"),
         }
@@ -36,6 +39,8 @@ pub(crate) enum State {
     About(BoardInfo),
     Column { head: ColumnInfo, among: ListPosition },
     Card { card: Arc<Card>, column: String, among: ListPosition },
+    Archived(Arc<Card>),
+    Label(Option<String>),
     Order(Vec<String>),
 }
 
@@ -90,7 +95,12 @@ impl Aspect for Parts {
                 Is::CardMoved(event) => vec![card(&event.card), Part::Order(Some(event.column.clone()))],
                 Is::CardRemoved(event) => vec![card(&event.card)],
                 Is::CardLinked(event) => vec![card(&event.card)],
+                Is::CardArchived(event) => vec![card(&event.card)],
+                Is::CardDueSet(event) => vec![card(&event.card)],
                 Is::CommentAdded(event) => vec![card(&event.card)],
+                Is::CommentChanged(event) => vec![card(&event.card)],
+                Is::CommentRemoved(event) => vec![card(&event.card)],
+                Is::LabelColored(event) => vec![Part::Label(event.label.clone())],
                 _ => Vec::new(),
             },
             _ => Vec::new(),
@@ -108,12 +118,15 @@ impl Aspect for Parts {
                 }
             }
             Part::Card(id) => {
-                let at = board.position_of(id)?;
+                let Some(at) = board.position_of(id) else {
+                    return board.archived_card(id).cloned().map(State::Archived);
+                };
                 let column = &board.columns[at.column];
                 let (before, rest) = column.cards.split_at(at.position);
                 let among = ListPosition::new(before.iter().map(|card| &card.id));
                 State::Card { card: Arc::clone(rest.first()?), column: column.head.id.clone(), among }
             }
+            Part::Label(label) => State::Label(board.label_color(label)),
             Part::Order(column) => State::Order(board.order(column.as_deref()).unwrap_or_default()),
         })
     }
@@ -123,9 +136,10 @@ impl Aspect for Parts {
             (State::About(one), State::About(other)) => one == other,
             (State::Column { head: one, .. }, State::Column { head: other, .. }) => one == other,
             (State::Card { card: one, column: here, .. }, State::Card { card: other, column: there, .. }) => {
-                (here, &one.face, &one.comments, one.task)
-                    == (there, &other.face, &other.comments, other.task)
+                here == there && same_card(one, other)
             }
+            (State::Archived(one), State::Archived(other)) => same_card(one, other),
+            (State::Label(one), State::Label(other)) => one == other,
             (State::Order(one), State::Order(other)) => {
                 let (in_one, in_other): (HashSet<_>, HashSet<_>) =
                     (one.iter().collect(), other.iter().collect());
@@ -136,6 +150,12 @@ impl Aspect for Parts {
             _ => false,
         }
     }
+}
+
+/// Whether two versions of a card are equal, apart from their times.
+pub(super) fn same_card(one: &Card, other: &Card) -> bool {
+    (&one.face, &one.comments, one.task, due_of(one))
+        == (&other.face, &other.comments, other.task, due_of(other))
 }
 
 impl Board {

@@ -156,11 +156,17 @@ impl Publication {
         !core.is_held(self.published) && !core.is_before_fork(self.published)
     }
 
+    /// Whether an item is a comment that another key signed, which a relay therefore won't delete for this one.
+    pub fn is_others_comment(&self, item: &Item) -> bool {
+        item.is_adopted && item.signing.parent.is_some_and(|signer| signer.to_string() != self.author)
+    }
+
     /// The events that get a destroyed project's board deleted from its relays. The project's own are erased, so
     /// these name again what was signed, without the hashes of the cards.
     pub(crate) fn takedown(&self, core: &Core, project: ProjectId) -> Vec<Event> {
         let is_sent = |item: &Item| self.relays.values().all(|relay| relay.through >= item.change);
-        let public = self.items.values().filter(|item| item.removed_at.is_none() || !is_sent(item));
+        let own = self.items.values().filter(|item| !self.is_others_comment(item));
+        let public = own.filter(|item| item.removed_at.is_none() || !is_sent(item));
         let bare = |item: &Item| match item.signing.parent {
             Some(_) => SignedItem { parent: Some(Hash::default()), ..item.signing.clone() },
             None => SignedItem { digest: Hash::default(), ..item.signing.clone() },
@@ -187,7 +193,11 @@ impl Publication {
     fn adopt(&mut self, items: &[SignedItem]) {
         self.to_adopt = None;
         for signing in items {
-            let change = self.items.get(&signing.id).map_or(0, |item| item.change);
+            let change = self
+                .items
+                .get(&signing.id)
+                .filter(|_| signing.parent.is_none())
+                .map_or(0, |item| item.change);
             self.items.insert(
                 signing.id.clone(),
                 Item { signing: signing.clone(), change, removed_at: None, is_adopted: true },

@@ -7,8 +7,8 @@ use silica_core::{
     undo::{Fate, Reversal, Trace},
 };
 use silica_events::{
-    BoardDescribed, CardAdded, CardMoved, CardRemoved, ColumnAdded, ColumnChanged, ColumnMoved,
-    ColumnRemoved, TaskId,
+    BoardDescribed, CardAdded, CardArchived, CardMoved, CardRemoved, ColumnAdded, ColumnChanged, ColumnMoved,
+    ColumnRemoved, LabelColored, TaskId,
 };
 
 use super::{
@@ -89,6 +89,17 @@ impl BoardEditor<'_, '_, '_> {
                 };
                 self.emit(CardAdded { card: Arc::unwrap_or_clone(card), column, position });
             }
+            (_, Some(State::Archived(card))) => {
+                let id = card.id.clone();
+                if self.board.position_of(&id).is_some() {
+                    self.emit(CardRemoved { card: id.clone() });
+                }
+                self.unarchive_card(card).map_err(|_| "its column is gone")?;
+                self.emit(CardArchived { card: id });
+            }
+            (Part::Label(label), Some(State::Label(color))) => {
+                self.emit(LabelColored { label: label.clone(), color })
+            }
             (Part::Order(column), Some(State::Order(order))) => self.reorder(column.as_deref(), &order),
             _ => return Err("it didn't exist before".to_owned()),
         }
@@ -126,7 +137,7 @@ impl BoardEditor<'_, '_, '_> {
 /// Adds the heading or name to a reversal, since people can't read the ids of cards and columns.
 fn name(reversal: Reversal, trace: &Trace<Parts>) -> Reversal {
     let (kind, name) = match trace.before.as_ref().or(trace.after.as_ref()) {
-        Some(State::Card { card, .. }) => ("card", &card.face.heading),
+        Some(State::Card { card, .. } | State::Archived(card)) => ("card", &card.face.heading),
         Some(State::Column { head, .. }) => ("column", &head.name),
         _ => return reversal,
     };

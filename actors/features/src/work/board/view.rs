@@ -1,13 +1,16 @@
 //! Cards and columns as the board tools return them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use silica_events::{BeingId, CardLink, ProjectId, TaskId};
+use serde_json::{Map, Value, json};
+use silica_events::{BeingId, Card, CardLink, Hash, ProjectId, TaskId};
 
-use super::Board;
+use super::{Board, DueView};
 use crate::{
     page::Paged,
-    work::task::{Status, TaskView},
+    work::{
+        board_state::extras,
+        task::{Status, TaskView},
+    },
 };
 
 /// The result of `read_board`.
@@ -51,8 +54,14 @@ pub struct CardView {
     /// The task that the card shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<CardTask>,
+    /// When the card is due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<DueView>,
     /// The card's text, in Markdown.
     pub content: String,
+    /// A value that changes whenever the card is edited, for `update_card`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// The card's labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
@@ -100,6 +109,8 @@ pub struct LinkView {
 /// A comment on a card.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommentView {
+    /// The comment's id, or the start of it.
+    pub id: String,
     /// The author's name.
     pub by: Option<String>,
     /// The comment's text.
@@ -150,13 +161,33 @@ pub struct DeletedCard {
     pub deleted: bool,
 }
 
-/// The result of commenting on a card.
+/// The result of adding, editing or deleting a comment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AddedComment {
     /// The comment's id.
     pub id: String,
     /// The card's heading.
     pub card: String,
+}
+
+/// The result of archiving a card, or of putting it back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ArchivedCard {
+    /// The card, and the column that it has left or returned to.
+    #[serde(flatten)]
+    pub card: EditedCard,
+    /// Whether the card is in the archive now.
+    pub archived: bool,
+}
+
+/// The result of `restore_board`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RestoredBoard {
+    /// The board's columns, from the left.
+    pub columns: Vec<ColumnCount>,
+    /// Says how many newer cards went to the archive, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// A column that was added or changed.
@@ -232,6 +263,13 @@ pub enum EndedTurn {
     Replied { delivered: bool },
     /// The call was part of no turn, so the text comes back as `message`.
     NoTurn { message: String },
+}
+
+/// Returns a short hash of a card's editable fields.
+pub(super) fn version(card: &Card) -> String {
+    let mut hash = Hash::of(json!([card.face, extras::due_of(card)]).to_string().as_bytes()).to_string();
+    hash.truncate(12);
+    hash
 }
 
 impl LinkView {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use silica_core::{Error, Result, text};
-use silica_events::{Card, TaskId};
+use silica_events::{Card, Hash, TaskId};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Board;
@@ -50,9 +50,10 @@ impl Board {
         }
         let heads = || self.columns.iter().map(|column| &column.head);
         let named: Vec<_> = heads().enumerate().filter(|(_, head)| same_name(&head.name, name)).collect();
-        let name = text::brief(name);
+        let (is_id, name) = (is_whole_id(name, "column-"), text::brief(name));
         match named.as_slice() {
             [(only, _)] => Ok(*only),
+            [] if is_id => Err(Error::not_found("that column is no longer on the board")),
             [] => Err(Error::not_found(format!(
                 "there is no column `{name}`; the columns are {}; `add_column` makes one",
                 text::list(heads().map(|head| text::brief(&head.name)))
@@ -80,9 +81,14 @@ impl Board {
         if found.iter().any(|at| Some(at.column) == within) {
             found.retain(|at| Some(at.column) == within);
         }
+        let is_archived = || self.archive.iter().any(|card| card.id == name || is_meant(card));
         let asked = text::brief(name);
         match found.as_slice() {
             [only] => Ok(*only),
+            [] if is_archived() => {
+                Err(Error::not_found("that card is archived; put it back on the board first"))
+            }
+            [] if is_whole_id(name, "card-") => Err(Error::not_found("that card is no longer on the board")),
             [] => Err(Error::not_found(format!(
                 "there is no card `{asked}`; give an id or a whole heading, out of {}",
                 self.candidates(self.most_like(name))
@@ -138,6 +144,11 @@ impl Board {
             more => format!("{shown} and {more} more; `read_board` searches them"),
         }
     }
+}
+
+/// Whether a text is a generated id. Only a page or a program gives one, so candidates would be of no use.
+fn is_whole_id(text: &str, prefix: &str) -> bool {
+    text.strip_prefix(prefix).is_some_and(|digits| digits.parse::<Hash>().is_ok())
 }
 
 /// Compares two names, ignoring letter case, surrounding space, and how accents are encoded.

@@ -1,5 +1,6 @@
 //! The state of a board.
 
+pub(crate) mod extras;
 mod find;
 mod tasks;
 
@@ -7,8 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BoardEvent, BoardInfo, BoardOpened, Card, CardContent, ColumnInfo, Event, Hash, JsonText, Lane,
-    ProjectOpened, Record, Seq, Timestamp,
+    BoardEvent, BoardInfo, BoardOpened, Card, CardContent, ColumnInfo, ConversationId, Event, Hash, JsonText,
+    Lane, ProjectOpened, Record, Seq, Timestamp,
 };
 
 use crate::work::task::Tasks;
@@ -28,6 +29,12 @@ pub struct Board {
     pub about: BoardInfo,
     /// The columns, from the left.
     pub columns: Vec<Column>,
+    /// The archived cards, in the order in which they were archived.
+    pub archive: Vec<Arc<Card>>,
+    /// The board's own conversation, if it ever had one.
+    pub(crate) conversation: Option<ConversationId>,
+    /// Whether the board has had its `own_columns_kept`.
+    pub(crate) keeps_own_columns: bool,
     /// When the board was created, in ISO 8601.
     pub created: String,
     /// When the board last changed, in ISO 8601.
@@ -60,6 +67,21 @@ impl Board {
         self.columns.iter().map(|column| column.cards.len()).sum()
     }
 
+    /// Returns the archive as a board with one column, so that its cards can be found and shown like others.
+    pub(crate) fn archived(&self) -> Self {
+        let head = ColumnInfo { name: "the archive".to_owned(), ..ColumnInfo::default() };
+        Self {
+            columns: vec![Column { head, cards: self.archive.clone() }],
+            archive: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Finds the archived card with exactly this id.
+    pub(crate) fn archived_card(&self, id: &str) -> Option<&Arc<Card>> {
+        self.archive.iter().find(|card| card.id == id)
+    }
+
     /// Applies an event of the board's project. The event must already be applied to `tasks`.
     pub(crate) fn apply(&mut self, record: &Record, tasks: &Tasks) {
         let (seq, time) = (record.seq(), record.time());
@@ -80,10 +102,11 @@ impl Board {
 
     /// Applies an edit. An edit of a missing card or column changes nothing.
     pub(crate) fn apply_edit(&mut self, seq: Seq, time: Timestamp, event: &BoardEvent) {
-        if let BoardEvent::BoardOpened(opened) = event {
-            self.open(seq, opened);
-        } else if self.edit(time, event).is_some() {
-            self.touch(seq, time);
+        match event {
+            BoardEvent::BoardOpened(opened) => self.open(seq, opened),
+            BoardEvent::OwnColumnsKept(_) => self.keeps_own_columns = true,
+            BoardEvent::BoardConversationOpened(opened) => self.conversation = Some(opened.conversation),
+            _ => self.edit(time, event).into_iter().for_each(|()| self.touch(seq, time)),
         }
     }
 
@@ -96,8 +119,20 @@ impl Board {
         let card_bytes = columns.iter().flat_map(|(_, cards)| cards).map(card_bytes).sum();
         let column =
             |(head, cards): (_, Vec<_>)| Column { head, cards: cards.into_iter().map(Arc::new).collect() };
-        let columns = columns.into_iter().map(column).collect();
-        *self = Self { id, about, columns, created, updated, version, rest, card_bytes };
+        let mut columns: Vec<Column> = columns.into_iter().map(column).collect();
+        let archive = columns.pop_if(|last| last.head.id.is_empty()).map(|it| it.cards).unwrap_or_default();
+        *self = Self {
+            id,
+            about,
+            columns,
+            archive,
+            created,
+            updated,
+            version,
+            rest,
+            card_bytes,
+            ..Self::default()
+        };
     }
 
     fn edit(&mut self, time: Timestamp, event: &BoardEvent) -> Option<()> {
@@ -121,6 +156,7 @@ impl Board {
             }
             BoardEvent::CardAdded(added) => {
                 self.insert_card(self.column_index(&added.column)?, added.position, added.card.clone());
+                self.remove_archived(&added.card.id);
             }
             BoardEvent::CardMoved(moved) => {
                 self.move_card(
@@ -129,7 +165,27 @@ impl Board {
                     moved.position,
                 );
             }
-            BoardEvent::CardRemoved(removed) => self.remove_card(self.position_of(&removed.card)?),
+            BoardEvent::CardRemoved(removed) => match self.position_of(&removed.card) {
+                Some(at) => self.remove_card(at),
+                None => self.remove_archived(&removed.card)?,
+            },
+            BoardEvent::CardArchived(archived) => {
+                let at = self.position_of(&archived.card)?;
+                let from = Some(self.columns[at.column].head.id.as_str().into());
+                self.edit_card(at, |card| extras::set_field(&mut card.rest, extras::ARCHIVED_FROM, from));
+                self.archive.push(self.columns[at.column].cards.remove(at.position));
+            }
+            BoardEvent::CardDueSet(it) => {
+                self.rewrite(&it.card, time, |card| extras::set_due(card, it.due.as_ref()))?
+            }
+            BoardEvent::LabelColored(it) => self.set_label_color(&it.label, it.color.as_deref()),
+            BoardEvent::CommentChanged(it) => self.rewrite(&it.card, time, |card| {
+                let known = card.comments.iter_mut().filter(|known| known.id == it.comment.id);
+                known.for_each(|known| known.clone_from(&it.comment));
+            })?,
+            BoardEvent::CommentRemoved(it) => {
+                self.rewrite(&it.card, time, |card| card.comments.retain(|known| known.id != it.comment))?
+            }
             BoardEvent::CardChanged(it) => {
                 self.rewrite(&it.card, time, |card| card.face = it.face.clone())?
             }
@@ -167,6 +223,12 @@ impl Board {
     fn move_card(&mut self, from: CardPosition, column: usize, position: u32) {
         let card = self.columns[from.column].cards.remove(from.position);
         insert(&mut self.columns[column].cards, position, card);
+    }
+
+    fn remove_archived(&mut self, id: &str) -> Option<()> {
+        let card = self.archive.remove(self.archive.iter().position(|card| card.id == id)?);
+        self.card_bytes -= card_bytes(&card);
+        Some(())
     }
 
     fn remove_card(&mut self, at: CardPosition) {

@@ -160,8 +160,11 @@ impl Board {
     }
 
     fn move_with(&mut self, task: &Task, from: CardPosition, seq: Seq, time: Timestamp) {
-        // A card that waits in a column of the user's own stays there.
-        if task.status == Status::Pending && self.columns[from.column].head.lane.is_none() {
+        // A card that waits in a column of the user's own stays there. So does any card of a board whose columns
+        // are subjects, such as lessons, and not the stages of work.
+        let has = |lane| self.columns.iter().any(|column| column.head.lane == Some(lane));
+        let has_subjects = self.keeps_own_columns && !(has(Lane::InProgress) && has(Lane::Done));
+        if (task.status == Status::Pending || has_subjects) && self.columns[from.column].head.lane.is_none() {
             return;
         }
         let lane = lane_of(task.status);

@@ -5,10 +5,10 @@
     reason = "it touches only a destroyed project's workspace, to remove it"
 )]
 
-use std::{fs, io, sync::Arc};
+use std::{collections::BTreeSet, fs, io, sync::Arc};
 
 use silica_core::{
-    Core, Error, Result,
+    Core, Error, Result, being,
     blocking::blocking,
     directory::CURATOR,
     settings::Limits,
@@ -18,7 +18,7 @@ use silica_core::{
 use silica_events::{
     Access, Batch, BeingId, BroadcastSent, Draft, Owner, OwnerErased, ProjectCompleted, ProjectCreated,
     ProjectDescribed, ProjectId, ProjectJoined, ProjectOpened, ProjectRenamed, ProjectSelected,
-    ProjectStatus, ProjectStatusChanged, Scenario, Sender, Stream, Topic, Workflow, WorkflowEnded,
+    ProjectStatus, ProjectStatusChanged, Scenario, Sender, Seq, Stream, Topic, Workflow, WorkflowEnded,
 };
 
 use super::{
@@ -28,10 +28,11 @@ use super::{
 };
 use crate::{
     chat,
+    conversation::{Conversations, Listing},
     forget::{self, Plan},
     roster::{self, Roster},
     work::{
-        board::publication,
+        board::{self, publication},
         task::{Author, Key, Status, Task},
     },
 };
@@ -176,9 +177,22 @@ pub(super) async fn destroy(call: &Call, name: &str) -> Result<Output<DestroyedP
             let project = roster::resolve(call, name, Access::Read)?;
             call.permit_admin("project.destroy").await?;
             let (own, _waiting) = (core.clone(), call.pause_deadline());
-            let forgetting =
-                forget::begin(core, blocking(move || Plan::project(&own, project, id)).await?).await?;
-            let erased = erase(call, project).await;
+            let conversation = board::conversation::of(core, project)?;
+            let turns = match &conversation {
+                Some(listing) => stop_other_turns(call, listing).await?,
+                None => BTreeSet::new(),
+            };
+            let (conversation_id, own_turn) =
+                (conversation.as_ref().map(Listing::id), call.turn().filter(|turn| turns.contains(turn)));
+            let plan = blocking(move || {
+                let plan = Plan::project(&own, project, id)?;
+                match conversation_id {
+                    Some(conversation) => plan.with_conversation(&own, conversation, &turns),
+                    None => Ok(plan),
+                }
+            });
+            let forgetting = forget::begin(core, plan.await?).await?;
+            let erased = erase(call, project, conversation, own_turn).await;
             // The plan does nothing unless the project was erased.
             forgetting.finish(Arc::new(|_, _, _| {})).await?;
             erased.map(|()| project)?
@@ -189,7 +203,32 @@ pub(super) async fn destroy(call: &Call, name: &str) -> Result<Output<DestroyedP
     Output::of(DestroyedProject { id: project, status: ProjectStatus::Destroyed })
 }
 
-async fn erase(call: &Call, project: ProjectId) -> Result<()> {
+/// Stops the open turns of a board's conversation, but for the call's own, and returns all its turns.
+async fn stop_other_turns(call: &Call, listing: &Listing) -> Result<BTreeSet<Seq>> {
+    let core = call.core();
+    loop {
+        let turns = being::conversation::turns(core, listing.being, listing.id())?;
+        // The newest turn is stopped first, so that none starts in place of another.
+        let open =
+            turns.iter().copied().rfind(|&turn| Some(turn) != call.turn() && core.log.work(turn).is_some());
+        let Some(turn) = open else { return Ok(turns.into_iter().collect()) };
+        core.log.append(|batch| {
+            if batch.is_open(turn) {
+                being::cancel(batch, listing.being, turn);
+            }
+            Ok::<_, Error>(())
+        })?;
+        core.log.work_closed(turn).await?;
+    }
+}
+
+/// `own_turn` is the call's turn, if that is in the board's conversation.
+async fn erase(
+    call: &Call,
+    project: ProjectId,
+    conversation: Option<Listing>,
+    own_turn: Option<Seq>,
+) -> Result<()> {
     let publication = publication::of(call.core(), project, |it| it.takedown(call.core(), project))?;
     let (cause, was_selected) = (call.id(), roster::selected(call)? == Some(project));
     transaction::apply(call.core(), project, Author::of(call)?, move |change| {
@@ -201,6 +240,11 @@ async fn erase(call: &Call, project: ProjectId) -> Result<()> {
         }
         change.tasks.batch.set_cause(cause);
         change.stop_all_work(ProjectStatus::Destroyed);
+        if let Some(listing) = &conversation {
+            let reply = || "The project is destroyed, with its board and this conversation.".to_owned();
+            own_turn.into_iter().for_each(|turn| change.tasks.stop_turn(listing.being, turn, reply()));
+            Conversations::delete(change.tasks.batch, listing);
+        }
         if was_selected {
             let conversation = Stream::Being(change.tasks.author.being);
             change.tasks.batch.add(Draft::new(conversation, ProjectSelected { project: None }));

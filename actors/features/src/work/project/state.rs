@@ -98,7 +98,7 @@ pub(crate) struct CuratorTurn {
 }
 
 impl Entity for Project {
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
     const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {

@@ -147,7 +147,7 @@ impl Tasks {
     }
 
     /// Returns a task's dependencies that are not completed.
-    pub(super) fn unmet(&self, task: &Task) -> Vec<TaskId> {
+    pub(crate) fn unmet(&self, task: &Task) -> Vec<TaskId> {
         let is_met = |id: TaskId| self.get(id).is_some_and(|task| task.status == Status::Completed);
         task.dependencies.iter().copied().filter(|&id| !is_met(id)).collect()
     }

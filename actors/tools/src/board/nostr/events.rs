@@ -13,7 +13,7 @@ pub(super) const BOARD: u16 = 30301;
 pub(super) const CARD: u16 = 30302;
 pub(super) const COMMENT: u16 = 1;
 pub(super) const DELETION: u16 = 5;
-/// A change to the columns, or the removal of a card, by someone who can't sign the board.
+/// A change to the columns, or the removal of a card or a comment, by someone who can't sign it.
 pub(super) const PATCH: u16 = 8571;
 
 const DELETED: &str = "deleted";
@@ -21,13 +21,15 @@ const CLIENT: (&str, &str) = ("client", "silica");
 
 /// The kind, tags and text of one event.
 pub(super) struct EventContent {
-    /// The kind and the id, as in `30302:card-…`.
+    /// The kind and the id, as in `30302:card-…`. For a comment, see [`comment_key`].
     pub key: String,
     pub kind: u16,
     tags: Vec<Vec<String>>,
     content: String,
     /// When a comment was written, in Unix seconds.
     pub written: Option<u64>,
+    /// The id of the event that a comment came from, and that event's signer.
+    pub source: Option<(Hash, Hash)>,
 }
 
 /// Converts the board, each card, and after each card its comments. `board` is in the board file's form.
@@ -51,6 +53,9 @@ pub(super) fn contents(board: &Value, author: &str) -> Vec<EventContent> {
     keys(&board["maintainers"]).filter(|key| *key != author).for_each(|key| top.tag(["p", key]));
     if !items(&board["tags"]).is_empty() {
         top.tag(["t"].into_iter().chain(items(&board["tags"]).iter().map(text)));
+    }
+    for (label, color) in board["labelColors"].as_object().into_iter().flatten() {
+        top.tag(["label-color", label.as_str(), text(color)]);
     }
     top.optional("license", &board["ccLicense"]);
     top.optional("created", &board["createdAt"]);
@@ -87,6 +92,13 @@ fn of_card(card: &Value, column: &Value, rank: usize, board: &str, author: &str)
     it.optional("name", &card["authorName"]);
     items(&card["labels"]).iter().for_each(|label| it.optional("label", label));
     items(&card["links"]).iter().for_each(|link| it.tag(["r", text(&link["url"]), text(&link["title"])]));
+    if !text(&card["dueAt"]).is_empty() {
+        it.tag(
+            ["due", text(&card["dueAt"])]
+                .into_iter()
+                .chain((card["dueComplete"] == true).then_some("complete")),
+        );
+    }
     it.tag(["comment-count", &items(&card["comments"]).len().to_string()]);
     it.optional("created", &card["createdAt"]);
     it
@@ -100,9 +112,21 @@ fn of_comment(comment: &Value, card: &str, author: &str) -> EventContent {
     it.tag(["comment-id", text(&comment["id"])]);
     it.optional("name", &comment["authorName"]);
     it.optional("created", &comment["createdAt"]);
+    it.optional("edited", &comment["editedAt"]);
+    it.key = comment_key(text(&comment["id"]), text(&comment["text"]), !comment["editedAt"].is_null());
+    it.source = text(&comment["eventId"]).parse().ok().zip(text(&comment["author"]).parse().ok());
     let written = DateTime::parse_from_rfc3339(text(&comment["createdAt"])).ok();
     it.written = written.and_then(|time| time.timestamp().try_into().ok());
     it
+}
+
+/// A relay can't replace a comment, so each edited text is an item of its own, and the one before is deleted.
+pub(super) fn comment_key(id: &str, text: &str, is_edited: bool) -> String {
+    if is_edited {
+        format!("{COMMENT}:{id}@{}", Hash::of(text.as_bytes()))
+    } else {
+        format!("{COMMENT}:{id}")
+    }
 }
 
 /// Returns the request to delete the event of a signing.
@@ -121,16 +145,11 @@ pub(super) fn deletion(signing: &SignedItem, author: PublicKey, at: u64) -> Unsi
     )
 }
 
-/// Returns the patch that removes a card under every maintainer's address. A deletion covers only its signer's.
-pub(super) fn card_removal(board: &str, card: &str, author: PublicKey, at: u64) -> UnsignedEvent {
+/// Returns the patch that removes what others have signed, since a deletion covers only its signer's events.
+/// `target` is `del-card` with a card's id, or `del-comment` with the id of a comment's event.
+pub(super) fn removal(board: &str, target: (&str, &str), author: PublicKey, at: u64) -> UnsignedEvent {
     let address = format!("{BOARD}:{}:{board}", author.to_hex());
-    let tags = [
-        ("d", board),
-        ("a", &address),
-        ("updated_at_ms", &(at * 1000).to_string()),
-        ("del-card", card),
-        CLIENT,
-    ];
+    let tags = [("d", board), ("a", &address), ("updated_at_ms", &(at * 1000).to_string()), target, CLIENT];
     let tags = tags.map(|(name, value)| Tag::custom(name, [value]));
     UnsignedEvent::new(author, Timestamp::from(at), Kind::from(PATCH), tags, "")
 }
@@ -148,7 +167,7 @@ pub(super) fn is_silicas(event: &Event) -> bool {
 impl EventContent {
     fn new(kind: u16, of: &Value, content: &str) -> Self {
         let (key, content) = (format!("{kind}:{}", text(&of["id"])), text(&of[content]).to_owned());
-        Self { key, kind, tags: Vec::new(), content, written: None }
+        Self { key, kind, tags: Vec::new(), content, written: None, source: None }
     }
 
     /// Returns a hash that is equal for events with equal tags and text.

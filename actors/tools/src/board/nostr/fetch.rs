@@ -62,14 +62,16 @@ pub async fn fetch(core: &Core, naddr: &str, relays: &[String]) -> Result<Fetche
 }
 
 async fn from_relay(relay: &str, keys: &Keys, address: &Address) -> Result<EventSet> {
-    events(&mut Connection::open(relay, keys).await?, address, None).await
+    events(&mut Connection::open(relay, keys).await?, address, None, Vec::new()).await
 }
 
 /// Fetches a board's events. The `editors` are by default those that the relay's version of the board names.
+/// Deletions are also looked for of the `known` events.
 pub(super) async fn events(
     connection: &mut Connection,
     address: &Address,
     editors: Option<Vec<String>>,
+    known: Vec<String>,
 ) -> Result<EventSet> {
     let mut fetcher = Fetcher { connection, fetched: EventSet::default() };
     fetcher.all(json!({"kinds": [BOARD], "authors": [address.author], "#d": [address.board]})).await?;
@@ -84,14 +86,10 @@ pub(super) async fn events(
         fetcher.all(json!({"kinds": [COMMENT, DELETION], "#a": names})).await?;
     }
     // Not every relay acts on a deletion itself.
-    let ids: Vec<String> = fetcher
-        .fetched
-        .0
-        .values()
-        .filter(|it| it.kind.as_u16() != DELETION)
-        .map(|it| it.id.to_hex())
-        .collect();
-    for ids in ids.chunks(NAMES_PER_FILTER) {
+    let found = fetcher.fetched.0.values().filter(|it| it.kind.as_u16() != DELETION);
+    let known = known.into_iter().filter(|id| super::events::is_key(id));
+    let ids: BTreeSet<String> = found.map(|it| it.id.to_hex()).chain(known).collect();
+    for ids in Vec::from_iter(ids).chunks(NAMES_PER_FILTER) {
         fetcher.all(json!({"kinds": [DELETION], "#e": ids})).await?;
     }
     Ok(fetcher.fetched)

@@ -1,6 +1,6 @@
 //! Following a published board on one relay, and merging its maintainers' changes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::json;
 use silica_core::{Core, Result, blocking::blocking};
@@ -89,11 +89,22 @@ impl Follower<'_> {
     }
 
     async fn fetch(&self, editors: &[String]) -> Result<(Connection, Arc<EventSet>)> {
-        let publication = super::status(self.core, self.project)?;
-        let address = Address { author: publication.author, board: publication.board, relays: Vec::new() };
+        let (core, project) = (self.core.clone(), self.project);
+        let publication = super::status(&core, project)?;
+        let address = Address {
+            author: publication.author.clone(),
+            board: publication.board.clone(),
+            relays: Vec::new(),
+        };
+        // A relay that has deleted a comment no longer lists it, so its deletion is asked for by the known id.
+        let comments: Vec<String> = blocking(move || {
+            let board = LoadedBoard::of(&core, project, None)?.board;
+            Ok(incoming::signed_comments(&board, &publication).into_keys().collect())
+        })
+        .await?;
         self.core.log.sync_through_stall().await?;
         let mut connection = Connection::open(self.relay, &super::keys(self.core)?).await?;
-        let events = fetch::events(&mut connection, &address, Some(editors.to_vec())).await?;
+        let events = fetch::events(&mut connection, &address, Some(editors.to_vec()), comments).await?;
         Ok((connection, Arc::new(events)))
     }
 
@@ -104,8 +115,7 @@ impl Follower<'_> {
             let (reader, editors, events) = (core.clone(), editors.to_vec(), Arc::clone(events));
             let incoming = blocking(move || {
                 let board = LoadedBoard::of(&reader, project, None)?.board;
-                let cards: HashSet<String> = board.cards().map(|card| card.id.clone()).collect();
-                Ok(incoming::read(&reader, &super::status(&reader, project)?, &editors, &cards, &events))
+                Ok(incoming::read(&reader, &super::status(&reader, project)?, &editors, &board, &events))
             })
             .await?;
             if incoming.changes.is_empty() {

@@ -55,7 +55,7 @@ pub async fn publish(
             publication::of(core, project, |it| it.relays.keys().cloned().collect())?.unwrap_or_default();
     }
     if relays.is_empty() {
-        return Err(Error::invalid("name a relay to publish on, such as --relay wss://relay.example.org"));
+        return Err(Error::invalid("name a relay to publish on, such as wss://relay.example.org"));
     }
     let (board, own) = (LoadedBoard::of(core, project, None)?.board.id, core.clone());
     let author = blocking(move || keys_or_new(&own)).await?.public_key().to_hex();
@@ -65,10 +65,10 @@ pub async fn publish(
     let decide = move |all: &Publications, batch: &mut silica_events::Batch<'_>| {
         let is_copy =
             |it: &Publication| it.board == published.board && it.author == published.author && !it.withdrawn;
-        if let Some((other, _)) = all.boards.iter().find(|(other, it)| **other != project && is_copy(it)) {
-            return Err(Error::conflict(format!(
-                "{other} is a copy of this board and already published; each would overwrite the other, so unpublish it first"
-            )));
+        if all.boards.iter().any(|(other, it)| *other != project && is_copy(it)) {
+            return Err(Error::conflict(
+                "a copy of this board is already published; each would overwrite the other, so unpublish that one first",
+            ));
         }
         maintainers.map(|set| batch.add(set));
         Ok(batch.add(recorded))

@@ -1,13 +1,13 @@
 //! Working out what has changed on a published board, and which events a relay still lacks.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use nostr::{event::UnsignedEvent, key::PublicKey};
 use serde_json::json;
 use silica_core::{Core, Result};
 use silica_events::{
-    BoardAdopted, BoardMerged, BoardSigned, CardAdded, CardChanged, CardMoved, CommentAdded, Hash, ProjectId,
-    Seq, SignedItem, Stream,
+    BoardAdopted, BoardMerged, BoardSigned, CardAdded, CardChanged, CardDueSet, CardMoved, CommentAdded,
+    CommentChanged, CommentRemoved, Hash, ProjectId, Seq, SignedItem, Stream,
 };
 use silica_features::work::board::{LoadedBoard, publication::Publication};
 
@@ -83,6 +83,10 @@ impl BoardEvents {
         let mut unsent = Vec::new();
         for (key, item) in self.publication.items.iter().filter(|(_, item)| item.change > through) {
             let event = match item.removed_at {
+                Some(at) if self.publication.is_others_comment(item) => {
+                    let event = item.signing.digest.to_string();
+                    Some(events::removal(&self.publication.board, ("del-comment", &event), self.author, at))
+                }
                 Some(at) => Some(events::deletion(&item.signing, self.author, at)),
                 None => {
                     contents.get(key).map(|it| it.event(self.author, item.signing.at, item.signing.parent))
@@ -94,13 +98,16 @@ impl BoardEvents {
             if let Some((card, at)) = card.zip(item.removed_at) {
                 unsent.push((
                     item.change - 1,
-                    events::card_removal(&self.publication.board, card, self.author, at),
+                    events::removal(&self.publication.board, ("del-card", card), self.author, at),
                 ));
             }
             unsent.extend(event.map(|event| (item.change, event)));
         }
-        // A patch has the number before its deletion's, and follows the event that has that number.
-        unsent.sort_by_key(|(change, event)| (*change, event.kind.as_u16() == events::PATCH));
+        // A card's patch has the number before its deletion's, and follows the event that has that number.
+        let removes_card = |event: &UnsignedEvent| {
+            event.tags.iter().any(|tag| tag.as_slice().first().is_some_and(|name| name == "del-card"))
+        };
+        unsent.sort_by_key(|(change, event)| (*change, removes_card(event)));
         unsent
     }
 }
@@ -140,20 +147,20 @@ pub(super) fn adoption(core: &Core, project: ProjectId) -> Result<Option<BoardAd
             keeps_columns &= edit.is::<CardAdded>()
                 || edit.is::<CardChanged>()
                 || edit.is::<CardMoved>()
-                || edit.is::<CommentAdded>();
+                || edit.is::<CardDueSet>()
+                || edit.is::<CommentAdded>()
+                || edit.is::<CommentChanged>()
+                || edit.is::<CommentRemoved>();
         }
     }
-    let digests = |at| -> Result<HashMap<String, (u16, Hash)>> {
-        Ok(contents(core, project, &publication, Some(at))?
-            .iter()
-            .map(|it| (it.key.clone(), (it.kind, it.digest())))
-            .collect())
-    };
-    let (was, mut items) = (digests(*before)?, Vec::new());
-    for (id, (kind, digest)) in digests(after)?.into_iter().collect::<BTreeMap<_, _>>() {
+    let was = contents(core, project, &publication, Some(*before))?;
+    let was: HashMap<&String, Hash> = was.iter().map(|it| (&it.key, it.digest())).collect();
+    let mut items = Vec::new();
+    for content in contents(core, project, &publication, Some(after))? {
+        let (digest, EventContent { key: id, kind, source, .. }) = (content.digest(), content);
         let signed =
             publication.items.get(&id).filter(|item| item.removed_at.is_none()).map(|item| &item.signing);
-        let (was, own_at) = (was.get(&id).map(|(_, digest)| *digest), signed.map_or(0, |signed| signed.at));
+        let (was, own_at) = (was.get(&id).copied(), signed.map_or(0, |signed| signed.at));
         let theirs = changes.iter().filter(|change| change.key == id).map(|change| change.at_ms).max();
         // What this home has yet to sign, or signed later than the maintainer did, must still reach the relays.
         let is_settled = match kind {
@@ -165,8 +172,9 @@ pub(super) fn adoption(core: &Core, project: ProjectId) -> Result<Option<BoardAd
             }
         };
         if is_settled && was != Some(digest) {
+            let (digest, signer) = source.unwrap_or((digest, digest));
             let (at, parent) =
-                (own_at.max(theirs.unwrap_or(0) / 1000), (kind == events::COMMENT).then_some(digest));
+                (own_at.max(theirs.unwrap_or(0) / 1000), (kind == events::COMMENT).then_some(signer));
             items.push(SignedItem { id, digest, at, parent });
         }
     }

@@ -1,10 +1,10 @@
 //! Converting events from relays to a board file. Relays aren't trusted, so who signed an event and
 //! what it belongs to are checked here.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use nostr::event::{Event, EventId};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     address::Address,
@@ -35,18 +35,29 @@ impl EventSet {
 }
 
 /// The latest time at which each signer asked for each address or event to be deleted.
-struct Deletions<'a>(HashMap<(String, &'a str), u64>);
+pub(super) struct Deletions<'a>(HashMap<(String, &'a str), u64>);
 
 impl<'a> Deletions<'a> {
-    fn of(fetched: &'a EventSet) -> Self {
+    /// The first of the `editors` is the owner. A comment that any of them removed by a patch counts as deleted by the owner.
+    pub fn of(fetched: &'a EventSet, editors: &[String]) -> Self {
         let mut latest = HashMap::new();
         for event in fetched.of_kind(DELETION) {
-            for target in values(event, "a").chain(values(event, "e")) {
+            let addresses = values(event, "a").filter(|_| !deletes_comment(event));
+            for target in addresses.chain(values(event, "e")) {
                 let at = latest.entry((event.pubkey.to_hex(), target)).or_insert(0);
                 *at = event.created_at.as_secs().max(*at);
             }
         }
+        let patches = fetched.of_kind(PATCH).filter(|patch| editors.contains(&patch.pubkey.to_hex()));
+        for comment in patches.flat_map(|patch| values(patch, "del-comment")) {
+            latest.insert((editors[0].clone(), comment), u64::MAX);
+        }
         Self(latest)
+    }
+
+    /// Whether a comment's signer or the board's owner has deleted it.
+    pub fn cover_comment(&self, comment: &Event, owner: &str) -> bool {
+        self.cover(comment, &[comment.pubkey.to_hex(), owner.to_owned()])
     }
 
     fn cover(&self, event: &Event, signers: &[String]) -> bool {
@@ -64,7 +75,8 @@ impl<'a> Deletions<'a> {
 
 /// Returns the board, if there is one, and how many of the cards that it counts were not found.
 pub(super) fn board(fetched: &EventSet, address: &Address) -> Option<(Value, usize)> {
-    let (editors, deletions) = (fetched.editors(address), Deletions::of(fetched));
+    let editors = fetched.editors(address);
+    let deletions = Deletions::of(fetched, &editors);
     let top = fetched.board(address).filter(|top| !deletions.cover(top, &editors[..1]))?;
     let (own, mut latest) = (coordinate(top)?, BTreeMap::<&str, &Event>::new());
     let belongs =
@@ -87,12 +99,16 @@ pub(super) fn board(fetched: &EventSet, address: &Address) -> Option<(Value, usi
         latest.into_values().filter(|card| !deletions.cover(card, &editors)).collect();
     cards.sort_by_key(|card| (number(card, "rank").unwrap_or(u64::MAX), std::cmp::Reverse(card.created_at)));
     let missing = number(top, "card-count").map_or(0, |count| (count as usize).saturating_sub(cards.len()));
+    let colors: Map<String, Value> = tags(top, "label-color")
+        .filter_map(|tag| Some((tag[0].clone(), tag.get(1)?.as_str().into())))
+        .collect();
     let board = json!({
+        "labelColors": Some(colors).filter(|colors| !colors.is_empty()),
         "id": address.board, "eventId": top.id.to_hex(), "name": value(top, "title").unwrap_or("Board"),
         "description": value(top, "description").unwrap_or(&top.content),
         "tags": tags(top, "t").flatten().collect::<Vec<_>>(), "ccLicense": value(top, "license"),
         "publishState": "published", "createdAt": created(top), "updatedAt": top.created_at.as_secs(),
-        "author": address.author, "maintainers": editors[1..], "columns": columns(top, &cards, comments(fetched, &deletions)),
+        "author": address.author, "maintainers": editors[1..], "columns": columns(top, &cards, comments(fetched, &deletions, &address.author)),
     });
     Some((without_nulls(board), missing))
 }
@@ -137,13 +153,22 @@ pub(super) fn card(event: &Event, comments: Option<Vec<Value>>) -> Value {
         "author": with_role("author").next().cloned().unwrap_or_else(|| event.pubkey.to_hex()),
         "authorName": value(event, "name"), "createdAt": created(event), "updatedAt": event.created_at.as_secs(),
         "comments": comments, "links": links.collect::<Value>(), "attendees": with_role("attendee").collect::<Vec<_>>(),
+        "dueAt": value(event, "due"), "dueComplete": tags(event, "due").any(|due| due.len() > 1).then_some(true),
     }))
 }
 
-/// Groups the comments by card id, oldest first. Anyone may comment.
-fn comments<'a>(fetched: &'a EventSet, deletions: &Deletions<'_>) -> HashMap<&'a str, Vec<Value>> {
+/// Groups the comments by card id, oldest first. Anyone may comment. Of an edited comment, the last version counts.
+fn comments<'a>(
+    fetched: &'a EventSet,
+    deletions: &Deletions<'_>,
+    owner: &str,
+) -> HashMap<&'a str, Vec<Value>> {
     let mut events: Vec<&Event> =
-        fetched.of_kind(COMMENT).filter(|it| !deletions.cover(it, &[it.pubkey.to_hex()])).collect();
+        fetched.of_kind(COMMENT).filter(|it| !deletions.cover_comment(it, owner)).collect();
+    events.sort_by_key(|event| std::cmp::Reverse((value(event, "edited"), event.created_at)));
+    let mut seen = HashSet::new();
+    events
+        .retain(|event| value(event, "comment-id").is_none_or(|id| seen.insert((event.pubkey.to_hex(), id))));
     events.sort_by_key(|event| (event.created_at, value(event, "created")));
     let mut by_card: HashMap<&str, Vec<Value>> = HashMap::new();
     for event in events {
@@ -152,9 +177,17 @@ fn comments<'a>(fetched: &'a EventSet, deletions: &Deletions<'_>) -> HashMap<&'a
     by_card
 }
 
-/// The ids of the cards whose addresses an event names.
+/// Whether an event deletes only a comment. Such a one may have the address of the comment's card.
+fn deletes_comment(event: &Event) -> bool {
+    let is_about_comments =
+        value(event, "k").is_some() && values(event, "k").all(|kind| kind.parse::<u16>() == Ok(COMMENT));
+    event.kind.as_u16() == DELETION && is_about_comments
+}
+
+/// The ids of the cards that a comment is on, or that a deletion is for.
 pub(super) fn cards_named_by(event: &Event) -> impl Iterator<Item = &str> {
-    values(event, "a").filter_map(|name| Some(name.strip_prefix(&format!("{CARD}:"))?.split_once(':')?.1))
+    let addresses = values(event, "a").filter(move |_| !deletes_comment(event));
+    addresses.filter_map(|name| Some(name.strip_prefix(&format!("{CARD}:"))?.split_once(':')?.1))
 }
 
 pub(super) fn comment(event: &Event) -> Value {
@@ -162,7 +195,7 @@ pub(super) fn comment(event: &Event) -> Value {
     without_nulls(json!({
         "id": id.map_or_else(|| format!("comment-{}", event.id.to_hex()), str::to_owned), "text": event.content,
         "author": event.pubkey.to_hex(), "authorName": value(event, "name"), "createdAt": created(event),
-        "eventId": event.id.to_hex(), "syncStatus": "synced",
+        "eventId": event.id.to_hex(), "syncStatus": "synced", "editedAt": value(event, "edited"),
     }))
 }
 

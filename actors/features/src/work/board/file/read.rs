@@ -110,6 +110,9 @@ impl<'a> Reader<'a> {
             let lane = lane_named(&name, columns.iter().map(|(head, _)| head));
             columns.push((ColumnInfo { id, name, color, lane, rest: column.rest() }, cards));
         }
+        let archived = fields.objects("archivedCards")?.into_iter().map(|card| self.card(card));
+        let archived = archived.collect::<Result<Vec<_>>>()?;
+        columns.extend((!archived.is_empty()).then(|| (ColumnInfo::default(), archived)));
         Ok(BoardOpened { id, about, created, updated, columns, rest: fields.rest() })
     }
 

@@ -5,9 +5,9 @@ use silica_events::{Card, Comment};
 
 use crate::work::board::{LoadedBoard, is_safe_link};
 
-const HEADER: [&str; 11] = [
+const HEADER: [&str; 12] = [
     "Column", "Heading", "Content", "Labels", "Links", "Image", "Assignee", "Status", "Comments", "Created",
-    "Updated",
+    "Updated", "Due",
 ];
 
 impl LoadedBoard {
@@ -45,6 +45,7 @@ impl LoadedBoard {
         let mut blocks = vec![
             format!("### {}", literal(&face.heading)),
             listed("Labels", &face.labels),
+            self.due(card).map(|due| format!("Due: {}", due.at)).unwrap_or_default(),
             work.unwrap_or_default(),
             image.unwrap_or_default(),
             contained(&face.content),
@@ -85,6 +86,7 @@ impl LoadedBoard {
                 &comments.collect::<Vec<_>>().join("\n"),
                 &card.created,
                 &card.updated,
+                &self.due(card).map(|due| due.at).unwrap_or_default(),
             ];
             table.write_record(row.map(text::inert_cell))?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use silica_core::Result;
 
 use super::fields::Fields;
@@ -17,6 +17,8 @@ const DONE: &str = "Done";
 #[derive(Default)]
 struct Parts {
     labels: HashMap<String, String>,
+    /// The colour of each label, by its name.
+    colors: Map<String, Value>,
     members: HashMap<String, String>,
     checklists: HashMap<String, Vec<String>>,
     comments: HashMap<String, Vec<Value>>,
@@ -46,7 +48,7 @@ pub(super) fn convert(mut board: Fields) -> Result<Value> {
         columns.into_iter().map(|(name, cards)| json!({"name": name, "cards": cards})).collect();
     Ok(json!({
         "name": board.required("name")?, "description": board.text("desc")?.unwrap_or_default(),
-        "updatedAt": board.time("dateLastActivity")?, "columns": columns,
+        "updatedAt": board.time("dateLastActivity")?, "columns": columns, "labelColors": parts.colors,
     }))
 }
 
@@ -54,7 +56,10 @@ impl Parts {
     fn take(board: &mut Fields) -> Result<Self> {
         let mut parts = Self::default();
         for mut label in board.objects("labels")? {
-            parts.labels.extend(label.text("id")?.zip(label_name(&mut label)?));
+            let color = label.peek("color").as_str().map(nearest_color);
+            let name = label_name(&mut label)?;
+            parts.colors.extend(name.clone().zip(color.map(Value::from)));
+            parts.labels.extend(label.text("id")?.zip(name));
         }
         for mut member in board.objects("members")? {
             parts.members.extend(member.text("id")?.zip(member.text("fullName")?));
@@ -102,7 +107,6 @@ impl Parts {
         paragraphs.extend(self.checklists.remove(&id).unwrap_or_default());
         let is_done = card.peek("dueComplete") == true || card.peek("badges")["dueComplete"] == true;
         paragraphs.extend(card.text("start")?.map(|time| format!("Start: {time}")));
-        paragraphs.extend(card.text("due")?.map(|time| format!("Due: {time}")));
         paragraphs.extend(is_done.then(|| DONE.to_owned()));
         let place =
             [card.text("locationName")?, card.text("address")?].into_iter().flatten().collect::<Vec<_>>();
@@ -130,10 +134,14 @@ impl Parts {
         // An id begins with the time at which it was made.
         let created =
             id.get(..8).filter(|_| id.len() == 24).and_then(|hex| u32::from_str_radix(hex, 16).ok());
-        Ok(json!({
+        let mut converted = json!({
             "heading": card.required("name")?, "content": paragraphs.join("\n\n"), "labels": labels, "links": links,
             "comments": self.comments.remove(&id), "createdAt": created, "updatedAt": card.time("dateLastActivity")?,
-        }))
+        });
+        if let Some(due) = card.text("due")? {
+            (converted["dueAt"], converted["dueComplete"]) = (due.into(), is_done.into());
+        }
+        Ok(converted)
     }
 
     /// A card's custom fields, each as `Name: value`, in the board's order.
@@ -162,6 +170,17 @@ fn field_value(value: &Value) -> Option<String> {
 /// A label without a name is known by its colour.
 fn label_name(label: &mut Fields) -> Result<Option<String>> {
     Ok(label.text("name")?.or(label.text("color")?))
+}
+
+/// Trello has more colours than a board, and shades such as `green_dark`.
+fn nearest_color(color: &str) -> String {
+    match color.split('_').next().unwrap_or_default() {
+        "sky" => "blue",
+        "lime" => "green",
+        "black" => "slate",
+        other => other,
+    }
+    .to_owned()
 }
 
 fn in_order(mut items: Vec<Fields>) -> Vec<Fields> {

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
-use silica_events::{Card, CardLink, Comment, JsonText, Lane, Timestamp};
+use silica_events::{Card, CardLink, Comment, JsonText, Lane, Sender, Timestamp};
 
-use crate::work::board::{CardTask, Column, LinkView, LoadedBoard};
+use crate::work::board::{CardTask, Column, DueView, LinkView, LoadedBoard, view::version};
 
 /// The format requires a public key for each comment's author. This one belongs to nobody.
 const NO_KEY: &str = "0000000000000000000000000000000000000000000000000000000000000000";
@@ -30,6 +30,9 @@ pub struct BoardView {
     pub other: Map<String, Value>,
     /// The columns, from the left.
     pub columns: Vec<BoardColumn>,
+    /// The archived cards, in the order in which they were archived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub archived_cards: Vec<BoardCard>,
 }
 
 /// A column of a whole board.
@@ -88,6 +91,12 @@ pub struct BoardCard {
     /// The task that the card shows. An export leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<CardTask>,
+    /// When the card is due. An export has only `dueAt` and `dueComplete`, among the other fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<DueView>,
+    /// A value that changes whenever the card is edited, for `update_card`. An export leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 /// A comment on a card of a whole board.
@@ -101,6 +110,9 @@ pub struct BoardComment {
     /// The name of the comment's author.
     #[serde(default, deserialize_with = "text_or_none", skip_serializing_if = "Option::is_none")]
     pub author_name: Option<String>,
+    /// Whether the user wrote the comment in this home, and so may edit it. An export leaves it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_user: bool,
     /// When the comment was written.
     pub created_at: String,
     /// The fields of the file format that Silica only passes on, such as the `author` key.
@@ -142,8 +154,13 @@ impl LoadedBoard {
             tags: about.tags,
             created_at: board.created.clone(),
             updated_at: board.updated.clone(),
-            other: self.mark_published(other(&board.rest, &[("description", true)], defaults)),
+            other: self.mark_published(other(
+                &board.rest,
+                &[("description", true), ("archivedCards", true)],
+                defaults,
+            )),
             columns: board.columns.iter().map(column).collect(),
+            archived_cards: board.archive.iter().map(|card| self.write_card(card, is_view)).collect(),
         }
     }
 
@@ -152,8 +169,19 @@ impl LoadedBoard {
         let author = |by, rest: &Option<JsonText>| self.author(by, rest.as_ref().filter(|_| is_view));
         let comment = |Comment { id, text, by, created, rest }| {
             let (author_name, key) = (author(by, &rest), self.publisher.as_deref().unwrap_or(NO_KEY));
-            let other = other(&rest, &[("authorName", author_name.is_some())], json!({"author": key}));
-            BoardComment { id, text, author_name, created_at: created, other }
+            let other = other(
+                &rest,
+                &[("authorName", author_name.is_some()), ("byUser", is_view)],
+                json!({"author": key}),
+            );
+            BoardComment {
+                id,
+                text,
+                author_name,
+                by_user: is_view && by == Some(Sender::User),
+                created_at: created,
+                other,
+            }
         };
         let link = |CardLink { url, title, rest }| {
             let other = rest.and_then(|rest| serde_json::from_str::<Map<_, _>>(rest.as_str()).ok());
@@ -171,7 +199,11 @@ impl LoadedBoard {
             ("image", &face.image),
             ("authorName", &author_name),
         ];
-        let written = [&texts.map(|(key, text)| (key, text.is_some()))[..], &[("task", is_view)]].concat();
+        let written = [
+            &texts.map(|(key, text)| (key, text.is_some()))[..],
+            &[("task", is_view), ("due", is_view), ("version", is_view)],
+        ]
+        .concat();
         BoardCard {
             id,
             heading: face.heading,
@@ -190,6 +222,8 @@ impl LoadedBoard {
                 json!({"publishState": "private", "attendees": []}),
             )),
             task: self.task(card).filter(|_| is_view),
+            due: self.due(card).filter(|_| is_view),
+            version: is_view.then(|| version(card)),
         }
     }
 

@@ -1,21 +1,26 @@
-//! `add_card`, `update_card`, `move_card`, `delete_card` and `add_comment`.
+//! `add_card`, `update_card`, `move_card`, `delete_card`, `copy_card` and `archive_card`.
+
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result, text, tool::Call};
-use silica_events::{CardContent, CardLink};
+use silica_events::{Card, CardContent, CardLink, DueDate};
 
 use crate::{
     requests,
-    work::board::{
-        AddedComment, Board, BoardEditor, CardPosition, DeletedCard, EditedCard, EditedCardTask, LinkView,
-        edit,
+    work::{
+        board::{
+            ArchivedCard, Board, BoardEditor, CardPosition, DeletedCard, EditedCard, EditedCardTask,
+            LinkView, due, edit, view::version,
+        },
+        board_state::extras,
     },
 };
 
 /// Models use these words for the selected card.
 const THIS_CARD: [&str; 5] = ["this", "this card", "selected", "selected card", "diese karte"];
-/// This word removes an assignee, an image or a colour. An empty text can't, because models send one for
+/// This word removes an assignee, an image, a colour or a due date. An empty text can't, because models send one for
 /// a field that they mean to leave alone.
 const NONE: &str = "none";
 
@@ -42,6 +47,11 @@ impl CardName {
         // Of several cards with one heading, the selected one is meant.
         let mut names = THIS_CARD.into_iter().chain([board.card(selected).face.heading.as_str()]);
         if names.any(|name| text::same_name(name, self.name.trim())) { Ok(selected) } else { found }
+    }
+
+    fn find_archived(&self, board: &Board) -> Result<Arc<Card>> {
+        let archive = board.archived();
+        self.find(&archive, None).map(|at| Arc::clone(&board.archive[at.position]))
     }
 }
 
@@ -76,7 +86,7 @@ requests! {
         .await
     }
 
-    /// Replaces the given fields of a card. The text `none` removes an image, a colour or an assignee.
+    /// Replaces the given fields of a card. The text `none` removes an image, a colour, a due date or an assignee.
     pub struct UpdateCard {
         /// Id or heading.
         #[serde(rename = "cardId")] pub card_id: String,
@@ -86,22 +96,39 @@ requests! {
         pub links: Option<Vec<NewLink>>,
         pub image: Option<String>,
         pub color: Option<String>,
-        /// A being to do it, or none.
+        /// A being to do it, or none, which stops its work.
         pub assignee: Option<String>,
+        /// A date, perhaps with a time, or none.
+        pub due: Option<String>,
+        #[serde(rename = "dueComplete")] pub due_complete: Option<bool>,
+        /// From read_board: fail if it has changed since.
+        pub version: Option<String>,
         pub project_id: Option<String>,
     }
     fn write(self, call) -> EditedCard {
-        let texts = [&self.heading, &self.content, &self.image, &self.color, &self.assignee];
-        if texts.iter().all(|text| text.is_none()) && self.labels.is_none() && self.links.is_none() {
-            let problem = "nothing to change; give heading, content, labels, links, image, color or assignee";
-            return Err(Error::invalid(problem));
+        let texts = [&self.heading, &self.content, &self.image, &self.color, &self.assignee, &self.due];
+        let has_lists = self.labels.is_some() || self.links.is_some();
+        if texts.iter().all(|text| text.is_none()) && !has_lists && self.due_complete.is_none() {
+            return Err(Error::invalid("nothing to change; give at least one of the card's fields"));
         }
+        let date = |text| unless_none(text).map(|text| due::read(call.core(), &text)).transpose();
+        let date = self.due.clone().map(date).transpose()?;
         let being = |name| unless_none(name).map(|name| call.core().find_being(&name)).transpose();
         let assignee = self.assignee.clone().map(being).transpose()?;
         let card = CardName::new(call, self.card_id.clone());
         edit(call, self.project_id.clone(), move |editor| {
             let at = card.find(editor.board(), None)?;
-            let was = editor.board().card(at).face.clone();
+            let present = editor.board().card(at);
+            if self.version.as_ref().is_some_and(|seen| *seen != version(present)) {
+                return Err(Error::conflict("the card was changed meanwhile, so nothing was saved; read it again"));
+            }
+            let (was, was_due) = (present.face.clone(), extras::due_of(present));
+            let complete = self.due_complete.unwrap_or(was_due.as_ref().is_some_and(|due| due.complete));
+            let date = date.unwrap_or(was_due.map(|due| due.at));
+            if date.is_none() && self.due.is_none() && self.due_complete == Some(true) {
+                return Err(Error::conflict("the card has no due date to mark as done"));
+            }
+            editor.set_due(at, date.map(|at| DueDate { at, complete }));
             editor.update_card(at, self.apply_to(was.clone()))?;
             assignee.iter().try_for_each(|assignee| editor.assign(at, assignee.as_ref()))?;
             let now = &editor.board().card(at).face;
@@ -122,6 +149,10 @@ requests! {
         pub from_column: Option<String>,
         /// 0 is the top.
         pub position: Option<usize>,
+        /// Or the card to put it below.
+        pub after: Option<String>,
+        /// Leave its task's status alone.
+        pub keep_task: Option<bool>,
         #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
     fn write(self, call) -> EditedCard {
@@ -136,12 +167,23 @@ requests! {
                     text::brief(&board.columns[from.column].head.name)
                 )));
             }
-            editor.move_card(from, to, self.position).map(|at| view(editor, at))
+            let above = self.after.map(|name| board.find_card(&name, Some(to))).transpose()?;
+            if above.is_some_and(|above| above.column != to) {
+                return Err(Error::conflict("the card to put it below is in another column"));
+            }
+            // Taking the card out of its column moves the later ones up.
+            let is_earlier = |above: CardPosition| from.column == to && from.position <= above.position;
+            let below = above.map(|above| above.position + usize::from(!is_earlier(above)));
+            if self.keep_task != Some(true) {
+                editor.follow_lane(from, to)?;
+            }
+            let at = editor.move_card(from, to, below.or(self.position));
+            Ok(view(editor, at))
         })
         .await
     }
 
-    /// Deletes a card, and cancels its unfinished task.
+    /// Deletes a card from the board or its archive, and cancels its unfinished task.
     pub struct DeleteCard {
         /// Id or heading.
         #[serde(rename = "cardId")] pub card_id: String,
@@ -150,25 +192,61 @@ requests! {
     fn write(self, call) -> DeletedCard {
         let card = CardName::new(call, self.card_id);
         edit(call, self.project_id, move |editor| {
-            let at = card.find(editor.board(), None)?;
+            let at = match card.find(editor.board(), None) {
+                Err(error) if error.code == silica_events::ErrorCode::NotFound => {
+                    let card = card.find_archived(editor.board()).map_err(|_| error)?;
+                    editor.delete_archived(card.id.clone());
+                    return Ok(DeletedCard { id: card.id.clone(), heading: card.face.heading.clone(), deleted: true });
+                }
+                found => found?,
+            };
             let EditedCard { id, heading, .. } = view(editor, at);
             editor.delete_card(at).map(|()| DeletedCard { id, heading, deleted: true })
         })
         .await
     }
 
-    /// Comments on a card. If its task waits for an answer, the comment is that answer.
-    pub struct AddComment {
+    /// Copies a card, without its comments and its task. The copy is just below it, or at the end of `toColumn`.
+    #[serde(rename_all = "camelCase")]
+    pub struct CopyCard {
         /// Id or heading.
-        #[serde(rename = "cardId")] pub card_id: String,
-        pub text: String,
-        pub project_id: Option<String>,
+        pub card_id: String,
+        /// The copy's.
+        pub heading: Option<String>,
+        pub to_column: Option<String>,
+        #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
-    fn write(self, call) -> AddedComment {
+    fn write(self, call) -> EditedCard {
         let card = CardName::new(call, self.card_id);
         edit(call, self.project_id, move |editor| {
+            let to = self.to_column.map(|name| editor.board().find_column(&name)).transpose()?;
+            let at = editor.copy_card(card.find(editor.board(), None)?);
+            let face = editor.board().card(at).face.clone();
+            editor.update_card(at, CardContent { heading: self.heading.unwrap_or(face.heading), ..face })?;
+            let at = to.map_or(at, |column| editor.move_card(at, column, None));
+            Ok(view(editor, at))
+        })
+        .await
+    }
+
+    /// Moves a card to the board's archive and cancels its unfinished task, or puts an archived card back.
+    pub struct ArchiveCard {
+        /// Id or heading.
+        #[serde(rename = "cardId")] pub card_id: String,
+        /// Put it back on the board.
+        pub restore: Option<bool>,
+        pub project_id: Option<String>,
+    }
+    fn write(self, call) -> ArchivedCard {
+        let card = CardName::new(call, self.card_id);
+        edit(call, self.project_id, move |editor| {
+            if self.restore == Some(true) {
+                let at = editor.unarchive_card(card.find_archived(editor.board())?)?;
+                return Ok(ArchivedCard { card: view(editor, at), archived: false });
+            }
             let at = card.find(editor.board(), None)?;
-            Ok(AddedComment { id: editor.add_comment(at, self.text)?, card: view(editor, at).heading })
+            let card = EditedCard { task: None, ..view(editor, at) };
+            editor.archive_card(at).map(|()| ArchivedCard { card, archived: true })
         })
         .await
     }
@@ -199,7 +277,7 @@ fn unless_none(text: String) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case(NONE))
 }
 
-fn view(editor: &BoardEditor<'_, '_, '_>, at: CardPosition) -> EditedCard {
+pub(super) fn view(editor: &BoardEditor<'_, '_, '_>, at: CardPosition) -> EditedCard {
     let (board, task) = (editor.board(), editor.task_of(at));
     EditedCard {
         id: board.card(at).id.clone(),

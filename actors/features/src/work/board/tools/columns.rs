@@ -34,7 +34,7 @@ requests! {
     }
     fn write(self, call) -> ColumnView {
         if self.new_name.is_none() && self.color.is_none() && self.position.is_none() {
-            return Err(Error::invalid("nothing to change; give newName, color or position"));
+            return Err(Error::invalid("nothing to change; give the column a new name, colour or place"));
         }
         edit(call, self.project_id, move |editor| {
             let column = editor.board().find_column(&self.column_name)?;

@@ -1,6 +1,7 @@
 //! The board tools. Each has one action, since a small model does better with many plain tools than
 //! with one that has many actions.
 
+mod card_parts;
 mod cards;
 mod columns;
 mod reading;
@@ -14,7 +15,7 @@ use silica_core::{
 };
 use silica_events::{ProjectId, TurnContext};
 
-pub use self::{cards::*, columns::*, reading::*, replies::*, whole::*};
+pub use self::{card_parts::*, cards::*, columns::*, reading::*, replies::*, whole::*};
 
 /// Makes a board tool of each request, given the tool's name, description and keywords, and declares
 /// `register_tools`, which adds them.
@@ -55,6 +56,8 @@ board_tools! {
         "board kanban lesson stunde tafel pinnwand unterricht tableau tablero 看板";
     UpdateBoard = "update_board", "Change the board's name, description or tags.",
         "tags boardbeschreibung schlagw";
+    RestoreBoard = "restore_board", "Make the board, or one card, what it was after an earlier event.",
+        "restore wiederherstell";
     ReadBoard = "read_board", "Read one card whole, or list and search the board's cards.", "board kanban 看板";
     AddColumn = "add_column", "Add a column to the board.", COLUMN;
     UpdateColumn = "update_column", "Rename, colour or move a column.", &format!("{COLUMN} umbenenn");
@@ -63,8 +66,14 @@ board_tools! {
     UpdateCard = "update_card", "Change a card. Each given field is replaced whole.", CARD;
     MoveCard = "move_card", "Move a card to a column.", &format!("{CARD} verschieb");
     DeleteCard = "delete_card", "Delete a card.", CARD;
+    CopyCard = "copy_card", "Copy a card.", "duplicate duplizier kopier";
+    ArchiveCard = "archive_card", "Archive a card, or put it back.", "archiv 归档";
+    SetLabel = "set_label", "Put a label on a card, take it off, or colour it.", "label etikett étiquette 标签";
+    CheckItem = "check_item", "Tick, untick or add an item of a card's checklist.", "checklist untick abhak 清单";
     AddComment = "add_comment", "Comment on a card. This also answers its task's question.",
         "comment kommentar kommentier 评论";
+    UpdateComment = "update_comment", "Edit one of your comments.", "comment kommentar";
+    DeleteComment = "delete_comment", "Delete a comment.", "comment kommentar";
     // A plain reply does the same, so no usual word suggests this tool.
     Respond = "respond", "End your turn with this reply.", "respond";
     AskClarification = "ask_clarification",

@@ -1,14 +1,14 @@
-//! `populate_board` and `update_board`.
+//! `populate_board`, `update_board` and `restore_board`.
 #![expect(missing_docs, reason = "a field's doc comment is sent to models")]
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Result};
-use silica_events::{Access, BoardInfo, CardContent};
+use silica_core::{Error, Result, blocking::blocking};
+use silica_events::{Access, BoardInfo, CardContent, Seq};
 
 use crate::{
     requests,
-    work::board::{self, BoardEditor, FilledBoard, PopulatedBoard},
+    work::board::{self, BoardEditor, FilledBoard, LoadedBoard, PopulatedBoard, RestoredBoard},
 };
 
 /// A column to fill, which is created if the board lacks it.
@@ -73,11 +73,39 @@ requests! {
     }
     fn write(self, call) -> BoardInfo {
         if self.name.is_none() && self.description.is_none() && self.tags.is_none() {
-            return Err(Error::invalid("nothing to change; give name, description or tags"));
+            return Err(Error::invalid("nothing to change; give the board a new name, description or tags"));
         }
         board::edit(call, self.project_id, move |editor| {
             editor.describe(self.name.as_deref(), self.description, self.tags.as_deref())?;
             Ok(editor.board().about.clone())
+        })
+        .await
+    }
+
+    /// Makes a board, or one card, what it was just after an event. Newer cards go to the archive.
+    pub struct RestoreBoard {
+        /// The event's seq.
+        pub at: u64,
+        /// Only this card.
+        #[serde(rename = "cardId")] pub card_id: Option<String>,
+        pub project_id: Option<String>,
+    }
+    fn write(self, call) -> RestoredBoard {
+        let (core, project) = (call.core().clone(), board::resolve(call, self.project_id.as_deref(), Access::Write)?);
+        let past = blocking(move || LoadedBoard::of(&core, project, Some(Seq(self.at)))).await?.board;
+        let card = self.card_id.map(|name| past.find_card(&name, None)).transpose()?;
+        board::commit(call, project, move |editor| {
+            let mut newer = 0;
+            match card {
+                Some(at) => _ = editor.restore_card(&past, at)?,
+                None => newer = editor.restore(&past)?,
+            }
+            let note = match newer {
+                0 => None,
+                1 => Some("One newer card went to the archive.".to_owned()),
+                count => Some(format!("{count} newer cards went to the archive.")),
+            };
+            Ok(RestoredBoard { columns: editor.board().column_counts(), note })
         })
         .await
     }
