@@ -24,7 +24,13 @@ pub fn context(core: &Core) -> Result<Context> {
 
 /// Parses a date or time to its first instant, or a span such as `10m` to that long ago.
 pub fn since(core: &Core, text: &str) -> Result<Timestamp> {
-    back_from_now(core, text).map_or_else(|| Ok(context(core)?.start_of(text)?.into()), Ok)
+    since_in(core, text, zone(core)?)
+}
+
+/// The same, in another time zone than the user's.
+pub fn since_in(core: &Core, text: &str, zone: Zone) -> Result<Timestamp> {
+    let context = Context::new(core.clock().now().to_utc(), zone);
+    back_from_now(core, text).map_or_else(|| Ok(context.start_of(text)?.into()), Ok)
 }
 
 fn back_from_now(core: &Core, text: &str) -> Option<Timestamp> {

@@ -215,11 +215,15 @@ impl Request for ManageAcl {
             ..request.into()
         })
         .await?;
+        let expected = self.acl_result;
         let committed = call.commit::<Policy, _>((), move |policy, batch| {
             let rule = match verdict {
                 Some(verdict) => Rule { id: policy.add_rule(batch, scope.clone(), verdict)?, scope, verdict },
                 None => policy.remove_rule(batch, &scope)?,
             };
+            if expected.is_some_and(|expected| expected != rule.verdict) {
+                return Err(Error::conflict("that rule has another result now, so it was not removed"));
+            }
             Ok(AclView::Rule(rule.into()))
         });
         resume_tasks(call, committed.await).await

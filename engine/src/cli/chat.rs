@@ -213,7 +213,8 @@ impl Chat<'_> {
     async fn current(&self) -> Outcome<Conversation> {
         let Recipient { conversation, dir, .. } = self.to.clone();
         let (being, limit) = (Some(self.to.name().to_owned()), Some(resume::RECAP_TURNS));
-        match self.session.engine.run(History { being, conversation, dir, limit, before: None }).await {
+        match self.session.engine.run(History { being, conversation, dir, limit, ..History::default() }).await
+        {
             // A name that is new starts a conversation with the first message.
             Err(error) if error.code == ErrorCode::NotFound => Ok(Conversation::default()),
             read => Ok(read?),

@@ -207,7 +207,7 @@ pub enum Pulse {
     /// The log is on disk up to `head`, or its health has changed.
     #[non_exhaustive]
     Moved { head: Seq },
-    /// The next piece of the answer to a model request. It is provisional.
+    /// The next piece of the answer to a model request; at first, all of it so far. It is provisional.
     #[non_exhaustive]
     Text { request: Seq, text: String },
     /// Something to know while the model gets ready for a turn, such as that it is being downloaded.
@@ -244,8 +244,17 @@ impl Command for Watch {
         let being =
             self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id);
         let _waiter = self.conversation.map(|id| Waiter::for_conversation(core, id));
-        let mut streamed = (being.is_some() || self.conversation.is_some() || self.chat.is_some())
-            .then(|| core.live.subscribe());
+        let (so_far, mut streamed) = (being.is_some() || self.conversation.is_some() || self.chat.is_some())
+            .then(|| core.live.catch_up(|text| core.secrets.mask(text).into_owned()))
+            .unzip();
+        for piece in so_far.unwrap_or_default() {
+            if core.log.work(piece.after).is_some()
+                && self.wants(core, being, &piece)
+                && let Some(pulse) = Pulse::of(piece)
+            {
+                context.send(pulse).await;
+            }
+        }
         let mut progress = core.log.progress();
         progress.mark_changed();
         loop {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::{
     Core, Error, Result, USER,
+    being::conversation,
     gate::{
         self, Policy,
         offer::Offer,
@@ -13,8 +14,8 @@ use silica_core::{
     seal,
 };
 use silica_events::{
-    Access, Answerer, ApprovalReason, GrantAdded, Grantee, Permission, PermissionType, Record, Seq, Stream,
-    TaskId, Terms, Timestamp, ToolCalled,
+    Access, Answerer, ApprovalReason, GrantAdded, Grantee, MessageReceived, Permission, PermissionType,
+    Record, Seq, Stream, TaskId, Terms, Timestamp, ToolCalled, TurnPurpose,
 };
 use silica_features::work::project::resume_allowed;
 
@@ -36,6 +37,12 @@ pub struct Approval {
     pub access: Option<Access>,
     /// The conversation whose turn waits, if any.
     pub conversation: Option<silica_events::ConversationId>,
+    /// The turn that waits, if any.
+    pub turn: Option<Seq>,
+    /// The id of what that turn works on: a task, a timer, a project, a chat or a conversation.
+    pub work: Option<String>,
+    /// The project of that task, if it has one.
+    pub project: Option<silica_events::ProjectId>,
     /// What the being wants to do with the resource, such as `delete`.
     pub verb: String,
     /// Why the gate asks, where the resource alone doesn't show that.
@@ -108,14 +115,26 @@ impl Approval {
             .map(|called| (called.tool.clone(), seal::open_json(&core.home, &called.arguments).to_value()))
             .unwrap_or_default();
         let Permission { permission_type, resource, access } = asked.request.clone();
+        let turn = conversation::turn_of(&core.log, asked.call)?;
+        let conversation = conversation::place_of_event(&core.log, asked.call)?.map(|it| it.conversation);
+        let message = turn.map(|turn| core.log.record(turn)).transpose()?;
+        let (work, project) = match message.and_then(|it| Some(it.get::<MessageReceived>()?.subject)) {
+            Some(TurnPurpose::Task { task, project }) => (Some(task.to_string()), project),
+            Some(TurnPurpose::Timer(timer)) => (Some(timer.to_string()), None),
+            Some(TurnPurpose::Project(project)) => (Some(project.to_string()), None),
+            Some(TurnPurpose::Chat(chat)) => (Some(chat.to_string()), None),
+            _ => (conversation.map(|id| id.to_string()), None),
+        };
         Ok(Self {
             id: record.seq(),
             being: core.being_entry(being)?.name,
             permission_type,
             resource,
             access,
-            conversation: silica_core::being::place_of_event(&core.log, asked.call)?
-                .map(|it| it.conversation),
+            conversation,
+            turn,
+            work,
+            project,
             verb: verb(&asked.request).to_owned(),
             why: gate::explain_demand(core, &offer.inputs)?,
             call: asked.call,

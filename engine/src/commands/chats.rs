@@ -2,8 +2,11 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
-use silica_core::{Error, Result};
-use silica_events::{ChatId, Seq, Topic};
+use silica_core::{Core, Error, Result, being::conversation};
+use silica_events::{
+    ChatId, MessageReceived, Payload, ReplyStopped, Seq, Stream, Topic, TurnFinished, TurnOutcome,
+};
+use silica_executors::undo;
 use silica_features::chat::overview;
 
 use super::{Command, Context, Items};
@@ -12,6 +15,9 @@ pub use silica_features::chat::overview::{Outline as ChatOutline, Posted};
 
 const MAX_CHATS: usize = 100;
 const PAGE_MESSAGES: usize = 50;
+const EVENTS_PER_DELIVERY: u64 = 6;
+/// How far before the end of a turn its `reply_stopped` is looked for.
+const EVENTS_AT_END: usize = 16;
 /// As base64, it still fits a line of the socket.
 const MAX_FILE_BYTES: usize = 10 << 20;
 
@@ -60,6 +66,64 @@ pub struct ChatPage {
     pub next: Option<Seq>,
     /// Those of the messages that are unread in the user's inbox, each with its notice.
     pub unread: Vec<(Seq, Seq)>,
+    /// The turns that these messages woke, and that failed or were cancelled.
+    pub unanswered: Vec<Unanswered>,
+    /// Those of the messages' turns that were undone.
+    pub undone: Vec<Seq>,
+}
+
+/// A turn in a chat that ended without a reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unanswered {
+    /// The message that woke it.
+    pub message: Seq,
+    /// The turn's id.
+    pub turn: Seq,
+    /// The name of its being.
+    pub being: String,
+    /// Why it failed, unless it was cancelled.
+    pub error: Option<Error>,
+    /// What it had written when it was cancelled.
+    pub text: Option<String>,
+}
+
+impl Unanswered {
+    fn after(core: &Core, post: &Posted, members: usize) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        // The deliveries follow the message in its batch, with a few events each.
+        let end = core.log.head().0.min(post.id.0 + EVENTS_PER_DELIVERY * (members as u64 + 1));
+        for seq in (post.id.0 + 1..=end).map(Seq) {
+            let envelope = core.log.envelope(seq)?;
+            if let Stream::Being(being) = envelope.stream
+                && envelope.kind == MessageReceived::KIND
+                && envelope.cause == Some(post.id)
+                && let Some(place) = conversation::place_of(&core.log, seq)?
+            {
+                let finished = conversation::read(core, being, place.conversation, |it| {
+                    let index = it.turns.binary_search_by_key(&seq, |turn| turn.turn).ok()?;
+                    it.turns.get(index).map(|turn| turn.finished)
+                })?;
+                let Some(finished) = finished else { continue };
+                let outcome = core.log.record(finished)?.get::<TurnFinished>().map(|it| it.outcome.clone());
+                let Some(error) = outcome.as_ref().and_then(Error::of_turn) else { continue };
+                let (error, mut text) = ((outcome != Some(TurnOutcome::Cancelled)).then_some(error), None);
+                for earlier in core.log.envelopes_back(envelope.stream, Some(finished))?.take(EVENTS_AT_END) {
+                    let record = core.log.record(earlier?.seq)?;
+                    let stopped = record.get::<ReplyStopped>().filter(|stopped| stopped.turn == seq);
+                    text = text.or_else(|| stopped.map(|stopped| stopped.text.clone()));
+                }
+                all.push(Self {
+                    message: post.id,
+                    turn: seq,
+                    being: core.being_entry(being)?.name,
+                    error,
+                    text,
+                });
+            }
+        }
+        Ok(all)
+    }
 }
 
 impl Command for ReadChat {
@@ -76,12 +140,19 @@ impl Command for ReadChat {
             items.truncate(PAGE_MESSAGES);
             items.reverse();
             let (next, mut unread) = (items.first().filter(|_| has_more).map(|first| first.id), Vec::new());
+            let (mut unanswered, mut undone) = (Vec::new(), Vec::new());
             for post in &items {
+                unanswered.extend(Unanswered::after(core, post, chat.members.len())?);
+                if let Some(turn) = post.turn
+                    && undo::is_undone(core, turn)?
+                {
+                    undone.push(turn);
+                }
                 unread.extend(
                     super::inbox::unread_of(core, post.id, Topic::Message)?.map(|notice| (post.id, notice)),
                 );
             }
-            Ok(ChatPage { chat, items, next, unread })
+            Ok(ChatPage { chat, items, next, unread, unanswered, undone })
         })
         .await
     }

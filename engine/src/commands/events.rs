@@ -117,10 +117,14 @@ impl EventFilter {
 impl Matcher {
     pub fn matches(&self, envelope: &Envelope) -> bool {
         envelope.time >= self.since
-            && (self.kinds.is_empty() || self.kinds.contains(&envelope.kind))
+            && self.has_kind(envelope.kind)
             && self
                 .being
                 .is_none_or(|being| being_of(envelope.stream) == Some(being) || envelope.seq == being.0)
+    }
+
+    pub fn has_kind(&self, kind: Kind) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
     /// The matches after `after` that are on disk, and how far it looked.

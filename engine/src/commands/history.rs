@@ -14,15 +14,19 @@ use silica_core::{
 };
 use silica_events::{
     CallOutcome, Cost, Envelope, Event, FileAttached, Finish, Kind, MessageAdded, MessageReceived,
-    ModelResponded, Payload, ProjectId, Seq, Timestamp, ToolCalled, ToolFinished, Topic, TurnAnswered,
-    TurnFinished, TurnOutcome, TurnPurpose, log::Walk,
+    ModelResponded, Payload, ProjectId, ReplyStopped, Seq, Timestamp, ToolCalled, ToolFinished, Topic,
+    TurnAnswered, TurnFinished, TurnOutcome, TurnPurpose, log::Walk,
 };
+use silica_executors::undo;
 use silica_features::{
     conversation::{self, Choice, Conversations, Listing},
     roster,
 };
 
-use super::{Command, Context, ContextSize, ConversationView, Notice};
+use super::{
+    Command, Context, ContextSize, ConversationView, Notice,
+    inbox::{self, Told},
+};
 
 const DEFAULT_TURNS: usize = 20;
 const MAX_TURNS: usize = 200;
@@ -30,7 +34,8 @@ const MAX_TURNS: usize = 200;
 const MAX_PAGE_READ_COST: u64 = 15_000;
 /// How much is shown of a call's arguments and result, and of reasoning.
 const SHOWN_BYTES: usize = 4000;
-const SHOWN_KINDS: [Kind; 7] = [
+const SHOWN_KINDS: [Kind; 8] = [
+    ReplyStopped::KIND,
     FileAttached::KIND,
     MessageAdded::KIND,
     ModelResponded::KIND,
@@ -55,6 +60,9 @@ pub struct History {
     pub before: Option<Seq>,
     /// About this many turns; 20 by default.
     pub limit: Option<usize>,
+    /// Whether a page also ends where its `told` does, so that the pages together have every notice.
+    #[serde(default)]
+    pub every_notice: bool,
 }
 
 /// A page of a conversation. It can be empty and still have a `next`.
@@ -71,6 +79,8 @@ pub struct Conversation {
     pub next: Option<Seq>,
     /// Where the conversation last started afresh, if that is on this page.
     pub cleared: Option<Seq>,
+    /// Where its history was last replaced by a summary, if that is on this page.
+    pub summarised: Option<Seq>,
     /// The tokens and the price of all its finished turns.
     pub usage: Cost,
     /// How full the context window was at the last response on this page, unless a summary came after that.
@@ -107,6 +117,8 @@ pub struct Exchange {
     pub rounds: Vec<Round>,
     /// Whether it was cancelled.
     pub cancelled: bool,
+    /// Whether its changes were taken back.
+    pub undone: bool,
     /// Why it failed, if it did.
     pub error: Option<Error>,
     /// The calls that failed and were not retried with success, whatever the reply claims.
@@ -181,7 +193,18 @@ impl History {
         let Some(listing) = self.listing(core)? else { return Ok(Conversation::default()) };
         let (being, id) = (listing.being, listing.id());
         let wanted = self.limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS);
-        let (items, next) = exchanges(core, &listing, self.before, wanted)?;
+        let (mut items, mut next) = exchanges(core, &listing, self.before, wanted)?;
+        let mut told = Told::default();
+        if listing.place.person.is_none() {
+            told = inbox::told(core, being, next.unwrap_or(id.0), self.before)?;
+        }
+        if let Some(end) = told.next.filter(|_| self.every_notice) {
+            // The notices of other beings must not push the latest turns off the first page.
+            if told.is_full || self.before.is_some() {
+                items.retain(|it| it.turn > end || it.open);
+            }
+            next = Some(end);
+        }
         let page = next.unwrap_or(id.0)..self.before.unwrap_or(Seq(u64::MAX));
         let (selected, cleared, usage, summary) = being::conversation::read(core, being, id, |it| {
             (it.project, it.cleared, it.spent, it.thread.summary)
@@ -190,19 +213,15 @@ impl History {
             items.iter().flat_map(|it| &it.rounds).rfind(|it| it.request.is_some() && summary < Some(it.id));
         let context = last.map_or(Ok(None), |round| ContextSize::of(core, round.id))?;
         let project = selected.map(|id| roster::listing(core, id)).transpose()?.flatten();
-        let is_users = listing.place.person.is_none();
         Ok(Conversation {
-            told: if is_users {
-                super::inbox::told(core, being, page.start, self.before)?
-            } else {
-                Vec::new()
-            },
+            told: told.items,
             conversation: Some(ConversationView::of(core, listing)?),
             items,
             usage,
             context,
             next,
             cleared: cleared.filter(|cleared| page.contains(cleared)),
+            summarised: summary.filter(|summary| page.contains(summary)),
             project: project.map(|listing| (listing.id, listing.name)),
         })
     }
@@ -245,7 +264,8 @@ pub(super) fn exchanges(
             exchange.retrying = progress.failure.as_ref().map(|failure| failure.message.clone());
         }
         spent += exchange.fill(core, last)?;
-        exchange.unread = super::inbox::unread_of(core, last, Topic::Reply)?;
+        exchange.unread = inbox::unread_of(core, last, Topic::Reply)?;
+        exchange.undone = undo::is_undone(core, turn)?;
         items.push(exchange);
     };
     items.reverse();
@@ -267,6 +287,7 @@ impl Exchange {
             retrying: None,
             rounds: Vec::new(),
             cancelled: false,
+            undone: false,
             error: None,
             failed_calls: Vec::new(),
             tokens: 0,
@@ -332,6 +353,8 @@ impl Exchange {
             self.attachments.push(attached.path.clone());
         } else if let Some(answered) = TurnAnswered::of(event) {
             self.rounds.push(Round { id, text: answered.text.clone(), ..Round::default() });
+        } else if let Some(stopped) = ReplyStopped::of(event) {
+            self.rounds.push(Round { id, text: stopped.text.clone(), ..Round::default() });
         } else if let Some(finished) = TurnFinished::of(event) {
             (self.open, self.cancelled) = (false, finished.outcome == TurnOutcome::Cancelled);
             self.error = Error::of_turn(&finished.outcome).filter(|_| !self.cancelled);

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, inbox::Inbox};
 use silica_events::{
-    Batch, BeingId, Denial, NoticePosted, Record, Seq, Stream, TaskDenied, Timestamp, Topic,
+    Batch, BeingId, Denial, NoticePosted, Payload, Record, Seq, Stream, TaskDenied, Timestamp, Topic,
+    log::Walk,
 };
 
 use super::{Command, Context, Done, Grant, Items};
 
 const MAX_NOTICES: usize = 1000;
-/// How far back in the inbox a conversation looks, and how much it takes from there.
-const RECENT_EVENTS: usize = 100;
+/// How far back in the inbox a page of a conversation looks, as [`Walk::read_cost`], and how much it takes.
+const MAX_TOLD_READ_COST: u64 = 15_000;
 const MAX_UNPROMPTED: usize = 20;
 /// How many notices one event marks as read.
 const MARKED_AT_ONCE: usize = 10_000;
@@ -118,22 +119,57 @@ impl ListNotices {
     }
 }
 
-/// A being's messages to the user between two positions, among the inbox's latest events.
-pub(super) fn told(core: &Core, being: BeingId, after: Seq, before: Option<Seq>) -> Result<Vec<Notice>> {
-    let (inbox, mut told) = (core.entity::<Inbox>(()), Vec::new());
-    for record in core.log.stream_back(Stream::Inbox).take(RECENT_EVENTS) {
-        let record = record?;
-        if record.seq() <= after || told.len() == MAX_UNPROMPTED {
+/// A being's latest messages to the user between two positions.
+#[derive(Default)]
+pub(super) struct Told {
+    /// The messages, oldest first.
+    pub items: Vec<Notice>,
+    /// The position before which there may be more.
+    pub next: Option<Seq>,
+    /// Whether more were found than fit.
+    pub is_full: bool,
+}
+
+pub(super) fn told(core: &Core, being: BeingId, after: Seq, before: Option<Seq>) -> Result<Told> {
+    let (inbox, mut told) = (core.entity::<Inbox>(()), Told::default());
+    let (mut spent, mut reached) = (0, None);
+    for envelope in core.log.envelopes_back(Stream::Inbox, entry(core, before)?)? {
+        let envelope = envelope?;
+        if envelope.seq <= after {
             break;
+        } else if before.is_some_and(|before| envelope.seq >= before) {
+            continue;
         }
         let is_own = |notice: &NoticePosted| notice.being == Some(being) && notice.topic == Topic::Message;
-        if record.get().is_some_and(is_own) && before.is_none_or(|before| record.seq() < before) {
+        let record =
+            (envelope.kind == NoticePosted::KIND).then(|| core.log.record(envelope.seq)).transpose()?;
+        let own = record.filter(|record| record.get().is_some_and(is_own));
+        told.is_full = own.is_some() && told.items.len() == MAX_UNPROMPTED;
+        if told.is_full || spent >= MAX_TOLD_READ_COST {
+            told.next = reached;
+            break;
+        }
+        if let Some(record) = own {
             let is_unread = inbox.read(|inbox| inbox.unread().contains(&record.seq()))?;
-            told.extend(Notice::of(core, &record, !is_unread)?);
+            told.items.extend(Notice::of(core, &record, !is_unread)?);
+        }
+        (spent, reached) = (spent + Walk::read_cost(&envelope), Some(envelope.seq));
+    }
+    told.items.reverse();
+    Ok(told)
+}
+
+/// An event of the inbox at or soon after a position. A stream can only be entered at one of its events, or
+/// at its head.
+fn entry(core: &Core, position: Option<Seq>) -> Result<Option<Seq>> {
+    let Some(Seq(start)) = position else { return Ok(None) };
+    let end = core.log.stream_head(Stream::Inbox)?.0.min(start.saturating_add(MAX_TOLD_READ_COST));
+    for seq in (start.max(1)..=end).map(Seq) {
+        if core.log.envelope(seq)?.stream == Stream::Inbox {
+            return Ok(Some(seq));
         }
     }
-    told.reverse();
-    Ok(told)
+    Ok(None)
 }
 
 /// The unread notice that told the user of a message in a chat or of a turn's end, if there is one.

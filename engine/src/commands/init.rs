@@ -56,6 +56,9 @@ pub struct Initialised {
     pub has_key: bool,
     /// Whether this engine goes on with another profile, because its environment or a flag names one.
     pub outranked: bool,
+    /// The model that this engine uses with the profile instead, because its environment or a flag names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_instead: Option<String>,
 }
 
 impl Command for Init {
@@ -79,7 +82,9 @@ impl Command for Init {
         let key_stored = secret.as_ref().is_some_and(|secret| core.secrets.stored().contains_key(secret));
         let has_key = secret.as_ref().is_some_and(|secret| core.secrets.value(secret).is_some());
         let outranked = matches!(core.sources().source(core, "profile")?, Source::Environment | Source::Flag);
-        Ok(Initialised { profile: name, url, model, secret, key_stored, has_key, outranked })
+        let in_use = core.settings()?.find_profile(&name)?.1.model.clone();
+        let model_instead = in_use.filter(|in_use| self.model.as_ref().is_some_and(|asked| asked != in_use));
+        Ok(Initialised { profile: name, url, model, secret, key_stored, has_key, outranked, model_instead })
     }
 }
 

@@ -4,6 +4,7 @@
 //! command's JSON form is the `params` of its socket method.
 
 mod activity;
+mod actor;
 mod approvals;
 mod ask;
 mod attachments;
@@ -65,7 +66,7 @@ pub use self::{
         BoardFormat, BoardHistory, BoardStep, CardFilter, CreateBoard, ExportBoard, ExportedBoard,
         ImportBoard, ListBoards, ListedBoard, ShowBoard, ShownBoard,
     },
-    chats::{Attach, Attached, ChatOutline, ChatPage, ListChats, Posted, ReadChat},
+    chats::{Attach, Attached, ChatOutline, ChatPage, ListChats, Posted, ReadChat, Unanswered},
     conversations::{
         CompactConversation, ConversationView, DeleteConversation, DeletedConversation, ExportConversation,
         ExportedConversation, Found, ListConversations, NewConversation, RecentMessages, RenameConversation,

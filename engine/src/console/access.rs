@@ -46,7 +46,11 @@ pub async fn guard(State(state): State<ConsoleState>, request: Request, next: Ne
 
 enum Refusal {
     Host,
-    Token { was_wrong: bool },
+    Token {
+        was_wrong: bool,
+    },
+    /// The engine has no token, so no link works.
+    NoToken,
     Origin,
 }
 
@@ -55,6 +59,7 @@ enum Refusal {
 struct LockedPage {
     nonce: String,
     was_wrong: bool,
+    has_token: bool,
 }
 
 /// Accepts or refuses a request. It returns the cookie to set if the token was in the query.
@@ -69,7 +74,7 @@ fn authenticate(state: &ConsoleState, request: &Request) -> Result<Option<Header
     let query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     let linked = query.filter(|(name, _)| name == "token").map(|(_, token)| token).next();
     let refusal = || Refusal::Token { was_wrong: linked.is_some() };
-    let token = Token::current(core).ok_or_else(refusal)?;
+    let token = Token::current(core).ok_or(Refusal::NoToken)?;
     let cookie_name = format!("silica-{}", state.address.port());
     let bearer = only(headers, &header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     let has_bearer =
@@ -147,11 +152,13 @@ impl IntoResponse for Refusal {
                 (StatusCode::MISDIRECTED_REQUEST, why).into_response()
             }
             Self::Origin => (StatusCode::FORBIDDEN, "Another site can't use the console.\n").into_response(),
-            Self::Token { was_wrong } => {
+            Self::Token { .. } | Self::NoToken => {
+                let was_wrong = matches!(self, Self::Token { was_wrong: true });
                 // The style sheet needs the token too, so this page has its style inline.
                 let nonce = uuid::Uuid::new_v4().simple().to_string();
                 let policy = POLICY.replace("style-src 'self'", &format!("style-src 'nonce-{nonce}'"));
-                let page = LockedPage { nonce, was_wrong }.render();
+                let page =
+                    LockedPage { nonce, was_wrong, has_token: !matches!(self, Self::NoToken) }.render();
                 let headers =
                     [(header::CONTENT_SECURITY_POLICY, policy), (header::WWW_AUTHENTICATE, "Bearer".into())];
                 (StatusCode::UNAUTHORIZED, headers, Html(page.unwrap_or_default())).into_response()

@@ -3,7 +3,7 @@
 use axum::{
     body::Body,
     extract::{Path, State},
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
@@ -11,19 +11,28 @@ use silica_core::{Error, Result, text};
 use silica_events::ErrorCode;
 use silica_features::work::board::file::LONGEST_FILE_BYTES;
 
-use super::{CHANNEL, ConsoleState};
+use super::{CHANNEL, ConsoleState, words};
 use crate::commands::{Ask, Command, Context, Follow, ImportBoard, METHODS};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
-pub async fn run(State(state): State<ConsoleState>, Path(method): Path<String>, body: Body) -> Response {
-    let (status, answer) = match execute(&state, &method, body).await {
+pub async fn run(
+    State(state): State<ConsoleState>,
+    Path(method): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    let (status, mut answer) = match execute(&state, &method, body).await {
         Ok(result) => (StatusCode::OK, result),
         Err(error) => (
             status_of(&error),
             Value::from_iter([("error", serde_json::to_value(error).unwrap_or_default())]),
         ),
     };
+    // Only the console's own pages send this. A program gets the engine's messages as they are.
+    if headers.contains_key("silica-words") {
+        words::in_answer(state.engine.core(), &mut answer, false);
+    }
     (status, [(header::CONTENT_TYPE, "application/json")], answer.to_string()).into_response()
 }
 

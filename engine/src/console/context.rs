@@ -17,10 +17,10 @@ use silica_tools::{
     silicon_manager::{BeingView, GetBeing, ListBeings},
 };
 
-use super::{ConsoleState, api, assets, html, query::Query};
+use super::{ConsoleState, api, assets, html, query::Query, send, waits::Waits, words};
 use crate::{
     Engine,
-    commands::{EngineStatus, ShowUsage, Status, TimeRange, UsageReport},
+    commands::{EngineStatus, ListApprovals, ResumeCopy, ShowUsage, Status, TimeRange, UsageReport},
 };
 
 /// How many beings a list to choose from has.
@@ -33,6 +33,7 @@ pub struct PageContext {
     pub engine: Engine,
     pub query: Query,
     pub status: Arc<EngineStatus>,
+    pub waits: Waits,
 }
 
 impl FromRequestParts<ConsoleState> for PageContext {
@@ -40,7 +41,11 @@ impl FromRequestParts<ConsoleState> for PageContext {
 
     async fn from_request_parts(request: &mut Parts, state: &ConsoleState) -> PageResult<Self> {
         let status = Arc::new(state.engine.run(Status {}).await?);
-        Ok(Self { engine: state.engine.clone(), query: Query::of(&request.uri), status })
+        let mut waits = Waits::default();
+        if status.open_questions > 0 && status.stalled.is_none() {
+            waits = Waits(Arc::new(state.engine.run(ListApprovals {}).await?.items));
+        }
+        Ok(Self { engine: state.engine.clone(), query: Query::of(&request.uri), status, waits })
     }
 }
 
@@ -64,6 +69,16 @@ impl PageContext {
     /// What a being or the whole collective has used in each hour, day or month, the newest first.
     pub async fn trend(&self, time_range: TimeRange, being: Option<String>) -> Result<UsageReport> {
         self.engine.run(ShowUsage { time_range, being, trend: true }).await
+    }
+
+    /// One of the engine's messages, with names for its ids and places for its shell commands.
+    pub fn words(&self, message: impl AsRef<str>) -> String {
+        words::plain(Some(self.engine.core()), message.as_ref())
+    }
+
+    /// The same for a place that shows no Markdown.
+    pub fn says(&self, message: impl AsRef<str>) -> String {
+        words::sentence(&self.words(message))
     }
 
     pub fn frame(&self, section: &'static str, title: impl Into<String>) -> Frame {
@@ -93,6 +108,10 @@ struct Document {
 impl Frame {
     pub fn show(self, main: impl Template + Send + Sync + 'static) -> impl Future<Output = PageResult> {
         render(Document { frame: self, main: html::part(main) })
+    }
+
+    fn resume(&self) -> send::Attributes {
+        send::command(&ResumeCopy::default())
     }
 
     /// How many questions and messages wait for the user.

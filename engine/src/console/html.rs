@@ -32,6 +32,11 @@ pub fn pretty(value: impl Serialize) -> String {
     serde_json::to_string_pretty(&value).unwrap_or_default()
 }
 
+/// A short text that differs whenever the value does.
+pub fn fingerprint(value: impl Serialize) -> String {
+    head(&blake3::hash(pretty(value).as_bytes()).to_string(), 16)
+}
+
 /// The text with its invisible and reordering characters spelled out.
 pub fn exact(text: impl AsRef<str>) -> String {
     text.as_ref().split('\n').map(plain::exact).collect::<Vec<_>>().join("\n")

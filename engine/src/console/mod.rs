@@ -18,6 +18,8 @@ mod parts;
 mod query;
 mod send;
 mod token;
+mod waits;
+mod words;
 
 use std::{net::SocketAddr, sync::Arc};
 

@@ -2,7 +2,7 @@
 
 use askama::{Template, filters::HtmlSafe};
 
-use super::{html, query::Query, send};
+use super::{context::PageContext, html, query::Query, send};
 use crate::commands::{AnswerApproval, Approval, Ruling, UsageReport};
 
 /// A question that waits for the user's answer.
@@ -10,6 +10,30 @@ use crate::commands::{AnswerApproval, Approval, Ruling, UsageReport};
 #[template(path = "question.html")]
 pub struct Question<'a> {
     pub asked: &'a Approval,
+    pub page: &'a PageContext,
+}
+
+impl Question<'_> {
+    /// What the asking turn works on, in words, and the path of its page.
+    fn work(&self) -> Option<(String, String)> {
+        let Approval { work, being, project, .. } = self.asked;
+        let id = work.as_deref()?;
+        let path = match (id.split_once('-')?.0, project) {
+            ("task", Some(project)) => format!("/projects/{project}?tab=tasks#{id}"),
+            ("task", None) => format!("/beings/{being}?tab=tasks#{id}"),
+            ("timer", _) => format!("/beings/{being}?tab=timers#{id}"),
+            ("project", _) => format!("/projects/{id}"),
+            _ => format!("/chat/{id}"),
+        };
+        let within = project.map(|project| format!(" of {project}")).unwrap_or_default();
+        Some((self.page.words(format!("{id}{within}")), path))
+    }
+
+    /// The start of the message that the asking turn answers, if it is in a conversation.
+    fn message(&self) -> Option<String> {
+        let turn = self.asked.turn.filter(|_| self.asked.conversation.is_some())?;
+        Some(html::line(self.page.engine.core().text_at(turn).ok()?, 120))
+    }
 }
 
 /// What was used in the present span of `trend`, against its caps.

@@ -25,6 +25,7 @@ family! {
         10 MessageAdded "message_added" erasable,
         11 MessagesTaken "messages_taken" permanent,
         12 PersonMet "person_met" erasable,
+        13 ReplyStopped "reply_stopped" erasable,
     }
 }
 
@@ -35,6 +36,7 @@ impl Family for ConversationEvent {
             | Self::FileAttached(FileAttached { turn, .. })
             | Self::DataSupplied(DataSupplied { turn, .. })
             | Self::MessageAdded(MessageAdded { turn, .. })
+            | Self::ReplyStopped(ReplyStopped { turn, .. })
             | Self::MessagesTaken(MessagesTaken { turn }) => vec![WorkChange::Within(*turn)],
             _ => Vec::new(),
         }
@@ -207,4 +209,13 @@ pub struct MessageAdded {
 pub struct MessagesTaken {
     /// The turn's id.
     pub turn: Seq,
+}
+
+/// What the model had written when its turn was cancelled. People are shown it, and no prompt has it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReplyStopped {
+    /// The turn.
+    pub turn: Seq,
+    /// The start of the reply.
+    pub text: String,
 }

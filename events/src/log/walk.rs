@@ -1,7 +1,7 @@
-//! Reading envelopes backwards, through the whole log or through all of one being's streams.
+//! Reading envelopes backwards, through the whole log or through several streams at once.
 
 use super::{Log, LogError};
-use crate::{BeingId, Envelope, Seq, Stream};
+use crate::{Envelope, Seq, Stream};
 
 /// About how many events are stored together, and so read together.
 const PACK_EVENTS: u64 = 100;
@@ -20,16 +20,16 @@ impl Walk {
         Self { log: log.clone(), heads: vec![Seq(before.0.saturating_sub(1))], by_stream: false }
     }
 
-    /// Walks through a being's events before `before`. A stream can only be entered at one of its events,
+    /// Walks through the events of these streams before `before`. A stream can only be entered at one of its events,
     /// so this steps back from their heads, and returns `None` if that takes more than `max_read_cost`.
-    pub fn of_being(
+    pub fn of_streams(
         log: &Log,
-        being: BeingId,
+        streams: Vec<Stream>,
         before: Seq,
         max_read_cost: u64,
     ) -> Result<Option<Self>, LogError> {
         let (mut heads, mut spent, last) = (Vec::new(), 0, Seq(before.0.saturating_sub(1)));
-        for stream in Stream::of_being(being) {
+        for stream in streams {
             let mut head = log.stream_head(stream)?;
             if head > last && (last == Seq::START || log.envelope(last)?.stream == stream) {
                 head = last;
@@ -46,12 +46,11 @@ impl Walk {
         Ok(Some(Self { log: log.clone(), heads, by_stream: true }))
     }
 
-    /// Continues an earlier walk from its [`Walk::heads`]. Returns `None` if they are not this being's.
-    pub fn resume(log: &Log, being: BeingId, before: Seq, heads: Vec<Seq>) -> Option<Self> {
+    /// Continues an earlier walk from its [`Walk::heads`]. Returns `None` if they are not of these streams.
+    pub fn resume(log: &Log, streams: Vec<Stream>, before: Seq, heads: Vec<Seq>) -> Option<Self> {
         let fits = |(&head, stream): (&Seq, Stream)| {
             head == Seq::START || (head < before && log.envelope(head).is_ok_and(|it| it.stream == stream))
         };
-        let streams = Stream::of_being(being);
         (heads.len() == streams.len() && heads.iter().zip(streams).all(fits)).then(|| Self {
             log: log.clone(),
             heads,
@@ -59,7 +58,7 @@ impl Walk {
         })
     }
 
-    /// The next event of each of the being's streams, unless the walk covers the whole log.
+    /// The next event of each of the streams, unless the walk covers the whole log.
     pub fn heads(&self) -> Option<&[Seq]> {
         self.by_stream.then_some(&self.heads)
     }

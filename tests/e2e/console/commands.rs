@@ -86,7 +86,7 @@ fn the_timeline_is_the_log_backwards_whatever_the_filter() {
         }
         for mut filter in [json!({}), json!({"being": "Ada"}), json!({"kind": "tool_called,tool_finished"})] {
             let forwards = site.run("events", filter.clone()).await;
-            let mut wanted: Vec<Value> = all(&forwards, "seq").into_iter().rev().cloned().collect();
+            let wanted: Vec<Value> = all(&forwards, "seq").into_iter().rev().cloned().collect();
             let mut found = Vec::new();
             loop {
                 let page = site.run("events.timeline", filter.clone()).await;
@@ -96,8 +96,6 @@ fn the_timeline_is_the_log_backwards_whatever_the_filter() {
                     break;
                 }
             }
-            // A being's creation is in the directory's stream, not in one of its own.
-            wanted.truncate(wanted.len() - usize::from(filter["being"].is_string()));
             assert!(found.len() > 100);
             assert_eq!(found, wanted, "{filter}");
         }
@@ -138,14 +136,14 @@ fn a_bad_request_is_told_its_cause() {
             ("POST /api/ask", "{}", 400, "missing field `message`"),
             ("POST /api/watch", "", 400, "needs someone to listen"),
             ("GET /nothing", "", 404, "no such page"),
-            ("GET /beings/nobody", "", 404, "no being `nobody`"),
+            ("GET /beings/nobody", "", 404, "no being “nobody”"),
             ("GET /beings/curator?tab=frame", "", 404, "no such tab"),
             ("GET /beings?offset=-1", "", 400, "no number for offset"),
             ("GET /chat/chat-99", "", 404, "no chat"),
             ("GET /chat/conversation-1", "", 404, "no conversation"),
             ("GET /audit/0", "", 404, "no event 0"),
             ("GET /audit/18446744073709551615", "", 404, "no event"),
-            ("GET /audit?kind=nothing", "", 200, "no kind of event"),
+            ("GET /audit?kind=nothing", "", 200, "No kind of event"),
         ] {
             let answer = site.send(request, body).await;
             assert_eq!(answer.status, status, "{request}: {}", answer.body);

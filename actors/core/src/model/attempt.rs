@@ -182,12 +182,16 @@ async fn send(
     reservation.is_sent = true;
     let mut on_delta = |delta: Delta<'_>| {
         reservation.count(delta);
-        let (piece, text): (fn(String) -> Piece, _) = match delta {
-            Delta::Text(text) => (Piece::Text, text),
-            Delta::Reasoning(text) => (Piece::Reasoning, text),
-            _ => return,
-        };
-        core.live.send(turn, reservation.request, || piece(core.secrets.mask(text).into_owned()));
+        let masked = |text: &str| core.secrets.mask(text).into_owned();
+        match delta {
+            Delta::Text(text) => {
+                core.live.write(turn, reservation.request, text, || Piece::Text(masked(text)))
+            }
+            Delta::Reasoning(text) => {
+                core.live.send(turn, reservation.request, || Piece::Reasoning(masked(text)))
+            }
+            _ => {}
+        }
     };
     let allowed = settings.limits.model_seconds;
     let reply = tokio::time::timeout(allowed.seconds(), profile.model.complete(request, &mut on_delta)).await;

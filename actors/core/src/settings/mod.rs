@@ -133,7 +133,10 @@ impl Settings {
     pub fn set(&mut self, key: &str, value: &Value) -> Result<(String, Value)> {
         // People and models write `"8"` for 8, and 3 for a model called "3".
         let converted = match value {
-            Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.to_lowercase().into()),
+            Value::String(text) => serde_json::from_str(text)
+                .ok()
+                .or_else(|| short_number(text))
+                .unwrap_or_else(|| text.to_lowercase().into()),
             Value::Array(_) | Value::Object(_) => value.clone(),
             other => Value::String(other.to_string()),
         };
@@ -222,6 +225,17 @@ fn flatten(path: &str, value: Value) -> Vec<(String, Value)> {
 
 fn join(path: &str, name: &str) -> String {
     if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+/// Reads a count as it is often shown, such as `100k` or `1.5M`.
+fn short_number(text: &str) -> Option<Value> {
+    let units = [('k', 3), ('K', 3), ('M', 6), ('G', 9)];
+    let (number, zeros) = units
+        .into_iter()
+        .find_map(|(unit, zeros)| Some((text.trim().strip_suffix(unit)?.trim_end(), zeros)))?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let fits = !number.is_empty() && fraction.len() <= zeros;
+    format!("{whole}{fraction:0<zeros$}").parse::<u64>().ok().filter(|_| fits).map(Value::from)
 }
 
 #[cfg(test)]

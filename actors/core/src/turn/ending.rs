@@ -1,7 +1,8 @@
 //! Ending a turn, together with whatever it leaves open and whatever follows from it.
 
 use silica_events::{
-    BeingId, ErrorCode, Event, MessageReceived, Place, Seq, Stream, TurnOutcome, TurnPurpose,
+    BeingId, Draft, ErrorCode, Event, MessageReceived, Place, ReplyStopped, Seq, Stream, TurnOutcome,
+    TurnPurpose,
 };
 
 use super::{Ending, TurnHooks, waiting};
@@ -21,7 +22,7 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
     } else {
         "the turn was given up"
     });
-    let state = core.entity::<Being>(being);
+    let (state, written) = (core.entity::<Being>(being), core.live.take_written(turn));
     if state.read(|state| state.calls_of(turn).next().is_some())? {
         state
             .decide_patiently(move |state, batch| {
@@ -47,6 +48,16 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
         _ => None,
     };
     let subject = message.as_ref().map(|message| message.subject);
+    let was_read = matches!(subject, Some(TurnPurpose::User | TurnPurpose::Chat(_)));
+    if let Some((request, text)) = written
+        && was_read
+        && outcome == TurnOutcome::Cancelled
+        && progress.request == Some(request)
+    {
+        let stopped = Draft::new(Stream::Being(being), ReplyStopped { turn, text });
+        let stopped = stopped.caused_by(turn).owned_by(core.log.envelope(turn)?.owner);
+        core.append_patiently(|batch| batch.add(stopped.clone())).await?;
+    }
     let is_unheard = subject == Some(TurnPurpose::User)
         && place.is_some_and(|place| {
             ![turn, place.conversation.0].iter().any(|&it| waiting::is_awaited(core, it))

@@ -1,6 +1,7 @@
 //! Undoing a turn as a whole, for the user or for a being that the user asked to: its changes to files, and to
 //! the engine's own state.
 
+mod marks;
 mod notes;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -22,10 +23,13 @@ use crate::files::{
     revert::{self, Reverted},
 };
 
+pub use self::marks::is_undone;
+
 /// How many turns back the last change is looked for.
 const MAX_TURNS_BACK: usize = 50;
 
 pub(crate) fn register(registry: &mut Registry) {
+    marks::register(registry);
     notes::register(registry);
 }
 

@@ -90,7 +90,7 @@ impl Query {
     fn events(self) -> Result<Events> {
         let (log, before) = (&self.core.log, self.from.next());
         let walk = match self.being {
-            Some(being) => Walk::of_being(log, being, before, u64::MAX)?,
+            Some(being) => Walk::of_streams(log, Stream::of_being(being), before, u64::MAX)?,
             None => Some(Walk::all(log, before)),
         };
         Ok(Events { walk, times: self.times, looks_left: MOST_LOOKED_AT, is_visible: self.is_visible })

@@ -12,7 +12,7 @@ use silica_core::{
     tool::{Call, CrashKind, Output, Request, Scenarios, Spec},
 };
 use silica_events::{
-    BeingModelChosen, BeingStatus, BeingStatusChanged, CodeRole, Draft, Event, Stream, SwitchScope,
+    BeingModelChosen, BeingStatus, BeingStatusChanged, CodeRole, Draft, Event, Seq, Stream, SwitchScope,
 };
 use silica_executors::scripts::{self, Scripts};
 use silica_features::page::{Page, Paged};
@@ -93,8 +93,8 @@ impl Request for GetBeing {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (core, being) = (call.core(), call.core().find_being(&self.being_id)?);
-        let soul = core.entity::<Being>(being.id).read(|state| state.soul)?;
-        let soul = soul.map(|written| core.log.record(written)).transpose()?;
+        let soul_version = core.entity::<Being>(being.id).read(|state| state.soul)?;
+        let soul = soul_version.map(|written| core.log.record(written)).transpose()?;
         Output::of(BeingDetails {
             being: (&being).into(),
             soul: soul
@@ -102,6 +102,7 @@ impl Request for GetBeing {
                 .and_then(|record| record.event.as_ref())
                 .and_then(Event::text)
                 .map(str::to_owned),
+            soul_version,
             tools_off: switches::switched_off(core, SwitchScope::Being(being.id))?,
             code: scripts::source(core, being.id, CodeRole::Class)?,
             callback: scripts::source(core, being.id, CodeRole::Callback)?,
@@ -141,6 +142,9 @@ impl Request for ResetBeing {
 pub struct UpdateBeing {
     pub being_id: Option<String>,
     pub soul: Option<String>,
+    /// Optional: from get_code, so that a newer soul isn't overwritten.
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
+    pub soul_version: Option<Seq>,
     /// A profile, or none.
     pub model: Option<String>,
     /// Such as {"disk.write": false}.
@@ -187,7 +191,11 @@ impl UpdateBeing {
         } else if loosens {
             call.permit_admin("silicon_manager.update_being").await?;
         }
-        let settings = core.settings()?;
+        let (settings, present) =
+            (core.settings()?, core.entity::<Being>(being.id).read(|state| state.soul)?);
+        if self.soul.is_some() && self.soul_version.is_some_and(|version| Some(version) != present) {
+            return Err(Error::conflict("the soul has been changed since that version; read it again first"));
+        }
         call.commit::<Directory, _>((), move |directory, batch| {
             check_not_retired(directory.get(being.id)?)?;
             if let Some(soul) = &self.soul {

@@ -94,11 +94,11 @@ impl Switches {
             self.off.insert(name);
             return Ok(());
         }
-        // One action of a tool that is off comes on alone.
+        // One action of a tool that is off comes on alone. A whole tool comes back with the actions that it had.
         match (self.off.remove(&tool.spec.name), action) {
             (true, Some(_)) => self.off.extend(each_action),
-            (false, Some(_)) => {}
-            (_, None) => each_action.for_each(|action| _ = self.off.remove(&action)),
+            (false, Some(_)) | (true, None) => {}
+            (false, None) => each_action.for_each(|action| _ = self.off.remove(&action)),
         }
         self.off.remove(&name);
         Ok(())

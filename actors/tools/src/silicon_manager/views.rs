@@ -36,6 +36,8 @@ pub struct BeingDetails {
     pub being: BeingView,
     /// Its soul, in Markdown.
     pub soul: Option<String>,
+    /// The event that wrote this soul.
+    pub soul_version: Option<silica_events::Seq>,
     /// The tools and `tool.action`s that are switched off for it.
     pub tools_off: BTreeSet<String>,
     /// Its script.

@@ -9,11 +9,11 @@
 // something instead, and never overwrites what was stored since the edit began.
 
 import { clashes } from "./conflicts.js";
-import { baseOf, keyOf, saved, show, takeEntry } from "./drafts.js";
+import { baseOf, discard, keyOf, saved, show, takeEntry } from "./drafts.js";
 import { fieldsOf, labelOf, nameOf, paramsOf, sentFields, storedOf, valueOf } from "./fields.js";
-import { fetchPage, go, refresh } from "./live.js";
-import { beginReport } from "./reports.js";
-import { make, toast } from "./toast.js";
+import { adviceIn, fetchPage, go, refresh } from "./live.js";
+import { beginReport, outcomeOf } from "./reports.js";
+import { make, sentence, toast } from "./toast.js";
 
 export { toast };
 
@@ -32,7 +32,9 @@ export async function send(method, params) {
   const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "silica-words": "people" };
   const lost = () => Promise.reject(new Error("The engine didn't answer, so this may not have been done."));
   const response = await fetch(`/api/${method}`, { method: "POST", headers, body: JSON.stringify(params) }).catch(lost);
-  if (response.status === 401) throw new Error("To change anything, open the link that Silica printed when it started.");
+  if (response.status === 401) {
+    throw new Error(`Nothing was done. ${adviceIn(new DOMParser().parseFromString(await response.text(), "text/html"))}`);
+  }
   const answer = await response.json().catch(lost);
   if (!response.ok || answer.ok === false) throw Object.assign(new Error(), answer.error);
   return method === "call" ? answer.result : answer;
@@ -61,7 +63,7 @@ function explain(element, key, { message }) {
     const bare = /_|[a-z][A-Z]/.test(name) ? `|\\b${name}\\b` : "";
     message = message.replace(new RegExp(`\`${name}\`${bare}`, "g"), () => `“${labelOf(field)}”`);
   }
-  message = message.replace(/`([^`]*)`/g, "“$1”");
+  message = sentence(message);
   if (!element.isConnected || !element.matches("form[data-edited]") || keyOf(element) !== key) return toast(message, true);
   const problem = make("p", { className: "problem", role: "alert" }, message);
   problem.dataset.own = key;
@@ -96,9 +98,16 @@ async function saveEdit(key, url, edits, sendWith) {
   }
 }
 
+/** A confirmation has a fingerprint of what its page shows in `data-shows`, and acts only while that still holds. */
+async function checkShown(id, shows, url) {
+  if (!shows || (await fetchPage(url)).page.getElementById(id)?.dataset.shows === shows) return;
+  throw new Error("Nothing was done, because this has changed since it was shown. Please look at it again.");
+}
+
 /** Reads all that the command needs at once, since the page may change before its turn comes. */
 function run(element, button) {
-  const { command, confirm: question, done, then, report, follow } = { ...element.dataset, ...button?.dataset };
+  const { command, confirm: question, done, then, report, follow, shows } = { ...element.dataset, ...button?.dataset };
+  const { id } = element;
   if (question && !confirm(question)) return;
   const [form, url, rendered] = [element.matches("form") && element, new URL(location), element.dataset.params];
   const fields = form ? sentFields(form) : [];
@@ -116,8 +125,9 @@ function run(element, button) {
     }
   };
   const finish = async (result) => {
-    const remark = result?.note ?? result?.warning ?? result?.notes?.join(" ");
-    if (done || remark) toast([done, remark].join(" ").trim());
+    const [outcome, isBad] = outcomeOf(command, result, done);
+    if (outcome) toast(outcome, isBad);
+    if ("discards" in element.dataset) discard(keyOf(element.form));
     if (form && "fold" in form.dataset && !touched.has(form)) form.closest("details")?.removeAttribute("open");
     const next = then && new URL(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(result[name])), url);
     // The element stays busy until the other page is there.
@@ -127,7 +137,7 @@ function run(element, button) {
   };
   // A form's second button only reports, and leaves what was typed.
   if (form && button?.dataset.report) return attempt(form, () => sendWith(rendered));
-  if (!form) return attempt(element, () => sendWith(rendered).then(finish));
+  if (!form) return attempt(element, () => checkShown(id, shows, url).then(() => sendWith(rendered)).then(finish));
   if (!("changes" in form.dataset)) {
     return enter(form, (settle) => sendWith(rendered).then((result) => {
       settle();

@@ -52,8 +52,8 @@ export function refresh({ now = false } = {}) {
 export async function fetchPage(url) {
   const unreachable = () => Promise.reject(new Error("The engine can't be reached. Trying again…"));
   const response = await fetch(url).catch(unreachable);
-  if (response.status === 401) throw new Error("This browser is no longer let in. Open the link that Silica printed when it started.");
   const page = new DOMParser().parseFromString(await response.text().catch(unreachable), "text/html");
+  if (response.status === 401) throw new Error(`This browser is no longer let in. ${adviceIn(page)}`);
   const app = page.getElementById("app");
   if (!app) return unreachable();
   // An engine that is stopping can't show the page.
@@ -61,6 +61,9 @@ export async function fetchPage(url) {
   localise(page);
   return { page, app };
 }
+
+/** How to get in, from the page that a browser without the token is shown. */
+export const adviceIn = (page) => page.getElementById("advice")?.textContent ?? "";
 
 async function load() {
   const [url, began] = [location.href, performance.now()];
@@ -72,6 +75,10 @@ async function load() {
   morph(document.getElementById("app"), app);
   if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
   document.title = page.title;
+  if (document.body.dataset.watch !== page.body.dataset.watch) {
+    document.body.dataset.watch = page.body.dataset.watch;
+    connect();
+  }
   document.dispatchEvent(new Event("refreshed"));
   // However busy the engine is, a page takes only a small share of its time.
   restUntil = performance.now() + Math.max(SHORTEST_PAUSE_MS, 2 * (performance.now() - began));

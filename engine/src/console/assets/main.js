@@ -5,6 +5,7 @@ import "./chat.js";
 import "./clicks.js";
 import "./seen.js";
 import { keepToken } from "./commands.js";
+import { zone } from "./fields.js";
 import { go, start } from "./live.js";
 
 const here = new URL(location);
@@ -38,6 +39,13 @@ document.addEventListener("keydown", ({ key, target }) => {
 document.addEventListener("change", ({ target }) => {
   if (target.matches("form[data-filter] select")) target.form.requestSubmit();
 });
+
+// A time in a filter is meant in the browser's zone, in which the page shows times.
+document.addEventListener("formdata", ({ target, formData }) => target.querySelector("[data-zoned]")?.value && formData.set("zone", zone()));
+if (document.querySelector("[data-zoned]")?.defaultValue && !here.searchParams.has("zone")) {
+  here.searchParams.set("zone", zone());
+  go(here, { replace: true });
+}
 
 // On a narrow screen, scroll to the open chat and to the middle of the graph.
 document.querySelector(".partners [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

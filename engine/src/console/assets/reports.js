@@ -1,10 +1,10 @@
 // Shows what some commands have to say beyond being done, in the element that `data-report` names.
 
-import { make } from "./toast.js";
+import { make, sentence } from "./toast.js";
 
 /** For each command, the findings in its result: a condition and a text. */
 const reports = {
-  doctor: ({ items }) => items.map(({ condition, message, advice }) => [condition, [message, advice ?? ""].join("\n")]),
+  doctor: ({ items }) => items.map(({ condition, message, advice }) => [condition, sentence([message, advice ?? ""].join("\n"))]),
   "models.list": ({ items }) => {
     document.getElementById("models").replaceChildren(...items.map((name) => new Option(name)));
     return [["ok", `Its models: ${items.join(", ") || "none"}`]];
@@ -22,6 +22,25 @@ const reports = {
   ],
   "audit.verify": ({ checked, head_hash }) => [["ok", `All ${checked} events are as they were written.\nHead: ${head_hash}`]],
 };
+
+/** For the commands that can succeed without doing what was meant, what is to be said then. */
+const shortfalls = {
+  init: ({ outranked, model_instead: other }) =>
+    (outranked || other) && `Saved, but not in use: the engine was started with ${outranked ? "another provider" : `the model ${other}`}, which goes first. Restart it without that variable or flag.`,
+  "secrets.set": ({ name, outranked }) => outranked && `Stored, but not in use: the engine was started with another value for ${name}, which goes first.`,
+  undo: ({ event, items }) => {
+    const left = items.filter(({ fate }) => fate === "refused" || fate === "irreversible").length;
+    if (!event || !items.some(({ fate }) => fate === "reversed")) return "Nothing was taken back.";
+    return left && `Taken back in part: ${left} of ${items.length} changes ${left === 1 ? "stays" : "stay"}.`;
+  },
+};
+
+/** What to tell the user when a command has returned, and whether it is bad news. */
+export function outcomeOf(command, result, done) {
+  const shortfall = shortfalls[command]?.(result);
+  const remark = result?.note ?? result?.warning ?? result?.notes?.join(" ");
+  return shortfall ? [shortfall, true] : [[done, sentence(remark ?? "")].join(" ").trim(), false];
+}
 
 /** Says that a command runs, and returns the function that shows its result. */
 export function beginReport(id, command) {

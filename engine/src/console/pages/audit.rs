@@ -18,7 +18,7 @@ use crate::{
         html,
         parts::Pager,
         query::{Query, number},
-        send,
+        send, words,
     },
 };
 
@@ -45,8 +45,14 @@ pub async fn timeline(page: PageContext) -> PageResult {
         query.get("heads").map(|all| all.split('-').map(|head| number("heads", head).map(Seq)).collect());
     let [being, kind, since] = ["being", "kind", "since"].map(|name| query.get(name));
     let filter = EventFilter { being, kind, since, after: None };
-    let timeline =
-        engine.run(Timeline { filter, before: query.seq("before")?, heads: heads.transpose()? }).await;
+    let timeline = engine
+        .run(Timeline {
+            filter,
+            zone: query.get("zone"),
+            before: query.seq("before")?,
+            heads: heads.transpose()?,
+        })
+        .await;
     let (mut kinds, beings) = (Vec::from_iter(Kind::all().map(Kind::name)), page.beings().await?);
     kinds.sort_unstable();
     page.frame("audit", "Audit").show(AuditPage { page, timeline, kinds, beings }).await
@@ -123,10 +129,15 @@ pub async fn prompt(page: PageContext, Path(seq): Path<String>) -> PageResult {
 #[derive(Template)]
 #[template(path = "undo.html")]
 struct UndoPage {
+    page: PageContext,
     undo: Undone,
 }
 
 impl UndoPage {
+    fn is_event(change: &Reversal) -> bool {
+        change.kind != "file" && change.id.parse::<u64>().is_ok()
+    }
+
     fn changes(&self, fate: &Fate) -> Vec<&Reversal> {
         self.undo.items.iter().filter(|change| change.fate == *fate).collect()
     }
@@ -135,7 +146,7 @@ impl UndoPage {
 pub async fn undo(page: PageContext, Path(turn): Path<String>) -> PageResult {
     let undo = page.engine.run(Undo::new(Seq(number("a turn", &turn)?)).dry_run()).await?;
     let frame = Frame { still: true, ..page.frame("audit", format!("Undo turn {}", undo.turn)) };
-    frame.show(UndoPage { undo }).await
+    frame.show(UndoPage { page, undo }).await
 }
 
 #[derive(Template)]

@@ -9,13 +9,16 @@ use silica_core::{
     Result,
     directory::{CURATOR, USER},
 };
-use silica_events::{BeingStatus, ConversationId, Seq};
-use silica_features::chat::{CreateGroup, SendMessage};
+use silica_events::{BeingStatus, ConversationId, ProjectStatus, Seq};
+use silica_features::{
+    chat::{CreateGroup, SendMessage},
+    work::project::GetProject,
+};
 use silica_tools::silicon_manager::{BeingView, GetBeing};
 
 use crate::{
     commands::{
-        self, Approval, Ask, CallMade, ChatOutline, ConversationView, Exchange, History, ListApprovals,
+        self, Approval, Ask, CallMade, ChatOutline, CompactConversation, ConversationView, Exchange, History,
         ListChats, ListConversations, ListTurns, NewConversation, OpenTurn, ReadChat,
     },
     console::{
@@ -35,6 +38,7 @@ struct ChatPage {
     beings: Vec<BeingView>,
     chats: Vec<ChatOutline>,
     working: Vec<String>,
+    page: PageContext,
     /// The latest conversations of the being that is open, and the one that is open.
     recent: Vec<ConversationView>,
     open: Option<ConversationId>,
@@ -53,15 +57,20 @@ pub async fn page(page: PageContext, Path(with): Path<String>) -> PageResult {
     let (mut recent, mut open) = (Vec::new(), None);
     let (watch, current, title, content) = if let Ok(chat) = with.parse() {
         let group = page.engine.run(ReadChat { chat, before: page.query.seq("before")? }).await?;
-        let mut questions = page.engine.run(ListApprovals {}).await?.items;
+        let mut questions = page.waits.0.to_vec();
         turns.retain(|turn| turn.chat == Some(chat));
         questions.retain(|asked| turns.iter().any(|turn| turn.being == asked.being));
         let title = group.chat.name.clone();
+        let mut is_closed = group.chat.members.is_empty();
+        if let Some(project) = group.chat.project {
+            let details = page.engine.perform(GetProject { project_id: project.to_string() }).await;
+            is_closed |= details.is_ok_and(|it| it.project.status == ProjectStatus::Archived);
+        }
         (
             format!("chat={chat}"),
             chat.to_string(),
             title,
-            html::part(Group { page: page.clone(), group, turns, questions }),
+            html::part(Group { page: page.clone(), group, turns, questions, is_closed }),
         )
     } else {
         let conversation = Conversation::read(&page, &with).await?;
@@ -82,7 +91,16 @@ pub async fn page(page: PageContext, Path(with): Path<String>) -> PageResult {
     let chats = page.engine.run(ListChats {}).await?.items;
     let frame = Frame { watch, ..page.frame("chat", title) };
     frame
-        .show(ChatPage { beings: page.beings().await?, chats, working, recent, open, current, content })
+        .show(ChatPage {
+            beings: page.beings().await?,
+            page: page.clone(),
+            chats,
+            working,
+            recent,
+            open,
+            current,
+            content,
+        })
         .await
 }
 
@@ -93,6 +111,19 @@ struct Group {
     group: commands::ChatPage,
     turns: Vec<OpenTurn>,
     questions: Vec<Approval>,
+    /// Whether it takes no more messages.
+    is_closed: bool,
+}
+
+impl Group {
+    fn state(&self, turn: &OpenTurn) -> String {
+        let state = match turn.started {
+            _ if self.page.waits.turn(&turn.turn) => "waits for your answer",
+            true => "is working",
+            false => "will answer",
+        };
+        format!("{} {state}", turn.being)
+    }
 }
 
 #[derive(Template)]
@@ -112,13 +143,18 @@ impl Conversation {
     pub async fn read(page: &PageContext, name: &str) -> Result<Self> {
         let (named, is_id) = (Some(name.to_owned()), name.parse::<ConversationId>().is_ok());
         let (being, conversation) = if is_id { (None, named) } else { (named, None) };
-        let history =
-            History { being, conversation, before: page.query.seq("before")?, ..History::default() };
+        let history = History {
+            being,
+            conversation,
+            before: page.query.seq("before")?,
+            every_notice: true,
+            ..History::default()
+        };
         let history = page.engine.run(history).await?;
         let view = history.conversation.as_ref();
         let being_id = view.map_or(name, |view| &view.being).to_owned();
         let (being, id) = (page.engine.perform(GetBeing { being_id }).await?.being, view.map(|view| view.id));
-        let mut questions = page.engine.run(ListApprovals {}).await?.items;
+        let mut questions = page.waits.0.to_vec();
         questions.retain(|it| it.being == being.name && (it.conversation.is_none() || it.conversation == id));
         let conversation = id.map(|id| id.to_string());
         let ask = Ask { conversation, wait: Some(false), ..Ask::new(being.id.to_string(), "") };
@@ -148,17 +184,18 @@ impl Conversation {
 
     fn state(&self, turn: &Exchange) -> String {
         match &turn.retrying {
-            Some(why) => format!("Trying again: {why}"),
+            Some(why) => format!("Trying again: {}", self.page.words(why)),
             None if self.being.status == BeingStatus::Paused => "Paused".into(),
             None if !turn.started => "Waiting its turn".into(),
-            None if self.questions.iter().all(|asked| asked.conversation.is_none()) => "Working".into(),
-            None => "Waiting for you".into(),
+            None if self.page.waits.turn(&turn.turn) => "Waiting for you".into(),
+            None => "Working".into(),
         }
     }
 
     /// The state of a call, and its icon.
-    fn call_state(call: &CallMade) -> (&'static str, &'static str) {
-        call.ok.map_or(("running", html::CLOCK), |ok| {
+    fn call_state(&self, call: &CallMade) -> (&'static str, &'static str) {
+        let asks = self.questions.iter().any(|asked| asked.call == call.id);
+        call.ok.map_or(if asks { ("waiting", html::LOCK) } else { ("running", html::CLOCK) }, |ok| {
             if ok { ("ok", html::CHECK) } else { ("failed", html::CLOSE) }
         })
     }

@@ -6,8 +6,8 @@ use silica_events::{Seq, Topic};
 
 use super::settings;
 use crate::commands::{
-    Approval, Child, ListApprovals, ListNotices, ListTurns, MarkAllRead, MarkRead, Notice, OpenTurn,
-    ShowUsage, SupervisorTree, Supervisors, TimeRange, UsageReport,
+    Approval, Child, ListNotices, ListTurns, MarkAllRead, MarkRead, Notice, OpenTurn, ShowUsage,
+    SupervisorTree, Supervisors, TimeRange, UsageReport,
 };
 use crate::console::{
     context::{PageContext, PageResult},
@@ -54,7 +54,7 @@ pub async fn page(page: PageContext) -> PageResult {
     tree.entities.sort_by_key(rank);
     let shown = tree.entities.partition_point(|entity| !rank(entity).1).min(SHOWN_ENTITIES);
     let overview = Overview {
-        questions: engine.run(ListApprovals {}).await?.items,
+        questions: page.waits.0.to_vec(),
         notices: engine.run(notices).await?.items.into_iter().rev().collect(),
         turns: engine.run(ListTurns {}).await?.items,
         other_entities: tree

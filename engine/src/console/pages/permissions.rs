@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use askama::Template;
-use silica_core::{Error, Result};
+use silica_core::Result;
 use silica_events::{Seq, Verdict};
 use silica_features::page::Page;
 use silica_tools::{
@@ -31,6 +31,15 @@ struct PermissionsPage {
     trial: Option<Trial>,
     remembered: Vec<Remembered>,
     beings: Vec<BeingView>,
+}
+
+impl PermissionsPage {
+    /// What changes when a rule of the tried one's type does, which outdates the trial.
+    fn alike(&self, trial: &Trial) -> String {
+        let alike =
+            self.rules.iter().filter(|rule| rule.permission_type.name() == trial.rule.permission_type);
+        html::fingerprint(Vec::from_iter(alike.map(|rule| rule.id)))
+    }
 }
 
 /// A rule that the query adds or removes, tried on the decisions after an event.
@@ -68,8 +77,10 @@ async fn try_change(page: &PageContext, rules: &[RuleView]) -> Result<Option<Tri
     let (query, present) = (&page.query, Vec::from_iter(rules.iter().map(proposed)));
     let mut changed = present.clone();
     let (acl_action, rule) = if let Some(id) = query.seq("remove")? {
-        let removed = changed.extract_if(.., |rule| rule.id == Some(id)).next();
-        (AclAction::RemoveRule, removed.ok_or_else(|| Error::not_found(format!("there is no rule {id}")))?)
+        let Some(removed) = changed.extract_if(.., |rule| rule.id == Some(id)).next() else {
+            return Ok(None);
+        };
+        (AclAction::RemoveRule, removed)
     } else {
         let Some(prefix) = query.get("resource_prefix") else { return Ok(None) };
         let mut added = ProposedRule::new(query.text("permission_type"), prefix, query.text("acl_result"));

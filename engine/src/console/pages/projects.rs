@@ -63,6 +63,7 @@ pub async fn page(page: PageContext, Path(project_id): Path<String>) -> PageResu
 #[derive(Template)]
 #[template(path = "project_team.html")]
 struct TeamTab {
+    page: PageContext,
     details: ProjectDetails,
     /// The stages of the project's workflow, and the index of the present one.
     stages: Vec<TemplateStage>,
@@ -81,5 +82,5 @@ async fn team(page: PageContext, details: ProjectDetails) -> Result<Part> {
     let beings = page.beings().await?;
     let mut non_members = beings.clone();
     non_members.retain(|being| details.project.members.iter().all(|member| member.id != being.id));
-    Ok(html::part(TeamTab { details, stages, present_stage, beings, non_members }))
+    Ok(html::part(TeamTab { page, details, stages, present_stage, beings, non_members }))
 }

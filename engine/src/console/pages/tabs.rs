@@ -3,7 +3,7 @@
 use askama::Template;
 use serde_json::Value;
 use silica_core::{Result, text, tool::ToolRequest};
-use silica_events::{BeingId, TaskId};
+use silica_events::{BeingId, BeingStatus, ErrorCode, ProjectStatus, TaskId};
 use silica_features::{
     database::{ExportRows, ImportRows, ListTables, QueryRows, RowView, TableView},
     notes::{CreateNote, DeleteNote, ListNotes, NoteSelector, NoteView, SearchNotes, UpdateNote},
@@ -42,6 +42,14 @@ impl Owner {
 
     fn project_id(&self) -> Option<String> {
         if let Self::Project(project) = self { Some(project.id.to_string()) } else { None }
+    }
+
+    /// Whether it is retired or archived.
+    fn is_closed(&self) -> bool {
+        match self {
+            Self::Being(being) => being.status == BeingStatus::Retired,
+            Self::Project(project) => project.status == ProjectStatus::Archived,
+        }
     }
 
     fn whose(&self) -> Whose {
@@ -137,10 +145,16 @@ where
     };
     let (listed, mut open) = (owner.list(&page, request).await?, None);
     let create = send::request_for(&being, &CreateNote { notebook: notebook.clone(), ..Default::default() });
+    let mut read = None;
     if let Some(number) = page.query.number("page")? {
-        let read = page.engine.run(ReadNote { whose: owner.whose(), page: number }).await?;
+        read = match page.engine.run(ReadNote { whose: owner.whose(), page: number }).await {
+            Err(error) if error.code == ErrorCode::NotFound => None,
+            read => Some(read?),
+        };
+    }
+    if let Some(read) = read {
         let note =
-            NoteSelector { page_number: Some(number.into()), version: Some(read.version), note_id: None };
+            NoteSelector { page_number: Some(read.page.into()), version: Some(read.version), note_id: None };
         let delete =
             send::request_for(&being, &DeleteNote { notebook: notebook.clone(), note: note.clone() });
         open = Some((
