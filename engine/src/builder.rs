@@ -207,6 +207,7 @@ impl Builder {
                 names.iter().map(String::as_str).chain([LOAD_TOOLS, READ_RESULT]).collect();
             options.registry.include_built_in(&names)?;
         }
+        options.registry.add::<dyn Lifecycle>(Arc::new(crate::copy::schedule::Scheduler::default()));
         let home = Home::create(&home)?;
         #[cfg(feature = "local")]
         let options = {

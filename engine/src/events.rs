@@ -45,7 +45,7 @@ macro_rules! events {
 
 events! {
     HomeCreated, OwnerErased, WorkerRestarted, SettingChanged, NoticePosted, NoticesRead,
-    TurnUndone, FileRestored, HomeCopied, CopyResumed, HomeMoved,
+    TurnUndone, FileRestored, HomeCopied, CopyResumed, HomeMoved, BackupWritten,
     BeingCreated, BeingStatusChanged, BeingModelChosen, ToolSwitched, SoulWritten, ConversationCleared,
     ProjectSelected,
     MessageReceived, TurnStarted, TurnSuspended, TurnResumed, TurnCancelRequested, TurnFinished, TurnAnswered,

@@ -1,5 +1,6 @@
 //! Verifying and replaying the log. The submodules test the other audit commands.
 
+mod backups;
 mod compact;
 mod copies;
 mod inquiry;

@@ -7,7 +7,8 @@ use silica_events::Seq;
 
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
-    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, skill, usage, work,
+    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service, skill, usage,
+    work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -41,6 +42,11 @@ pub enum Command {
     Conversations(conversations::Arguments),
     /// Run the engine until it is stopped
     Serve(serve::Arguments),
+    /// Have systemd or launchd keep the engine running
+    Service {
+        #[command(subcommand)]
+        action: service::Action,
+    },
     /// Manage the MCP servers that beings use; alone, offer a being's tools to an MCP client on stdio
     Mcp(mcp::Arguments),
     /// Show how the engine is

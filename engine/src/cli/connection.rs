@@ -72,6 +72,11 @@ impl Connection {
         &self.home
     }
 
+    /// Returns the settings that were given with `--set`.
+    pub fn settings(&self) -> &[(String, String)] {
+        &self.settings
+    }
+
     /// Returns the start of a command line for the same home.
     pub fn command_line(&self) -> String {
         if Some(&self.home) == default_home().as_ref() {
@@ -265,7 +270,7 @@ fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn default_home() -> Option<PathBuf> {
+pub fn default_home() -> Option<PathBuf> {
     let data = if cfg!(target_os = "macos") {
         std::env::home_dir()?.join("Library/Application Support")
     } else {

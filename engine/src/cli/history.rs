@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use silica_events::Seq;
+use silica_events::{Hash, Seq};
 
 use super::{
     Failure, Outcome, Session, Style, To,
+    backup::{self, size},
     output::{self, count, shell_quote},
     parse, plain, progress,
 };
 use crate::commands::{
-    Backup, Compact, Fate, Fork, LastChange, Moment, NewHome, Restore, ResumeCopy, Reversal, ShowDiff, Undo,
+    Compact, Fate, Fork, LastChange, Moment, NewHome, Restore, ResumeCopy, Reversal, ShowDiff, Undo,
 };
 
 #[derive(clap::Subcommand)]
@@ -39,26 +40,16 @@ pub enum Action {
         #[arg(value_parser = parse::absolute)]
         dir: PathBuf,
     },
-    /// Write the log, the settings, the plugins and the workspaces to one file
-    Backup {
-        /// The file, which is a tar archive compressed with zstd
-        #[arg(value_parser = parse::absolute)]
-        file: PathBuf,
-        /// Also the stored secrets, the key to beings' code and the list of MCP servers, unencrypted
-        #[arg(long, alias = "with-secrets")]
-        secrets: bool,
-        /// Leave the workspaces out
-        #[arg(long)]
-        no_workspaces: bool,
-        /// Replace the file if it exists
-        #[arg(long)]
-        force: bool,
-    },
+    /// Write the log, the settings, the plugins and the workspaces to one file, now or on a schedule
+    Backup(backup::Arguments),
     /// Make the home from a backup; its folder must be empty or not exist
     Restore {
         /// The backup
         #[arg(value_parser = parse::absolute)]
         file: PathBuf,
+        /// Refuse it unless it has this hash, which `silica backup` printed
+        #[arg(long)]
+        hash: Option<Hash>,
     },
     /// Let a fork or a restored home take up its open work and fire its timers
     Resume {
@@ -88,11 +79,9 @@ impl Action {
             Self::Fork { at, dir } => {
                 new_home(session, &progress::run(session, Fork { dir, at: at.map(Moment::Text) }).await?)
             }
-            Self::Backup { file, secrets, no_workspaces, force } => {
-                backup(session, Backup { file, secrets, workspaces: Some(!no_workspaces), force }).await
-            }
-            Self::Restore { file } => {
-                let restore = Restore::new(file, engine.home());
+            Self::Backup(backup) => backup.run(session).await,
+            Self::Restore { file, hash } => {
+                let restore = Restore { hash, ..Restore::new(file, engine.home()) };
                 new_home(session, &progress::with_bar(|listener| restore.run_alone(Some(listener))).await?)
             }
             Self::Resume { no_timers } => out.value(&engine.run(ResumeCopy { timers: Some(!no_timers) }).await?, |done| {
@@ -129,44 +118,21 @@ pub async fn undo(session: &Session, undo: Undo) -> Outcome {
     if undone.items.iter().any(|item| item.fate == Fate::Refused) { Err(Failure::Shown) } else { Ok(()) }
 }
 
-async fn backup(session: &Session, backup: Backup) -> Outcome {
-    let done = progress::run(session, backup).await?;
-    done.warnings.iter().for_each(|warning| output::warn(warning));
-    session.out.value(&done, |done| {
-        let (events, files) = (count(done.head.0, "event"), count(done.files, "file"));
-        let left_out =
-            (!done.left_out.is_empty()).then(|| format!("Left out: {}\n", done.left_out.join(", ")));
-        format!(
-            "Wrote {events} and {files} to {} ({}).\nIt holds: {}\n{}The last event's hash is {}",
-            done.file.display(),
-            size(done.bytes),
-            done.holds.join(", "),
-            left_out.unwrap_or_default(),
-            done.head_hash,
-        )
-    })
-}
-
 fn new_home(session: &Session, new: &NewHome) -> Outcome {
     new.warnings.iter().for_each(|warning| output::warn(warning));
     session.out.value(new, |new| {
         format!(
-            "{} has the events up to {}, verified; that one's hash is {}\n\
+            "{} has the events up to {}, verified; that one's hash is {}\n{}\
              It is paused, with {} and {} open. To let those go on: silica --home {} resume",
             new.home.display(),
             new.head,
             new.head_hash,
+            new.hash
+                .map(|hash| format!("Every file is as it was written. The backup's hash is {hash}\n"))
+                .unwrap_or_default(),
             count(new.paused_timers.len(), "timer"),
             if new.held == 1 { "1 turn or call".to_owned() } else { format!("{} turns or calls", new.held) },
             shell_quote(&new.home.to_string_lossy()),
         )
     })
-}
-
-fn size(bytes: u64) -> String {
-    if bytes < 1_000_000 {
-        format!("{} kB", bytes.div_ceil(1000))
-    } else {
-        format!("{:.1} MB", bytes as f64 / 1e6)
-    }
 }

@@ -6,6 +6,7 @@ mod arguments;
 mod ask;
 mod audit;
 mod audit_queries;
+mod backup;
 mod being;
 mod board;
 mod call;
@@ -42,6 +43,7 @@ mod resume;
 mod screen;
 mod secret;
 mod serve;
+mod service;
 mod signals;
 mod skill;
 mod status;
@@ -148,6 +150,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Ask(ask) => ask.run(session).await,
         Command::Conversations(conversations) => conversations.run(session).await,
         Command::Serve(serve) => serve.run(session).await,
+        Command::Service { action } => action.run(session).await,
         Command::Call(call) => call.run(session).await,
         Command::Tools(tools) => tools.run(session).await,
         Command::Mcp(mcp) => mcp.run(session).await,

@@ -51,7 +51,7 @@ pub enum Condition {
 #[non_exhaustive]
 pub struct Finding {
     /// What was checked: `home`, `log`, `engine`, `settings`, `budgets`, `sandbox`, `browser`, `mcp`, `skills`,
-    /// `model` or `cost`.
+    /// `backups`, `model` or `cost`.
     pub check: String,
     /// How it came out.
     pub condition: Condition,
@@ -96,6 +96,7 @@ impl Command for Doctor {
                     budgets(core, &settings)?,
                     sandbox(&settings).await,
                 ]);
+                items.extend(backups(core).await);
                 #[cfg(feature = "browser")]
                 items.push(browser(&settings));
                 items.extend(additions(&Context::new(core.clone(), context.channel.clone(), None)).await?);
@@ -115,6 +116,22 @@ impl Command for Doctor {
         }
         Ok(Items { items })
     }
+}
+
+async fn backups(core: &Core) -> Option<Finding> {
+    let advice = "They are written while `silica serve` runs; `silica inbox` tells of one that failed.";
+    let schedule = match super::blocking(core, crate::copy::schedule::read).await {
+        Ok(schedule) => schedule,
+        Err(error) => return Some(Finding::problem("backups", error.message, "Mend backup.folder.")),
+    };
+    let is_overdue = core.clock().now().since(schedule.next?) > Duration::from_secs(3600);
+    Some(match schedule.items.first() {
+        Some(last) if is_overdue => {
+            Finding::warning("backups", format!("the last is of {}", last.time), advice)
+        }
+        Some(last) => Finding::ok("backups", format!("the last is {}", last.file.display())),
+        None => Finding::warning("backups", "they are scheduled, but there is none yet", advice),
+    })
 }
 
 fn home(core: &Core) -> Finding {

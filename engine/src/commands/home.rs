@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Result, blocking::blocking_caught};
-use silica_events::{Seq, TimerId};
+use silica_events::{Hash, Seq, TimerId};
 use tokio::sync::mpsc;
 
 use super::{Command, Context, Moment, blocking, with_progress};
@@ -13,7 +13,7 @@ use crate::{
     copy,
 };
 
-pub use crate::copy::{BackedUp, Backup, NewHome};
+pub use crate::copy::{BackedUp, Backup, BackupSchedule, KeptBackup, NewHome};
 
 /// Makes a new home from the history up to an event. Its timers are paused and its open work is held.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,6 +57,21 @@ impl Command for Backup {
     }
 }
 
+/// Lists the scheduled backups, and says when the next is due. The settings under `backup.` schedule them.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ListBackups {}
+
+impl Command for ListBackups {
+    const METHOD: &'static str = "backups.list";
+    const WHILE_STALLED: bool = true;
+    type Output = BackupSchedule;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<BackupSchedule> {
+        blocking(core, copy::schedule::read).await
+    }
+}
+
 /// Makes a new home from a backup, and verifies it. Its timers are paused and its open work is held.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -66,17 +81,20 @@ pub struct Restore {
     pub file: PathBuf,
     /// The absolute path of a folder that is empty or doesn't exist.
     pub dir: PathBuf,
+    /// The hash that the backup had when it was made. A backup with any other is refused.
+    pub hash: Option<Hash>,
 }
 
 impl Restore {
     /// From `file` into `dir`.
     pub fn new(file: impl Into<PathBuf>, dir: impl Into<PathBuf>) -> Self {
-        Self { file: file.into(), dir: dir.into() }
+        Self { file: file.into(), dir: dir.into(), hash: None }
     }
 
     /// Restores without a running engine, as when the only home is lost.
     pub async fn run_alone(self, progress: Option<mpsc::Sender<Progress>>) -> Result<NewHome> {
-        let restore = move || copy::restore(&self.file, &self.dir, &mut ProgressReporter::new(progress));
+        let restore =
+            move || copy::restore(&self.file, &self.dir, self.hash, &mut ProgressReporter::new(progress));
         blocking_caught("the command", restore).await
     }
 }

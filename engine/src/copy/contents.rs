@@ -1,10 +1,11 @@
-//! Which files of a home a copy includes, and how they are listed.
+//! Which files of a home a copy includes, and how they are listed and written.
 
 use std::{
-    fs::{File, Metadata},
-    io,
-    os::unix::fs::OpenOptionsExt,
+    fs::{File, Metadata, Permissions},
+    io::{self, Read},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
@@ -13,12 +14,14 @@ use silica_core::Result;
 use super::Warnings;
 
 /// The files and folders that every copy includes.
-pub const SETUP: [&str; 4] = ["config.toml", "plugins", "skills", "workflows"];
+pub const SETUP: [&str; 6] = ["code.key", "config.toml", "plugins", "prices.tsv", "skills", "workflows"];
 pub const WORKSPACES: &str = "workspaces";
 /// Keys, and the list of MCP servers, which often has some in it.
-pub const SECRETS: [&str; 3] = ["secrets.json", "code.key", "mcp.json"];
+pub const SECRETS: [&str; 2] = ["secrets.json", "mcp.json"];
 /// No copy includes the browsers' profiles and their logins, although they can't be rebuilt.
 pub const BROWSER_PROFILES: &str = "browsers";
+/// Why something that has no content is left out.
+pub const SPECIAL_FILE: &str = "it is a FIFO, device or socket";
 
 /// A folder, file or link in a home.
 pub enum HomeEntry {
@@ -75,6 +78,35 @@ fn open_entry(path: &Path, follow: bool) -> io::Result<HomeEntry> {
     let opened = file.map(|file| file.metadata().map(|found| (file, found))).transpose()?;
     match opened.filter(|(_, found)| found.is_file()) {
         Some((file, found)) => Ok(HomeEntry::File(file, found)),
-        None => Err(io::Error::other("it is a FIFO, device or socket")),
+        None => Err(io::Error::other(SPECIAL_FILE)),
+    }
+}
+
+/// Writes a new file of a copy.
+pub fn write_file(path: &Path, content: &mut impl Read, mode: u32, modified: SystemTime) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    io::copy(content, &mut file)?;
+    file.set_permissions(Permissions::from_mode(mode & 0o777))?;
+    file.set_modified(modified)
+}
+
+/// A folder of a copy. It gets its mode last, since that may forbid writing into it or moving it.
+pub struct Folder {
+    /// Its path in the home.
+    pub path: PathBuf,
+    pub mode: u32,
+    pub modified: SystemTime,
+}
+
+impl Folder {
+    /// Sets the mode and the time, unless the folder is gone or a link has taken its place.
+    pub fn finish(&self, root: &Path) -> io::Result<()> {
+        let path = root.join(&self.path);
+        if !path.is_dir() || path.canonicalize()? != path {
+            return Ok(());
+        }
+        let folder = File::open(path)?;
+        folder.set_modified(self.modified)?;
+        folder.set_permissions(Permissions::from_mode(self.mode & 0o7777))
     }
 }

@@ -1,9 +1,8 @@
 //! A new home from the history up to an event.
 
 use std::{
-    fs::{self, File},
-    io,
-    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
+    fs, io,
+    os::unix::fs::{MetadataExt, symlink},
     path::Path,
 };
 
@@ -14,13 +13,13 @@ use silica_core::{
 };
 use silica_events::{
     CopyKind, Envelope, FileRestored, Hash, Owner, PathChange, PathState, PathsChanged, Payload, ProjectId,
-    Seq, Stream,
+    Seq, Stream, log::Import,
 };
 use silica_executors::files::revert::{self, Reverted};
 
 use super::{
     Warnings, at,
-    contents::{self, HomeEntry, SECRETS, SETUP, WORKSPACES},
+    contents::{self, Folder, HomeEntry, SECRETS, SETUP, WORKSPACES},
     staging::{NewHome, Source, StagedHome},
 };
 use crate::audit::ProgressReporter;
@@ -31,8 +30,8 @@ pub(crate) fn fork(
     dir: &Path,
     reporter: &mut ProgressReporter,
 ) -> Result<NewHome> {
-    let staged = StagedHome::claim(&super::outside(core, dir)?)?;
-    let mut import = staged.import()?;
+    let mut staged = StagedHome::claim(&super::outside(core, dir)?)?;
+    let mut import = Import::create(&staged.root().join("log"))?;
     reporter.begin("copying events", through.0);
     let exported = core.log.export(Some(through), |chunk, last| {
         reporter.reach(last.0);
@@ -45,7 +44,7 @@ pub(crate) fn fork(
         let wanted = |path: &Path| existed(core, path, head);
         contents::walk(core.home.root(), name, wanted, &mut warnings, |path, found, _| {
             files += u64::from(!matches!(found, HomeEntry::Folder(_)));
-            write_entry(&root.join(path), found).map_err(at(path))
+            write_entry(&root, path, found, &mut staged.folders).map_err(at(path))
         })?;
     }
     rewind(core, head, &root, &mut warnings, reporter)?;
@@ -67,15 +66,16 @@ fn existed(core: &Core, path: &Path, head: Seq) -> bool {
     })
 }
 
-fn write_entry(to: &Path, found: HomeEntry) -> io::Result<()> {
+fn write_entry(root: &Path, path: &Path, found: HomeEntry, folders: &mut Vec<Folder>) -> io::Result<()> {
+    let to = root.join(path);
     match found {
-        HomeEntry::Folder(_) => fs::create_dir(to),
+        HomeEntry::Folder(found) => {
+            folders.push(Folder { path: path.to_owned(), mode: found.mode(), modified: found.modified()? });
+            fs::create_dir(to)
+        }
         HomeEntry::Link(target, _) => symlink(target, to),
         HomeEntry::File(mut from, found) => {
-            let mode = found.permissions().mode() & 0o777;
-            let mut file = File::options().write(true).create_new(true).mode(mode).open(to)?;
-            io::copy(&mut from, &mut file)?;
-            file.set_modified(found.modified()?)
+            contents::write_file(&to, &mut from, found.mode(), found.modified()?)
         }
     }
 }

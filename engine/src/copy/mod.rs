@@ -1,10 +1,13 @@
-//! Forking, backing up and restoring a home. Every function here blocks.
+//! Forking, backing up and restoring a home. Every function here blocks, except the loop of scheduled backups.
 
 mod backup;
 mod contents;
 mod fork;
+mod listing;
 mod restore;
+pub(crate) mod schedule;
 mod staging;
+mod unpack;
 
 use std::{
     fmt,
@@ -13,9 +16,12 @@ use std::{
 
 use silica_core::{Core, Error, Result, gate::resource};
 
+#[allow(unused_imports, reason = "not every build opens backups")]
+pub(crate) use self::restore::{OpenedBackup, open_backup};
 pub(crate) use self::{backup::backup, fork::fork, restore::restore};
 pub use self::{
     backup::{BackedUp, Backup},
+    schedule::{BackupSchedule, KeptBackup},
     staging::NewHome,
 };
 

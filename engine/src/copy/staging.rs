@@ -1,6 +1,7 @@
 //! The folder that a new home is built in. It becomes a home only once all of it is there and verified.
 
 use std::{
+    ffi::{OsStr, OsString},
     fs::{self, DirBuilder, File, Permissions},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -8,12 +9,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Error, Result, copy, location};
-use silica_events::{
-    CopyKind, Hash, Log, Owner, Seq, TimerId, WorkKind,
-    log::{Import, Options},
-};
+use silica_events::{CopyKind, Hash, Log, Owner, Seq, TimerId, WorkKind, log::Options};
 
-use super::{Warnings, at};
+use super::{Warnings, at, contents::Folder};
 use crate::{audit::ProgressReporter, wiring};
 
 /// This folder is inside the target, since the target may be a mount, or lie in a folder that isn't the user's.
@@ -29,6 +27,9 @@ pub struct NewHome {
     pub head: Seq,
     /// That event's hash.
     pub head_hash: Hash,
+    /// The hash of the backup that it was restored from, unless that is of format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
     /// How many files it has besides the log.
     pub files: u64,
     /// The timers that were paused.
@@ -57,6 +58,8 @@ pub struct StagedHome {
     made_target: bool,
     /// The target folder. It is locked, so that two copies can't be built in one place.
     folder: File,
+    /// The folders that were made in it, each before those inside it.
+    pub folders: Vec<Folder>,
 }
 
 impl StagedHome {
@@ -71,7 +74,7 @@ impl StagedHome {
         if matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Err(Error::conflict(format!("another home is being made in {}", target.display())));
         }
-        let staged = Self { target: target.to_owned(), made_target, folder };
+        let staged = Self { target: target.to_owned(), made_target, folder, folders: Vec::new() };
         let root = staged.root();
         if root.exists() {
             fs::remove_dir_all(&root).map_err(at(&root))?;
@@ -85,16 +88,12 @@ impl StagedHome {
         self.target.join(UNFINISHED)
     }
 
-    pub fn import(&self) -> Result<Import> {
-        Ok(Import::create(&self.root().join("log"))?)
-    }
-
     /// Makes the log a copy's, verifies it, and moves all into place.
     pub fn finish(
         self,
         source: &Source<'_>,
         files: u64,
-        warnings: Warnings,
+        mut warnings: Warnings,
         reporter: &mut ProgressReporter,
     ) -> Result<NewHome> {
         let log = Log::open(&self.root().join("log"), Options::default())?;
@@ -111,12 +110,21 @@ impl StagedHome {
         let is_held = |kind| matches!(kind, WorkKind::Turn | WorkKind::Call);
         let held = log.open_work().iter().filter(|work| is_held(work.kind)).count();
         log.close()?;
-        self.move_in()?;
+        self.move_in(&mut warnings)?;
         let (home, head, head_hash) = (self.target.clone(), source.head, source.head_hash);
-        Ok(NewHome { home, head, head_hash, files, paused_timers, held, warnings: warnings.into_list() })
+        Ok(NewHome {
+            home,
+            head,
+            head_hash,
+            hash: None,
+            files,
+            paused_timers,
+            held,
+            warnings: warnings.into_list(),
+        })
     }
 
-    fn move_in(&self) -> Result<()> {
+    fn move_in(&self, warnings: &mut Warnings) -> Result<()> {
         let (root, target) = (self.root(), &self.target);
         for entry in walkdir::WalkDir::new(&root) {
             let entry = entry.map_err(at(&root))?;
@@ -129,12 +137,17 @@ impl StagedHome {
         self.folder.set_permissions(Permissions::from_mode(0o700)).map_err(at(target))?;
         let names =
             fs::read_dir(&root).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = names.map_err(at(&root))?;
-        // The log moves last, because a folder with a log counts as a home.
-        names.sort_by_key(|name| name == "log");
-        for name in names {
-            fs::rename(root.join(&name), target.join(&name)).map_err(at(target))?;
+        let names: Vec<OsString> = names.map_err(at(&root))?;
+        let move_up = |name: &OsStr| fs::rename(root.join(name), target.join(name)).map_err(at(target));
+        names.iter().filter(|name| *name != "log").try_for_each(|name| move_up(name))?;
+        for folder in self.folders.iter().rev() {
+            // Some file systems have no modes.
+            if let Err(error) = folder.finish(target) {
+                warnings.add(&folder.path, format_args!("it didn't get its mode: {error}"));
+            }
         }
+        // The log moves last, because a folder with a log counts as a home.
+        move_up(OsStr::new("log"))?;
         fs::remove_dir(&root).and_then(|()| self.folder.sync_all()).map_err(at(target))?;
         if let Some(Ok(parent)) = target.parent().filter(|_| self.made_target).map(File::open) {
             parent.sync_all().map_err(at(target))?;

@@ -94,6 +94,7 @@ macro_rules! families {
 families! {
     engine::EngineEvent as Engine,
     history::HistoryEvent as History,
+    backup::BackupEvent as Backup,
     being::BeingEvent as Being,
     turn::TurnEvent as Turn,
     conversation::ConversationEvent as Conversation,

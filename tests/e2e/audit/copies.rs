@@ -12,7 +12,7 @@ use super::{fates, turn_of, undo, write};
 use crate::cli::binary::Binary;
 
 /// Runs the rig on another home from now on, so that it is the one that is audited in the end.
-async fn move_to(rig: &mut Rig, home: PathBuf) -> PathBuf {
+pub(super) async fn move_to(rig: &mut Rig, home: PathBuf) -> PathBuf {
     rig.stop().await;
     let original = std::mem::replace(&mut rig.home, home);
     rig.start().await;

@@ -6,6 +6,7 @@ mod conversation;
 mod full_disk;
 mod output;
 mod reading;
+mod service;
 mod setting_up;
 mod sharing;
 mod started_turns;

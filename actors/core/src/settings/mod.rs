@@ -3,6 +3,7 @@
 //! A setting is a field of [`Settings`], and its doc comment is its description. Keys, checks and
 //! the reference all follow from that.
 
+mod backup;
 mod budgets;
 mod limits;
 mod profile;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_models::{USUAL_PROVIDERS, UsualProvider};
 
+pub use backup::Backups;
 pub use budgets::Budgets;
 pub use limits::{Limit, Limits};
 pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, LOCAL_PROFILE, OLLAMA_PROFILE, Profile};
@@ -67,6 +69,8 @@ pub struct Settings {
     pub public_url: Option<String>,
     /// How commands are run.
     pub shell: Shell,
+    /// Scheduled backups.
+    pub backup: Backups,
 }
 
 impl Default for Settings {
@@ -83,6 +87,7 @@ impl Default for Settings {
             oer_url: None,
             public_url: None,
             shell: Shell::default(),
+            backup: Backups::default(),
         }
     }
 }
@@ -174,6 +179,7 @@ impl Settings {
         self.notify.as_deref().map_or(Ok(()), web::check_notify)?;
         self.oer_url.as_deref().map_or(Ok(()), web::check_service)?;
         self.web.search_service()?;
+        self.backup.check()?;
         self.web.search_url.as_deref().map_or(Ok(()), web::check_service)?;
         self.public_url.as_deref().map_or(Ok(()), web::check_public_url)?;
         self.profiles.values().try_for_each(Profile::check)

@@ -11,7 +11,7 @@ use silica_core::{
     Core, Error, Result,
     directory::Entry,
     gate::PermissionRequest,
-    seal, text,
+    inbox, seal, text,
     tool::{Call, Output, Registered},
     turn::Opening,
 };
@@ -240,8 +240,13 @@ impl Hook<'_> {
         } else {
             Task::Callback
         };
-        let returned =
-            async { execute(core, task, &open(core, self.code.installed)?, input, RunMode::Hook).await };
+        let source = open(core, self.code.installed);
+        // A missing key is not the class's failure, so the class is kept for when the key is back.
+        if let Some(error) = source.as_ref().err().filter(|_| self.role == CodeRole::Class) {
+            inbox::report_once(core, &format!("The class of {} is passed over: {error}", self.being.name));
+            return Ok(None);
+        }
+        let returned = async { execute(core, task, &source?, input, RunMode::Hook).await };
         let result = returned.await.map_err(|error| error.message).and_then(|returned| read(returned.value));
         let failure =
             result.as_ref().err().map(|message| text::head(&core.secrets.mask(message), 1024).to_owned());

@@ -12,9 +12,9 @@ use silica_tools::config::{ListSettings, SettingView, UnsetSetting, WriteSetting
 
 use crate::{
     commands::{
-        AddMcpServer, AddSkills, BeginMcpLogin, Command, Doctor, FinishMcpLogin, Init, ListMcpServers,
-        ListModels, ListSecrets, ListSkills, McpServer, RemoveMcpServer, RemoveSecret, RemoveSkill, Secret,
-        SetSecret, Skills,
+        AddMcpServer, AddSkills, BackupSchedule, BeginMcpLogin, Command, Doctor, FinishMcpLogin, Init,
+        ListBackups, ListMcpServers, ListModels, ListSecrets, ListSkills, McpServer, RemoveMcpServer,
+        RemoveSecret, RemoveSkill, Secret, SetSecret, Skills,
     },
     console::{
         context::{PageContext, PageResult},
@@ -44,6 +44,7 @@ struct SettingsPage {
     secrets: Vec<Secret>,
     servers: Vec<McpServer>,
     skills: Skills,
+    backups: silica_core::Result<BackupSchedule>,
 }
 
 impl SettingsPage {
@@ -80,7 +81,8 @@ pub async fn page(page: PageContext) -> PageResult {
     let descriptions = reference().into_iter().map(|row| (row.key, row.description)).collect();
     let servers = page.engine.run(ListMcpServers { no_start: true }).await?.items;
     let skills = page.engine.run(ListSkills::default()).await?;
+    let backups = page.engine.run(ListBackups {}).await;
     page.frame("settings", "Settings")
-        .show(SettingsPage { page, profiles, settings, descriptions, secrets, servers, skills })
+        .show(SettingsPage { page, profiles, settings, descriptions, secrets, servers, skills, backups })
         .await
 }
