@@ -34,4 +34,6 @@ pub enum Fault {
     Sync,
     /// Swapping in a compacted store fails before this step, counted from 0.
     Swap(u8),
+    /// Each commit first archives sled's packs. Emptying sled then fails before this step, if it is 0 or 1.
+    Archive(u8),
 }

@@ -1,10 +1,10 @@
 //! Reads one event, one stream or the whole log.
 
-use std::{iter, sync::Arc};
+use std::{collections::BTreeSet, iter, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{Log, LogError, cache::Cache, pack::Pack, pack::StoredEvent, state::memory_size};
+use super::{Log, LogError, cache::Cache, disk::Causes, pack::Pack, pack::StoredEvent, state::memory_size};
 use crate::{Envelope, Record, Seq, Stream};
 
 const PACK_CACHE_BYTES: usize = 2 << 20;
@@ -119,6 +119,37 @@ impl Log {
     pub fn scan(&self, after: Seq) -> impl Iterator<Item = Result<Arc<Record>, LogError>> + Send + use<> {
         let log = self.clone();
         until_error((after.0..self.head().0).map(move |before| log.record_uncached(Seq(before).next())))
+    }
+
+    /// The first event after `after`, up to `until`, that has one of these causes. The events before it are
+    /// skipped by an index, and not read.
+    pub fn next_caused_by(
+        &self,
+        causes: &BTreeSet<Seq>,
+        after: Seq,
+        until: Seq,
+    ) -> Result<Option<Seq>, LogError> {
+        let Some((&first, &last)) = causes.first().zip(causes.last()) else { return Ok(None) };
+        let is_wanted = |cause: Seq| first <= cause && cause <= last && causes.contains(&cause);
+        let (index, mut next) = (self.shared().disk.causes(), after.next());
+        while next <= until {
+            let end = until.min(Seq(*Causes::block_of(next).end()));
+            if let Some(mut rows) = index.around(next) {
+                let found =
+                    rows.find(|&(seq, cause)| is_wanted(cause) && cause < seq && next <= seq && seq <= end);
+                if let Some((seq, _)) = found {
+                    return Ok(Some(seq));
+                }
+            } else {
+                for seq in (next.0..=end.0).map(Seq) {
+                    if self.envelope(seq)?.cause.is_some_and(is_wanted) {
+                        return Ok(Some(seq));
+                    }
+                }
+            }
+            next = end.next();
+        }
+        Ok(None)
     }
 
     /// Follows a stream's pointers from its head back to `after`.

@@ -43,7 +43,7 @@ fn it_removes_erased_bodies_and_keeps_events_hashes_and_open_work() {
     assert_eq!(log.compact(&mut |_| {}).unwrap().removed, 0);
     let log = reopen(&dir, log);
     assert_eq!((all(&log), verify(&log).unwrap(), log.open_work()), (records, verified, work));
-    assert_eq!(names(dir.path()), ["bodies", "checkpoint", "format", "lock", "store", "witness"]);
+    assert_eq!(names(dir.path()), ["archive", "bodies", "checkpoint", "format", "lock", "store", "witness"]);
 }
 
 #[test]

@@ -181,8 +181,8 @@ fn another_format_is_refused_by_name_and_left_alone() {
     let (dir, log, _) = written(3, 100);
     log.close().unwrap();
     let before = fs::read(dir.path().join(DB)).unwrap();
-    fs::write(dir.path().join("format"), "silica log 2\n").unwrap();
-    let refusal = LogError::Format { found: "silica log 2".into(), supported: "silica log 1" };
+    fs::write(dir.path().join("format"), "silica log 3\n").unwrap();
+    let refusal = LogError::Format { found: "silica log 3".into(), supported: "silica log 2" };
     assert_eq!(try_open(dir.path()).unwrap_err(), refusal);
     fs::remove_file(dir.path().join("format")).unwrap();
     assert!(matches!(try_open(dir.path()), Err(LogError::Format { .. })));

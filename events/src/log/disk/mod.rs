@@ -3,15 +3,19 @@
 //! ```text
 //! format       the version of this layout
 //! lock         held by the one process that has the log open
-//! store/       sled, which holds the packs
+//! store/       sled, which holds the newest packs
+//! archive/     the older packs, in files that never change
 //! bodies/      large bodies, by owner and hash
 //! witness      the last commit that is known to be durable
 //! checkpoint   the tables at some commit; a cache
+//! causes       the cause of each event; a cache
 //! compacting/  a new store that is being written; worthless after a crash
 //! compacted/   a new store that is whole, and on its way to take the old one's place
+//! discarded/   sled's folder after its packs were archived; worthless
 //! ```
 
 mod bodies;
+mod causes;
 mod files;
 mod recovery;
 mod store;
@@ -39,10 +43,12 @@ use super::{
 };
 use crate::{Event, Hash, Seq};
 
-pub(super) use self::recovery::Recovered;
+pub(super) use self::{causes::Causes, recovery::Recovered};
 
 /// This must change whenever the files, the packs or the envelope's hash do.
-const FORMAT: &str = "silica log 1";
+const FORMAT: &str = "silica log 2";
+/// The format of a log with nothing in its archive.
+const UNARCHIVED_FORMAT: &str = "silica log 1";
 
 pub(super) struct Disk {
     folder: PathBuf,
@@ -52,6 +58,8 @@ pub(super) struct Disk {
     pub fault: Mutex<Option<Fault>>,
     /// The last committed event, or `None` once closed. Every change to the folder holds this lock.
     committed: Mutex<Option<Seq>>,
+    /// The rows for the index of causes that don't fill a block yet.
+    unindexed: Mutex<Vec<u8>>,
     /// This field is last so that it is dropped after the store.
     lock: Lock,
 }
@@ -70,6 +78,7 @@ impl Disk {
             witness,
             fault: Mutex::new(None),
             committed: Mutex::new(None),
+            unindexed: Mutex::default(),
             lock,
         };
         files::remove_folder(&disk.compacting())?;
@@ -85,8 +94,9 @@ impl Disk {
         let Some(last) = events.last() else { return Ok(()) };
         let mut committed = self.committed.lock();
         self.fail_if(Fault::Write)?;
-        if self.store.needs_reopen() {
-            self.reopen_store()?;
+        let is_staged = matches!(*self.fault.lock(), Some(Fault::Archive(_)));
+        if is_staged || self.store.is_full() {
+            self.archive(Seq(events[0].record.seq().0 - 1), events[0].record.envelope.chain)?;
         }
         for (event, (file, content)) in events.iter().filter_map(|event| Some((event, event.large_body()?))) {
             self.bodies.write(&event.record.envelope, file, content)?;
@@ -95,6 +105,7 @@ impl Disk {
         self.fail_if(Fault::Sync)?;
         self.sync(last.record.seq(), last.hash)?;
         *committed = Some(last.record.seq());
+        self.index_causes(events);
         Ok(())
     }
 
@@ -102,13 +113,9 @@ impl Disk {
     pub fn roll_back(&self, durable: Seq) -> Result<(), LogError> {
         let _guard = self.committed.lock();
         self.fail_if(Fault::Write)?;
-        self.reopen_store()?;
-        self.store.remove_after(durable)
-    }
-
-    fn reopen_store(&self) -> Result<(), LogError> {
         self.store.check_free_space()?;
-        self.store.reopen(|| self.finish_swap())
+        self.store.reopen(|| self.finish_swap())?;
+        self.store.remove_after(durable)
     }
 
     fn sync(&self, seq: Seq, hash: Hash) -> Result<(), LogError> {
@@ -157,7 +164,7 @@ impl Disk {
     }
 
     fn pack_from(&self, seq: Seq) -> Result<Option<Pack>, LogError> {
-        self.store.pack_from(seq)?.map(|bytes| Pack::read(bytes.as_ref(), seq)).transpose()
+        self.store.pack_from(seq)?.map(|bytes| Pack::read(&bytes, seq)).transpose()
     }
 
     /// Decodes the body of one of a pack's events.
@@ -239,7 +246,10 @@ fn check_format(folder: &Path) -> Result<(), LogError> {
     let found = match files::read(&path)? {
         Some(bytes) => String::from_utf8_lossy(&bytes).trim().chars().take(40).collect(),
         None if folder.join("store").exists() => format!("unknown, since {} is missing", path.display()),
-        None => return files::replace(&path, format!("{FORMAT}\n").as_bytes()),
+        None => return files::replace(&path, format!("{UNARCHIVED_FORMAT}\n").as_bytes()),
     };
-    if found == FORMAT { Ok(()) } else { Err(LogError::Format { found, supported: FORMAT }) }
+    match found.as_str() {
+        FORMAT | UNARCHIVED_FORMAT => Ok(()),
+        _ => Err(LogError::Format { found, supported: FORMAT }),
+    }
 }

@@ -26,6 +26,11 @@ impl Disk {
                 return Err(LogError::damaged(seq, "it is not the event that was written here"));
             }
         }
+        // The checkpoint may be later than a file that is missing from the end of the archive.
+        let unarchived = self.store.last_archived()?.next();
+        if unarchived <= head {
+            self.pack(unarchived)?;
+        }
         self.store.remove_after(head)?;
         // A killed process may have written its last commit without syncing it, so sync it before use.
         if head > Seq::START {

@@ -1,11 +1,15 @@
-//! Replaces the store with a compacted one, so that a crash always leaves one of them intact.
+//! Replaces the store with a compacted or an empty one, so that a crash always leaves the log intact.
 //!
 //! Renaming `compacting/` to `compacted/` is the commit point. Before it, the old store is the log. After it,
 //! the next open finishes the swap, whose steps are all idempotent.
 
 use std::{collections::HashSet, path::PathBuf};
 
-use super::{Disk, files, store::Offset, witness::WitnessFile};
+use super::{
+    Disk, FORMAT, files,
+    store::Offset,
+    witness::{Witness, WitnessFile},
+};
 use crate::{
     Envelope, Hash, LogError, Owner, Seq,
     log::{Fault, pack::BodyFile},
@@ -45,6 +49,26 @@ impl Disk {
         erased.iter().try_for_each(|owner| self.bodies.remove(*owner))
     }
 
+    /// Moves sled's packs to the archive, and starts sled empty. They end with the event `last`, which has this
+    /// hash. If they can't be copied, the log goes on as it is.
+    pub(super) fn archive(&self, last: Seq, hash: Hash) -> Result<(), LogError> {
+        let copied = files::replace(&self.folder.join("format"), format!("{FORMAT}\n").as_bytes())
+            .and_then(|()| self.store.archive(last));
+        if let Err(error) = copied {
+            tracing::warn!(%error, "older events were not archived; that will be tried again");
+            return Ok(());
+        }
+        self.store.reopen(|| {
+            self.fail_if(Fault::Archive(0))?;
+            // From here on nothing in sled is needed, so it may be missing or half made.
+            self.witness.write(Witness { seq: last, hash, offset: Offset::default() })?;
+            self.witness.sync()?;
+            self.fail_if(Fault::Archive(1))?;
+            files::rename(&self.folder.join("store"), &self.folder.join("discarded"))?;
+            self.finish_swap()
+        })
+    }
+
     /// Stores the large body of an event that is being redacted. The old store doesn't refer to it.
     pub fn write_body(&self, envelope: &Envelope, file: BodyFile, content: &[u8]) -> Result<(), LogError> {
         let committed = self.committed.lock();
@@ -72,6 +96,7 @@ impl Disk {
 
     /// Finishes a swap that passed its commit point, and returns how far the store must be intact.
     pub(super) fn finish_swap(&self) -> Result<Option<Offset>, LogError> {
+        files::remove_folder(&self.folder.join("discarded"))?;
         let new = self.folder.join("compacted");
         if new.join("store").exists() {
             self.fail_if(Fault::Swap(1))?;
@@ -80,8 +105,13 @@ impl Disk {
             let witness = witness.ok_or_else(|| LogError::io(&new, "its witness is missing"))?;
             self.witness.write(witness).and_then(|()| self.witness.sync())?;
             self.fail_if(Fault::Swap(2))?;
-            if new.join("checkpoint").exists() {
-                files::rename(&new.join("checkpoint"), &self.folder.join("checkpoint"))?;
+            for name in ["checkpoint", "causes", "format"].into_iter().filter(|name| new.join(name).exists())
+            {
+                files::rename(&new.join(name), &self.folder.join(name))?;
+            }
+            if new.join("archive").exists() {
+                files::remove_folder(&self.folder.join("archive"))?;
+                files::rename(&new.join("archive"), &self.folder.join("archive"))?;
             }
             files::remove_folder(&self.folder.join("store"))?;
             self.fail_if(Fault::Swap(3))?;
@@ -91,6 +121,6 @@ impl Disk {
             self.fail_if(Fault::Swap(4))?;
             files::remove_folder(&new)?;
         }
-        Ok(self.witness.read()?.map(|seen| seen.offset))
+        Ok(self.witness.read()?.map(|seen| seen.offset).filter(|&offset| offset > Offset::default()))
     }
 }

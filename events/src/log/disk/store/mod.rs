@@ -1,20 +1,24 @@
-//! Stores packs in sled, keyed by the position of their last event. No other module uses sled.
+//! Stores the newest packs in sled, keyed by the position of their last event, and older ones in the archive.
+//! No other module uses sled.
 
+mod archive;
 mod preflight;
 mod segments;
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
     time::Duration,
 };
 
 use parking_lot::RwLock;
+use rustix::process::{Resource, getrlimit};
 
-use self::segments::Segments;
+use self::{archive::Archive, segments::Segments};
 use super::files;
 use crate::{LogError, Seq, log::pack::Packed};
 
@@ -25,9 +29,9 @@ const SEGMENT_BYTES: u64 = 2 << 20;
 const MAX_VALUE_BYTES: usize = 28 << 10;
 const _: () = assert!(18 * MAX_VALUE_BYTES < SEGMENT_BYTES as usize / 4);
 
-/// sled saves its page table only when it opens, and reads everything written since the last time to do so.
-/// Reopening after this many bytes keeps start-up fast, however long the previous process ran.
-const REOPEN_BYTES: u64 = 128 << 20;
+/// Once sled has written this much, its packs move to the archive and it starts empty. This bounds its memory,
+/// and what it reads when it opens.
+const ARCHIVE_BYTES: u64 = 32 << 20;
 
 const CACHE_BYTES: u64 = 4 << 20;
 /// sled trims each of its 256 cache shards only on every 64th access, so pages that are used once or twice
@@ -55,13 +59,15 @@ pub struct Store {
     folder: PathBuf,
     /// The open store, or the reason why it isn't open.
     open: RwLock<Result<Open, LogError>>,
+    /// The offset from which archiving is due.
+    archive_at: AtomicU64,
 }
 
 struct Open {
     db: sled::Db,
     /// sled's data file. sled's `flush` doesn't flush the drive's cache, so the file is synced directly.
     file: File,
-    opened_at: Offset,
+    archive: Archive,
 }
 
 impl Open {
@@ -83,7 +89,7 @@ fn written(db: &sled::Db) -> Offset {
 
 impl Store {
     pub fn closed(folder: PathBuf) -> Self {
-        Self { folder, open: RwLock::new(Err(LogError::Closed)) }
+        Self { folder, open: RwLock::new(Err(LogError::Closed)), archive_at: AtomicU64::new(archive_bytes()) }
     }
 
     /// Closes the store and opens it again, if it is intact up to the offset that `prepare` returns.
@@ -97,9 +103,31 @@ impl Store {
         open.as_ref().map(drop).map_err(LogError::clone)
     }
 
-    /// Whether enough was written since opening that the store should be reopened.
-    pub fn needs_reopen(&self) -> bool {
-        self.open.read().as_ref().is_ok_and(|open| written(&open.db).0 - open.opened_at.0 >= REOPEN_BYTES)
+    /// Whether sled has written enough that its packs should be archived.
+    pub fn is_full(&self) -> bool {
+        self.open.read().as_ref().is_ok_and(|open| written(&open.db).0 >= self.archive_at.load(Relaxed))
+    }
+
+    /// Copies sled's packs to the archive. `last` is the last event in them. After a failure, the store isn't
+    /// full until as much again has been written.
+    pub fn archive(&self, last: Seq) -> Result<(), LogError> {
+        let archived = self.with(last, |open| {
+            self.archive_at.store(written(&open.db).0 + archive_bytes(), Relaxed);
+            if open.archive.last() == last {
+                return Ok(Ok(()));
+            }
+            let packs = open.db.range(key(open.archive.last().next())..).map(|row| {
+                row.and_then(|(key, pack)| open.trim_cache(&key, pack.len()).map(|()| pack))
+                    .map_err(io::Error::other)
+            });
+            Ok(open.archive.add(last, packs))
+        });
+        archived?.inspect(|()| self.archive_at.store(archive_bytes(), Relaxed))
+    }
+
+    /// The last event in the archive.
+    pub fn last_archived(&self) -> Result<Seq, LogError> {
+        self.with(Seq(1), |open| Ok(open.archive.last()))
     }
 
     pub fn close(&self) {
@@ -120,6 +148,7 @@ impl Store {
     fn start(&self, synced: Option<Offset>) -> Result<Open, LogError> {
         let path = self.folder.join("db");
         self.await_lock();
+        let archive = Archive::open(&self.folder.with_file_name("archive"))?;
         preflight::check(&self.folder, synced)?;
         let config = sled::Config::new()
             .path(&self.folder)
@@ -133,7 +162,7 @@ impl Store {
             File::open(&conf).and_then(|file| file.sync_all()).map_err(|error| LogError::io(&conf, error))?;
         }
         files::sync_folder(&self.folder)?;
-        Ok(Open { opened_at: written(&db), db, file })
+        Ok(Open { db, file, archive })
     }
 
     /// Waits for an earlier handle to release sled's lock. After a timeout, opening reports the error.
@@ -150,12 +179,17 @@ impl Store {
     }
 
     /// The first pack that ends at or after `seq`.
-    pub fn pack_from(&self, seq: Seq) -> Result<Option<impl AsRef<[u8]> + use<>>, LogError> {
+    pub fn pack_from(&self, seq: Seq) -> Result<Option<Vec<u8>>, LogError> {
         self.with(seq, |open| {
-            let Some((key, pack)) = open.db.range(key(seq)..).next().transpose()? else { return Ok(None) };
+            if seq <= open.archive.last() {
+                return Ok(open.archive.pack(seq));
+            }
+            let Some((key, pack)) = open.db.range(key(seq)..).next().transpose()? else {
+                return Ok(Ok(None));
+            };
             open.trim_cache(&key, pack.len().max(MIN_READ_BYTES))?;
-            Ok(Some(pack))
-        })
+            Ok(Ok(Some(pack.to_vec())))
+        })?
     }
 
     /// Inserts packs in order. After a crash, only a prefix of them may be stored.
@@ -192,11 +226,14 @@ impl Store {
     /// Checks every checksum in the file itself, since reads may be served from sled's memory.
     pub fn check_file(&self) -> Result<(), LogError> {
         let path = self.folder.join("db");
-        let mut segments = Segments::open(&path).map_err(|error| LogError::io(&path, error))?;
-        for slot in 0..segments.slots()? {
-            // The write lock keeps sled from reusing the segment while it is read.
+        for slot in 0.. {
+            // The write lock keeps sled from reusing the segment, and the file from being replaced.
             let open = self.open.write();
             let open = open.as_ref().map_err(LogError::clone)?;
+            let mut segments = Segments::open(&path).map_err(|error| LogError::io(&path, error))?;
+            if slot >= segments.slots()? {
+                break;
+            }
             segments.check(slot, self.catch_errors(Seq(1), || open.flush())?)?;
         }
         Ok(())
@@ -213,13 +250,20 @@ impl Store {
         let damaged = |what: &str| LogError::damaged(at, format!("{}: {what}", self.folder.display()));
         match catch_unwind(AssertUnwindSafe(action)) {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err(sled::Error::Io(error))) if error.kind() != std::io::ErrorKind::UnexpectedEof => {
+            Ok(Err(sled::Error::Io(error))) if error.kind() != io::ErrorKind::UnexpectedEof => {
                 Err(LogError::io(&self.folder, error))
             }
             Ok(Err(error)) => Err(damaged(&error.to_string())),
             Err(_) => Err(damaged("the store can't make sense of its file")),
         }
     }
+}
+
+/// How much sled writes before its packs are archived. It keeps the files below the process's limit on their size.
+fn archive_bytes() -> u64 {
+    getrlimit(Resource::Fsize)
+        .current
+        .map_or(ARCHIVE_BYTES, |most| (most / 2).clamp(SEGMENT_BYTES, ARCHIVE_BYTES))
 }
 
 /// Drops sled's handle, which panics if its last sync fails. Nothing depends on that sync.
