@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 
 use crate::{Core, Error, Result, entities::Addressed};
 
-pub use self::trace::{Aspect, Trace};
+pub use self::trace::{Aspect, History, Trace};
 pub use self::trail::{FileChange, Trail};
 
 /// A feature's part in undo. An event that no feature classifies is listed as a change that stays.
@@ -100,8 +100,10 @@ pub struct Undoing<'a> {
 impl Undoing<'_> {
     /// Returns the turn's changes to one kind of item in an entity.
     pub async fn trace<A: Aspect>(&self, id: <A::Entity as Addressed>::Id) -> Result<Vec<Trace<A>>> {
-        let (core, trail, stream) = (self.core.clone(), Arc::clone(self.trail), A::Entity::stream(id));
-        let traced = tokio::task::spawn_blocking(move || trace::of::<A>(&core, stream, &trail.events)).await;
+        let (core, stream, entity) =
+            (self.core.clone(), A::Entity::stream(id), self.core.entity::<A::Entity>(id));
+        let own = self.trail.by_stream.get(&stream).cloned().unwrap_or_default();
+        let traced = tokio::task::spawn_blocking(move || trace::of::<A>(&core, &entity, stream, &own)).await;
         traced.map_err(|error| Error::failed(format!("reading {stream}: {error}")))?
     }
 

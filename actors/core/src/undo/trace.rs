@@ -6,10 +6,16 @@ use std::{
 };
 
 use silica_events::{Record, Seq, Stream};
-use silica_snapshots::Past;
+use silica_snapshots::{Entity, Past};
 
 use super::{Fate, Reversal};
-use crate::{Core, Result, entities::Addressed};
+use crate::{
+    Core, Result,
+    entities::{Addressed, Handle},
+};
+
+/// A function that lists the events about one of an entity's items.
+pub type History<E, K> = fn(&E, &K) -> Vec<Seq>;
 
 /// One kind of item in an entity, such as its notes. Each item is undone separately.
 pub trait Aspect: 'static {
@@ -21,6 +27,10 @@ pub trait Aspect: 'static {
     type Key: Clone + Ord + fmt::Display + Send;
     /// The state of an item.
     type Value: Send;
+
+    /// Lists all events about an item, if the entity knows them and they alone give the item's state. An undo then
+    /// replays only those, and not the whole entity.
+    const HISTORY: Option<History<Self::Entity, Self::Key>> = None;
 
     /// Returns the items that an event is about to change.
     fn touched(entity: &Self::Entity, record: &Record) -> Vec<Self::Key>;
@@ -88,35 +98,66 @@ fn same<A: Aspect>(one: &Option<A::Value>, other: &Option<A::Value>) -> bool {
 
 /// Replays a stream across a turn's `own` events, and returns the items that they changed. An item that ended
 /// in the state that it began in is left out.
-pub(super) fn of<A: Aspect>(core: &Core, stream: Stream, own: &BTreeSet<Seq>) -> Result<Vec<Trace<A>>> {
+pub(super) fn of<A: Aspect>(
+    core: &Core,
+    entity: &Handle<A::Entity>,
+    stream: Stream,
+    own: &BTreeSet<Seq>,
+) -> Result<Vec<Trace<A>>> {
     let Some((&first, &last)) = own.first().zip(own.last()) else { return Ok(Vec::new()) };
-    let start = Seq(first.0.saturating_sub(1));
-    let mut past = Past::<A::Entity>::near(&core.log, core.entities().snapshots(), stream, start);
-    let mut traces = BTreeMap::<A::Key, Trace<A>>::new();
-    while let Some(record) = past.peek()?.filter(|record| record.seq() <= last) {
-        let keys = if own.contains(&record.seq()) { A::touched(past.state(), &record) } else { Vec::new() };
+    let mut tracer = Tracer::<A> { own, traces: BTreeMap::new() };
+    if let Some(history) = A::HISTORY {
+        let (mut state, mut keys) = (A::Entity::default(), BTreeSet::new());
+        for &seq in own {
+            keys.extend(A::touched(&state, &*core.log.record(seq)?));
+        }
+        let events = entity.read(|now| BTreeSet::from_iter(keys.iter().flat_map(|key| history(now, key))))?;
+        for &seq in events.range(..=last) {
+            let record = core.log.record(seq)?;
+            let keys = tracer.before(&state, &record);
+            state.apply(&record);
+            tracer.after(&state, keys);
+        }
+    } else {
+        let start = Seq(first.0.saturating_sub(1));
+        let mut past = Past::<A::Entity>::near(&core.log, core.entities().snapshots(), stream, start);
+        while let Some(record) = past.peek()?.filter(|record| record.seq() <= last) {
+            let keys = tracer.before(past.state(), &record);
+            past.step(last)?;
+            tracer.after(past.state(), keys);
+        }
+    }
+    Ok(tracer.traces.into_values().filter(|trace| !same::<A>(&trace.before, &trace.after)).collect())
+}
+
+/// Notes the state of items around each of a turn's `own` events.
+struct Tracer<'a, A: Aspect> {
+    own: &'a BTreeSet<Seq>,
+    traces: BTreeMap<A::Key, Trace<A>>,
+}
+
+impl<A: Aspect> Tracer<'_, A> {
+    /// Returns the items that an event is about to change, if the event is the turn's.
+    fn before(&mut self, state: &A::Entity, record: &Record) -> Vec<A::Key> {
+        let first = record.seq();
+        let keys = if self.own.contains(&first) { A::touched(state, record) } else { Vec::new() };
         for key in &keys {
-            let before = A::value(past.state(), key);
-            match traces.get_mut(key) {
+            let before = A::value(state, key);
+            match self.traces.get_mut(key) {
                 Some(trace) => trace.changed_by_others |= !same::<A>(&before, &trace.after),
                 None => {
-                    traces.insert(
-                        key.clone(),
-                        Trace {
-                            key: key.clone(),
-                            first: record.seq(),
-                            before,
-                            after: None,
-                            changed_by_others: false,
-                        },
-                    );
+                    let trace =
+                        Trace { key: key.clone(), first, before, after: None, changed_by_others: false };
+                    self.traces.insert(key.clone(), trace);
                 }
             }
         }
-        past.step(last)?;
+        keys
+    }
+
+    fn after(&mut self, state: &A::Entity, keys: Vec<A::Key>) {
         for key in keys {
-            traces.entry(key).and_modify(|trace| trace.after = A::value(past.state(), &trace.key));
+            self.traces.entry(key).and_modify(|trace| trace.after = A::value(state, &trace.key));
         }
     }
-    Ok(traces.into_values().filter(|trace| !same::<A>(&trace.before, &trace.after)).collect())
 }

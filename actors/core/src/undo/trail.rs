@@ -47,7 +47,9 @@ pub struct Trail {
     pub files: Vec<FileChange>,
     /// The changes that can't be undone.
     pub lasting: Vec<Reversal>,
-    pub(super) events: BTreeSet<Seq>,
+    events: BTreeSet<Seq>,
+    /// Those events, by their stream.
+    pub(super) by_stream: BTreeMap<Stream, BTreeSet<Seq>>,
     /// The streams in which the turn made a reversible change.
     pub(super) streams: BTreeSet<Stream>,
     /// The calls that began an external effect other than a file change or a nested call.
@@ -59,27 +61,26 @@ pub struct Trail {
 }
 
 impl Trail {
-    /// Reads the log from a turn's message to its end. It blocks.
+    /// Reads the events that a turn caused. It blocks.
     pub fn of(core: &Core, turn: Seq) -> Result<Self> {
         let first = core.log.record(turn)?;
         check_start(core, &first)?;
-        let (files, lasting, streams, external_calls, commands, watches) = Default::default();
+        let (files, lasting, by_stream, streams, external_calls, commands, watches) = Default::default();
         let events = BTreeSet::from([turn]);
-        let mut trail = Self { turn, files, lasting, events, streams, external_calls, commands, watches };
-        let mut last = None;
-        for record in core.log.scan(turn) {
-            let record = record?;
-            let has_ended = last.is_some_and(|last| record.seq() > last);
-            if has_ended && trail.watches.is_empty() {
-                break;
-            }
+        let mut trail =
+            Self { turn, files, lasting, events, by_stream, streams, external_calls, commands, watches };
+        let (head, mut reached, mut last) = (core.log.head(), turn, None);
+        loop {
+            let until = last.filter(|_| trail.watches.is_empty()).unwrap_or(head);
+            let Some(seq) = core.log.next_caused_by(&trail.events, reached, until)? else { break };
+            let (record, has_ended) = (core.log.record(seq)?, last.is_some_and(|last| seq > last));
+            reached = seq;
             // Only changes to files are followed after a turn's end, and of an undo.
             let is_about_files = record.is::<PathsChanged>() || record.is::<FolderCompared>();
             if (has_ended || first.is::<TurnUndone>()) && !is_about_files {
                 continue;
             }
-            let is_caused = record.envelope.cause.is_some_and(|cause| trail.events.contains(&cause));
-            if is_caused && !record.is::<TimerFired>() {
+            if !record.is::<TimerFired>() {
                 trail.add_event(core, &record)?;
             }
             let ends_call = record.is::<ToolFinished>() && record.envelope.cause == Some(turn);
@@ -125,6 +126,7 @@ impl Trail {
             return Ok(());
         }
         self.events.insert(seq);
+        self.by_stream.entry(stream).or_default().insert(seq);
         let Some(event) = &record.event else {
             if record.is::<ToolCalled>() {
                 self.add_irreversible("call", seq, "it belongs to a project that was destroyed");

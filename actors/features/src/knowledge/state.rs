@@ -33,6 +33,8 @@ pub struct Graph {
     pub(super) backwards: Edges,
     by_predicate: BTreeSet<(TermId, TripleId)>,
     endorsements: BTreeMap<TripleId, BTreeSet<Contributor>>,
+    /// The events about each triple after the one that added it, for undo.
+    changes: BTreeSet<(TripleId, Seq)>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -67,11 +69,11 @@ impl Edges {
 pub type Pattern<'a> = [Option<&'a str>; 3];
 
 impl Entity for Graph {
-    const VERSION: u32 = 1;
-    const MILESTONES: bool = true;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
         let Some(Event::Knowledge(event)) = &record.event else { return };
+        self.changes.extend(subject(record).filter(|id| id.0 != record.seq()).map(|id| (id, record.seq())));
         match event {
             KnowledgeEvent::TripleAdded(added) => {
                 self.put(
@@ -193,6 +195,12 @@ impl Graph {
         }
     }
 
+    /// All events about a triple, also one that was deleted.
+    pub(super) fn history(&self, &id: &TripleId) -> Vec<Seq> {
+        let later = self.changes.range((id, Seq::START)..=(id, Seq(u64::MAX)));
+        [id.0].into_iter().chain(later.map(|&(_, seq)| seq)).collect()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.triples.len()
     }
@@ -230,6 +238,18 @@ impl Graph {
         stored.terms.into_iter().zip(ROLES).for_each(|(term, role)| self.terms.release(term, role));
         Some(stored)
     }
+}
+
+/// The triple that an event is about.
+pub(super) fn subject(record: &Record) -> Option<TripleId> {
+    let Some(Event::Knowledge(event)) = &record.event else { return None };
+    Some(TripleId(match event {
+        KnowledgeEvent::TripleAdded(_) => record.seq(),
+        KnowledgeEvent::TripleUpdated(updated) => updated.triple,
+        KnowledgeEvent::TripleDeleted(deleted) => deleted.triple,
+        KnowledgeEvent::TripleEndorsed(endorsed) => endorsed.triple,
+        KnowledgeEvent::TripleRestored(restored) => restored.triple,
+    }))
 }
 
 fn is_entity(term: &Term) -> bool {

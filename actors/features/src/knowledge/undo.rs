@@ -3,13 +3,11 @@
 use async_trait::async_trait;
 use silica_core::{
     Result,
-    undo::{Aspect, Effect, Reversal, Trace, Undo, Undoing},
+    undo::{Aspect, Effect, History, Reversal, Trace, Undo, Undoing},
 };
-use silica_events::{
-    Contributor, Draft, Event, KnowledgeEvent, Record, Stream, TripleDeleted, TripleId, TripleRestored,
-};
+use silica_events::{Contributor, Draft, Event, Record, Stream, TripleDeleted, TripleId, TripleRestored};
 
-use super::{Graph, TripleView};
+use super::{Graph, TripleView, state::subject};
 
 struct Triples;
 
@@ -18,16 +16,10 @@ impl Aspect for Triples {
     type Entity = Graph;
     type Key = TripleId;
     type Value = TripleView;
+    const HISTORY: Option<History<Graph, TripleId>> = Some(Graph::history);
 
     fn touched(_: &Graph, record: &Record) -> Vec<TripleId> {
-        let Some(Event::Knowledge(event)) = &record.event else { return Vec::new() };
-        vec![TripleId(match event {
-            KnowledgeEvent::TripleAdded(_) => record.seq(),
-            KnowledgeEvent::TripleUpdated(updated) => updated.triple,
-            KnowledgeEvent::TripleDeleted(deleted) => deleted.triple,
-            KnowledgeEvent::TripleEndorsed(endorsed) => endorsed.triple,
-            KnowledgeEvent::TripleRestored(restored) => restored.triple,
-        })]
+        Vec::from_iter(subject(record))
     }
 
     fn value(graph: &Graph, id: &TripleId) -> Option<TripleView> {
