@@ -201,7 +201,7 @@ pub enum FileBefore {
     Folder,
     /// The path was a file, and its content was saved.
     Kept {
-        /// The position of the `bytes_stored` event that holds the content, with known secrets masked.
+        /// The position of the `bytes_stored` or `difference_stored` that holds the content, with known secrets masked.
         content: Seq,
         /// The file's Unix permission bits.
         mode: u32,

@@ -13,6 +13,7 @@ family! {
         3 FolderCompared "folder_compared" erasable,
         4 UndoNoted "undo_noted" erasable,
         5 UndoTold "undo_told" permanent,
+        6 DifferenceStored "difference_stored" erasable,
     }
 }
 
@@ -57,7 +58,7 @@ pub enum PathState {
     File(FileContent),
     /// A file whose content is in the log.
     Logged {
-        /// The position of the `bytes_stored` event.
+        /// The position of the `bytes_stored` or `difference_stored` event.
         content: Seq,
         /// The Unix permission bits.
         mode: u32,
@@ -139,6 +140,22 @@ impl From<&FileChanging> for PathChange {
 pub struct PathsChanged {
     /// The changes, in order.
     pub changes: Vec<PathChange>,
+}
+
+/// A call kept a file's content before a write, as its difference from a content that was kept earlier.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DifferenceStored {
+    /// The position of the `bytes_stored` or `difference_stored` event with the earlier content.
+    pub base: Seq,
+    /// How many bytes at the start of that content stay.
+    pub head: u64,
+    /// How many bytes at its end stay.
+    pub tail: u64,
+    /// What comes between them. In JSON this field is the number of bytes.
+    #[serde(with = "super::call::opaque")]
+    pub bytes: Vec<u8>,
+    /// The hash of the whole content.
+    pub hash: Hash,
 }
 
 /// A folder's state was saved, because the call that is this event's cause is about to run a command.

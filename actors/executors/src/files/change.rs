@@ -21,6 +21,7 @@ use tokio::{
 };
 
 use super::{
+    copies,
     encoding::TextEncoding,
     lines,
     nofollow::{self, Folder, Kind},
@@ -152,8 +153,7 @@ pub(super) fn keep(
             Kind::File => {
                 match log.reserve(stamp.bytes).then(|| without_secrets(core, path, stamp)).flatten() {
                     Some(bytes) => {
-                        let content = Handle::current()
-                            .block_on(call.store_bytes("application/octet-stream", bytes))?;
+                        let content = copies::store(call, path, bytes)?;
                         PathState::Logged { content, mode: stamp.permissions() }
                     }
                     None => PathState::Unread(stamp.version()),

@@ -8,6 +8,7 @@ mod append;
 mod atomic;
 mod attach;
 mod change;
+mod copies;
 mod delete;
 mod edit;
 mod encoding;

@@ -191,6 +191,10 @@ impl<'a> Redactor<'a> {
             Event::Call(CallEvent::BytesStored(stored)) if !self.plan.contents.is_empty() => {
                 is_blanked |= self.plan.contents.contains(&Hash::of(&stored.bytes));
             }
+            Event::File(FileEvent::DifferenceStored(stored)) => {
+                is_blanked |=
+                    self.plan.contents.contains(&stored.hash) || self.changed.events.contains(stored.base);
+            }
             Event::Memory(MemoryEvent::MemoryRestored(restored)) => {
                 is_blanked |= self.blanked.events.contains(restored.memory);
             }
@@ -240,6 +244,7 @@ impl<'a> Redactor<'a> {
                 *result = Value::from(FORGOTTEN).into();
             }
             Event::Call(CallEvent::BytesStored(stored)) => stored.bytes = FORGOTTEN.into(),
+            Event::File(FileEvent::DifferenceStored(stored)) => stored.bytes = FORGOTTEN.into(),
             Event::Memory(
                 MemoryEvent::MemoryWritten(MemoryWritten { key, content, .. })
                 | MemoryEvent::MemoryRestored(MemoryRestored { key, content, .. }),
@@ -275,10 +280,10 @@ impl<'a> Redactor<'a> {
         let Envelope { seq, kind, stream, cause, .. } = record.envelope;
         let is_project = self.plan.project_id().is_some();
         let is_copy = match &record.event {
-            Some(Event::Being(_) | Event::File(_) | Event::Call(CallEvent::FileChanging(_))) => false,
-            Some(Event::Call(CallEvent::BytesStored(_))) => {
+            Some(Event::Call(CallEvent::BytesStored(_)) | Event::File(FileEvent::DifferenceStored(_))) => {
                 !is_project && !self.plan.keeps_work && !self.blanked.events.is_empty()
             }
+            Some(Event::Being(_) | Event::File(_) | Event::Call(CallEvent::FileChanging(_))) => false,
             Some(Event::Memory(_)) => !is_project && !self.plan.keeps_work && self.exposed.contains(seq),
             Some(Event::Model(ModelEvent::ModelResponded(_))) if is_project => {
                 self.exposed.contains(seq) || cause.is_some_and(|request| self.tainted.contains(request))

@@ -9,7 +9,7 @@ use silica_events::{
 };
 
 /// The engine's bookkeeping. Any kind that is not named in this file is `info`.
-const DEBUG_KINDS: [&str; 9] = [
+const DEBUG_KINDS: [&str; 10] = [
     "turn_started",
     "text_stored",
     "schema_stored",
@@ -17,6 +17,7 @@ const DEBUG_KINDS: [&str; 9] = [
     "tools_loaded",
     "effect_started",
     "bytes_stored",
+    "difference_stored",
     "notices_read",
     "summary_kept",
 ];

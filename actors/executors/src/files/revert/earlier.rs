@@ -6,9 +6,9 @@ use std::{
 };
 
 use silica_core::{Core, secrets::PLACEHOLDER_START, undo::Fate};
-use silica_events::{BytesStored, FileContent, Hash, KeptIn, PathState, Seq};
+use silica_events::{FileContent, Hash, KeptIn, PathState, Seq};
 
-use crate::files::{encoding::TextEncoding, lines, nofollow, trash};
+use crate::files::{copies, encoding::TextEncoding, lines, nofollow, trash};
 
 /// Why a path is left as it is.
 pub(super) type NotReverted = (Fate, String);
@@ -125,9 +125,8 @@ fn source(core: &Core, state: &PathState) -> Result<Option<Source>, NotReverted>
 
 /// Content from the log. A secret in it is masked, and its value goes back only into a file that still holds it.
 fn logged(core: &Core, present: &Path, content: Seq) -> Result<Vec<u8>, NotReverted> {
-    let record = core.log.record(content).map_err(|error| (Fate::Refused, error.to_string()))?;
-    let kept = record.get::<BytesStored>().filter(|_| !record.is_redacted).map(|stored| stored.bytes.clone());
-    let kept = kept.ok_or_else(|| (Fate::Irreversible, "what was there is erased".to_owned()))?;
+    let kept = copies::read(core, content).map_err(|error| (Fate::Refused, error.message))?;
+    let kept = kept.ok_or_else(|| (Fate::Irreversible, "what was there is erased".to_owned()))?.bytes;
     if !silica_core::encoding::decode(&kept, None).0.contains(PLACEHOLDER_START) {
         return Ok(kept);
     }
