@@ -136,8 +136,7 @@ pub fn grantees(core: &Core, being: BeingId) -> Result<Vec<Grantee>> {
 pub fn covering(core: &Core, being: BeingId, request: &Permission, dir: Option<&str>) -> Result<Covering> {
     let (policy, now) = (core.entity::<Policy>(()), core.clock().now());
     let own = policy.read(|policy| {
-        let has_projects = policy.remembered(now).any(|(_, answer)| matches!(answer.to, Grantee::Project(_)));
-        (!has_projects).then(|| policy.covering(&[Grantee::Being(being)], request, dir, now))
+        (!policy.has_project_grants()).then(|| policy.covering(&[Grantee::Being(being)], request, dir, now))
     })?;
     let mut covering = own.map_or_else(
         || {

@@ -1,6 +1,10 @@
 //! The ACL and the user's remembered answers.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
@@ -16,7 +20,7 @@ use super::{
 };
 use crate::{Error, Result, entities::Addressed, text};
 
-/// Every decision looks at every rule, so their number is bounded.
+/// A decision about anything but a path looks at every rule, so their number is bounded.
 const MAX_RULES: usize = 10_000;
 
 /// The ACL's rules and the user's remembered answers.
@@ -26,6 +30,25 @@ pub struct Policy {
     remembered: BTreeMap<Seq, GrantAdded>,
     /// The `exposure_tracked` event.
     tracked_since: Option<Seq>,
+    #[serde(skip)]
+    index: LazyIndex,
+}
+
+/// An index that is built at the first decision after a change.
+#[derive(Debug, Default)]
+struct LazyIndex(OnceLock<Index>);
+
+#[derive(Debug, Default)]
+struct Index {
+    /// The ids of the rules and answers about each path.
+    by_path: HashMap<PathBuf, Vec<Seq>>,
+    has_project_grants: bool,
+}
+
+impl PartialEq for LazyIndex {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The rules and remembered answers that cover a request.
@@ -62,6 +85,7 @@ impl Entity for Policy {
     const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
+        self.index = LazyIndex::default();
         record.get::<HomeMoved>().into_iter().for_each(|moved| self.follow(moved));
         let Some(Event::Permission(event)) = &record.event else { return };
         match event {
@@ -154,16 +178,49 @@ impl Policy {
         dir: Option<&str>,
         now: Timestamp,
     ) -> Covering {
-        let rules = self.rules.iter().filter(|rule| covers(&rule.scope, request).is_some());
-        let mut covering = Covering { rules: rules.cloned().collect(), ..Covering::default() };
-        for (id, answer) in self.remembered(now) {
-            if grantees.contains(&answer.to) && applies(answer, request, dir) {
+        let (mut rules, answers) = self.candidates(request);
+        rules.retain(|rule| covers(&rule.scope, request).is_some());
+        let mut covering = Covering { rules: rules.into_iter().cloned().collect(), ..Covering::default() };
+        for (&id, answer) in answers {
+            if is_unexpired(answer, now) && grantees.contains(&answer.to) && applies(answer, request, dir) {
                 let verdict = if answer.allow { Verdict::Allow } else { Verdict::Deny };
                 covering.remembered.push(Rule { id, scope: answer.scope.clone(), verdict });
                 covering.even_exposed = covering.even_exposed.or(answer.terms.even_exposed.then_some(id));
             }
         }
         covering
+    }
+
+    /// Whether a remembered answer may be for a project.
+    pub(super) fn has_project_grants(&self) -> bool {
+        self.index().has_project_grants
+    }
+
+    /// The rules and answers that may cover a request, oldest first.
+    fn candidates(&self, request: &Permission) -> (Vec<&Rule>, Vec<(&Seq, &GrantAdded)>) {
+        if request.permission_type != PermissionType::Filesystem {
+            return (self.rules.iter().collect(), self.remembered.iter().collect());
+        }
+        let (index, scopes) = (self.index(), Path::new(&request.resource).ancestors());
+        let ids = scopes.chain([Path::new(EVERYTHING)]).filter_map(|scope| index.by_path.get(scope));
+        let ids: BTreeSet<Seq> = ids.flatten().copied().collect();
+        let rule = |id: &Seq| self.rules.get(self.rules.binary_search_by_key(id, |rule| rule.id).ok()?);
+        let answers = ids.iter().filter_map(|id| self.remembered.get_key_value(id));
+        (ids.iter().filter_map(rule).collect(), answers.collect())
+    }
+
+    fn index(&self) -> &Index {
+        self.index.0.get_or_init(|| {
+            let has_project_grants = self.remembered.values().any(|it| matches!(it.to, Grantee::Project(_)));
+            let mut index = Index { has_project_grants, ..Index::default() };
+            let answers = self.remembered.iter().map(|(id, answer)| (*id, &answer.scope));
+            for (id, scope) in self.rules.iter().map(|rule| (rule.id, &rule.scope)).chain(answers) {
+                if scope.permission_type == PermissionType::Filesystem {
+                    index.by_path.entry(PathBuf::from(&scope.resource)).or_default().push(id);
+                }
+            }
+            index
+        })
     }
 
     /// The rules that take all or a part of what a remembered answer allows.

@@ -4,7 +4,7 @@
 //! creates is renamed afterwards.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -28,7 +28,7 @@ use crate::files::nofollow::Folder;
 /// How many names are looked at below one folder, the shallowest first.
 const MAX_ENTRIES: usize = 200_000;
 /// Folders of other people's code, which are large, and whose keys are examples.
-const DEPENDENCIES: [&str; 5] = [".venv", "__pycache__", "node_modules", "site-packages", "target"];
+pub const DEPENDENCIES: [&str; 5] = [".venv", "__pycache__", "node_modules", "site-packages", "target"];
 /// Files get their times from a clock that lags by up to this much.
 const CLOCK_LAG: Duration = Duration::from_millis(10);
 
@@ -43,7 +43,7 @@ pub struct Found {
 #[derive(Clone, Default)]
 pub struct Guard {
     listings: Arc<Listings>,
-    roots: Vec<PathBuf>,
+    roots: BTreeSet<PathBuf>,
     views: BTreeMap<PathBuf, View>,
     /// Guarded paths that the command may change.
     exempt: Vec<PathBuf>,
@@ -60,7 +60,7 @@ impl Guard {
             roots.iter().filter(|root| plan.views.get(*root) == Some(&View::Write) && is_obeyed(root));
         Self {
             exempt: exempt.cloned().collect(),
-            roots,
+            roots: roots.into_iter().collect(),
             listings,
             views: plan.views.clone(),
             ..Self::default()
@@ -180,9 +180,7 @@ impl Guard {
         let is_bulk = DEPENDENCIES.iter().any(|name| folder.ends_with(name)) || git::is_storage(folder);
         // A dependency folder can be made into a repository, whose settings Git would then obey.
         let is_skipped = is_bulk && folder.join(".git").symlink_metadata().is_err();
-        !is_skipped
-            && self.views.get(folder) != Some(&View::Hidden)
-            && !self.roots.iter().any(|root| root == folder)
+        !is_skipped && self.views.get(folder) != Some(&View::Hidden) && !self.roots.contains(folder)
     }
 }
 

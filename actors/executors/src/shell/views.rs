@@ -1,7 +1,8 @@
 //! Turning a being's permissions into what its command sees of the file system.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
+    ffi::OsStr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -64,7 +65,8 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
         BTreeSet::from_iter(gate::usual_folders(core, being, call.surroundings().dir.as_deref())?);
     boundaries.extend(granted.iter().map(|(path, _)| path.clone()));
     boundaries.extend(call.by_user().then(|| PathBuf::from("/")));
-    let (mut restricted, mut unreadable) = (Vec::new(), Vec::new());
+    let usual = boundaries.clone();
+    let (mut restricted, mut unreadable) = (HashSet::new(), HashSet::new());
     for (scope, allows) in scopes(call, PermissionType::Filesystem)? {
         let path = PathBuf::from(if scope.resource == resource::EVERYTHING { "/" } else { &scope.resource });
         restricted.extend((!allows).then(|| path.clone()));
@@ -76,9 +78,7 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
     let granted_view = |path: &Path| {
         let holds = |top: &Path| {
             path.starts_with(top)
-                && !restricted
-                    .iter()
-                    .any(|rule| rule != top && rule.starts_with(top) && path.starts_with(rule))
+                && !path.ancestors().take_while(|above| *above != top).any(|above| restricted.contains(above))
         };
         granted
             .iter()
@@ -87,6 +87,19 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
             .max_by_key(|view| *view == View::Write)
     };
     for path in boundaries {
+        // There may be thousands of rules, so the gate is asked only where its answer makes a difference.
+        let writable_top = plan.view_of(&path).filter(|(_, view)| **view == View::Write).map(|(top, _)| top);
+        let (is_usual, restricts) = (usual.contains(&path), restricted.contains(&path));
+        match writable_top {
+            _ if is_usual => {}
+            Some(top) if !restricts && adds_nothing(core, top, &path) => continue,
+            None if path.symlink_metadata().is_err() => {
+                // A repository's shared folder may yet make the place writable.
+                plan.views.extend(restricts.then_some((path, View::Hidden)));
+                continue;
+            }
+            _ => {}
+        }
         match (allowed_view(call, &path).await?, granted_view(&path)) {
             (View::Write, _) => plan.views.insert(path, View::Write),
             (_, Some(view)) => plan.views.insert(path, view),
@@ -101,7 +114,7 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
         let Some(shared) = git::shared_folder(&root) else { continue };
         if plan.view_of(&shared).is_none()
             && !shared.starts_with(core.home.root())
-            && !restricted.iter().any(|rule| shared.starts_with(rule))
+            && !shared.ancestors().any(|above| restricted.contains(above))
         {
             plan.views.insert(shared.clone(), plan.views[&root].clone());
             roots.push(shared);
@@ -143,6 +156,16 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
     git::protect_other_worktrees(plan);
     guard.watch(plan);
     Ok(guard)
+}
+
+/// Whether a scope that allows a path gives no more than the writable folder `top` above it does.
+fn adds_nothing(core: &Core, top: &Path, path: &Path) -> bool {
+    let is_in_home = |path: &Path| path.starts_with(core.home.root());
+    // A folder that the search for guarded files wouldn't reach from `top` must be a root of its own.
+    let is_special =
+        |name: &OsStr| guarded::could_begin(name) || guard::DEPENDENCIES.iter().any(|bulk| name == *bulk);
+    let is_plain = top.parent().is_some() && !path.iter().skip(top.iter().count()).any(is_special);
+    is_plain && is_in_home(top) == is_in_home(path) && path.join(".git").symlink_metadata().is_err()
 }
 
 /// What the gate lets the being do unasked with a path, and if it is a folder, with what is in it.
