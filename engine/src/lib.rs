@@ -47,6 +47,7 @@ mod task;
 pub mod testing;
 mod tool;
 mod wiring;
+mod write_timeout;
 
 pub use ask_handler::AskHandler;
 pub use async_trait::async_trait;

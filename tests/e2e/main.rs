@@ -25,6 +25,7 @@ mod forget;
 mod formats;
 mod fuzz;
 mod gate;
+mod growth;
 mod help;
 mod kills;
 mod knowledge;

@@ -35,6 +35,7 @@ mod notify;
 mod output;
 mod parse;
 mod pending;
+mod process_limits;
 mod progress;
 mod prompt;
 mod question;
@@ -105,6 +106,7 @@ async fn run(arguments: Arguments) -> Outcome {
     if let Command::Completions(completions) = command {
         return completions.run(Arguments::command());
     }
+    process_limits::prepare()?;
     let session = Session {
         engine: Connection::new(arguments.home, arguments.set, command.turn_scope())?,
         out: Output { json: arguments.json },

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::{Core, Error, Result};
 use silica_events::{BeingId, Envelope, Event, Kind, Owner, Record, Seq, Stream, Timestamp, log::Health};
+use tokio::sync::Semaphore;
 
 use super::{Command, Context, Done};
 
@@ -11,6 +12,10 @@ const DEFAULT_PAGE_ITEMS: usize = 1000;
 /// A page ends early once its bodies have this many bytes, or this many events were looked at.
 const PAGE_BYTES: usize = 2 << 20;
 const PAGE_SCANNED: usize = 100_000;
+/// A subscriber holds its page until it has taken all of it, so that page has few events and bytes.
+const SUBSCRIBED_PAGE: (usize, usize) = (64, 16 << 10);
+/// Every commit wakes all subscribers. Only this many read at once, since each needs a thread for it.
+static READING_SUBSCRIBERS: Semaphore = Semaphore::const_new(4);
 
 /// An event, as people and programs are shown it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,8 +39,8 @@ pub struct EventView {
 }
 
 impl EventView {
-    /// Its body as a Rust type. This is `None` if the body was erased, and for `bytes_stored` and
-    /// `code_installed`, whose bytes a view leaves out.
+    /// Its body as a Rust type. This is `None` if the body was erased, and for `bytes_stored`,
+    /// `difference_stored` and `code_installed`, whose bytes a view leaves out.
     #[inline]
     pub fn typed(&self) -> Option<crate::events::Event> {
         crate::events::Event::read(&self.kind, &self.data)
@@ -128,12 +133,17 @@ impl Matcher {
     }
 
     /// The matches after `after` that are on disk, and how far it looked.
-    fn page(&self, core: &Core, mut after: Seq, most: usize) -> Result<(Vec<EventView>, Seq)> {
+    fn page(
+        &self,
+        core: &Core,
+        mut after: Seq,
+        (most, most_bytes): (usize, usize),
+    ) -> Result<(Vec<EventView>, Seq)> {
         let (durable, mut events, mut bytes) = (core.log.progress().borrow().durable, Vec::new(), 0);
         for record in core.log.scan(after).take(PAGE_SCANNED) {
             let record = record?;
             let envelope = &record.envelope;
-            if envelope.seq > durable || events.len() >= most || bytes >= PAGE_BYTES {
+            if envelope.seq > durable || events.len() >= most || bytes >= most_bytes {
                 break;
             }
             after = envelope.seq;
@@ -178,7 +188,8 @@ impl Command for ListEvents {
         let (matcher, durable) = (self.filter.check(core)?, core.log.progress().borrow().durable);
         let (after, most) =
             (self.filter.after.unwrap_or_default(), self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).max(1));
-        let (items, reached) = super::blocking(core, move |core| matcher.page(core, after, most)).await?;
+        let (items, reached) =
+            super::blocking(core, move |core| matcher.page(core, after, (most, PAGE_BYTES))).await?;
         Ok(EventPage { items, next: (reached < durable).then_some(reached) })
     }
 }
@@ -218,12 +229,13 @@ impl Command for Subscribe {
                 more = more => more,
                 () = listener.closed() => false,
             };
-            if !more {
+            if !more || listener.reserve().await.is_err() {
                 return Ok(Done {});
             }
-            let matcher = matcher.clone();
+            let (matcher, reading) = (matcher.clone(), READING_SUBSCRIBERS.acquire().await);
             let (events, reached) =
-                super::blocking(core, move |core| matcher.page(core, after, DEFAULT_PAGE_ITEMS)).await?;
+                super::blocking(core, move |core| matcher.page(core, after, SUBSCRIBED_PAGE)).await?;
+            drop(reading);
             after = reached;
             for event in events {
                 context.send(event).await;

@@ -1,6 +1,7 @@
 //! Finding a port, and serving a bounded number of connections on it.
 
 use std::{
+    collections::VecDeque,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
@@ -12,11 +13,16 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use silica_core::{Error, Home, Result, text};
-use tokio::{net::TcpListener, task::JoinSet};
+use silica_core::{Core, Error, Home, Result, text};
+use tokio::{
+    net::TcpListener,
+    task::{AbortHandle, JoinSet},
+};
+
+use crate::write_timeout::{WriteTimeout, is_stalled};
 
 const DEFAULT_PORTS: std::ops::Range<u16> = 7450..7470;
-/// Further clients wait to be accepted.
+/// A further client takes the place of the oldest, which is usually a page that waits for changes and reconnects.
 const MAX_CONNECTIONS: usize = 256;
 /// A connection that is silent for this long between requests is closed.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -64,17 +70,25 @@ pub fn reachable(address: SocketAddr) -> SocketAddr {
     }
 }
 
-pub async fn accept(listener: Arc<TcpListener>, router: Router) {
+pub async fn accept(core: Core, listener: Arc<TcpListener>, router: Router) {
     let (mut connections, mut http) = (JoinSet::new(), http1::Builder::new());
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+    let mut oldest_first = VecDeque::<AbortHandle>::new();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+            accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
                     let _ = stream.set_nodelay(true);
                     let service = TowerToHyperService::new(router.clone());
-                    connections.spawn(http.serve_connection(TokioIo::new(stream), service));
+                    let ((reader, writer), core) = (stream.into_split(), core.clone());
+                    let writer = WriteTimeout::new(writer, move |blocked_for: Duration| is_stalled(&core, blocked_for));
+                    let stream = TokioIo::new(tokio::io::join(reader, writer));
+                    oldest_first.retain(|connection| !connection.is_finished());
+                    oldest_first.push_back(connections.spawn(http.serve_connection(stream, service)));
+                    if oldest_first.len() > MAX_CONNECTIONS {
+                        oldest_first.pop_front().inspect(AbortHandle::abort);
+                    }
                 }
                 Err(error) => {
                     tracing::warn!(%error, "the console can't accept a client");

@@ -83,10 +83,10 @@ impl Console {
             .layer(middleware::from_fn_with_state(state.clone(), access::guard))
             .with_state(state);
         let mut serving = JoinSet::new();
-        let listener = Arc::new(listener);
-        serving.spawn(
-            core.tree().supervised("console", move || listen::accept(Arc::clone(&listener), router.clone())),
-        );
+        let (listener, own) = (Arc::new(listener), core.clone());
+        serving.spawn(core.tree().supervised("console", move || {
+            listen::accept(own.clone(), Arc::clone(&listener), router.clone())
+        }));
         Ok(Self { address, link, _serving: serving, _port: port })
     }
 

@@ -110,7 +110,7 @@ async fn receive(stream: &mut BufReader<UnixStream>) -> Result<Incoming> {
     let mut line = Vec::new();
     if stream.read_until(b'\n', &mut line).await.is_err() || !line.ends_with(b"\n") {
         return Err(Error::outcome_unknown(
-            "the engine stopped before it answered; whatever it had accepted goes on at the next `silica serve` or `silica chat`",
+            "the engine stopped before it answered, or this command had stopped reading; whatever it had accepted goes on at the next `silica serve` or `silica chat`",
         ));
     }
     serde_json::from_slice(&line).map_err(unreadable)

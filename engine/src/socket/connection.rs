@@ -1,6 +1,13 @@
 //! One client's connection. Its requests run concurrently, and go on if the client disconnects.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures_util::{
     FutureExt,
@@ -10,27 +17,33 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use silica_core::{Error, supervisor::catch_panic, text};
 use tokio::{
-    io::{AsyncWriteExt, BufReader},
-    net::{
-        UnixStream,
-        unix::{OwnedReadHalf, OwnedWriteHalf},
-    },
-    sync::{Semaphore, mpsc, oneshot},
+    io::BufReader,
+    net::{UnixStream, unix::OwnedReadHalf},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
 };
 
 use super::{
     lines::{Line, Lines, MAX_LINE_BYTES},
     message::{self, EngineInfo, Hello, Request, RpcError},
+    outbox::Outbox,
     server::{KeepAlive, ServerState},
 };
-use crate::commands::{Ask, Command, Context, Follow, METHODS, Subscribe, Watch};
+use crate::commands::{Ask, CallTool, Command, Context, Follow, METHODS, Subscribe, Watch};
 
 /// Past this many requests under way, no more are read until one ends.
 const MAX_REQUESTS: usize = 256;
 /// A large request counts as one more for each of these.
 const BYTES_PER_REQUEST: usize = 256 << 10;
 const MAX_SUBSCRIPTIONS: usize = 32;
-const BUFFERED_LINES: usize = 64;
+/// While this many bytes wait for the client, no update or event is produced for it.
+const UNSENT_BYTES_FOR_ITEMS: usize = 64 << 10;
+/// While this many do, none of its requests is started.
+const UNSENT_BYTES_FOR_REQUESTS: usize = 1 << 20;
+/// The size of an answer is not known beforehand, so only this many requests are started before one has its
+/// answer, or has turned out to be slow.
+const MAX_NEW_REQUESTS: usize = 4;
+/// The answers to one batch are one line, which has at most this many bytes and one more answer.
+const MAX_BATCH_BYTES: usize = 64 << 20;
 const MAX_CHANNEL_BYTES: usize = 64;
 /// How long an engine that is done with its own job stays for a new client's first request.
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
@@ -43,7 +56,8 @@ type Running = BoxFuture<'static, Result<Value, RpcError>>;
 
 struct Connection {
     server: Arc<ServerState>,
-    out: mpsc::Sender<Vec<u8>>,
+    out: Outbox,
+    new_requests: Arc<Semaphore>,
     channel: Arc<str>,
     /// Keeps the engine running until the first command, which then keeps it running itself.
     until_first_command: Option<KeepAlive>,
@@ -52,22 +66,55 @@ struct Connection {
 }
 
 pub async fn serve(stream: UnixStream, server: Arc<ServerState>, until_first_command: Option<KeepAlive>) {
-    let ((reader, writer), (out, lines)) = (stream.into_split(), mpsc::channel(BUFFERED_LINES));
+    let (reader, writer) = stream.into_split();
+    let (out, writing) = Outbox::new(writer, Arc::clone(&server));
+    let (channel, new_requests) = ("socket".into(), Arc::new(Semaphore::new(MAX_NEW_REQUESTS)));
     let connection =
-        Connection { server, out, channel: "socket".into(), until_first_command, subscriptions: Vec::new() };
-    tokio::join!(connection.read(reader), write(writer, lines));
+        Connection { server, out, new_requests, channel, until_first_command, subscriptions: Vec::new() };
+    // What a client sent before it left is still read and run. One that doesn't read is disconnected.
+    let writing = writing.map(|written| match written {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => Err(()),
+        _ => Ok(()),
+    });
+    if tokio::try_join!(connection.read(reader).map(Ok), writing).is_err() {
+        tracing::info!("a client that reads no answers was disconnected");
+    }
 }
 
-/// Writes until all requests are answered, or the client is gone.
-async fn write(mut writer: OwnedWriteHalf, mut lines: mpsc::Receiver<Vec<u8>>) {
-    while let Some(line) = lines.recv().await {
-        // Writing nothing fails if the client is gone, and succeeds if it has only half-closed.
-        let written =
-            if line.is_empty() { writer.write(&[]).await.map(drop) } else { writer.write_all(&line).await };
-        if written.is_err() {
-            break;
+/// How long a request counts as new. A turn or a subscription is slow and has a small answer.
+fn new_for(request: &Value) -> Duration {
+    Duration::from_millis(match request["method"].as_str().unwrap_or_default() {
+        Ask::METHOD | Follow::METHOD | Subscribe::METHOD | Watch::METHOD => 0,
+        CallTool::METHOD => 20,
+        _ => 1000,
+    })
+}
+
+/// Waits for a response and writes it as JSON. `earlier_bytes` counts those of its batch.
+async fn answer(
+    mut reply: Reply,
+    (slot, new_for): (OwnedSemaphorePermit, Duration),
+    earlier_bytes: Arc<AtomicUsize>,
+) -> Option<Vec<u8>> {
+    let response = match tokio::time::timeout(new_for, &mut reply).await {
+        Ok(response) => response,
+        Err(_) => {
+            drop(slot);
+            reply.await
         }
+    }?;
+    let line = message::line(&response);
+    if earlier_bytes.fetch_add(line.len(), Relaxed) <= MAX_BATCH_BYTES {
+        return Some(line);
     }
+    let why = format!("it was run, but its batch's answers have more than {} MiB", MAX_BATCH_BYTES >> 20);
+    Some(message::line(&message::response(response["id"].clone(), Err(Error::limit(why).into()))))
+}
+
+/// The line with a batch's answers, if it has any.
+fn join_batch(lines: Vec<Vec<u8>>) -> Option<Vec<u8>> {
+    let answers: Vec<&[u8]> = lines.iter().map(|line| line.trim_ascii_end()).collect();
+    (!answers.is_empty()).then(|| [&b"["[..], &answers.join(&b','), b"]\n"].concat())
 }
 
 impl Connection {
@@ -93,7 +140,7 @@ impl Connection {
         self.until_first_command = None;
         // The probes also find out whether anyone still waits for a reply.
         while (self.is_subscribed() || permits.available_permits() < MAX_REQUESTS)
-            && self.out.send(Vec::new()).await.is_ok()
+            && self.out.send(Vec::new())
         {
             tokio::select! {
                 () = tokio::time::sleep(PROBE_EVERY) => {}
@@ -109,7 +156,8 @@ impl Connection {
     }
 
     async fn refuse(&self, rpc_error: RpcError) {
-        let _ = self.out.send(message::line(&message::response(Value::Null, Err(rpc_error)))).await;
+        self.out.room(UNSENT_BYTES_FOR_REQUESTS).await;
+        self.out.send(message::line(&message::response(Value::Null, Err(rpc_error))));
     }
 
     async fn take(&mut self, line: Vec<u8>, permits: &Arc<Semaphore>) {
@@ -122,15 +170,23 @@ impl Connection {
         let weight = (requests.len() + line.len() / BYTES_PER_REQUEST).min(MAX_REQUESTS);
         drop(line);
         let Ok(permits) = Arc::clone(permits).acquire_many_owned(weight as u32).await else { return };
-        let replies: Vec<Reply> = requests.into_iter().map(|request| self.reply(request, is_batch)).collect();
+        let (mut answers, bytes) = (Vec::new(), Arc::<AtomicUsize>::default());
+        for request in requests {
+            let Ok(slot) = Arc::clone(&self.new_requests).acquire_owned().await else { return };
+            self.out.room(UNSENT_BYTES_FOR_REQUESTS).await;
+            let slot = (slot, new_for(&request));
+            let answer = answer(self.reply(request, is_batch), slot, Arc::clone(&bytes));
+            answers.push(if is_batch {
+                tokio::spawn(answer).map(|it| it.ok()?).boxed()
+            } else {
+                answer.boxed()
+            });
+        }
         let out = self.out.clone();
         tokio::spawn(async move {
-            let mut responses: Vec<_> =
-                futures_util::future::join_all(replies).await.into_iter().flatten().collect();
-            let answer =
-                if is_batch && !responses.is_empty() { Some(responses.into()) } else { responses.pop() };
-            if let Some(answer) = answer {
-                let _ = out.send(message::line(&answer)).await;
+            let mut lines: Vec<_> = future::join_all(answers).await.into_iter().flatten().collect();
+            if let Some(line) = if is_batch { join_batch(lines) } else { lines.pop() } {
+                out.send(line);
             }
             drop(permits);
         });
@@ -210,7 +266,7 @@ impl Connection {
             let error = Error::not_found(format!("there is no method `{name}`; the methods are {known}"));
             RpcError::new(message::METHOD_NOT_FOUND, error)
         })?;
-        let (sender, items) = listener.is_some().then(|| mpsc::channel(BUFFERED_LINES)).unzip();
+        let (sender, items) = listener.is_some().then(|| mpsc::channel(1)).unzip();
         let context = Context::new(self.server.core.clone(), Arc::clone(&self.channel), sender);
         let running = (method.start)(context, params).map_err(|error| RpcError::of_params(name, &error))?;
         let out = self.out.clone();
@@ -218,7 +274,8 @@ impl Connection {
             let Some(((method, id), mut items)) = listener.zip(items) else { return };
             let forward = async {
                 while let Some(item) = items.recv().await {
-                    let _ = out.send(message::line(&message::notification(method, &id, item))).await;
+                    out.send(message::line(&message::notification(method, &id, item)));
+                    out.room(UNSENT_BYTES_FOR_ITEMS).await;
                 }
             };
             tokio::select! {

@@ -6,6 +6,7 @@ mod client;
 mod connection;
 mod lines;
 mod message;
+mod outbox;
 mod server;
 
 pub(crate) use self::server::Server;

@@ -1,6 +1,10 @@
 //! The socket's server: it accepts clients, and knows when none needs the engine any more.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use silica_core::Core;
@@ -34,6 +38,8 @@ pub struct Server {
 pub(super) struct ServerState {
     pub core: Core,
     pub home_wanted: Notify,
+    /// The bytes that wait to be written to all clients.
+    pub unsent_bytes: AtomicUsize,
     activity: watch::Sender<Activity>,
 }
 
@@ -80,6 +86,7 @@ impl Server {
         let server = Arc::new(ServerState {
             core: core.clone(),
             home_wanted: Notify::new(),
+            unsent_bytes: AtomicUsize::new(0),
             activity: watch::Sender::default(),
         });
         let (listener, serving) = (Arc::downgrade(&bound.listener), Arc::clone(&server));

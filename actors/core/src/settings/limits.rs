@@ -116,6 +116,8 @@ limits! {
     background_commands = 8,
     /// Seconds that a turn or a call waits for an MCP server to start.
     mcp_wait_seconds = 10,
+    /// Seconds that a client of the socket or the console may leave its answers unread before it is disconnected.
+    stalled_client_seconds = 60,
     /// Model calls under way at once; more wait.
     model_calls_at_once = 256,
     /// Attempts at one model request, for each profile.
