@@ -110,9 +110,8 @@ pub(crate) fn backup(core: &Core, request: &Backup, reporter: &mut ProgressRepor
     let created = core.clock().now();
     let mut writer = Writer { archive: Builder::new(compressor), listing: Listing::default(), created };
     let (mut manifest, holds, warnings) = fill(core, request, &mut writer, reporter)?;
-    let hash = writer.close(&mut manifest).map_err(at(&path))?;
-    let compressor = writer.archive.into_inner();
-    compressor.and_then(zstd::Encoder::finish).and_then(File::sync_all).map_err(at(&path))?;
+    let (compressor, hash) = writer.close(&mut manifest).map_err(at(&path))?;
+    compressor.finish().and_then(File::sync_all).map_err(at(&path))?;
     let file = if replace { unfinished.persist(&path) } else { unfinished.persist_noclobber(&path) };
     let bytes = file.map_err(at(&path))?.metadata().map_err(at(&path))?.len();
     File::open(folder).and_then(|folder| folder.sync_all()).map_err(at(folder))?;
@@ -234,14 +233,15 @@ impl<W: Write> Writer<W> {
         self.listing.add(&header, &name, content)
     }
 
-    /// Writes the last three entries, and returns the backup's hash.
-    fn close(&mut self, manifest: &mut Manifest) -> io::Result<Hash> {
+    /// Writes the last three entries, and returns the output with the backup's hash.
+    fn close(mut self, manifest: &mut Manifest) -> io::Result<(W, Hash)> {
         let listing = std::mem::take(&mut self.listing.0);
         manifest.hashes = Some(Hash::of(listing.as_bytes()));
         self.add("hashes", listing.as_bytes())?;
         let manifest = serde_json::to_vec_pretty(manifest)?;
         self.add("manifest.json", &manifest)?;
         let hash = Hash::of(&manifest);
-        self.add("hash", format!("{hash}\n").as_bytes()).map(|()| hash)
+        self.add("hash", format!("{hash}\n").as_bytes())?;
+        Ok((self.archive.into_inner()?, hash))
     }
 }

@@ -64,7 +64,9 @@ pub(super) fn tick(content: &str, name: &str, number: Option<usize>, checked: bo
             )));
         }
         _ => {
-            return Err(Error::ambiguous(format!("several items are called \"{name}\"; give the number too")));
+            return Err(Error::ambiguous(format!(
+                "several items are called \"{name}\"; give the number too"
+            )));
         }
     };
     let mut content = content.to_owned();
