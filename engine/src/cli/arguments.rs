@@ -156,7 +156,9 @@ impl Command {
                 TurnScope::Everything
             }
             Self::Ask(_) | Self::Call(_) | Self::Timer { .. } => TurnScope::NewWork,
-            Self::Board { action: Some(board::Action::Comment { .. }) } => TurnScope::NewWork,
+            Self::Board { action: Some(board::Action::Card(board::cards::CardAction::Comment { .. })) } => {
+                TurnScope::NewWork
+            }
             _ => TurnScope::Messages,
         }
     }
@@ -174,7 +176,7 @@ impl Command {
                 | Self::Call(_)
                 | Self::Chat(_)
                 | Self::Mcp(mcp::Arguments { action: None, .. })
-                | Self::Board { action: Some(board::Action::Comment { .. }) }
+                | Self::Board { action: Some(board::Action::Card(board::cards::CardAction::Comment { .. })) }
                 | Self::Timer { action: Some(work::Timers::Run { .. }) }
         )
     }

@@ -1,6 +1,6 @@
 //! `silica board` lists, draws, changes, imports and exports boards.
 
-mod cards;
+pub mod cards;
 mod drawing;
 #[cfg(feature = "nostr")]
 mod relays;
