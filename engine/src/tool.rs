@@ -11,7 +11,7 @@ use silica_core::{
     being::Being,
     tool::{self, Output, Spec, ToolRequest},
 };
-use silica_events::{ConversationId, DataSupplied, ErrorCode, PersonMet, Seq};
+use silica_events::{ConversationId, DataSupplied, ErrorCode, PersonMet, Seq, Visibility, Way};
 
 use crate::commands::{ToolResult, read_view};
 
@@ -188,6 +188,8 @@ impl<T: Tool> tool::Tool for Adapter<T> {
         let (call, crash_kind) = (Call(inner.clone()), self.0.crash_kind(&arguments));
         // The engine can't see what the tool's code does, so each part counts as leaving the process at once.
         let steps = async {
+            let sending = inner.sending(Way::Tool, &format!("tool:{}", self.0.spec().name));
+            let _sent = sending.visibility(Visibility::Nothing).append(inner.core()).await?;
             inner.sync().await?;
             self.0.prepare(&call, &mut arguments).await?;
             if crash_kind == CrashKind::ExternalWrite {

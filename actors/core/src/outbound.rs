@@ -8,6 +8,7 @@ use ring::digest;
 use silica_events::{
     BeingId, DataSent, Draft, Hash, Measure, ProjectId, SendEnded, Seq, Stream, Visibility, Way,
 };
+use url::Url;
 
 use crate::{Core, Result, text};
 
@@ -88,6 +89,12 @@ impl Sending {
             setting: None,
         };
         Self { event, cause: None }
+    }
+
+    /// Changes the destination.
+    pub fn to(mut self, destination: impl Into<String>) -> Self {
+        self.event.destination = destination.into();
+        self
     }
 
     /// Names the operation. For an HTTP request, the default is its method.
@@ -215,8 +222,14 @@ impl Sending {
         Ok(sent)
     }
 
-    /// The record, for a caller that appends it in a batch of its own.
+    /// The record, for a caller that appends it in a batch of its own. A URL loses its login.
     pub(crate) fn into_draft(mut self, core: &Core, stream: Stream) -> Draft {
+        if self.event.destination.contains('@')
+            && let Ok(mut url) = Url::parse(&self.event.destination)
+            && url.set_username("").and(url.set_password(None)).is_ok()
+        {
+            self.event.destination = url.into();
+        }
         core.secrets.mask_string(&mut self.event.destination);
         let kept = text::head(&self.event.destination, MAX_DESTINATION_BYTES).len();
         self.event.destination.truncate(kept);
@@ -253,6 +266,27 @@ impl Sent {
     /// Notes what was sent, if that is known only now.
     pub fn measured(&mut self, content: Measure) {
         self.ending.content = Some(content);
+    }
+
+    /// Measures what is sent from now on.
+    pub fn metered(self) -> Metered {
+        Metered(self, Meter::default())
+    }
+}
+
+/// A transmission that is measured on its way. Dropping this records its end, with what it has seen.
+pub struct Metered(Sent, Meter);
+
+impl Metered {
+    /// Takes in the next piece.
+    pub fn update(&mut self, piece: &[u8]) {
+        self.1.update(piece);
+    }
+}
+
+impl Drop for Metered {
+    fn drop(&mut self) {
+        self.0.measured(self.1.measure());
     }
 }
 

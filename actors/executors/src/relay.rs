@@ -10,7 +10,8 @@ use nostr::{
 };
 use reqwest::{StatusCode, Upgraded, header};
 use serde_json::{Value, json};
-use silica_core::{Error, Result, text};
+use silica_core::{Core, Error, Result, outbound::Sending, text};
+use silica_events::{ProjectId, Seq, Way};
 use tokio::time::{Instant, timeout_at};
 use tokio_tungstenite::{
     WebSocketStream,
@@ -35,6 +36,8 @@ const QUIET_TIME: Duration = Duration::from_secs(240);
 /// Every relay takes an event of this size. A larger one is offered by itself, since a relay may hang up on it.
 pub const SMALL_EVENT_BYTES: usize = 12 << 10;
 const MAX_INFORMATION_BYTES: usize = 256 << 10;
+/// The action of the one record a day that stands for connecting to a relay and asking it for events.
+const QUERIES: &str = "queries";
 const LOGIN_KIND: u16 = 22242;
 const LOGIN_NEEDED: &str = "auth-required";
 
@@ -51,6 +54,9 @@ pub enum Verdict {
 
 /// A WebSocket to one relay.
 pub struct Connection {
+    core: Core,
+    /// What the records of all that is sent share.
+    origin: Sending,
     socket: WebSocketStream<Upgraded>,
     received_bytes: usize,
     queries: u32,
@@ -62,8 +68,22 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects through the HTTP client, to use its certificates and proxies.
-    pub async fn open(relay: &str, keys: &Keys) -> Result<Self> {
+    /// Connects through the HTTP client, to use its certificates and proxies. `board` is the project that it is
+    /// for, with the event that published its board.
+    pub async fn open(
+        core: &Core,
+        relay: &str,
+        keys: &Keys,
+        board: Option<(ProjectId, Seq)>,
+    ) -> Result<Self> {
+        let origin =
+            board.into_iter().fold(Sending::new(Way::Relay, relay), |origin, (project, published)| {
+                origin.in_project(project).allowed_by(published)
+            });
+        Self::connect(core, origin, relay, keys).await
+    }
+
+    async fn connect(core: &Core, origin: Sending, relay: &str, keys: &Keys) -> Result<Self> {
         let url = Url::parse(&relay.replacen("ws", "http", 1)).map_err(failed)?;
         let key = generate_key();
         let request = client::for_upgrade(&url)
@@ -74,7 +94,8 @@ impl Connection {
             .header(header::SEC_WEBSOCKET_VERSION, "13")
             .header(header::SEC_WEBSOCKET_KEY, &key);
         let unreachable = |error| Error::failed(format!("it can't be reached: {}", client::cause(error)));
-        let response = within(Instant::now() + TIMEOUT, request.send()).await?.map_err(unreachable)?;
+        let sent = origin.clone().action(QUERIES).repeated().send(core, request);
+        let response = within(Instant::now() + TIMEOUT, sent).await??.map_err(unreachable)?;
         let accepts = response
             .headers()
             .get(header::SEC_WEBSOCKET_ACCEPT)
@@ -86,6 +107,8 @@ impl Connection {
         let stream = response.upgrade().await.map_err(unreachable)?;
         let socket = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
         Ok(Self {
+            core: core.clone(),
+            origin,
             socket,
             received_bytes: 0,
             queries: 0,
@@ -109,8 +132,10 @@ impl Connection {
     /// Sends one event that may be too large. A relay that says so in NIP-11 isn't sent it; others complain
     /// in a notice, or hang up.
     pub async fn offer_large(&mut self, event: &Event) -> Result<Verdict> {
-        let (bytes, limits) =
-            (json!(["EVENT", event]).to_string().len(), limits(&self.relay).await.unwrap_or_default());
+        let (bytes, limits) = (
+            json!(["EVENT", event]).to_string().len(),
+            limits(&self.core, self.origin.clone(), &self.relay).await.unwrap_or_default(),
+        );
         let sizes = [("max_message_length", bytes), ("max_content_length", event.content.chars().count())];
         for (limit, size) in sizes {
             if let Some(most) = limits[limit].as_u64().filter(|&most| most > 0 && most < size as u64) {
@@ -121,7 +146,11 @@ impl Connection {
         for _ in 0..2 {
             match self.offer(std::slice::from_ref(event)).await {
                 Ok(mut verdicts) => return verdicts.pop().ok_or_else(|| failed("it gave no answer")),
-                Err(error) => (failure, *self) = (error.message, Self::open(&self.relay, &self.keys).await?),
+                Err(error) => {
+                    let again =
+                        Self::connect(&self.core, self.origin.clone(), &self.relay, &self.keys).await?;
+                    (failure, *self) = (error.message, again);
+                }
             }
         }
         Ok(Verdict::Refused(format!("an event of {bytes} bytes failed twice: {failure}")))
@@ -141,9 +170,12 @@ impl Connection {
     }
 
     async fn exchange(&mut self, verb: &str, events: &[Event]) -> Result<Vec<Verdict>> {
+        let messages: Vec<Value> = events.iter().map(|event| json!([verb, event])).collect();
+        let all: String = messages.iter().map(Value::to_string).collect();
+        let _sent = self.origin.clone().action(verb).body(all.as_bytes()).record(&self.core).await?;
         let mut deadline = Instant::now() + TIMEOUT;
-        for event in events {
-            self.send(json!([verb, event]), deadline).await?;
+        for message in messages {
+            self.send(message, deadline).await?;
         }
         let ids: Vec<String> = events.iter().map(|event| event.id.to_hex()).collect();
         let (mut verdicts, mut notice) = (HashMap::new(), None);
@@ -242,11 +274,12 @@ impl Connection {
 }
 
 /// The limits that a relay states (NIP-11).
-async fn limits(relay: &str) -> Option<Value> {
+async fn limits(core: &Core, origin: Sending, relay: &str) -> Option<Value> {
     let url = Url::parse(&relay.replacen("ws", "http", 1)).ok()?;
     let request = client::for_upgrade(&url).await.ok()?.get(url).timeout(TIMEOUT);
-    let (mut response, mut bytes) =
-        (request.header(header::ACCEPT, "application/nostr+json").send().await.ok()?, Vec::new());
+    let request = request.header(header::ACCEPT, "application/nostr+json");
+    let sent = origin.action(QUERIES).repeated().send(core, request);
+    let (mut response, mut bytes) = (sent.await.ok()?.ok()?, Vec::new());
     while bytes.len() < MAX_INFORMATION_BYTES
         && let Some(piece) = response.chunk().await.ok()?
     {

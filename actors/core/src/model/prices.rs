@@ -2,9 +2,10 @@
 
 #![allow(clippy::disallowed_methods, reason = "it touches only the home's table of prices")]
 
+use silica_events::Way;
 use silica_models::{Listing, PriceTable};
 
-use crate::{Core, Error, Result};
+use crate::{Core, Error, Result, outbound::Sending};
 
 const FILE: &str = "prices.tsv";
 
@@ -22,6 +23,7 @@ pub async fn listing(core: &Core, vendor: Option<&str>, model: &str) -> Option<L
 
 /// Downloads the table anew. It applies from the next model call on.
 pub async fn update_prices(core: &Core, url: &str) -> Result<PriceTable> {
+    let _sent = Sending::new(Way::Download, url).action("GET").record(core).await?;
     let table = PriceTable::download(url, core.clock().now().to_utc().date_naive()).await;
     let table = table.map_err(|error| Error::failed(format!("the prices stay as they were: {error}")))?;
     let file = core.home.root().join(FILE);

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use silica_events::{
-    Batch, Cost, CostAttributed, CostEstimated, CostReserved, Draft, Hash, ListChange, ModelRequested,
-    PriceUnknown, PromptMasked, Seq, Stream, Timestamp, Topic,
+    Batch, Cost, CostAttributed, CostEstimated, CostReserved, Dialect, Draft, Hash, ListChange,
+    ModelRequested, PriceUnknown, PromptMasked, Seq, Stream, Timestamp, Topic, Visibility, Way,
 };
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
@@ -17,6 +17,7 @@ use crate::{
     being::Lists,
     inbox,
     live::Piece,
+    outbound::Sending,
     prompt::{self, BYTES_PER_TOKEN},
     settings::Budgets,
 };
@@ -104,6 +105,7 @@ pub(super) async fn reserve<'a>(
         let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
         let masked = masked.map(|parts| Draft::new(requester.stream(), PromptMasked { parts }));
         let attributed = requester.paying_project.map(|project| CostAttributed { project });
+        let sent = sending(requester, profile, &draft, &body).map(|it| it.into_draft(core, Stream::Ledger));
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
             let now = (batch.stream_head(Stream::Forgotten)?, masker.version());
             if version.is_some_and(|version| version != now) {
@@ -126,6 +128,7 @@ pub(super) async fn reserve<'a>(
             batch.set_cause(request);
             masked.map(|masked| batch.add(masked));
             batch.add(Draft::new(Stream::Ledger, CostReserved { being, root, cost: reserved }));
+            sent.map(|sent| batch.add(sent));
             if let Some(attributed) = attributed {
                 batch.add(Draft::new(Stream::Ledger, attributed));
             }
@@ -172,6 +175,18 @@ pub(super) async fn reserve<'a>(
             BudgetCheck::Refuse(cap) => return Ok(Err(cap.refusal(wanted.min(MIN_OUTPUT_TOKENS)))),
         }
     }
+}
+
+/// Describes where a request goes, unless that is the built-in model.
+fn sending(requester: &Requester, profile: &Resolved, draft: &prompt::Draft, body: &[u8]) -> Option<Sending> {
+    let sending = match &profile.profile.url {
+        _ if draft.parameters.dialect == Dialect::Local => return None,
+        // A query may hold a key.
+        Some(url) => Sending::new(Way::Model, url.split('?').next().unwrap_or_default()).body(body),
+        None => Sending::new(Way::Model, format!("model:{}", profile.name)).visibility(Visibility::Nothing),
+    };
+    let sending = sending.action(&draft.parameters.model).setting(format!("AIClients.{}", profile.name));
+    Some(sending.by(requester.turn.map(|(being, _)| being)).in_project(requester.paying_project))
 }
 
 /// Checks a request against the budgets, given the output limit that it wants and the one that it is encoded

@@ -7,14 +7,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 use silica_events::{
     ApprovalReason, Batch, BytesStored, CallOrigin, CallOutcome, Chain, DecisionInputs, Draft, EffectStarted,
     Event, Owner, Permission, PermissionType, PersonId, Place, ProjectId, Requester, Scenario, Seq, Stream,
-    TurnContext, Verdict,
+    TurnContext, Verdict, Way,
 };
 use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
+use url::Url;
 
 use super::{CrashKind, Output, Provenance, finish::ResultRecorder, look, output::to_json, permit, run};
 use crate::{
@@ -27,6 +29,7 @@ use crate::{
         exposure::{self, Outflow},
     },
     live::Piece,
+    outbound::Sending,
 };
 
 /// How deep scripts and other tools may nest their calls.
@@ -46,6 +49,8 @@ struct Inner {
     ignored: OnceLock<Vec<String>>,
     /// The `function` permission that the call was checked for, if any.
     function: OnceLock<Permission>,
+    /// The decisions that have allowed a request of this run of the call.
+    allowed: Mutex<Vec<(Seq, Permission)>>,
     /// A guard that delays a clean shutdown, from `effect_started` until the call is dropped.
     effect: OnceCell<OwnedRwLockReadGuard<()>>,
 }
@@ -59,6 +64,8 @@ pub(super) struct Context {
     pub by_user: bool,
     /// Whether the call may only read, because the call that made it would run again after a restart.
     pub read_only: bool,
+    /// The decisions that allowed the calls that this one is nested in.
+    outer_decisions: Vec<Seq>,
     /// The number of calls that this one is nested in.
     depth: u32,
     /// The number of active pauses. The enclosing calls share it, so their deadlines pause too.
@@ -67,7 +74,8 @@ pub(super) struct Context {
 
 impl Context {
     pub fn new(turn: Option<Seq>, surroundings: TurnContext, chain: Chain, by_user: bool) -> Self {
-        Self { turn, surroundings, chain, by_user, read_only: false, depth: 0, pauses: Arc::default() }
+        let (outer_decisions, pauses) = Default::default();
+        Self { turn, surroundings, chain, by_user, read_only: false, outer_decisions, depth: 0, pauses }
     }
 }
 
@@ -82,8 +90,19 @@ impl Drop for DeadlinePause<'_> {
 
 impl Call {
     pub(super) fn new(core: Core, id: Seq, being: Entry, owner: Owner, context: Context) -> Self {
-        let (declared, ignored, function, effect) = Default::default();
-        Self(Arc::new(Inner { core, id, being, owner, context, declared, ignored, function, effect }))
+        let (declared, ignored, function, allowed, effect) = Default::default();
+        Self(Arc::new(Inner {
+            core,
+            id,
+            being,
+            owner,
+            context,
+            declared,
+            ignored,
+            function,
+            allowed,
+            effect,
+        }))
     }
 
     /// The position of the call's `tool_called` event. It stays the same if the call runs again after a
@@ -238,6 +257,40 @@ impl Call {
         self.foresee(PermissionRequest { dir: Some(dir.to_owned()), ..request.into() }).await
     }
 
+    /// Describes something that this call sends, with the decisions that let the call run and reach the
+    /// destination's site.
+    pub fn sending(&self, way: Way, destination: &str) -> Sending {
+        let sending = Sending::new(way, destination).by(self.being().id).caused_by(self.id());
+        let to_site = Url::parse(destination).map(|url| self.decisions_for_site(&url)).unwrap_or_default();
+        let decisions = self.own_decisions().into_iter().chain(to_site);
+        decisions.fold(sending.in_project(self.projects().next()), Sending::allowed_by)
+    }
+
+    /// The decisions of this call that allowed a request to a URL's site.
+    pub fn decisions_for_site(&self, url: &Url) -> Vec<Seq> {
+        self.decisions(|request| {
+            request.permission_type == PermissionType::Network
+                && Url::parse(&request.resource).is_ok_and(|allowed| allowed.origin() == url.origin())
+        })
+    }
+
+    /// The decisions of this call that allowed a request for which `matches` holds.
+    pub fn decisions(&self, matches: impl Fn(&Permission) -> bool) -> Vec<Seq> {
+        self.0.allowed.lock().iter().filter(|(_, request)| matches(request)).map(|(seq, _)| *seq).collect()
+    }
+
+    /// The decisions on the call as a whole and on those around it, as opposed to those on a path or a URL.
+    fn own_decisions(&self) -> Vec<Seq> {
+        let own = self.decisions(|request| {
+            !matches!(request.permission_type, PermissionType::Filesystem | PermissionType::Network)
+        });
+        [self.0.context.outer_decisions.clone(), own].concat()
+    }
+
+    pub(super) fn note_allowed(&self, decision: Seq, request: Permission) {
+        self.0.allowed.lock().push((decision, request));
+    }
+
     /// Writes `effect_started` to disk. An executor calls this just before its first external change. From
     /// then on the call never runs again.
     pub async fn begin_effect(&self) -> Result<()> {
@@ -369,6 +422,7 @@ impl Call {
         Context {
             by_user: self.by_user() && is_built_in,
             read_only: !self.has_begun(),
+            outer_decisions: self.own_decisions(),
             depth: self.0.context.depth + 1,
             ..self.0.context.clone()
         }

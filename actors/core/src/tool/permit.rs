@@ -47,7 +47,7 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
             asked = Some(ask(call, &needed, inputs.demand, decided).await?);
             continue;
         }
-        core.append_patiently(|batch| batch.add(decided.clone())).await?;
+        let recorded = core.append_patiently(|batch| batch.add(decided.clone())).await?;
         tracing::debug!(resource = inputs.request.resource, ?decision, "decided");
         let is_uncovered = (decision.verdict, decision.rule) == (Verdict::Deny, None)
             && inputs.bar.is_none()
@@ -58,7 +58,10 @@ pub(super) async fn check(call: &Call, mut needed: PermissionRequest, address: O
             }
         }
         return match decision.verdict {
-            Verdict::Allow => Ok(()),
+            Verdict::Allow => {
+                call.note_allowed(recorded, inputs.request);
+                Ok(())
+            }
             _ => Err(Error::denied(explain(&inputs, decision) + &reason_given(call, asked)?)),
         };
     }

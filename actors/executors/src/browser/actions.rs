@@ -1,7 +1,6 @@
 //! What a being can do on a page.
 
 use std::{
-    fs::File,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     time::{Duration, Instant},
 };
@@ -18,7 +17,7 @@ use super::{
 };
 use crate::{
     files::Destination,
-    network::{headers::refuse_secrets, route, transfer},
+    network::{headers::refuse_secrets, payload::Source, route, transfer},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -87,7 +86,7 @@ pub(super) struct ActionContext<'a> {
 /// be asked.
 #[derive(Default)]
 pub(super) struct ActionFiles {
-    source: Option<(File, u64)>,
+    source: Option<Source>,
     target: Option<Destination>,
 }
 
@@ -336,13 +335,24 @@ impl ActionContext<'_> {
         if element.prop("type").await?.as_deref() != Some("file") {
             return Err(Error::invalid(format!("`{}` is no file field", text::brief(selector))).into());
         }
-        let (file, bytes) = self.files.source.take().ok_or_else(|| Error::failed("the file is not open"))?;
+        let mut source = self.files.source.take().ok_or_else(|| Error::failed("the file is not open"))?;
         // The driver reads a line break as a separator between two paths.
         let name = transfer::file_name(path).replace(char::is_control, "_");
-        let copy = self.session.profile.copy_for_upload(self.call, file, &name).await?;
+        let (copy, content) = self
+            .session
+            .profile
+            .copy_for_upload(self.call, source.file.try_clone().map_err(Error::from)?, &name)
+            .await?;
+        source.content = content;
+        // The page can read the file from now on, whether or not a form is sent.
+        let page = self.run("return location.href", []).await?;
+        let page = page.as_str().unwrap_or_default();
+        let decisions = route::parse_url(page).map(|url| self.session.gate.decisions_for(&url));
+        let sending = self.session.gate.traffic.sending(page, &decisions.unwrap_or_default());
+        source.describe(sending.action("file field")).append(self.call.core()).await?;
         self.begin_effect().await?;
         element.send_keys(&copy.to_string_lossy()).await?;
-        Ok(json!({"chosen": name, "bytes": bytes}))
+        Ok(json!({"chosen": name, "bytes": content.bytes}))
     }
 
     async fn begin_effect(&mut self) -> Result<()> {

@@ -11,8 +11,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use silica_core::{Error, Home, Result, forget::Target, settings::Web, tool::Call};
-use silica_events::BeingId;
+use silica_core::{Error, Home, Result, forget::Target, outbound::Meter, settings::Web, tool::Call};
+use silica_events::{BeingId, Measure};
 
 use crate::files::blocking;
 
@@ -78,11 +78,18 @@ impl Profile {
 
     /// Copies a file for a page to upload. The browser reads it later and by its path, which by then
     /// might lead to another file than the one that the gate saw.
-    pub async fn copy_for_upload(&self, call: &Call, mut file: File, name: &str) -> Result<PathBuf> {
+    pub async fn copy_for_upload(
+        &self,
+        call: &Call,
+        mut file: File,
+        name: &str,
+    ) -> Result<(PathBuf, Measure)> {
         let copy = self.0.join(UPLOADS).join(call.id().to_string()).join(name);
         self.with(move |_| {
             copy.parent().map_or(Ok(()), create)?;
-            io::copy(&mut file, &mut File::create(&copy)?).map(|_| copy)
+            io::copy(&mut file, &mut File::create(&copy)?)?;
+            let mut meter = Meter::default();
+            io::copy(&mut File::open(&copy)?, &mut meter).map(|_| (copy, meter.measure()))
         })
         .await
     }

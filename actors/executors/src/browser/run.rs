@@ -45,6 +45,7 @@ struct ActionRun<'a> {
 pub(super) async fn action(call: &Call, session: &mut Session, action: &Action) -> Result<Output, Failure> {
     let (gate, timeout) = (session.gate.clone(), session.saved.timeout(&call.core().settings()?.web));
     let mut run = ActionRun { call, gate: &gate, active: gate.begin_call(call)?, timeout };
+    gate.traffic.hand_to(call, action.changes_things() && !matches!(action, Action::Click { .. }));
     session.is_acting = false;
     let reloaded = run.return_to_page(session, action).await?;
     run.check_exposure(session, action).await?;

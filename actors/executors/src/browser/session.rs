@@ -24,7 +24,7 @@ use super::{
     programs::{HOW_TO_INSTALL, Programs},
 };
 use crate::{
-    network::{company, route::Caller},
+    network::company,
     proxy::{
         Proxy,
         gate::{self, INVALID_HOST, SiteGate},
@@ -108,8 +108,7 @@ pub(super) struct Session {
 
 impl Session {
     pub async fn launch(call: &Call, programs: &Programs, permit: OpenPermit) -> Result<Self> {
-        let (profile, gate) =
-            (Profile::of(call), Arc::new(SiteGate::new(gate::Client::Browser, Caller::of(call))));
+        let (profile, gate) = (Profile::of(call), Arc::new(SiteGate::new(gate::Client::Browser, call)));
         let (saved, proxy) = (profile.prepare().await?, Proxy::start(Arc::clone(&gate)).await?);
         let capabilities =
             capabilities(programs, &profile, proxy.port(), &company::certificates(call.core()).await?);

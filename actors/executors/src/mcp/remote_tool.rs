@@ -17,13 +17,15 @@ use silica_core::{
     text,
     tool::{Call, CrashKind, Output, Provenance, Registered, Shape, Spec, Tool},
 };
-use silica_events::Hash;
+use silica_events::{Hash, Way};
+use url::Url;
 
 use super::{
     McpServers,
     content::Content,
     library::{Answer, Kind},
     server::SharedServer,
+    variables,
 };
 use crate::network::{client, headers::refuse_secrets};
 
@@ -125,12 +127,16 @@ impl Tool for RemoteTool {
     }
 
     async fn run(&self, call: &Call, arguments: Self::Arguments) -> Result<Output> {
-        refuse_secrets(call.core(), &json!(arguments).to_string(), "a tool's arguments")?;
+        let written = json!(arguments).to_string();
+        refuse_secrets(call.core(), &written, "a tool's arguments")?;
         let time = self.time.unwrap_or(call.core().settings()?.limits.tool_seconds.seconds());
         let shared =
             McpServers::of(call.core())?.for_folder(call.core(), &self.shared, call.working_folder()).await;
         let (peer, is_write) =
             (SharedServer::peer(&shared, call.core()).await?, self.crash_kind == CrashKind::ExternalWrite);
+        let server = shared.upgrade().map(|shared| destination(call.core(), &shared)).unwrap_or_default();
+        let sending = call.sending(Way::Mcp, &server).action(&self.name).body(written.as_bytes());
+        let mut sent = sending.append(call.core()).await?;
         if is_write {
             call.begin_effect().await?
         } else {
@@ -155,6 +161,7 @@ impl Tool for RemoteTool {
             Err(ServiceError::TransportSend(unsent)) => Err(
                 match unsent.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
                     Ok(StreamableHttpError::Client(error)) if error.is_connect() => {
+                        sent.never_connected();
                         Error::failed(format!("the server can't be reached: {}", client::cause(error)))
                     }
                     Ok(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
@@ -192,6 +199,13 @@ impl RemoteTool {
         }
         Ok(content.into_output(call, result.structured_content).await)
     }
+}
+
+/// A remote server's site, without the path, which may be a key. A local one goes by its name.
+fn destination(core: &Core, server: &SharedServer) -> String {
+    let url = server.entry.url.as_ref().and_then(|url| variables::expand(core, &server.folder, url).ok());
+    let site = url.and_then(|url| Url::parse(&url).ok()).map(|url| url.origin().ascii_serialization());
+    site.unwrap_or_else(|| format!("mcp:{}", server.name))
 }
 
 fn no_answer(cause: &dyn std::fmt::Display) -> Error {

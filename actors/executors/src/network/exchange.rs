@@ -12,7 +12,7 @@ use silica_core::{
     text,
     tool::Call,
 };
-use silica_events::{Access, Permission};
+use silica_events::{Access, Permission, Way};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
@@ -161,7 +161,12 @@ impl<'a> Exchange<'a> {
         let client = client::for_site(self.call.core(), &self.url, Some(addresses)).await?;
         let request = client.request(self.method.clone(), self.url.clone()).headers(headers);
         let request = body.into_iter().fold(request, reqwest::RequestBuilder::body);
-        if self.method != Method::GET {
+        let sending = self.call.sending(Way::Network, self.url.as_str()).action(self.method.as_str());
+        let sending = self.payload.iter().fold(sending, |sending, payload| payload.describe(sending));
+        let mut sent = sending.append(self.call.core()).await?;
+        if self.method == Method::GET {
+            self.call.sync().await?;
+        } else {
             self.call.begin_effect().await?;
         }
         let (began, deadline) = (Instant::now(), self.deadline());
@@ -173,6 +178,12 @@ impl<'a> Exchange<'a> {
             _ => self.limits.wait(deadline, request.send()).await,
         };
         self.spent += began.elapsed();
+        if let Ok(answer) = &answer {
+            sent.answered(answer);
+        }
+        if let Some(streamed) = self.payload.as_ref().and_then(Payload::streamed) {
+            sent.measured(streamed);
+        }
         match answer {
             Ok(Ok(response)) => Ok(response),
             Ok(Err(error)) if error.is_connect() => {

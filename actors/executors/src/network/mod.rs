@@ -6,7 +6,7 @@ pub(crate) mod company;
 mod exchange;
 pub(crate) mod headers;
 pub mod oer;
-mod payload;
+pub(crate) mod payload;
 pub(crate) mod route;
 pub mod search;
 pub(crate) mod transfer;

@@ -11,8 +11,13 @@ use std::{
 
 use bytes::Bytes;
 use http_body::Frame;
+use parking_lot::Mutex;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
-use silica_core::{Error, Result};
+use silica_core::{
+    Error, Result,
+    outbound::{Meter, Sending},
+};
+use silica_events::{Measure, Seq};
 use tokio::sync::mpsc;
 
 const PIECE_BYTES: u64 = 256 << 10;
@@ -22,11 +27,30 @@ pub(super) enum Payload {
     File(Upload),
 }
 
+/// An open file that may leave the machine.
+pub(crate) struct Source {
+    pub file: File,
+    /// Its resolved path.
+    pub path: String,
+    pub content: Measure,
+    /// The decisions that let it be read.
+    pub decisions: Vec<Seq>,
+}
+
+impl Source {
+    /// Makes this file the content of a record.
+    pub fn describe(&self, sending: Sending) -> Sending {
+        let sending = sending.measured_file(&self.path, self.content);
+        self.decisions.iter().copied().fold(sending, Sending::allowed_by)
+    }
+}
+
 /// An open file, and the multipart text before and after it.
 #[derive(Clone)]
 pub(super) struct Upload {
-    file: Arc<File>,
-    bytes: u64,
+    source: Arc<Source>,
+    /// The file as it was last read to its end for a request. It may have changed since it was opened.
+    streamed: Arc<Mutex<Option<Measure>>>,
     /// The content type, which for a form includes the boundary.
     content_type: String,
     before: String,
@@ -34,6 +58,19 @@ pub(super) struct Upload {
 }
 
 impl Payload {
+    /// Makes this the content of a record.
+    pub fn describe(&self, sending: Sending) -> Sending {
+        match self {
+            Self::Text(text) => sending.body(text),
+            Self::File(upload) => upload.source.describe(sending),
+        }
+    }
+
+    /// The file as it was sent, if all of it was.
+    pub fn streamed(&self) -> Option<Measure> {
+        if let Self::File(upload) = self { upload.streamed.lock().take() } else { None }
+    }
+
     /// Makes a new body for one request, and sets the headers that describe it.
     pub fn to_body(&self, headers: &mut HeaderMap) -> Result<reqwest::Body> {
         match self {
@@ -48,7 +85,7 @@ impl Payload {
                     headers.insert(CONTENT_TYPE, value.map_err(|error| Error::failed(error.to_string()))?);
                 }
                 let around = (upload.before.len() + upload.after.len()) as u64;
-                headers.insert(CONTENT_LENGTH, (upload.bytes + around).into());
+                headers.insert(CONTENT_LENGTH, (upload.source.content.bytes + around).into());
                 let (upload, (sender, pieces)) = (upload.clone(), mpsc::channel(2));
                 tokio::task::spawn_blocking(move || upload.send_pieces(&sender));
                 Ok(reqwest::Body::wrap(Pieces(pieces)))
@@ -59,13 +96,14 @@ impl Payload {
 
 impl Upload {
     /// The file as the whole body.
-    pub fn bare(file: File, bytes: u64, name: &str) -> Self {
+    pub fn bare(source: Source, name: &str) -> Self {
         let content_type = type_of_file(name).to_owned();
-        Self { file: Arc::new(file), bytes, content_type, before: String::new(), after: String::new() }
+        let (streamed, before, after) = Default::default();
+        Self { source: Arc::new(source), streamed, content_type, before, after }
     }
 
     /// The file as one field of a form, as a browser sends it.
-    pub fn in_form(file: File, bytes: u64, name: &str, field: &str) -> Self {
+    pub fn in_form(source: Source, name: &str, field: &str) -> Self {
         let quoted = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
         let boundary = uuid::Uuid::new_v4().simple();
         let before = format!(
@@ -75,16 +113,23 @@ impl Upload {
             type_of_file(name)
         );
         let content_type = format!("multipart/form-data; boundary={boundary}");
-        Self { file: Arc::new(file), bytes, content_type, before, after: format!("\r\n--{boundary}--\r\n") }
+        let after = format!("\r\n--{boundary}--\r\n");
+        Self { source: Arc::new(source), streamed: Arc::default(), content_type, before, after }
     }
 
     /// Sends the body in pieces, and stops if the receiver is dropped.
     fn send_pieces(self, into: &mpsc::Sender<io::Result<Bytes>>) {
-        let read = |at: u64| {
-            let mut piece = vec![0; (self.bytes - at).min(PIECE_BYTES) as usize];
-            self.file.read_exact_at(&mut piece, at).map(|()| Bytes::from(piece))
+        let (bytes, mut meter) = (self.source.content.bytes, Meter::default());
+        let read = |at: u64| -> io::Result<Bytes> {
+            let mut piece = vec![0; (bytes - at).min(PIECE_BYTES) as usize];
+            self.source.file.read_exact_at(&mut piece, at)?;
+            meter.update(&piece);
+            if at + PIECE_BYTES >= bytes {
+                *self.streamed.lock() = Some(meter.measure());
+            }
+            Ok(piece.into())
         };
-        let middle = (0..self.bytes).step_by(PIECE_BYTES as usize).map(read);
+        let middle = (0..bytes).step_by(PIECE_BYTES as usize).map(read);
         let mut pieces =
             [Ok(self.before.clone().into())].into_iter().chain(middle).chain([Ok(self.after.clone().into())]);
         let _ = pieces.try_for_each(|piece| into.blocking_send(piece));

@@ -12,7 +12,7 @@ use silica_core::{
     text,
     tool::Call,
 };
-use silica_events::{Access, Permission};
+use silica_events::{Access, Permission, Way};
 use tokio::time::Instant;
 use url::Url;
 
@@ -153,7 +153,11 @@ impl<'a> Search<'a> {
     async fn send(&self) -> Result<(StatusCode, HeaderMap, Value)> {
         let limits = Limits::for_request(&self.call.core().settings()?.web);
         let deadline = Instant::now() + limits.time.0;
-        let response = limits.wait(deadline, self.request().await?.send()).await?.map_err(|error| {
+        let (client, request) = self.request().await?.build_split();
+        let request = request.map_err(Error::other)?;
+        let sending = self.call.sending(Way::Search, request.url().as_str()).body(self.query.as_bytes());
+        let sent = sending.send(self.call.core(), RequestBuilder::from_parts(client, request));
+        let response = limits.wait(deadline, sent).await??.map_err(|error| {
             Error::failed(format!("{} can't be reached: {}", self.name(), client::cause(error)))
         })?;
         let (status, headers) = (response.status(), response.headers().clone());

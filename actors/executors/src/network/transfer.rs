@@ -10,14 +10,15 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use reqwest::Method;
 use serde::Serialize;
-use silica_core::{Core, Error, Result, tool::Call};
+use silica_core::{Core, Error, Result, outbound::Meter, tool::Call};
+use silica_events::{Measure, PermissionDecided, PermissionType, Record};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Answer, Request,
     body::{Body, Limits},
     exchange::Exchange,
-    payload::{Payload, Upload},
+    payload::{Payload, Source, Upload},
 };
 use crate::files::{self, Destination};
 
@@ -109,28 +110,31 @@ async fn forward(
 pub async fn upload(call: &Call, request: Request, path: &str, packing: Packing) -> Result<Answer> {
     let method = if packing == Packing::Bare { Method::PUT } else { Method::POST };
     let mut exchange = Exchange::new(call, method.clone(), &request.url, request.headers)?;
-    let (file, bytes) = open_to_send(call, path).await?;
+    let source = open_to_send(call, path).await?;
     exchange.payload = Some(Payload::File(match packing {
-        Packing::Form(field) => Upload::in_form(file, bytes, file_name(path), &field),
-        Packing::Bare => Upload::bare(file, bytes, file_name(path)),
+        Packing::Form(field) => Upload::in_form(source, file_name(path), &field),
+        Packing::Bare => Upload::bare(source, file_name(path)),
     }));
     exchange.limits.time = Limits::for_transfer(&call.core().settings()?.web).time;
     let reply = exchange.run().await?;
     super::answer(call, &method, exchange, reply, Default::default()).await
 }
 
-/// Opens a file that may leave the machine, and returns it with its size.
-pub(crate) async fn open_to_send(call: &Call, path: &str) -> Result<(File, u64)> {
+/// Opens a file that may leave the machine, and measures it.
+pub(crate) async fn open_to_send(call: &Call, path: &str) -> Result<Source> {
     let mut file = files::open(call, path).await?;
+    let decisions = call.decisions(|request| request.permission_type == PermissionType::Filesystem);
+    let decided = decisions.last().map(|&decision| call.core().log.record(decision)).transpose()?;
+    let resolved = decided.as_deref().and_then(Record::get::<PermissionDecided>);
+    let resolved = resolved.map_or(path, |decided| decided.inputs.request.resource.as_str()).to_owned();
     let (core, path) = (call.core().clone(), path.to_owned());
     files::blocking(move || {
         let unreadable = |error| Error::failed(format!("{path}: {error}"));
         let bytes = file.metadata().map_err(unreadable)?.len();
         Limits::for_transfer(&core.settings()?.web).check_size(&path, bytes)?;
-        if holds_secret(&core, &mut file).map_err(unreadable)? {
-            return Err(Error::denied(format!("{path} holds a known secret, so it is not sent anywhere")));
-        }
-        Ok((file, bytes))
+        let content = scan(&core, &mut file, bytes).map_err(unreadable)?;
+        let refusal = || Error::denied(format!("{path} holds a known secret, so it is not sent anywhere"));
+        Ok(Source { file, path: resolved, content: content.ok_or_else(refusal)?, decisions })
     })
     .await
 }
@@ -140,13 +144,15 @@ pub(crate) fn file_name(path: &str) -> &str {
     Path::new(path.trim()).file_name().and_then(|name| name.to_str()).unwrap_or("file")
 }
 
-fn holds_secret(core: &Core, file: &mut File) -> std::io::Result<bool> {
-    let mut recent = Vec::new();
-    while Read::by_ref(file).take(SCANNED_AT_ONCE_BYTES).read_to_end(&mut recent)? > 0 {
+/// Measures the first `bytes` of a file, unless they hold a known secret.
+fn scan(core: &Core, file: &mut File, bytes: u64) -> std::io::Result<Option<Measure>> {
+    let (mut recent, mut meter, mut rest) = (Vec::new(), Meter::default(), Read::by_ref(file).take(bytes));
+    while let added @ 1.. = rest.by_ref().take(SCANNED_AT_ONCE_BYTES).read_to_end(&mut recent)? {
+        meter.update(recent.split_at(recent.len() - added).1);
         if core.secrets.mask_bytes(recent.clone()) != recent {
-            return Ok(true);
+            return Ok(None);
         }
         recent.drain(..recent.len().saturating_sub(MAX_SECRET_BYTES));
     }
-    file.rewind().map(|()| false)
+    file.rewind().map(|()| Some(meter.measure()))
 }

@@ -14,10 +14,11 @@ use silica_core::{
     gate::{PermissionRequest, Policy, exposure::Outflow},
     tool::Call,
 };
-use silica_events::{PermissionType, Seq, Stream, Verdict};
+use silica_events::{PermissionType, Seq, Stream, Verdict, Way};
 use tokio::sync::{Notify, mpsc, oneshot};
 use url::Url;
 
+use super::traffic::Traffic;
 use crate::{
     OwnPort,
     network::route::{self, Caller},
@@ -65,6 +66,7 @@ pub(crate) struct SiteGate {
     client: Client,
     state: Mutex<State>,
     closing: Notify,
+    pub traffic: Traffic,
 }
 
 struct State {
@@ -83,8 +85,10 @@ struct State {
 }
 
 #[derive(Clone)]
-struct AllowedSite {
-    addresses: Vec<SocketAddr>,
+pub(crate) struct AllowedSite {
+    pub addresses: Vec<SocketAddr>,
+    /// The decisions that let it pass.
+    pub decisions: Vec<Seq>,
     /// Whether the user said yes to it.
     was_asked: bool,
 }
@@ -92,7 +96,7 @@ struct AllowedSite {
 /// A request that waits for the current call to ask the gate about it.
 pub(crate) struct PendingRequest {
     pub scope: Url,
-    answer: oneshot::Sender<Result<Vec<SocketAddr>>>,
+    answer: oneshot::Sender<Result<AllowedSite>>,
 }
 
 /// The call that decides on pending requests. Once it is dropped, new sites are refused.
@@ -106,10 +110,10 @@ pub(crate) struct ActiveCall<'a> {
 }
 
 impl SiteGate {
-    pub fn new(client: Client, caller: Caller) -> Self {
+    pub fn new(client: Client, call: &Call) -> Self {
         let (passed, declined, problems) = Default::default();
         let state = State {
-            caller,
+            caller: Caller::of(call),
             policy: Seq::START,
             pending: None,
             passed,
@@ -117,7 +121,8 @@ impl SiteGate {
             problems,
             is_steered: client == Client::Command,
         };
-        Self { client, state: Mutex::new(state), closing: Notify::new() }
+        let traffic = Traffic::new(call, if client == Client::Command { Way::Command } else { Way::Browser });
+        Self { client, state: Mutex::new(state), closing: Notify::new(), traffic }
     }
 
     pub fn core(&self) -> Core {
@@ -127,6 +132,7 @@ impl SiteGate {
     pub fn begin_call<'a>(&'a self, call: &'a Call) -> Result<ActiveCall<'a>> {
         let (caller, policy) = (Caller::of(call), call.core().log.stream_head(Stream::Policy)?);
         let (sender, pending) = mpsc::channel(1);
+        self.traffic.set_in_call(true);
         let mut state = self.state.lock();
         // An open connection is not checked again, so it is closed when the policy or the caller changes.
         if state.policy != policy || state.caller.requester != caller.requester {
@@ -159,11 +165,18 @@ impl SiteGate {
     }
 
     /// The addresses that a request may connect to. In a tunnel, the request's path is not visible.
-    pub async fn admit(&self, url: &Url, is_tunnel: bool) -> Option<Vec<SocketAddr>> {
+    pub async fn admit(&self, url: &Url, is_tunnel: bool) -> Option<AllowedSite> {
         if self.client == Client::Browser && url.host_str().is_some_and(|host| BACKGROUND.contains(&host)) {
             return None;
         }
         self.judge(url, is_tunnel).await.map_err(|error| self.record_problem(url, error)).ok()
+    }
+
+    /// The decisions that have let a URL's site pass.
+    pub fn decisions_for(&self, url: &Url) -> Vec<Seq> {
+        let state = self.state.lock();
+        let passed = state.passed.iter().filter(|(scope, _)| scope.origin() == url.origin());
+        passed.flat_map(|(_, site)| site.decisions.iter().copied()).collect()
     }
 
     /// Whether a site has passed, or would without a question.
@@ -187,14 +200,14 @@ impl SiteGate {
         std::mem::take(&mut self.state.lock().problems)
     }
 
-    async fn judge(&self, url: &Url, is_tunnel: bool) -> Result<Vec<SocketAddr>> {
+    async fn judge(&self, url: &Url, is_tunnel: bool) -> Result<AllowedSite> {
         let caller = self.state.lock().caller.clone();
         if is_tunnel {
             check_paths(&caller, url).await?;
         }
         let scope = scope_of(&caller, url).await?;
-        if let Some(addresses) = self.still_passes(&caller, &scope).await? {
-            return Ok(addresses);
+        if let Some(site) = self.still_passes(&caller, &scope).await? {
+            return Ok(site);
         }
         let no_call = || {
             let advice =
@@ -209,7 +222,7 @@ impl SiteGate {
         answered.await.map_err(|_| no_call())?
     }
 
-    async fn still_passes(&self, caller: &Caller, scope: &Url) -> Result<Option<Vec<SocketAddr>>> {
+    async fn still_passes(&self, caller: &Caller, scope: &Url) -> Result<Option<AllowedSite>> {
         let Some(pass) = self.state.lock().passed.get(scope).cloned() else { return Ok(None) };
         let strictest = if pass.was_asked { Verdict::Ask } else { Verdict::Allow };
         // A name that is left to a company's proxy has no addresses.
@@ -221,7 +234,7 @@ impl SiteGate {
                 return Ok(None);
             }
         }
-        Ok(Some(pass.addresses))
+        Ok(Some(pass))
     }
 }
 
@@ -248,10 +261,10 @@ impl ActiveCall<'_> {
         Ok(())
     }
 
-    async fn pass(&mut self, scope: &Url) -> Result<Vec<SocketAddr>> {
+    async fn pass(&mut self, scope: &Url) -> Result<AllowedSite> {
         let caller = Caller::of(self.call);
-        if let Some(addresses) = self.gate.still_passes(&caller, scope).await? {
-            return Ok(addresses);
+        if let Some(site) = self.gate.still_passes(&caller, scope).await? {
+            return Ok(site);
         }
         let needed = PermissionRequest {
             detail: Some(self.gate.client.question_detail().to_owned()),
@@ -275,14 +288,14 @@ impl ActiveCall<'_> {
         for address in cleared.iter().flatten() {
             was_asked |= caller.foresee(scope, Some(address.ip())).await? == Verdict::Ask;
         }
+        let decisions = self.call.decisions_for_site(scope);
+        let cleared = cleared.map(|addresses| AllowedSite { addresses, decisions, was_asked });
         let mut state = self.gate.state.lock();
         if state.passed.len() + state.declined.len() >= MAX_SITES {
             (state.passed, state.declined) = Default::default();
         }
         match &cleared {
-            Ok(addresses) => drop(
-                state.passed.insert(scope.clone(), AllowedSite { addresses: addresses.clone(), was_asked }),
-            ),
+            Ok(site) => drop(state.passed.insert(scope.clone(), site.clone())),
             Err(refusal) if asks => drop(state.declined.insert(scope.clone(), refusal.clone())),
             Err(refusal) => drop(self.refused.insert(scope.clone(), refusal.clone())),
         }
@@ -293,6 +306,7 @@ impl ActiveCall<'_> {
 impl Drop for ActiveCall<'_> {
     fn drop(&mut self) {
         self.gate.state.lock().pending = None;
+        self.gate.traffic.set_in_call(false);
     }
 }
 

@@ -4,25 +4,29 @@
 
 pub(crate) mod gate;
 mod onward;
+pub(crate) mod traffic;
 
 use std::{io, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use hyper_util::client::proxy::matcher::Intercept;
-use silica_core::{Error, Result};
+use silica_core::{Error, Result, outbound::Metered};
+use silica_events::Seq;
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     task::JoinSet,
     time::timeout,
 };
+use tokio_util::io::InspectReader;
 use url::{Position, Url};
 
-use self::gate::SiteGate;
+use self::gate::{AllowedSite, SiteGate};
 use crate::{OwnPort, network::company};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_HEAD_BYTES: u64 = 256 << 10;
 const MAX_HEADERS: usize = 256;
+const TUNNEL_BUFFER_BYTES: usize = 16 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;
@@ -126,10 +130,26 @@ pub(crate) async fn site_of_tunnel(
 }
 
 /// Passes bytes between a client and a site, if the gate admits it.
-pub(crate) async fn tunnel(mut client: BufReader<TcpStream>, gate: &SiteGate, site: &Url) -> io::Result<()> {
-    let Some((mut server, _)) = connect(gate, site, true).await else { return Ok(()) };
+pub(crate) async fn tunnel(client: BufReader<TcpStream>, gate: &SiteGate, site: &Url) -> io::Result<()> {
+    let Some((server, _, decisions)) = connect(gate, site, true).await else { return Ok(()) };
     client.get_ref().set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
+        (tokio::io::split(client), tokio::io::split(server));
+    let outwards = async {
+        let mut buffer = vec![0; TUNNEL_BUFFER_BYTES];
+        while let bytes @ 1.. = from_client.read(&mut buffer).await? {
+            gate.traffic.count(site, &decisions, bytes).await.map_err(io::Error::other)?;
+            to_server.write_all(buffer.split_at(bytes).0).await?;
+        }
+        to_server.shutdown().await
+    };
+    let inwards = async {
+        tokio::io::copy(&mut from_server, &mut to_client).await?;
+        to_client.shutdown().await
+    };
+    let ended: io::Result<((), ())> = tokio::try_join!(outwards, inwards);
+    gate.traffic.tunnel_closed(site);
+    ended.map(drop)
 }
 
 /// Forwards one plain HTTP request. A second on the same connection could be for another site, so it is not
@@ -141,7 +161,7 @@ async fn forward(
     url: &Url,
     headers: &[httparse::Header<'_>],
 ) -> io::Result<()> {
-    let Some((mut server, proxy)) = connect(gate, url, false).await else {
+    let Some((mut server, proxy, decisions)) = connect(gate, url, false).await else {
         return client.write_all(REFUSAL).await;
     };
     let start = if proxy.is_some() { Position::BeforeScheme } else { Position::BeforePath };
@@ -160,17 +180,19 @@ async fn forward(
         head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
     }
     head.extend(b"Connection: close\r\n\r\n");
+    let sending = gate.traffic.sending(url.as_str(), &decisions).action(method);
+    let sent = sending.record(&gate.core()).await.map_err(io::Error::other)?;
+    let mut meter = sent.metered();
     server.write_all(&head).await?;
     let ((from_client, mut to_client), (mut from_server, mut to_server)) =
         (tokio::io::split(client), server.get_mut().split());
     let mut from_client = BufReader::new(from_client);
     let ask = async {
         let sent = match is_chunked {
-            true => copy_chunks(&mut from_client, &mut to_server).await,
-            false => {
-                tokio::io::copy(&mut (&mut from_client).take(body_bytes), &mut to_server).await.map(drop)
-            }
+            true => copy_chunks(&mut from_client, &mut to_server, &mut meter).await,
+            false => copy_metered(&mut from_client, &mut to_server, body_bytes, &mut meter).await,
         };
+        drop(meter);
         // A server may answer and hang up before it has read the body, and its answer still counts.
         if sent.is_err() {
             std::future::pending::<()>().await;
@@ -183,10 +205,23 @@ async fn forward(
     }
 }
 
+/// Copies a part of a body, and measures it.
+async fn copy_metered(
+    from: &mut (impl AsyncBufRead + Unpin),
+    to: &mut (impl AsyncWrite + Unpin),
+    bytes: u64,
+    meter: &mut Metered,
+) -> io::Result<()> {
+    tokio::io::copy(&mut InspectReader::new(from.take(bytes), |piece: &[u8]| meter.update(piece)), to)
+        .await
+        .map(drop)
+}
+
 /// Copies a chunked body, as Git sends with a large push, and nothing after it.
 async fn copy_chunks(
     from: &mut (impl AsyncBufRead + Unpin),
     to: &mut (impl AsyncWrite + Unpin),
+    meter: &mut Metered,
 ) -> io::Result<()> {
     loop {
         let mut line = Vec::new();
@@ -195,21 +230,23 @@ async fn copy_chunks(
             return Err(io::ErrorKind::InvalidData.into());
         };
         to.write_all(&line).await?;
+        copy_metered(from, to, bytes, meter).await?;
         // A line break follows each chunk.
-        tokio::io::copy(&mut (&mut *from).take(bytes.saturating_add(2)), to).await?;
+        tokio::io::copy(&mut (&mut *from).take(2), to).await?;
         if bytes == 0 {
             return Ok(());
         }
     }
 }
 
-/// Connects to a site that the gate admits. A company's proxy on the way is returned too.
+/// Connects to a site that the gate admits. A company's proxy on the way is returned too, and the decisions
+/// that allowed the site.
 async fn connect(
     gate: &SiteGate,
     url: &Url,
     is_tunnel: bool,
-) -> Option<(BufReader<TcpStream>, Option<Intercept>)> {
-    let addresses = gate.admit(url, is_tunnel).await?;
+) -> Option<(BufReader<TcpStream>, Option<Intercept>, Vec<Seq>)> {
+    let AllowedSite { addresses, decisions, .. } = gate.admit(url, is_tunnel).await?;
     let proxy =
         company::proxy_for(&gate.core(), url).map_err(|error| gate.record_problem(url, error)).ok()?;
     let connected = match &proxy {
@@ -218,5 +255,5 @@ async fn connect(
     };
     let unreachable =
         |cause| Error::failed(format!("{} can't be reached: {cause}", url.origin().ascii_serialization()));
-    Some((connected.map_err(|cause| gate.record_problem(url, unreachable(cause))).ok()?, proxy))
+    Some((connected.map_err(|cause| gate.record_problem(url, unreachable(cause))).ok()?, proxy, decisions))
 }

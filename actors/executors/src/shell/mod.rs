@@ -27,10 +27,11 @@ use serde::Serialize;
 use silica_core::{
     Error, Lifecycle, Registry, Result,
     gate::{PermissionRequest, exposure::TextOrigins, resource},
+    text,
     tool::Call,
     turn::TurnHooks,
 };
-use silica_events::{Access, ErrorCode, Seq};
+use silica_events::{Access, ErrorCode, Seq, Visibility, Way};
 use silica_sandbox::{Plan, View};
 use tokio::net::TcpListener;
 
@@ -42,10 +43,7 @@ use self::{
 };
 use crate::{
     files::Watch,
-    network::{
-        headers::refuse_secrets,
-        route::{self, Caller},
-    },
+    network::{headers::refuse_secrets, route},
     proxy::gate::{Client, SiteGate},
 };
 
@@ -118,7 +116,7 @@ pub async fn run(call: &Call, run: Run) -> Result<Report> {
     let (mut plan, scratch) = (launch::plan(core, &run.line, &folder, is_confined)?, jobs.scratch(core)?);
     plan.variables.insert("TMPDIR".to_owned(), scratch.path().display().to_string());
     plan.variables.insert("SILICA_IDEMPOTENCY_KEY".to_owned(), call.idempotency_key());
-    let gate = Arc::new(SiteGate::new(Client::Command, Caller::of(call)));
+    let gate = Arc::new(SiteGate::new(Client::Command, call));
     let (mut active, mut guard, mut published) = (gate.begin_call(call)?, Guard::default(), Vec::new());
     if is_confined {
         for host in &run.hosts {
@@ -137,6 +135,10 @@ pub async fn run(call: &Call, run: Run) -> Result<Report> {
         .network()
         .map(|network| network::serve(network, Arc::clone(&gate), Arc::clone(&jobs.servers), published));
     let watch = Watch::begin(call, &folder, run.time).await?;
+    if !is_confined {
+        let sending = call.sending(Way::Command, "command:unconfined").action(text::brief(&run.line));
+        sending.visibility(Visibility::Nothing).append(core).await?;
+    }
     call.begin_effect().await?;
     process.start().await.map_err(|error| failed("the shell ended before it began", error))?;
     let network = process.network();

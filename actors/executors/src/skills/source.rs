@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use silica_core::{Core, Error, Result, text};
+use silica_core::{Core, Error, Result, outbound::Sending, text};
+use silica_events::{Visibility, Way};
 use tokio::process::Command;
 
 use crate::{
@@ -57,6 +58,8 @@ impl Source {
             .stdin(Stdio::null());
         let group = ProcessGroup::start().map_err(failed)?;
         group.adopt(&mut git);
+        let sending = Sending::new(Way::Download, repository.url).action("git clone");
+        let _sent = sending.visibility(Visibility::Nothing).record(core).await?;
         let late = |_| Error::timeout(format!("git did not finish within {CLONE_TIME:?}"));
         let ran = tokio::time::timeout(CLONE_TIME, git.output()).await.map_err(late)?.map_err(failed)?;
         if !ran.status.success() {

@@ -7,10 +7,11 @@ use serde_json::Value;
 use silica_core::{Core, Error, Result, forget::Target, seal};
 use silica_events::{
     BoardEvent, BoardShown, CallEvent, CallOrigin, CallOutcome, CodeInstalled, ConversationEvent,
-    CuratorBriefed, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, FileEvent, Finder, Hash, Kind,
-    LogError, MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted, Owner,
-    PathChange, PathState, Payload, Record, ScriptEvent, Seq, Stream, SummaryKept, TaskBriefed, TimerEvent,
-    ToolCalled, ToolFinished, TurnEvent, TurnFinished, TurnKept, TurnOutcome, TurnPurpose, TurnStarted,
+    CuratorBriefed, DataSent, EngineEvent, Envelope, ErrorCode, Event, FORGOTTEN, FileEvent, Finder, Hash,
+    Kind, LogError, MemoryEvent, MemoryRestored, MemoryWritten, MessageReceived, ModelEvent, NoticePosted,
+    OutboundEvent, Owner, PathChange, PathState, Payload, Record, ScriptEvent, Seq, Stream, SummaryKept,
+    TaskBriefed, TimerEvent, ToolCalled, ToolFinished, TurnEvent, TurnFinished, TurnKept, TurnOutcome,
+    TurnPurpose, TurnStarted, Way,
 };
 
 use super::{
@@ -67,6 +68,10 @@ pub(super) struct Redactor<'a> {
     unanswered: BTreeSet<Seq>,
     /// The projects whose boards change.
     boards: BTreeSet<Owner>,
+    /// The hashes of the file contents that were made of forgotten text.
+    contents: BTreeSet<Hash>,
+    /// The `data_sent` events that lose their hashes.
+    sends: Positions,
     markers: Markers,
     pub tally: Tally,
 }
@@ -95,6 +100,8 @@ impl<'a> Redactor<'a> {
             summaries,
             unanswered,
             boards,
+            contents: plan.contents.clone(),
+            sends: Positions::default(),
             markers,
             tally,
         })
@@ -388,6 +395,7 @@ impl<'a> Redactor<'a> {
                 return Ok(Some(response.into()));
             }
             Event::Call(CallEvent::ToolCalled(called)) if self.tainted.contains(cause) || is_reworded => {
+                self.tainted.insert(seq);
                 let mut called = called.clone();
                 if let CallOrigin::Model { verbatim, .. } = &mut called.origin {
                     *verbatim = None;
@@ -420,6 +428,17 @@ impl<'a> Redactor<'a> {
                     .for_each(|it| it.digest = Hash::default());
                 return Ok(Some(signed.into()));
             }
+            Event::Outbound(OutboundEvent::DataSent(sent)) => {
+                let is_stale = is_reworded || self.may_hold_forgotten(sent, cause);
+                if is_stale {
+                    self.sends.insert(seq);
+                }
+                is_stale
+            }
+            Event::Outbound(OutboundEvent::SendEnded(ended)) => {
+                let hash = ended.content.and_then(|content| content.blake3);
+                self.sends.contains(cause) || hash.is_some_and(|hash| self.contents.contains(&hash))
+            }
             _ => {
                 let is_forgotten = |state: &PathState| match state {
                     PathState::File(file) => self.plan.contents.contains(&file.hash),
@@ -429,6 +448,13 @@ impl<'a> Redactor<'a> {
                 let is_about_one = |change: &PathChange| matches!(change, PathChange::Set { before, after, .. } if is_forgotten(before) || is_forgotten(after));
                 let has_forgotten_file = plan::path_changes(event).iter().any(is_about_one);
                 let is_all_stale = is_reworded || is_changed(cause);
+                for change in plan::path_changes(event).iter() {
+                    if let PathChange::Set { after: PathState::File(file), .. } = change
+                        && (is_all_stale || is_about_one(change))
+                    {
+                        self.contents.insert(file.hash);
+                    }
+                }
                 // The other files of the event keep their hashes, so that they can still be undone.
                 if let Event::File(FileEvent::PathsChanged(changed)) = event
                     && has_forgotten_file
@@ -449,6 +475,17 @@ impl<'a> Redactor<'a> {
             }
         };
         if has_stale_hash { fields::without_hashes(event).map_err(Error::other) } else { Ok(None) }
+    }
+
+    /// Whether what was sent may have held forgotten text. A command or a page composes what it sends out of sight,
+    /// so it is enough that the model had seen the text.
+    fn may_hold_forgotten(&self, sent: &DataSent, cause: Seq) -> bool {
+        let is_composed = matches!(sent.way, Way::Model | Way::Command | Way::Browser) && sent.file.is_none();
+        let board = sent.project.filter(|_| sent.way == Way::Relay).map(Owner::Project);
+        sent.carries.iter().chain([&cause]).any(|&event| self.changed.events.contains(event))
+            || (is_composed && self.tainted.contains(cause))
+            || sent.content.blake3.is_some_and(|hash| self.contents.contains(&hash))
+            || board.is_some_and(|board| self.boards.contains(&board) || self.core.log.is_erased(board))
     }
 }
 

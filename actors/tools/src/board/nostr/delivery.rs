@@ -44,7 +44,11 @@ pub(super) async fn attempt(
         let board = sign(core, signing, project, &keys).await?;
         let unsent = blocking(move || Ok(board.unsent(before.through))).await?;
         core.log.sync_through_stall().await?;
-        if unsent.is_empty() { Ok(()) } else { send(core, relay, &keys, unsent.into(), &mut now).await }
+        if unsent.is_empty() {
+            return Ok(());
+        }
+        let connection = Connection::open(core, relay, &keys, Some((project, publication.published))).await?;
+        send(core, connection, &keys, unsent.into(), &mut now).await
     };
     now.failure = sent.await.err().map(|error| core.secrets.mask(&error.message).into_owned());
     // An outage adds one event to the log, however long it lasts.
@@ -101,12 +105,12 @@ pub(super) async fn adopt(core: &Core, project: ProjectId) -> Result<()> {
 
 async fn send(
     core: &Core,
-    relay: &str,
+    mut connection: Connection,
     keys: &Keys,
     mut unsent: VecDeque<(u64, UnsignedEvent)>,
     state: &mut Relay,
 ) -> Result<()> {
-    let (mut connection, mut pauses) = (Connection::open(relay, keys).await?, 0);
+    let mut pauses = 0;
     while !unsent.is_empty() {
         // Once it has asked for a pause, a relay is given one event at a time.
         let is_small =

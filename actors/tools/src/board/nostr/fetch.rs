@@ -43,7 +43,7 @@ pub async fn fetch(core: &Core, naddr: &str, relays: &[String]) -> Result<Fetche
     let (keys, address) = (&super::keys(core).unwrap_or_else(|_| Keys::generate()), &address);
     let (mut fetched, mut warnings) = (EventSet::default(), Vec::new());
     for (relay, found) in
-        relays.iter().zip(join_all(relays.iter().map(|relay| from_relay(relay, keys, address))).await)
+        relays.iter().zip(join_all(relays.iter().map(|relay| from_relay(core, relay, keys, address))).await)
     {
         match found {
             Ok(mut found) => fetched.0.append(&mut found.0),
@@ -61,8 +61,8 @@ pub async fn fetch(core: &Core, naddr: &str, relays: &[String]) -> Result<Fetche
     Ok(Fetched { board, warnings })
 }
 
-async fn from_relay(relay: &str, keys: &Keys, address: &Address) -> Result<EventSet> {
-    events(&mut Connection::open(relay, keys).await?, address, None, Vec::new()).await
+async fn from_relay(core: &Core, relay: &str, keys: &Keys, address: &Address) -> Result<EventSet> {
+    events(&mut Connection::open(core, relay, keys, None).await?, address, None, Vec::new()).await
 }
 
 /// Fetches a board's events. The `editors` are by default those that the relay's version of the board names.

@@ -103,7 +103,8 @@ impl Follower<'_> {
         })
         .await?;
         self.core.log.sync_through_stall().await?;
-        let mut connection = Connection::open(self.relay, &super::keys(self.core)?).await?;
+        let board = Some((self.project, publication.published));
+        let mut connection = Connection::open(self.core, self.relay, &super::keys(self.core)?, board).await?;
         let events = fetch::events(&mut connection, &address, Some(editors.to_vec()), comments).await?;
         Ok((connection, Arc::new(events)))
     }
