@@ -57,6 +57,41 @@ fn only_tools_that_can_be_called_are_offered_with_all_their_arguments_and_listin
     });
 }
 
+/// An older server over HTTP, which answers as JSON at `/json` and else as events.
+fn older_over_http(hit: &site::Hit) -> site::Reply {
+    let request: Value = serde_json::from_slice(&hit.body).unwrap_or_default();
+    let tool = |name, support| json!({"name": name, "inputSchema": {"type": "object"}, "execution": {"taskSupport": support}});
+    let result = match request["method"].as_str() {
+        Some("initialize") => {
+            json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "older", "version": "1"}})
+        }
+        Some("tools/list") => json!({"tools": [tool("echo", "optional"), tool("research", "required")]}),
+        Some("notifications/initialized") => return site::Reply::new(202, "text/plain", ""),
+        _ => return site::Reply::new(405, "text/plain", ""),
+    };
+    let answer = json!({"jsonrpc": "2.0", "id": request["id"], "result": result});
+    match hit.path.ends_with("/json") {
+        true => site::Reply::new(200, "application/json", answer.to_string()),
+        false => site::Reply::new(200, "text/event-stream", format!("data: {answer}\n\n")),
+    }
+}
+
+#[test]
+fn a_remote_server_is_reached_through_the_proxy_and_its_tools_that_run_only_as_a_task_are_not_offered() {
+    with_long_timeout(Setup::default()).run(async |rig| {
+        let proxy = site::Site::start(older_over_http).await;
+        rig.environment.insert("http_proxy".to_owned(), proxy.url.clone());
+        let at = |path| json!({"url": format!("http://shop.localhost:8080/{path}")});
+        list(rig, json!({"olda": at("json"), "oldb": at("events")}));
+        rig.restart().await;
+        rig.ask("curator", "Hello.").await;
+        let seen = rig.model.last();
+        let offered: Vec<_> = seen.tools().into_iter().filter(|name| name.starts_with("old")).collect();
+        assert_eq!(offered, ["olda_echo", "oldb_echo"]);
+        assert!(!proxy.hits("http://shop.localhost:8080/json").is_empty());
+    });
+}
+
 #[test]
 fn a_result_stands_once() {
     with_long_timeout(Setup::default()).run(async |rig| {

@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, io, path::Path, process::Stdio, sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures_util::TryStreamExt;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
@@ -14,7 +13,6 @@ use rmcp::{
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use serde_json::Value;
 use silica_core::Core;
 use tokio::{
     io::AsyncReadExt,
@@ -28,6 +26,7 @@ use tokio_util::{
 
 use super::{
     listing::Entry,
+    task_tools::{self, FilteringClient},
     tokens,
     variables::{self, expand},
 };
@@ -137,7 +136,7 @@ impl ServerProcess {
         let (output, input) = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
         let lines = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_MESSAGE_BYTES);
         let output = StreamReader::new(
-            FramedRead::new(output, lines).map_ok(without_task_tools).map_err(io::Error::other),
+            FramedRead::new(output, lines).map_ok(task_tools::filter_line).map_err(io::Error::other),
         );
         let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
         Ok(listener.clone().serve_with_lifecycle(transport, mode).await)
@@ -178,19 +177,6 @@ impl ServerProcess {
     }
 }
 
-/// Takes the tools that run only as a task out of a listing, since we can't call those. rmcp drops the field that
-/// marks them, so this is done before it reads the line.
-fn without_task_tools(line: Bytes) -> Bytes {
-    let mut message = memchr::memmem::find(&line, b"\"taskSupport\"")
-        .and_then(|_| serde_json::from_slice::<Value>(&line).ok());
-    if let Some(Value::Array(tools)) =
-        message.as_mut().and_then(|message| message.pointer_mut("/result/tools"))
-    {
-        tools.retain(|tool| tool["execution"]["taskSupport"] != "required");
-    }
-    message.map_or_else(|| [&line, &b"\n"[..]].concat(), |message| format!("{message}\n").into_bytes()).into()
-}
-
 async fn keep_tail(mut pipe: ChildStderr, tail: watch::Sender<Vec<u8>>) {
     let mut buffer = [0; 4096];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
@@ -205,7 +191,7 @@ async fn over_http(
     core: &Core,
     Target { name, entry, folder }: Target<'_>,
     url: &str,
-) -> Result<StreamableHttpClientTransport<AuthClient<reqwest::Client>>, String> {
+) -> Result<StreamableHttpClientTransport<AuthClient<FilteringClient>>, String> {
     let mut headers = HashMap::new();
     for (name, value) in &entry.headers {
         let unfit = || format!("its header {name} is not a valid one");
@@ -220,5 +206,8 @@ async fn over_http(
         .map_err(|error| format!("its login can't be used: {error}"))?;
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
     let config = config.max_sse_event_size(MAX_MESSAGE_BYTES).max_json_response_size(MAX_MESSAGE_BYTES);
-    Ok(StreamableHttpClientTransport::with_client(AuthClient::new(client, manager), config))
+    Ok(StreamableHttpClientTransport::with_client(
+        AuthClient::new(FilteringClient { core: core.clone(), client }, manager),
+        config,
+    ))
 }

@@ -10,6 +10,7 @@ mod listing;
 mod login;
 mod remote_tool;
 mod server;
+mod task_tools;
 mod tokens;
 mod variables;
 
