@@ -211,6 +211,8 @@ impl Builder {
         let home = Home::create(&home)?;
         #[cfg(feature = "local")]
         let options = {
+            let embeddings = silica_local::Embeddings::new(&options.environment);
+            options.registry.add::<dyn silica_models::EmbeddingModels>(Arc::new(embeddings));
             let built_in = silica_local::BuiltIn::new(&options.environment, &home.cache());
             Options { built_in: Some(Box::new(move |name| built_in.model(name))), ..options }
         };

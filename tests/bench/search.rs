@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use silica::{Engine, commands::CallTool};
+use silica::{
+    Engine,
+    commands::{CallTool, EnableEmbeddings, ShowEmbeddings},
+};
 use silica_events::{Draft, MemoryWritten, Stream};
 
 const MEMORIES: f64 = 100_000.0;
@@ -62,6 +65,9 @@ pub async fn run(scale: f64) {
         }
         report(&format!("search for {kind}"), times, "under 10 ms");
     }
+    if let Some(model) = std::env::var_os("SILICA_EMBEDDINGS") {
+        by_meaning(&engine, model.to_string_lossy().into_owned(), &mut prose).await;
+    }
     let index = std::fs::metadata(folder.path().join("cache/search/index.sqlite")).expect("the index exists");
     println!(
         "index: {:.1} MiB; peak memory: {:.0} MiB",
@@ -69,6 +75,23 @@ pub async fn run(scale: f64) {
         crate::memory_mib("VmHWM")
     );
     engine.shut_down().await.expect("the engine shuts down");
+}
+
+/// Embeds all with the model in a folder, and times questions again.
+async fn by_meaning(engine: &Engine, model: String, prose: &mut Prose) {
+    let started = Instant::now();
+    let enabled = engine.run(EnableEmbeddings { model: Some(model), profile: None }).await;
+    let documents = enabled.expect("the model loads").documents;
+    while engine.run(ShowEmbeddings {}).await.expect("there is a status").waiting > 0 {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    }
+    println!("{documents} documents embedded in {:.0?}", started.elapsed());
+    let mut times = Vec::new();
+    for _ in 0..SAMPLES {
+        let question = format!("What did we say about the {} on Friday?", prose.word_between(30.0, 2000.0));
+        times.push(search(engine, "curator", &question).await);
+    }
+    report("search by words and meaning", times, "under 30 ms");
 }
 
 /// The time of a whole call, from the command to its result on disk.

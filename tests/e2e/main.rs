@@ -31,6 +31,7 @@ mod kills;
 mod knowledge;
 mod log_tool;
 mod mcp;
+mod meaning;
 mod memory;
 mod models;
 mod network;

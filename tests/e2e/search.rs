@@ -84,6 +84,41 @@ fn each_query_finds_its_text_first() {
 }
 
 #[test]
+fn words_match_as_people_expect_and_no_further() {
+    let long = format!("{} narwhal", "Nothing to see here. ".repeat(20_000));
+    let cases = [
+        ("Ada is allergic to nuts", "allergy"),
+        ("A moth ate it", "moths"),
+        ("Her mother rang", "mother"),
+        ("Written in C++17", "c++"),
+        ("Written in C#.", "C#"),
+        ("Vitamin C", "c"),
+        ("قرأت الكتاب", "كتاب"),
+        ("ذهبت إلى مدرسة", "المدرسة"),
+        ("הבית גדול", "בית"),
+        ("יש הודעה", "ההודעה"),
+        (&long, "narwhal"),
+    ];
+    Setup::default().run(async |rig| {
+        let ids: Vec<Seq> = cases.iter().map(|(text, _)| keep(rig, text)).collect();
+        for ((_, query), id) in cases.iter().zip(ids) {
+            assert_eq!(found(rig, query).await, [id], "{query}");
+        }
+    });
+}
+
+#[test]
+fn a_hit_lends_to_a_match_that_was_written_just_after_it() {
+    Setup::default().run(async |rig| {
+        let question = keep(rig, "Bo: which instrument do you play?");
+        let answer = keep(rig, "Ada: the oboe, ever since my first year at school");
+        rig.clock.advance(std::time::Duration::from_secs(3600));
+        let later = keep(rig, "Ada: hello");
+        assert_eq!(found(rig, "Which instrument does Ada play?").await, [question, answer, later]);
+    });
+}
+
+#[test]
 fn an_old_document_is_found_by_words_that_thousands_of_newer_ones_have() {
     Setup::default().run(async |rig| {
         let (being, both, rare) = (curator(rig), keep(rig, "project deadline"), keep(rig, "project zebra"));

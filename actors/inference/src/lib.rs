@@ -7,6 +7,7 @@
 mod attention;
 mod cache;
 mod dimensions;
+mod encoder;
 mod quantise;
 mod runner;
 mod sampling;
@@ -14,6 +15,7 @@ mod transformer;
 mod vocabulary;
 mod weights;
 
+pub use encoder::{ENCODER_FILES, Encoder};
 pub use quantise::{quantise, weight_files};
 pub use runner::{Completion, Job, Runner};
 pub use vocabulary::{Role, Turn};

@@ -6,6 +6,7 @@
 mod answer;
 mod blocking;
 mod capacity;
+mod embeddings;
 mod error;
 mod hub;
 mod loading;
@@ -24,6 +25,7 @@ use silica_inference::Error as RunError;
 use silica_models::{Delta, Description, Model, ModelError, Preparation, Reply, Request};
 use tokio::sync::OnceCell;
 
+pub use self::embeddings::Embeddings;
 use self::{error::Result, hub::Hub, loading::Loaded, progress::Report};
 
 /// Some models allow more, but a CPU takes too long to read it.

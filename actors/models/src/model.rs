@@ -141,3 +141,17 @@ pub trait Model: Send + Sync + 'static {
         on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
     ) -> Result<Reply, ModelError>;
 }
+
+/// Embedding models that run in this process. A name is a folder's path, or `OWNER/MODEL` on the model hub.
+#[async_trait]
+pub trait EmbeddingModels: Send + Sync {
+    /// Whether a model is on this machine.
+    fn has(&self, name: &str) -> bool;
+
+    /// Downloads a model if it is missing, and checks that it loads.
+    async fn fetch(&self, name: &str, report: &mut (dyn FnMut(Preparation) + Send))
+    -> Result<(), ModelError>;
+
+    /// One vector for each text. It is empty if the model can't read the text.
+    async fn embed(&self, name: &str, texts: Vec<String>) -> Result<Vec<Vec<f32>>, ModelError>;
+}

@@ -1,7 +1,5 @@
 //! The `help` tool: the pages of the manual, compiled in.
 
-use std::sync::LazyLock;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use silica_core::{
@@ -13,7 +11,7 @@ use silica_core::{
 use silica_features::{
     defaults::default_of,
     page::{Page, Paged},
-    search::{TextIndex, snippet},
+    search::{Manual, search, snippet},
 };
 
 /// Each page's id, which is its path below `docs/` without `.md`, and its text.
@@ -37,6 +35,14 @@ pub(crate) fn spec() -> Spec {
         .scenarios(Scenarios::CHAT)
         .keywords("help manual documentation docs silica hilfe handbuch anleitung 帮助 文档 手册")
 }
+
+/// The pages as the search index has them.
+pub(crate) const MANUAL: Manual = Manual(|| {
+    let with_title = |(id, text): &(&str, &str)| {
+        (*text).to_owned() + &format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT)
+    };
+    PAGES.iter().map(with_title).collect()
+});
 
 /// Lists the manual's pages.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -89,8 +95,21 @@ impl Request for SearchPages {
     type View = Paged<PageView>;
     const CRASH_KIND: CrashKind = CrashKind::Read;
 
-    async fn run(self, _: &Call) -> Result<Output<Self::View>> {
-        Output::of(blocking(move || search(&self.keyword, self.page)).await?)
+    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
+        let (keyword, page) = (self.keyword, self.page.or_limit(USUAL_HITS));
+        if keyword.trim().is_empty() {
+            return Err(Error::invalid("`keyword` is empty; give some words, or use `list`"));
+        }
+        let hits = search(call.core(), &[Manual::COLLECTION], &keyword, page.needs()).await?;
+        let pages =
+            hits.into_iter().filter_map(|hit| Some((*PAGES.get(Manual::page(hit.id)?)?, hit.passage)));
+        let view = move |((id, text), passage): ((&str, &str), usize)| {
+            Ok(PageView {
+                snippet: Some(snippet(text, &keyword, passage, SNIPPET_BYTES)),
+                ..PageView::of(id, text)
+            })
+        };
+        Output::of(blocking(move || page.view(pages, view)).await?)
     }
 }
 
@@ -101,21 +120,6 @@ impl Request for GetPage {
     async fn run(self, _: &Call) -> Result<Output<PageView>> {
         Output::of(get(&self.id)?)
     }
-}
-
-fn search(keyword: &str, page: Page) -> Result<Paged<PageView>> {
-    static INDEX: LazyLock<TextIndex> = LazyLock::new(|| {
-        TextIndex::of(
-            PAGES.iter().map(|(id, text)| format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT) + text),
-        )
-    });
-    if keyword.trim().is_empty() {
-        return Err(Error::invalid("`keyword` is empty; give some words, or use `list`"));
-    }
-    page.or_limit(USUAL_HITS).view(INDEX.search(keyword), |(index, _)| {
-        let (id, text) = PAGES[index];
-        Ok(PageView { snippet: Some(snippet(text, keyword, SNIPPET_BYTES)), ..PageView::of(id, text) })
-    })
 }
 
 /// A page by its id or title, or by a link to it as another page has it.

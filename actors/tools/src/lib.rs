@@ -94,6 +94,7 @@ pub fn register(registry: &mut Registry) {
     registry.tool(log::LogTool);
     registry.tool(system::SystemTool);
     registry.actions::<help::HelpAction>(help::spec());
+    registry.add(Arc::new(help::MANUAL));
     registry.tool(load_tools::LoadTools);
     registry.tool(read_result::ReadResult);
     registry.add(Arc::new(TextOrigins {

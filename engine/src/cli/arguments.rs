@@ -7,8 +7,8 @@ use silica_events::Seq;
 
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
-    doctor, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service, skill, usage,
-    work,
+    doctor, embeddings, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service,
+    skill, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -119,6 +119,11 @@ pub enum Command {
     Secret {
         #[command(subcommand)]
         action: Option<secret::Action>,
+    },
+    /// Turn searching by meaning on or off
+    Embeddings {
+        #[command(subcommand)]
+        action: Option<embeddings::Action>,
     },
     /// List, install and remove skills
     #[command(alias = "skills")]

@@ -8,7 +8,7 @@ use silica_core::{
 use silica_models::{USUAL_PROVIDERS, UsualProvider};
 
 use super::{
-    Failure, Outcome, Session, Style, To, doctor, init_search,
+    Failure, Outcome, Session, Style, To, doctor, embeddings, init_search,
     input::{self, variable},
     output,
 };
@@ -63,7 +63,10 @@ impl Arguments {
         }
         match search {
             Some(service) => init_search::set_up(session, service, reads_key).await,
-            None if is_guided => init_search::offer(session).await,
+            None if is_guided => {
+                init_search::offer(session).await?;
+                embeddings::offer(session).await
+            }
             None => Ok(()),
         }
     }

@@ -17,6 +17,7 @@ mod connection;
 mod conversations;
 mod diagnostics;
 mod doctor;
+mod embeddings;
 mod events;
 mod failure;
 mod forget;
@@ -139,6 +140,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Doctor(doctor) => doctor.run(session).await,
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Secret { action } => action.unwrap_or_default().run(session).await,
+        Command::Embeddings { action } => action.unwrap_or_default().run(session).await,
         Command::Skill { action } => action.unwrap_or_default().run(session).await,
         Command::Inbox(inbox) => inbox.run(session).await,
         Command::Being { action } => action.unwrap_or_default().run(session).await,

@@ -181,7 +181,7 @@ impl Command for SearchConversations {
             let envelope = core.log.envelope(hit.id)?;
             let gone = || Error::conflict("a conversation was deleted during the search");
             let (turn, listing) = spoken_in(core, &envelope)?.ok_or_else(gone)?;
-            let EntryView { being, from, content, .. } = EntryView::of_hit(core, hit.id, &self.query)?;
+            let EntryView { being, from, content, .. } = EntryView::of_hit(core, hit, &self.query)?;
             Ok(Found {
                 conversation_id: listing.id(),
                 conversation: listing.name.unwrap_or_else(|| listing.place.conversation.to_string()),

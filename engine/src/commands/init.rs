@@ -202,7 +202,7 @@ fn fields(profile: &Profile) -> Map<String, Value> {
     others.chain(headers).filter(|(field, value)| field != HEADERS && !value.is_null()).collect()
 }
 
-async fn configure<R: ToolRequest>(context: &Context<()>, request: R) -> Result<Value> {
+pub(super) async fn configure<R: ToolRequest>(context: &Context<()>, request: R) -> Result<Value> {
     let calling = Context::new(context.core.clone(), context.channel.clone(), None);
     CallTool::new(R::TOOL, request.into_arguments()?).run(&calling).await?.into_result()
 }

@@ -15,6 +15,7 @@ mod chats;
 mod context;
 mod conversations;
 mod doctor;
+mod embeddings;
 mod events;
 mod forget;
 mod history;
@@ -73,6 +74,7 @@ pub use self::{
         SearchConversations,
     },
     doctor::{Condition, Doctor, Finding},
+    embeddings::{DisableEmbeddings, EmbeddingStatus, EnableEmbeddings, ShowEmbeddings},
     events::{EventFilter, EventPage, EventView, ListEvents, Subscribe},
     forget::{ErasedEvent, Forget, Forgot},
     history::{CallMade, Conversation, Exchange, History, Round},
@@ -241,6 +243,9 @@ pub(crate) const METHODS: &[Method] = &[
     method::<SetSecret>(),
     method::<ListSecrets>(),
     method::<RemoveSecret>(),
+    method::<ShowEmbeddings>(),
+    method::<EnableEmbeddings>(),
+    method::<DisableEmbeddings>(),
     method::<ListSkills>(),
     method::<AddSkills>(),
     method::<RemoveSkill>(),

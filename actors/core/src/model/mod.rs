@@ -2,6 +2,7 @@
 
 mod attempt;
 mod cap;
+mod embeddings;
 mod endpoint;
 mod ledger;
 mod plain;
@@ -17,6 +18,7 @@ mod usage;
 
 pub(crate) use attempt::{Refusal, attempt, resolve_or_record};
 pub use cap::dollars;
+pub use embeddings::EmbeddingEndpoint;
 pub use endpoint::{endpoint, key_notice};
 pub use ledger::{Ledger, Spent};
 pub(crate) use plain::settle_interrupted;

@@ -5,6 +5,7 @@
 
 mod backup;
 mod budgets;
+mod embeddings;
 mod limits;
 mod profile;
 mod providers;
@@ -22,6 +23,7 @@ use silica_models::{USUAL_PROVIDERS, UsualProvider};
 
 pub use backup::Backups;
 pub use budgets::Budgets;
+pub use embeddings::Embeddings;
 pub use limits::{Limit, Limits};
 pub use profile::{ANY_MODEL, API_KEY_VARIABLE, ENVIRONMENT_PROFILE, LOCAL_PROFILE, OLLAMA_PROFILE, Profile};
 pub use reference::{Documented, describe, reference};
@@ -69,6 +71,8 @@ pub struct Settings {
     pub public_url: Option<String>,
     /// How commands are run.
     pub shell: Shell,
+    /// Searching by meaning.
+    pub embeddings: Embeddings,
     /// Scheduled backups.
     pub backup: Backups,
 }
@@ -87,6 +91,7 @@ impl Default for Settings {
             oer_url: None,
             public_url: None,
             shell: Shell::default(),
+            embeddings: Embeddings::default(),
             backup: Backups::default(),
         }
     }

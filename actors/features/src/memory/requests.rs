@@ -113,7 +113,8 @@ impl Request for ReadMemory {
         }
         let memory = core.entity::<Memory>(MemoryOwner::of_call(call)?);
         let (id, info) = memory.read(|memory| memory.find(&name).map(|(id, info)| (id, info.clone())))??;
-        let item = times.contains(&info.time).then(|| view(core, id, info, "", usize::MAX)).transpose()?;
+        let item =
+            times.contains(&info.time).then(|| view(core, id, info, ("", 0), usize::MAX)).transpose()?;
         Output::of(Paged { items: Vec::from_iter(item), next: None })
     }
 }
@@ -153,8 +154,8 @@ impl Request for SearchMemories {
             with_info.filter(|(hit, info)| info.is_some() || hit.collection == conversation).collect()
         })?;
         let item = move |(hit, info): (Hit, _)| match info {
-            Some(info) => view(&core, MemoryId(hit.id), info, &query, SHOWN_BYTES),
-            None => EntryView::of_hit(&core, hit.id, &query),
+            Some(info) => view(&core, MemoryId(hit.id), info, (&query, hit.passage), SHOWN_BYTES),
+            None => EntryView::of_hit(&core, hit, &query),
         };
         Output::of(blocking(move || page.view(hits, item)).await?)
     }
@@ -199,7 +200,8 @@ impl Request for ListMemories {
                 memory.within(times).rev().take(page.needs()).map(|(id, info)| (id, info.clone())).collect()
             })?;
         Output::of(
-            blocking(move || page.view(newest, |(id, info)| view(&core, id, info, "", SHOWN_BYTES))).await?,
+            blocking(move || page.view(newest, |(id, info)| view(&core, id, info, ("", 0), SHOWN_BYTES)))
+                .await?,
         )
     }
 }
@@ -270,10 +272,16 @@ fn conversation_entry(call: &Call, id: &str) -> Result<Option<EntryView>> {
     {
         return Ok(None);
     }
-    EntryView::of_event(core, &*core.log.record(seq)?, "", usize::MAX)
+    EntryView::of_event(core, &*core.log.record(seq)?, usize::MAX)
 }
 
-fn view(core: &Core, id: MemoryId, info: MemoryInfo, query: &str, max_bytes: usize) -> Result<EntryView> {
+fn view(
+    core: &Core,
+    id: MemoryId,
+    info: MemoryInfo,
+    (query, passage): (&str, usize),
+    max_bytes: usize,
+) -> Result<EntryView> {
     let record = core.log.record(id.0)?;
     let whole = record.event.as_ref().and_then(Event::text).unwrap_or("(erased)");
     let whole = &*core.secrets.mask(whole);
@@ -286,7 +294,7 @@ fn view(core: &Core, id: MemoryId, info: MemoryInfo, query: &str, max_bytes: usi
         from: None,
         content: match query {
             "" => text::head(whole, max_bytes).to_owned(),
-            _ => search::snippet(whole, query, max_bytes),
+            _ => search::snippet(whole, query, passage, max_bytes),
         },
         cut: whole.len() > max_bytes,
     })

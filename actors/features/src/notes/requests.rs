@@ -15,7 +15,7 @@ use super::{
     DeletedNote, DirectoryView, Heading, NoteRef, NoteVersionView, NoteView, Notebook, NotebookOwner,
     WrittenNote,
     directory::directory,
-    text::{excerpt, normalise, text_at},
+    text::{normalise, text_at},
 };
 use crate::{
     contributor::contributor,
@@ -23,6 +23,7 @@ use crate::{
     roster, search,
 };
 
+const EXCERPT_BYTES: usize = 300;
 const USUAL_RESULTS: usize = 10;
 const MOST_RESULTS: usize = 100;
 const DIRECTORY_ROWS: usize = 500;
@@ -339,11 +340,14 @@ impl<N: NotebookSelector> Request for SearchNotes<N> {
         let limit = self.max_results.map(|most| most.min(MOST_RESULTS));
         let page = Page { limit, offset: self.offset }.or_limit(USUAL_RESULTS);
         let hits = search::search(&core, &[owner.collection()], &query, page.needs()).await?;
-        let headings: Vec<Heading> = core.entity::<Notebook>(owner).read(|notebook| {
-            hits.iter().filter_map(|hit| Some(notebook.get(NoteId(hit.id)).ok()?.heading.clone())).collect()
+        let headings: Vec<(Heading, usize)> = core.entity::<Notebook>(owner).read(|notebook| {
+            hits.iter()
+                .filter_map(|hit| Some((notebook.get(NoteId(hit.id)).ok()?.heading.clone(), hit.passage)))
+                .collect()
         })?;
-        let view = move |heading: Heading| {
-            let excerpt = Some(excerpt(&text_at(&core, heading.written)?.content, &query));
+        let view = move |(heading, passage): (Heading, usize)| {
+            let text = text_at(&core, heading.written)?;
+            let excerpt = Some(search::snippet(&text.content, &query, passage, EXCERPT_BYTES));
             Ok(NoteView { excerpt, ..heading.into() })
         };
         Output::of(blocking(move || page.view(headings, view)).await?)

@@ -1,9 +1,8 @@
-//! A note's text: reading it from the log, its limits, and its excerpt in a search.
+//! A note's text: reading it from the log, and its limits.
 
-use silica_core::{Core, Error, Result, settings::Limits, text};
+use silica_core::{Core, Error, Result, settings::Limits};
 use silica_events::{NoteCreated, NoteText, NoteUpdated, Seq};
 
-const EXCERPT_BYTES: usize = 300;
 const LONGEST_SUMMARY_BYTES: usize = 2000;
 const LONGEST_KEYWORD_BYTES: usize = 200;
 const MOST_KEYWORDS: usize = 64;
@@ -52,18 +51,4 @@ fn normalise_keywords(given: &[String]) -> Result<Vec<String>> {
         unique.push(keyword.to_owned());
     }
     Ok(unique)
-}
-
-/// The part of `content` where the longest word of the query that it has comes first, or else its start.
-pub(super) fn excerpt(content: &str, query: &str) -> String {
-    // Lowering only ASCII keeps every byte in its place.
-    let (lower, query) = (content.to_ascii_lowercase(), text::head(query, 1000).to_ascii_lowercase());
-    let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let found = words.filter_map(|word| Some((word.len(), lower.find(word)?))).max();
-    let start = found.filter(|_| content.len() > EXCERPT_BYTES).map_or(0, |(_, at)| at);
-    let (before, rest) =
-        content.split_at(content.floor_char_boundary(start.saturating_sub(EXCERPT_BYTES / 3)));
-    let shown = text::head(rest, EXCERPT_BYTES);
-    let dots = |is_cut| if is_cut { "…" } else { "" };
-    format!("{}{shown}{}", dots(!before.is_empty()), dots(shown.len() < rest.len()))
 }

@@ -9,26 +9,33 @@ use std::{
     fmt::Write,
     io,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 use rusqlite::{Connection, OptionalExtension, params};
-use silica_events::{Hash, Log, Owner, ProjectId, Seq};
+use silica_events::{Hash, Log, Owner, ProjectId, Seq, Timestamp};
 
-use super::{Change, Collection, terms::TermCounts};
+use super::{Change, Collection, Manual, terms::TermCounts, vectors::Signs};
 
 /// Raised whenever the tables, the terms or anyone's documents change.
-const VERSION: i64 = 3;
+const VERSION: i64 = 4;
 const SETUP: &str = "
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     PRAGMA journal_size_limit = 4194304;";
+/// A document's `source` is the event that gave its text, if that is to be embedded, and `embedded` is the number
+/// of its bytes that have been, until all have. `model` made the vectors, and `manual` is the hash of the pages.
 const TABLES: &str = "
-    CREATE TABLE state (position INTEGER, hash BLOB, erasures INTEGER, added INTEGER);
+    CREATE TABLE state (position INTEGER, hash BLOB, erasures INTEGER, added INTEGER, model TEXT, manual BLOB);
     CREATE TABLE collections (collection INTEGER PRIMARY KEY, documents INTEGER, length INTEGER, added INTEGER);
     CREATE TABLE documents (
         row INTEGER PRIMARY KEY, id INTEGER UNIQUE, collection INTEGER, ordinal INTEGER, owner INTEGER,
-        length INTEGER, terms TEXT);
+        time INTEGER, source INTEGER, embedded INTEGER, length INTEGER, terms TEXT);
+    CREATE INDEX in_order ON documents (collection, ordinal);
+    CREATE INDEX pending ON documents (collection, row) WHERE embedded IS NOT NULL;
+    CREATE TABLE passages (
+        collection INTEGER, row INTEGER, start INTEGER, vector BLOB, PRIMARY KEY (collection, row, start)) WITHOUT ROWID;
     CREATE VIRTUAL TABLE words USING fts5(tokens, content='', detail=none, columnsize=0, tokenize=ascii);";
 
 /// Why the index can't be used.
@@ -79,6 +86,15 @@ impl Row {
     }
 }
 
+/// Where a change comes from.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Origin {
+    pub owner: Owner,
+    pub time: Option<Timestamp>,
+    /// The event that has the text, if the text is to be embedded.
+    pub source: Option<Seq>,
+}
+
 /// The open index.
 pub(super) struct Index {
     pub connection: Connection,
@@ -88,6 +104,14 @@ pub(super) struct Index {
     erasures: usize,
     /// How many documents it was ever given.
     added: i64,
+    /// The embedding model whose vectors it has.
+    model: Option<String>,
+    /// Whether it is known to have this build's manual.
+    has_manual: bool,
+    pub signs: Signs,
+    /// It differs after each opening and each change of model. Vectors that were begun before that are dropped,
+    /// since their text may have been forgotten.
+    pub generation: u64,
 }
 
 impl Index {
@@ -99,15 +123,16 @@ impl Index {
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
             VERSION => {}
             0 => connection.execute_batch(&format!(
-                "BEGIN; {TABLES} INSERT INTO state VALUES (0, zeroblob(32), {}, 0);
+                "BEGIN; {TABLES} INSERT INTO state VALUES (0, zeroblob(32), {}, 0, NULL, NULL);
                  PRAGMA user_version = {VERSION}; COMMIT;",
                 log.erasures()
             ))?,
             _ => return Err(IndexError::Stale),
         }
-        let (position, hash, erasures, added): (i64, [u8; 32], u32, i64) =
-            connection
-                .query_row("SELECT position, hash, erasures, added FROM state", [], |row| row.try_into())?;
+        let (position, hash, erasures, added, model): (i64, [u8; 32], u32, i64, Option<String>) = connection
+            .query_row("SELECT position, hash, erasures, added, model FROM state", [], |row| {
+                row.try_into()
+            })?;
         let (position, erasures) = (Seq(position as u64), erasures as usize);
         if position > log.head()
             || erasures > log.erasures()
@@ -115,7 +140,8 @@ impl Index {
         {
             return Err(IndexError::Stale);
         }
-        Ok(Self { connection, position, erasures, added })
+        let (signs, generation) = (Signs::default(), next_generation());
+        Ok(Self { connection, position, erasures, added, model, has_manual: false, signs, generation })
     }
 
     pub fn file(folder: &Path) -> PathBuf {
@@ -126,16 +152,16 @@ impl Index {
     /// must be opened again.
     pub fn advance(
         &mut self,
-        changes: Vec<(Owner, Change)>,
+        changes: Vec<(Origin, Change)>,
         position: Seq,
         hash: Hash,
     ) -> Result<(), IndexError> {
         self.connection.execute_batch("BEGIN")?;
-        for (owner, change) in changes {
+        for (origin, change) in changes {
             let (Change::Put { id, .. } | Change::Remove { id }) = change;
             self.remove(id)?;
             if let Change::Put { collection, text, .. } = change {
-                self.add(collection, id, owner, &TermCounts::of(&text))?;
+                self.add(collection, id, origin, &TermCounts::of(&text))?;
             }
         }
         self.connection
@@ -146,11 +172,47 @@ impl Index {
         Ok(())
     }
 
+    /// Replaces the manual's pages, unless they are those that `pages` gives.
+    pub fn use_manual(&mut self, pages: impl FnOnce() -> Vec<String>) -> rusqlite::Result<()> {
+        if std::mem::replace(&mut self.has_manual, true) {
+            return Ok(());
+        }
+        let pages = pages();
+        let hash = Hash::of(pages.join("\0").as_bytes());
+        self.connection.execute_batch("BEGIN")?;
+        if self.connection.execute("UPDATE state SET manual = ?1 WHERE manual IS NOT ?1", [hash.0])? > 0 {
+            let mut old = 0;
+            while self.remove(Manual::id(old))? {
+                old += 1;
+            }
+            for (page, text) in pages.iter().enumerate() {
+                let origin = Origin { owner: Owner::Engine, time: None, source: Some(Seq::START) };
+                self.add(Manual::COLLECTION, Manual::id(page), origin, &TermCounts::of(text))?;
+            }
+            self.connection.execute("UPDATE state SET added = ?", [self.added])?;
+        }
+        self.connection.execute_batch("COMMIT")
+    }
+
+    /// Drops the vectors, unless this model made them.
+    pub fn use_model(&mut self, model: &str) -> rusqlite::Result<()> {
+        if self.model.as_deref() == Some(model) {
+            return Ok(());
+        }
+        self.connection.execute_batch(
+            "BEGIN; DELETE FROM passages; UPDATE documents SET embedded = 0 WHERE source IS NOT NULL AND embedded IS NOT 0;",
+        )?;
+        self.connection.execute("UPDATE state SET model = ?", [model])?;
+        (self.model, self.signs, self.generation) =
+            (Some(model.to_owned()), Signs::default(), next_generation());
+        self.connection.execute_batch("COMMIT")
+    }
+
     fn add(
         &mut self,
         collection: Collection,
         id: Seq,
-        owner: Owner,
+        Origin { owner, time, source }: Origin,
         counts: &TermCounts,
     ) -> rusqlite::Result<()> {
         if counts.length == 0 {
@@ -169,13 +231,16 @@ impl Index {
         self.connection
             .prepare_cached(
                 "INSERT OR FAIL INTO documents
-                 VALUES (?1, ?2, ?3, (SELECT added FROM collections WHERE collection = ?3), ?4, ?5, ?6)",
+                 VALUES (?1, ?2, ?3, (SELECT added FROM collections WHERE collection = ?3), ?4, ?5, ?6, ?7, ?8, ?9)",
             )?
             .execute(params![
                 row.0,
                 id.0 as i64,
                 collection,
                 owner_number(owner),
+                time.map(|time| time.0),
+                source.map(|source| source.0 as i64),
+                source.map(|_| 0),
                 counts.length,
                 counts.written
             ])?;
@@ -187,13 +252,17 @@ impl Index {
         insert.execute(params![row.0, tokens(collection, counts)]).map(drop)
     }
 
-    fn remove(&self, id: Seq) -> rusqlite::Result<()> {
+    /// Returns whether there was such a document.
+    fn remove(&mut self, id: Seq) -> rusqlite::Result<bool> {
         let found = self
             .connection
             .prepare_cached("SELECT row, collection, length, terms FROM documents WHERE id = ?")?
             .query_row([id.0 as i64], document)
             .optional()?;
-        let Some((row, collection, counts)) = found else { return Ok(()) };
+        let Some((row, collection, counts)) = found else { return Ok(false) };
+        if self.model.is_some() {
+            self.signs.remove(&self.connection, collection, row.0)?;
+        }
         self.connection
             .prepare_cached("INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)")?
             .execute(params![row.0, tokens(collection, &counts)])?;
@@ -202,7 +271,7 @@ impl Index {
                 "UPDATE collections SET documents = documents - 1, length = length - ? WHERE collection = ?",
             )?
             .execute(params![counts.length, collection])?;
-        self.connection.prepare_cached("DELETE FROM documents WHERE row = ?")?.execute([row.0]).map(drop)
+        self.connection.prepare_cached("DELETE FROM documents WHERE row = ?")?.execute([row.0]).map(|_| true)
     }
 
     /// Removes the documents of owners that were erased since the last time. Deleted terms linger in
@@ -216,6 +285,7 @@ impl Index {
         log.sync_blocking()?;
         self.connection.execute_batch("BEGIN")?;
         self.drop_erased(log)?;
+        self.signs = Signs::default();
         self.connection.execute_batch("COMMIT; VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?;
         self.connection.execute("UPDATE state SET erasures = ?", [erasures as i64])?;
         self.erasures = erasures;
@@ -233,6 +303,7 @@ impl Index {
              UPDATE collections SET documents = kept.documents, length = kept.length
              FROM (SELECT collection, count(*) AS documents, sum(length) AS length FROM documents GROUP BY 1) AS kept
              WHERE kept.collection = collections.collection;
+             DELETE FROM passages WHERE row NOT IN (SELECT row FROM documents);
              INSERT INTO words (words) VALUES ('delete-all');",
         )?;
         let mut all =
@@ -243,6 +314,11 @@ impl Index {
         }
         Ok(())
     }
+}
+
+fn next_generation() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed)
 }
 
 fn document(row: &rusqlite::Row<'_>) -> rusqlite::Result<(Row, i64, TermCounts)> {

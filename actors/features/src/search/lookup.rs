@@ -1,20 +1,18 @@
-//! Answering a query from the index, in a time that doesn't grow with how common its words are.
+//! Finding the documents that have a query's words, in a time that doesn't grow with how common its words are.
 //!
 //! FTS5's own ranking scores every match, and weighs words by all collections at once. Here only the newest
 //! part of each term's list is read. Those documents, and the ones that have several common terms together,
 //! are the candidates, and only they are scored exactly.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use silica_events::Seq;
 
 use super::{
-    Collection, Hit, HitDetails,
+    Collection,
     index::{Row, token},
     query::Query,
     rank::Scorer,
-    terms::TermCounts,
 };
 
 /// Entries that are read from all lists together, and the bounds on one list's share of them.
@@ -45,13 +43,13 @@ struct List {
     is_whole: bool,
 }
 
-/// The best documents, best first, and the newer of two that are as good.
-pub(super) fn lookup(
+/// The documents that may be among the best by their words, and what scores them exactly.
+pub(super) fn candidates<'a>(
     db: &Connection,
     within: &[Collection],
-    query: &Query,
+    query: &'a Query,
     limit: usize,
-) -> Result<Vec<HitDetails>> {
+) -> Result<(Scorer<'a>, BTreeSet<Row>)> {
     let sizes = within.iter().filter_map(|&collection| size(db, collection).transpose());
     let sizes: Vec<CollectionSize> = sizes.collect::<Result<_>>()?;
     let share = READ_ENTRIES / (query.terms.len() * sizes.len()).max(1);
@@ -70,23 +68,7 @@ pub(super) fn lookup(
     let sum = |of: fn(&CollectionSize) -> i64| sizes.iter().map(of).sum::<i64>() as f64;
     let scorer = Scorer::new(query, sum(|size| size.documents), sum(|size| size.length), frequencies);
     candidates.extend(best_candidates(&scorer, &lists, limit + SPARE_CANDIDATES));
-
-    let by_number: HashMap<_, _> =
-        within.iter().map(|&collection| (collection.number(), collection)).collect();
-    let mut read = db.prepare_cached("SELECT id, collection, length, terms FROM documents WHERE row = ?")?;
-    let mut found = Vec::with_capacity(candidates.len());
-    for row in candidates {
-        let (id, collection, length, written): (i64, i64, u32, String) =
-            read.query_row([row.0], |row| row.try_into())?;
-        // Only damage could list a document of another collection.
-        let collection = *by_number.get(&collection).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        let score = scorer.score(&TermCounts { written, length });
-        let hit = Hit { collection, id: Seq(id as u64), score: score.value * collection.weight() };
-        found.push(HitDetails { hit, asked: query.terms.len(), matched: score.matched, rare: score.rare });
-    }
-    found.sort_by(|a, b| b.hit.score.total_cmp(&a.hit.score).then(b.hit.id.cmp(&a.hit.id)));
-    found.truncate(limit);
-    Ok(found)
+    Ok((scorer, candidates))
 }
 
 fn size(db: &Connection, collection: Collection) -> Result<Option<CollectionSize>> {

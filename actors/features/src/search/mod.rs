@@ -1,17 +1,24 @@
-//! The ranked search over memories, notes, knowledge, conversations and help.
+//! The ranked search over memories, notes, knowledge, conversations and help, by words and by meaning.
 //!
 //! The index is a cache of the log. The first search opens it, and an engine in which nobody searches or
 //! stores anything never touches it.
 
 mod conversation;
+mod documents;
+mod embedder;
+mod fuse;
 mod index;
 mod indexer;
 mod lookup;
+mod pending;
 mod query;
 mod rank;
+mod setup;
+mod slot;
 mod snippet;
 mod stem;
 mod terms;
+mod vectors;
 mod views;
 
 use std::sync::Arc;
@@ -20,12 +27,14 @@ use silica_core::{Core, Lifecycle, Registry, Result, forget::Forget};
 use silica_events::{BeingId, Envelope, MessageReceived, Payload, PersonId, Record, Seq};
 
 use self::{
-    indexer::{CatchUp, Indexer},
+    indexer::{Indexer, Patience, Search},
     query::Query,
 };
 
 pub use conversation::ConversationEntry;
-pub use rank::TextIndex;
+pub use documents::Manual;
+pub use embedder::{NO_MODEL, USUAL_MODEL};
+pub use setup::{EmbeddingStatus, embed_all, embedding_status, try_embeddings};
 pub use snippet::snippet;
 pub use views::{EntryId, EntryKind, EntryView};
 
@@ -107,8 +116,10 @@ pub struct Hit {
     pub collection: Collection,
     /// The event that created it.
     pub id: Seq,
-    /// Its BM25 score; higher is better.
+    /// How well it answers; higher is better.
     pub score: f64,
+    /// About where the passage starts that is nearest in meaning, in bytes; 0 without embeddings.
+    pub passage: usize,
 }
 
 /// A hit, and how much of the query it matches.
@@ -121,12 +132,16 @@ pub(crate) struct HitDetails {
     pub matched: usize,
     /// The number of matched terms that few other documents have.
     pub rare: usize,
+    /// How near it is in meaning, from 0 for unrelated to 1; 0 without embeddings.
+    pub similarity: f64,
 }
 
 /// The documents that best answer a query, best first, among all that was appended before the call.
 pub async fn search(core: &Core, within: &[Collection], query: &str, limit: usize) -> Result<Vec<Hit>> {
-    let (query, indexer) = (Query::of(query), core.registry().get::<Indexer>()?);
-    let found = indexer.search(core, within, query, limit, core.log.head(), CatchUp::Complete).await?;
+    let (text, query) = (query, Query::of(query));
+    let through = if within == [Manual::COLLECTION] { Seq::START } else { core.log.head() };
+    let search = Search { within, text, query, asked_in: None, limit, through, patience: Patience::FULL };
+    let found = core.registry().get::<Indexer>()?.search(core, search).await?;
     Ok(found.into_iter().map(|details| details.hit).collect())
 }
 
@@ -159,10 +174,12 @@ pub async fn search_where(
 pub(crate) async fn search_for_turn(
     core: &Core,
     within: Collection,
-    text: &str,
+    (turn, text): (Seq, &str),
     limit: usize,
     through: Seq,
 ) -> Result<Vec<HitDetails>> {
-    let query = Query::of_message(text);
-    core.registry().get::<Indexer>()?.search(core, &[within], query, limit, through, CatchUp::Bounded).await
+    let (within, query) = (&[within], Query::of_message(text));
+    let search =
+        Search { within, text, query, asked_in: Some(turn), limit, through, patience: Patience::SHORT };
+    core.registry().get::<Indexer>()?.search(core, search).await
 }

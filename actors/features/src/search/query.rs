@@ -65,7 +65,7 @@ impl Query {
         static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
         match script {
             Script::Spaced => {
-                let word = to_text(run);
+                let word = whole.word();
                 let is_stop_word = WORDS.contains(word.as_str());
                 self.add(term_of(&word), is_stop_word);
                 if let Some(next) = whole.hyphenated() {

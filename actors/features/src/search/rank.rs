@@ -1,4 +1,4 @@
-//! BM25 scoring, and a search over a few texts in memory.
+//! BM25 scoring.
 
 use super::{query::Query, terms::TermCounts};
 
@@ -53,47 +53,5 @@ impl<'a> Scorer<'a> {
             }
         }
         score
-    }
-}
-
-/// An index in memory of texts that are not in the log, such as help pages.
-#[derive(Debug)]
-pub struct TextIndex(Vec<TermCounts>);
-
-impl TextIndex {
-    /// Indexes these texts.
-    pub fn of<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Self {
-        Self(texts.into_iter().map(|text| TermCounts::of(text.as_ref())).collect())
-    }
-
-    /// The indices and scores of the texts that answer a query, best first.
-    pub fn search(&self, query: &str) -> Vec<(usize, f64)> {
-        let query = Query::of(query);
-        let having = |term: &String| {
-            self.0.iter().filter(|counts| counts.counts().any(|(has, _)| has == term)).count() as f64
-        };
-        let total_length = self.0.iter().map(|counts| f64::from(counts.length)).sum();
-        let scorer =
-            Scorer::new(&query, self.0.len() as f64, total_length, query.terms.iter().map(having).collect());
-        let scores = self.0.iter().map(|counts| scorer.score(counts)).enumerate();
-        let mut found: Vec<_> = scores
-            .filter(|(_, score)| score.matched > 0)
-            .map(|(index, score)| (index, score.value))
-            .collect();
-        found.sort_by(|a, b| b.1.total_cmp(&a.1));
-        found
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rare_words_count_most_and_stop_words_break_ties() {
-        let index = TextIndex::of(["c/b.py", "a/b.py", "the py file", "nothing of the kind"]);
-        let order = |query| index.search(query).into_iter().map(|(index, _)| index).collect::<Vec<_>>();
-        assert_eq!(order("a/b.py"), [1, 0, 2]);
-        assert_eq!(order("what is the kind?"), [3]);
     }
 }

@@ -1,11 +1,27 @@
-//! Stemming with Snowball: English for words in Latin letters, and Russian for Cyrillic ones.
+//! Stemming: Snowball's English for words in Latin letters and its Russian for Cyrillic ones. Arabic and Hebrew
+//! words lose their article.
 
 use rust_stemmers::{Algorithm, Stemmer};
+
+/// Snowball leaves `allergi` of allergy and `allerg` of allergic. The `i` goes only after these endings, since
+/// elsewhere it tells words apart, as policy and police.
+const LEARNED_ENDINGS: [&str; 5] = ["gi", "mi", "phi", "thi", "tri"];
+/// The articles, alone and joined to a preposition or conjunction.
+const ARTICLES: [&str; 10] = ["ال", "وال", "بال", "كال", "فال", "لل", "ה", "וה", "שה", "מה"];
 
 /// The stem of a folded word.
 pub(super) fn stem(word: &str) -> String {
     if word.is_ascii() {
-        return Stemmer::create(Algorithm::English).stem(word).into_owned();
+        let mut stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+        if stem.len() > 5 && LEARNED_ENDINGS.iter().any(|ending| stem.ends_with(ending)) {
+            stem.pop();
+        }
+        return stem;
+    }
+    // A noun may itself begin like an article. It then loses that too, with and without a real one before it.
+    let mut nouns = ARTICLES.iter().filter_map(|article| word.strip_prefix(article));
+    if let Some(noun) = nouns.find(|noun| noun.chars().count() > 1) {
+        return stem(noun);
     }
     // Folding turned й into и, and the stemmer needs it back at the end of a word.
     let before_short_i = word.strip_suffix('и').filter(|rest| rest.ends_with(['е', 'и', 'о', 'ы']));
@@ -33,6 +49,14 @@ mod tests {
             "str",
             "moth moths",
             "mother mothers",
+            "allergy allergies allergic",
+            "economy economic economical",
+            "policy policies",
+            "police",
+            "كتاب الكتاب والكتاب للكتاب",
+            "בית הבית והבית",
+            "הודעה ההודעה",
+            "הר ההר",
             "bericht berichte berichts",
             "freitag freitags",
             "книга книги книгу",

@@ -10,8 +10,6 @@ use unicode_normalization::char::{compose, decompose_compatible, is_combining_ma
 
 use super::stem::stem;
 
-/// How much of a document is searched.
-pub(super) const LONGEST_DOCUMENT_BYTES: usize = 257 << 10;
 const LONGEST_TERM_BYTES: usize = 64;
 
 /// How a script is cut into terms.
@@ -99,6 +97,18 @@ pub(super) struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// The word, which for C++ and C# is `cpp` and `csharp`, as people also write them.
+    pub fn word(&self) -> String {
+        let is_letter = matches!(self.letters, [(_, 'a'..='z')]);
+        let ends = |after: &[Letter]| after.first().is_none_or(|(_, c)| !c.is_ascii_alphabetic());
+        to_text(self.letters)
+            + match self.rest {
+                [(_, '+'), (_, '+'), after @ ..] if is_letter && ends(after) => "pp",
+                [(_, '#' | '♯'), after @ ..] if is_letter && ends(after) => "sharp",
+                _ => "",
+            }
+    }
+
     /// The word that a hyphen ties to this one, as in wi-fi, which is also written without it. Two
     /// numbers are a date or a range, and no word.
     pub fn hyphenated(&self) -> Option<String> {
@@ -132,6 +142,8 @@ fn plain_spelling(c: char) -> Option<&'static str> {
         'đ' | 'ð' => "d",
         'ħ' => "h",
         'þ' => "th",
+        'ة' => "ه",
+        'ى' => "ي",
         _ => return None,
     })
 }
@@ -147,12 +159,10 @@ pub(super) fn term_of(word: &str) -> String {
 
 /// Calls `found` with each term of a document, in order, and the byte at which it starts.
 pub(super) fn each_term(document: &str, mut found: impl FnMut(usize, String)) {
-    for whole @ Run { script, letters: run, .. } in
-        Folded::of(text::head(document, LONGEST_DOCUMENT_BYTES)).runs()
-    {
+    for whole @ Run { script, letters: run, .. } in Folded::of(document).runs() {
         let lengths = match script {
             Script::Spaced => {
-                let word = to_text(run);
+                let word = whole.word();
                 found(run[0].0, term_of(&word));
                 if let Some(next) = whole.hyphenated() {
                     found(run[0].0, term_of(&(word + &next)));

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, USER};
-use silica_events::{EventId, MemoryId, MessageReceived, Record, Sender, Seq, Stream, Timestamp};
+use silica_events::{EventId, MemoryId, MessageReceived, Record, Sender, Stream, Timestamp};
 
-use super::{ConversationEntry, snippet};
+use super::{ConversationEntry, Hit, snippet};
 
 const HIT_BYTES: usize = 500;
 
@@ -74,8 +74,8 @@ pub enum EntryKind {
 
 impl EntryView {
     /// The entry of a conversation that a search found, cut down to the part that matches.
-    pub fn of_hit(core: &Core, seq: Seq, query: &str) -> Result<Self> {
-        let found = Self::of_event(core, &*core.log.record(seq)?, query, HIT_BYTES)?;
+    pub fn of_hit(core: &Core, Hit { id: seq, passage, .. }: Hit, query: &str) -> Result<Self> {
+        let found = Self::of_part(core, &*core.log.record(seq)?, (query, passage), HIT_BYTES)?;
         let (id, content) = (EntryId::Event(EventId(seq)), "(erased)".to_owned());
         Ok(found.unwrap_or(Self {
             id,
@@ -90,7 +90,16 @@ impl EntryView {
     }
 
     /// What an event adds to its being's conversation, if anything.
-    pub fn of_event(core: &Core, record: &Record, query: &str, max_bytes: usize) -> Result<Option<Self>> {
+    pub fn of_event(core: &Core, record: &Record, max_bytes: usize) -> Result<Option<Self>> {
+        Self::of_part(core, record, ("", 0), max_bytes)
+    }
+
+    fn of_part(
+        core: &Core,
+        record: &Record,
+        (query, passage): (&str, usize),
+        max_bytes: usize,
+    ) -> Result<Option<Self>> {
         let (Stream::Being(being), Some(ConversationEntry { kind, text })) =
             (record.envelope.stream, ConversationEntry::of(&core.log, record)?)
         else {
@@ -112,7 +121,7 @@ impl EntryView {
             key: None,
             being: Some(being),
             from: Some(from),
-            content: snippet(&core.secrets.mask(&text), query, max_bytes),
+            content: snippet(&core.secrets.mask(&text), query, passage, max_bytes),
             cut: text.len() > max_bytes,
         }))
     }

@@ -19,7 +19,7 @@ use crate::{ModelError, decode::classify};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// For a question about the endpoint, and for the body of an error.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_CHARACTERS: usize = 1000;
 /// A shorter key is a stand-in such as `x` or `ollama`, and hiding it would garble messages.
@@ -206,7 +206,7 @@ pub async fn send(request: RequestBuilder) -> Result<Response, ModelError> {
 }
 
 /// A body, or its start if it is longer than `max_bytes`.
-async fn read(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, ModelError> {
+pub async fn read(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, ModelError> {
     let mut body = Vec::new();
     while body.len() < max_bytes
         && let Some(chunk) = response.chunk().await.map_err(transport_error)?

@@ -2,6 +2,7 @@
 
 mod address;
 mod connection;
+mod embeddings;
 mod ollama;
 mod price_table;
 mod receive;

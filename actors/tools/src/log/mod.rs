@@ -166,7 +166,7 @@ fn show_if_spoken(core: &Core, envelope: &Envelope) -> Result<Option<Value>> {
         return Ok(None);
     }
     let record = core.log.record(envelope.seq)?;
-    Ok(EntryView::of_event(core, &record, "", SHOWN_BYTES)?.map(|entry| json!(entry)))
+    Ok(EntryView::of_event(core, &record, SHOWN_BYTES)?.map(|entry| json!(entry)))
 }
 
 async fn search_conversations(core: &Core, scope: &Readable, keyword: &str, page: Page) -> Result<Value> {
@@ -178,7 +178,7 @@ async fn search_conversations(core: &Core, scope: &Readable, keyword: &str, page
     };
     let is_wanted = |envelope: &Envelope| is_spoken(envelope) && scope.times.contains(&envelope.time);
     let hits = search::search_where(core, &within, keyword, page.needs(), is_wanted).await?;
-    Ok(json!(page.view(hits, |hit| EntryView::of_hit(core, hit.id, keyword))?))
+    Ok(json!(page.view(hits, |hit| EntryView::of_hit(core, hit, keyword))?))
 }
 
 async fn stats(query: Query) -> Result<Value> {

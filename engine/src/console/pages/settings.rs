@@ -12,9 +12,10 @@ use silica_tools::config::{ListSettings, SettingView, UnsetSetting, WriteSetting
 
 use crate::{
     commands::{
-        AddMcpServer, AddSkills, BackupSchedule, BeginMcpLogin, Command, Doctor, FinishMcpLogin, Init,
-        ListBackups, ListMcpServers, ListModels, ListSecrets, ListSkills, McpServer, RemoveMcpServer,
-        RemoveSecret, RemoveSkill, Secret, SetSecret, Skills,
+        AddMcpServer, AddSkills, BackupSchedule, BeginMcpLogin, Command, DisableEmbeddings, Doctor,
+        EmbeddingStatus, EnableEmbeddings, FinishMcpLogin, Init, ListBackups, ListMcpServers, ListModels,
+        ListSecrets, ListSkills, McpServer, RemoveMcpServer, RemoveSecret, RemoveSkill, Secret, SetSecret,
+        ShowEmbeddings, Skills,
     },
     console::{
         context::{PageContext, PageResult},
@@ -44,6 +45,7 @@ struct SettingsPage {
     secrets: Vec<Secret>,
     servers: Vec<McpServer>,
     skills: Skills,
+    embeddings: EmbeddingStatus,
     backups: silica_core::Result<BackupSchedule>,
 }
 
@@ -82,7 +84,18 @@ pub async fn page(page: PageContext) -> PageResult {
     let servers = page.engine.run(ListMcpServers { no_start: true }).await?.items;
     let skills = page.engine.run(ListSkills::default()).await?;
     let backups = page.engine.run(ListBackups {}).await;
+    let embeddings = page.engine.run(ShowEmbeddings {}).await?;
     page.frame("settings", "Settings")
-        .show(SettingsPage { page, profiles, settings, descriptions, secrets, servers, skills, backups })
+        .show(SettingsPage {
+            page,
+            profiles,
+            settings,
+            descriptions,
+            secrets,
+            servers,
+            skills,
+            embeddings,
+            backups,
+        })
         .await
 }
