@@ -158,6 +158,13 @@ impl Tab {
             .await;
     }
 
+    /// The texts of the elements that match and can be seen.
+    pub async fn visible(&self, selector: &str) -> Value {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        self.eval(&format!("{all}.filter((it) => it.checkVisibility()).map((it) => it.textContent.trim())"))
+            .await
+    }
+
     /// Waits until no command is under way, and the page shows what they did.
     pub async fn settled(&self) {
         self.until("document.readyState === 'complete' && !document.querySelector('[aria-busy]')").await;

@@ -170,8 +170,7 @@ fn on_a_phone_in_another_time_zone_pages_fit_and_a_timer_means_the_time_there() 
         let tab = Tab::open(&site).await;
         let phone = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true});
         for (name, params) in [("DeviceMetrics", phone), ("Timezone", json!({"timezoneId": "Asia/Tokyo"}))] {
-            let command = json!({"cmd": format!("Emulation.set{name}Override"), "params": params});
-            tab.post("/goog/cdp/execute", command).await;
+            tab.cdp(&format!("Emulation.set{name}Override"), params).await;
         }
         let unlabelled = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]\
             .filter((it) => !it.labels.length && !it.ariaLabel).length";

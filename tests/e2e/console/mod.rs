@@ -3,11 +3,15 @@
 mod access;
 mod boards;
 mod chromium;
+mod clicks;
 mod commands;
 mod first_run;
 mod flows;
 mod long_logs;
 mod pages;
+mod truth;
+mod typing;
+mod wording;
 
 use std::net::SocketAddr;
 

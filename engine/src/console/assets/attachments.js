@@ -61,5 +61,9 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("paste", (event) => event.clipboardData.getData("text") || take(event, event.clipboardData.files));
 document.addEventListener("dragover", (event) => event.target.closest?.(".talk") && event.preventDefault());
 document.addEventListener("drop", (event) => take(event, event.dataTransfer.files));
+document.addEventListener("rekeyed", ({ target, detail: oldKey }) => {
+  add(target, lists.get(oldKey) ?? []);
+  setAttached(oldKey, []);
+});
 document.addEventListener("refreshed", restore);
 restore();

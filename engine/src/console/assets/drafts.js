@@ -122,7 +122,21 @@ document.addEventListener("input", ({ target }) => {
   target.form?.querySelector(":scope > .problem[data-own]")?.remove();
   record(target);
 });
-document.addEventListener("refreshed", show);
+// A message's box stays when its page goes on to another conversation by itself, and so does its draft.
+let box;
+document.addEventListener("refreshing", () => {
+  const form = document.querySelector("form[data-draft]");
+  box = form && { form, key: keyOf(form) };
+});
+document.addEventListener("refreshed", () => {
+  const key = box?.form.isConnected && keyOf(box.form);
+  if (key && key !== box.key) box.form.dispatchEvent(new CustomEvent("rekeyed", { bubbles: true, detail: box.key }));
+  if (key && !drafts.has(key) && drafts.has(box.key)) {
+    drafts.set(key, drafts.get(box.key));
+    drafts.delete(box.key);
+  }
+  save();
+});
 document.addEventListener("reset", ({ target }) => {
   target.querySelector(":scope > .problem[data-own]")?.remove();
   discard(keyOf(target));
