@@ -6,6 +6,7 @@ mod conversations;
 mod documents;
 mod everyday;
 mod folder;
+mod growth;
 mod idle;
 mod pdf;
 mod search;
@@ -21,6 +22,7 @@ const USAGE: &str =
     "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [REQUEST]...
+       bench growth [CASE]...
        bench pdf FILE FILE...
        bench simulate SEEDS [FIRST_SEED]";
 
@@ -36,6 +38,7 @@ async fn main() -> ExitCode {
         (Some("documents"), Ok(scale)) => documents::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
+        (Some("growth"), _) => return growth::run(&arguments[1..]).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
         (Some("pdf"), _) if arguments.len() > 2 => return pdf::run(&arguments[1..]).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,

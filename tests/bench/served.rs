@@ -2,6 +2,8 @@
 
 use std::{
     ffi::OsStr,
+    io::{BufRead, BufReader},
+    net::SocketAddr,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -63,6 +65,18 @@ pub fn disk_bytes(path: &Path) -> u64 {
     own + below.map(|entry| disk_bytes(&entry.path())).sum::<u64>()
 }
 
+/// The median time of this many runs, each of which is given its number.
+pub async fn median_ms(runs: usize, mut run: impl AsyncFnMut(usize)) -> f64 {
+    let mut times = Vec::new();
+    for number in 0..runs {
+        let began = Instant::now();
+        run(number).await;
+        times.push(began.elapsed());
+    }
+    times.sort();
+    times[runs / 2].as_secs_f64() * 1000.0
+}
+
 /// `silica serve`.
 pub struct Served {
     pub process: Process,
@@ -77,6 +91,7 @@ impl Served {
         let mut command = Command::new(&*PROGRAM);
         command.arg("serve").args(more).env_clear().env("SILICA_HOME", home).stdout(Stdio::piped());
         command.envs([("SILICA_MODEL_URL", model_url), ("SILICA_MODEL", "bench")]);
+        command.env("PATH", "/usr/bin:/bin");
         command.envs([("SILICA_CONTEXT_TOKENS", "1000000"), ("SILICA_LOG", "warn")]);
         for budget in ["turn", "being_day", "day", "month"] {
             command.args(["--set", &format!("budgets.{budget}_tokens={}", 1_u64 << 50)]);
@@ -89,6 +104,15 @@ impl Served {
         let client = Client(home.to_owned());
         client.run("status", json!({})).await;
         Self { process, client, ready_after: began.elapsed() }
+    }
+
+    /// The console's address, and the value of a header that lets a request in. It needs `--json`.
+    pub fn console(&mut self) -> (SocketAddr, String) {
+        let said = BufReader::new(self.process.0.stdout.as_mut().expect("a pipe")).lines().next();
+        let said: Value =
+            serde_json::from_str(&said.expect("a line").expect("text")).expect("the console's link");
+        let token = said["console"].as_str().and_then(|link| link.split_once("token=")).expect("a token").1;
+        (serde_json::from_value(said["address"].clone()).expect("an address"), format!("Bearer {token}"))
     }
 }
 

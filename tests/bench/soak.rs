@@ -4,13 +4,12 @@
 //! loads pages of the console. Their work replaces what was there, so only the log has a reason to grow.
 
 use std::{
-    io::{BufRead, BufReader},
     net::SocketAddr,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 use silica_tests::{
     client::fetch,
     site::{Reply, Site},
@@ -61,9 +60,9 @@ pub async fn run(scale: f64) {
     let model = Site::unrecorded(move |hit| answer(&hit.text(), &page)).await;
     let home = tempfile::tempdir().expect("a temporary folder");
     let words = ["--json", "--web", "127.0.0.1:0", "--set", "limits.history_tokens=8000"];
-    let Served { mut process, client, .. } = Served::start(home.path(), &model.at("/v1"), &words).await;
-    let said = BufReader::new(process.0.stdout.as_mut().expect("a pipe")).lines().next().expect("a line");
-    let console: Value = serde_json::from_str(&said.expect("text")).expect("the console's link");
+    let mut served = Served::start(home.path(), &model.at("/v1"), &words).await;
+    let console = served.console();
+    let Served { process, client, .. } = served;
 
     client.allow("network", &site.url).await;
     client.run("board.create", json!({"name": "Plan"})).await;
@@ -113,11 +112,8 @@ async fn talk(client: Client, being: String) {
     }
 }
 
-async fn look_on(client: Client, console: Value) {
-    let address: SocketAddr = serde_json::from_value(console["address"].clone()).expect("an address");
-    let token = console["console"].as_str().and_then(|link| link.split_once("token=")).expect("a token").1;
+async fn look_on(client: Client, (address, bearer): (SocketAddr, String)) {
     for page in PAGES.iter().cycle() {
-        let bearer = format!("Bearer {token}");
         let answer = fetch(address, &format!("GET {page}"), &[("authorization", &bearer)], "").await;
         assert_eq!(answer.status, 200, "{page}: {}", answer.body);
         client.call("execute_code", json!({"action": "run_script", "code": "return 6 * 7;"})).await;
