@@ -57,6 +57,7 @@ events! {
     PathsChanged, FolderWatched, FolderCompared, UndoNoted, UndoTold,
     RuleAdded, RuleRemoved, AnswerRemembered, AnswerRevoked, PermissionDecided, ApprovalRequested,
     ApprovalAnswered, GrantAdded, ApprovalPlaced, ExposureTracked,
+    OutageNoted,
     CostReserved, CostSettled, CostEstimated, PriceUnknown, ModelAnnounced,
     ChatOpened, ChatJoined, ChatLeft, ChatPosted, ChatRead, ChatReached, HopLimitReported,
     TimerCreated, TimerSet, TimerArmed, TimerFired, TimerRehearsed, TimerRan, TimerPaused, TimerResumed,

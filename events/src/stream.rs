@@ -111,4 +111,6 @@ streams! {
     Undos "undos",
     /// The record of each forgetting.
     Forgotten "forgotten",
+    /// The model profiles that gave no answer.
+    Outages "outages",
 }

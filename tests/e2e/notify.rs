@@ -160,3 +160,20 @@ fn a_notice_is_sent_after_the_notifier_is_killed() {
         assert_eq!(body(&site.hit("/hidden-topic", 1).await)["message"], "Tea");
     });
 }
+
+#[test]
+fn a_full_disk_is_notified_while_it_lasts_and_when_it_has_ended() {
+    setup().run(async |rig| {
+        let (site, _) = receiver(rig, 200).await;
+        rig.core().log.inject_fault(Some(silica_events::log::Fault::Write));
+        rig.engine().ask("curator", "Hello.").await.unwrap_err();
+        let message = body(&site.hit("/hidden-topic", 1).await);
+        assert_eq!(message["title"], "Silica has stopped acting");
+        rig.core().log.inject_fault(None);
+        for hit in 2.. {
+            if site.hit("/hidden-topic", hit).await.text().contains("nothing was lost") {
+                break;
+            }
+        }
+    });
+}

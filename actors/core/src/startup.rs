@@ -145,6 +145,7 @@ fn register_entities(registry: &mut Registry) {
     registry.entity::<Ledger>(|stream| stream == Stream::Ledger);
     registry.entity::<Library>(|stream| stream == Stream::Library);
     registry.entity::<Lineage>(|stream| stream == Stream::Lineage);
+    registry.entity::<crate::model::Outages>(|stream| stream == Stream::Outages);
     registry.entity::<Policy>(|stream| stream == Stream::Policy);
     registry.entity::<Written>(|stream| stream == Stream::Settings);
 }

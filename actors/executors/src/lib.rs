@@ -15,6 +15,7 @@ mod process_group;
 mod proxy;
 #[cfg(feature = "nostr")]
 pub mod relay;
+pub mod retention;
 mod scratch;
 pub mod scripts;
 pub mod shell;
@@ -28,6 +29,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     registry.add::<dyn silica_core::turn::TurnHooks>(std::sync::Arc::new(files::guide::FolderGuide));
     files::upkeep::register(registry);
     undo::register(registry);
+    retention::register(registry);
     registry.add(std::sync::Arc::new(formats::DocumentCache::default()));
     network::company::register(registry);
     skills::register(registry);

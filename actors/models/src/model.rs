@@ -43,6 +43,8 @@ pub enum Delta<'a> {
     /// No piece, but the bytes written so far, calls included. The first says that the provider has
     /// accepted the request.
     Written(usize),
+    /// No piece. The model is at work, though it may show nothing yet.
+    Begun,
 }
 
 /// A call as the model wrote it. The id may be empty, and the arguments anything.

@@ -130,6 +130,9 @@ fn replayed(found: &Replayed) -> String {
             ForgottenSubject::Memory(id) => format!("memory-{id}"),
             ForgottenSubject::Project(id) => format!("the name of {id}"),
             ForgottenSubject::Inherited => "what the original home forgot".to_owned(),
+            ForgottenSubject::OlderThanDays(days) => {
+                format!("results and copies older than {}", count(*days, "day"))
+            }
             _ => "a text".to_owned(),
         };
         let (time, bodies) = (output::local_time(*time), count(*bodies, "event"));

@@ -11,7 +11,10 @@ use super::{
     output::{self, count},
     parse, progress,
 };
-use crate::commands::{Backup, ListBackups};
+use crate::{
+    commands::{Backup, ListBackups},
+    plain::size,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -119,12 +122,4 @@ fn hours(text: &str) -> Result<u64, &'static str> {
         .ok()
         .filter(|&seconds| seconds > 0 && seconds.is_multiple_of(3600));
     seconds.map(|seconds| seconds / 3600).ok_or("it is a whole number of hours, such as 6h, day, 2d or week")
-}
-
-pub fn size(bytes: u64) -> String {
-    if bytes < 1_000_000 {
-        format!("{} kB", bytes.div_ceil(1000))
-    } else {
-        format!("{:.1} MB", bytes as f64 / 1e6)
-    }
 }

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use silica_events::{Hash, Seq};
 
 use super::{
-    Failure, Outcome, Session, Style, To,
-    backup::{self, size},
+    Failure, Outcome, Session, Style, To, backup,
     output::{self, count, shell_quote},
     parse, plain, progress,
 };
-use crate::commands::{
-    Compact, Fate, Fork, LastChange, Moment, NewHome, Restore, ResumeCopy, Reversal, ShowDiff, Undo,
+use crate::{
+    commands::{
+        Compact, Fate, Fork, LastChange, Moment, NewHome, Restore, ResumeCopy, Reversal, ShowDiff, Undo,
+    },
+    plain::size,
 };
 
 #[derive(clap::Subcommand)]
@@ -70,9 +72,11 @@ impl Action {
                     Some(conversation) => engine.run(LastChange { conversation }).await?,
                     None => turn,
                 };
-                let turn = turn.ok_or_else(|| silica_core::Error::not_found("no recent turn has a change to undo"))?;
+                let turn =
+                    turn.ok_or_else(|| silica_core::Error::not_found("no recent turn has a change to undo"))?;
                 if diff {
-                    return out.value(&engine.run(ShowDiff { turn }).await?, |diff| diff.trim_end().to_owned());
+                    return out
+                        .value(&engine.run(ShowDiff { turn }).await?, |diff| diff.trim_end().to_owned());
                 }
                 undo(session, Undo { turn, dry_run }).await
             }
@@ -84,13 +88,21 @@ impl Action {
                 let restore = Restore { hash, ..Restore::new(file, engine.home()) };
                 new_home(session, &progress::with_bar(|listener| restore.run_alone(Some(listener))).await?)
             }
-            Self::Resume { no_timers } => out.value(&engine.run(ResumeCopy { timers: Some(!no_timers) }).await?, |done| {
-                let when = if done.goes_on { "now" } else { "when `silica serve` or `silica chat` runs" };
-                format!("{} resumed. Open work goes on {when}.", count(done.timers.len(), "timer"))
-            }),
+            Self::Resume { no_timers } => {
+                out.value(&engine.run(ResumeCopy { timers: Some(!no_timers) }).await?, |done| {
+                    let when = if done.goes_on { "now" } else { "when `silica serve` or `silica chat` runs" };
+                    format!("{} resumed. Open work goes on {when}.", count(done.timers.len(), "timer"))
+                })
+            }
             Self::Compact => out.value(&progress::run(session, Compact {}).await?, |done| {
-                let (events, before, after) = (count(done.events, "event"), size(done.bytes_before), size(done.bytes_after));
-                format!("Rewrote {events}, and removed the erased bodies of {}. The log took {before}, and takes {after}.", done.removed)
+                let (events, before, after) =
+                    (count(done.events, "event"), size(done.bytes_before), size(done.bytes_after));
+                let mut text =
+                    format!("Rewrote {events}, and removed the erased bodies of {}.", done.removed);
+                text.extend(
+                    (done.dropped > 0).then(|| format!(" Dropped the old bodies of {}.", done.dropped)),
+                );
+                format!("{text} The log took {before}, and takes {after}.")
             }),
         }
     }

@@ -9,7 +9,12 @@ use super::{
     Outcome, Session,
     output::{self, count},
 };
-use crate::commands::{EngineStatus, ListMcpServers, ModelStatus, Status};
+use crate::{
+    commands::{
+        EngineStatus, ListMcpServers, ModelStatus, OpenTurn, Outage, ShowStorage, Status, Storage, StoredPart,
+    },
+    plain,
+};
 
 pub async fn run(session: &Session) -> Outcome {
     // Only starting a server shows whether it can start.
@@ -19,7 +24,18 @@ pub async fn run(session: &Session) -> Outcome {
         status => status?,
     };
     let embedded = session.engine.embedded().await.is_some();
-    session.out.value(&status, |status| describe(status, embedded))
+    // An engine of an earlier version doesn't have the method.
+    let storage = session.engine.run(ShowStorage {}).await.ok();
+    session
+        .out
+        .value(&Shown { status, storage }, |shown| describe(&shown.status, shown.storage.as_ref(), embedded))
+}
+
+#[derive(serde::Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    status: EngineStatus,
+    storage: Option<Storage>,
 }
 
 /// Compares messages, because the store reports the system's error text and not its number.
@@ -52,7 +68,7 @@ fn lines(rows: &[(&str, String)]) -> String {
     rows.iter().map(|(name, value)| format!("{name:<11}{value}\n")).collect()
 }
 
-fn describe(status: &EngineStatus, embedded: bool) -> String {
+fn describe(status: &EngineStatus, storage: Option<&Storage>, embedded: bool) -> String {
     let engine = match (embedded, status.resuming) {
         (true, false) => "not running; `silica serve` starts it".to_owned(),
         (_, true) => format!("running as process {}", status.process),
@@ -73,6 +89,14 @@ fn describe(status: &EngineStatus, embedded: bool) -> String {
         ("Questions", with_hint(status.open_questions, "open question", "approvals")),
         ("Inbox", with_hint(status.unread, "unread notice", "inbox")),
     ];
+    rows.extend(status.turns.iter().map(|turn| ("Under way", under_way(turn))));
+    rows.extend(status.outages.iter().map(|Outage { profile, until, .. }| {
+        (
+            "Down",
+            format!("{profile} gave no answer, so its fallback serves until {}", output::local_time(*until)),
+        )
+    }));
+    rows.extend(storage.into_iter().flat_map(room));
     if status.held {
         rows.push(("Paused", "this is a copy; `silica resume` lets its work and timers go on".to_owned()));
     }
@@ -84,6 +108,31 @@ fn describe(status: &EngineStatus, embedded: bool) -> String {
         rows.push(("Crashed", silica_core::text::list(status.crashed.keys())));
     }
     lines(&rows)
+}
+
+fn under_way(OpenTurn { turn, being, time, message, asked_at, .. }: &OpenTurn) -> String {
+    let asked = asked_at.map(|at| format!(", waiting for the model since {}", output::local_time(at)));
+    let (time, message) = (output::local_time(*time), plain::line(message, 40));
+    format!("turn {turn} of {being} since {time}{}: {message}", asked.unwrap_or_default())
+}
+
+fn room(storage: &Storage) -> [(&'static str, String); 3] {
+    let part = |part: &StoredPart| {
+        format!("{} {}{}", part.name, if part.is_more { "over " } else { "" }, plain::size(part.bytes))
+    };
+    let parts = Vec::from_iter(storage.parts.iter().map(part));
+    let kinds = Vec::from_iter(storage.kinds.iter().take(4).map(|it| format!("{} {}%", it.kind, it.percent)));
+    let kept = match storage.keep_bodies_days {
+        Some(days) => {
+            format!("tools' results and files' copies for {}, and all else for good", count(days, "day"))
+        }
+        None => "everything; `silica config set keep_bodies_days N` drops old results and copies".to_owned(),
+    };
+    [
+        ("Disk", format!("{}: {}", plain::size(storage.bytes), parts.join(", "))),
+        ("In the log", kinds.join(", ")),
+        ("Keeps", kept),
+    ]
 }
 
 /// Tells the user where messages will be sent, unless the previous notice was the same.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result,
-    being::Being,
+    being::{Being, Turn},
     live::{Piece, Streamed},
     supervisor::Standing,
     text,
@@ -13,7 +13,7 @@ use silica_core::{
 };
 use silica_events::{
     BeingId, ChatId, ConversationId, MessageReceived, Payload, Scenario, Seq, Stream, Timestamp, TurnPurpose,
-    WorkKind, WorkerRestarted,
+    Work, WorkKind, WorkerRestarted,
     log::{Health, Walk},
 };
 use silica_models::Preparation;
@@ -22,6 +22,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::{Command, Context, Done, Items};
 
 const MAX_TURNS: usize = 200;
+const MAX_UNDER_WAY: usize = 20;
 const MESSAGE_BYTES: usize = 200;
 const MAX_RESTARTS: usize = 20;
 /// Plain model requests share a stream with restarts, so the [`Walk::read_cost`] of the search for those is bounded.
@@ -53,6 +54,8 @@ pub struct OpenTurn {
     pub started: bool,
     /// The model request that is being answered.
     pub request: Option<Seq>,
+    /// When that request was made.
+    pub asked_at: Option<Timestamp>,
 }
 
 impl Command for ListTurns {
@@ -66,21 +69,48 @@ impl Command for ListTurns {
         for work in open.iter().filter(|work| work.kind == WorkKind::Turn).take(MAX_TURNS) {
             let Stream::Being(being) = work.stream else { continue };
             let turn = core.entity::<Being>(being).read(|state| state.turns.get(&work.id).cloned())?;
-            let (Some(turn), record) = (turn, core.log.record(work.id)?) else { continue };
-            let message = record.get::<MessageReceived>().map_or("", |message| &message.text);
-            items.push(OpenTurn {
-                turn: turn.id,
-                being: core.being_entry(being)?.name,
-                time: record.time(),
-                scenario: turn.scenario,
-                conversation: turn.place.map(|place| place.conversation),
-                chat: if let TurnPurpose::Chat(chat) = turn.subject { Some(chat) } else { None },
-                message: text::head(message, MESSAGE_BYTES).to_owned(),
-                started: turn.opening.is_some(),
-                request: turn.progress.request,
-            });
+            items.extend(turn.map(|turn| OpenTurn::of(core, being, &turn)).transpose()?);
         }
         Ok(Items { items })
+    }
+}
+
+impl OpenTurn {
+    /// The oldest turns that beings have started on. Queued ones, of which there may be many, are left out.
+    pub(super) fn under_way(core: &Core, open: &[Work]) -> Result<Vec<Self>> {
+        let (mut turns, mut seen) = (Vec::new(), BTreeSet::new());
+        for work in open.iter().filter(|work| work.kind == WorkKind::Turn && seen.insert(work.stream)) {
+            let Stream::Being(being) = work.stream else { continue };
+            let room = MAX_UNDER_WAY - turns.len();
+            if room == 0 {
+                break;
+            }
+            let started: Vec<Turn> = core.entity::<Being>(being).read(|state| {
+                state.turns.values().filter(|turn| turn.opening.is_some()).take(room).cloned().collect()
+            })?;
+            for turn in &started {
+                turns.push(Self::of(core, being, turn)?);
+            }
+        }
+        Ok(turns)
+    }
+
+    fn of(core: &Core, being: BeingId, turn: &Turn) -> Result<Self> {
+        let record = core.log.record(turn.id)?;
+        let message = record.get::<MessageReceived>().map_or("", |message| &message.text);
+        let asked = turn.progress.request.map(|request| core.log.envelope(request)).transpose()?;
+        Ok(Self {
+            turn: turn.id,
+            being: core.being_entry(being)?.name,
+            time: record.time(),
+            scenario: turn.scenario,
+            conversation: turn.place.map(|place| place.conversation),
+            chat: if let TurnPurpose::Chat(chat) = turn.subject { Some(chat) } else { None },
+            message: text::head(message, MESSAGE_BYTES).to_owned(),
+            started: turn.opening.is_some(),
+            request: turn.progress.request,
+            asked_at: asked.map(|request| request.time),
+        })
     }
 }
 

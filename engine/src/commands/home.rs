@@ -143,7 +143,8 @@ impl Command for ResumeCopy {
     }
 }
 
-/// Rewrites the store without what was erased, and removes that from the caches, while the engine goes on.
+/// Rewrites the store without what was erased or is older than `keep_bodies_days`,
+/// and removes that from the caches, while the engine goes on.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -157,6 +158,9 @@ pub struct Compacted {
     pub events: u64,
     /// How many erased bodies were removed.
     pub removed: u64,
+    /// How many bodies were dropped for being older than `keep_bodies_days`.
+    #[serde(default)]
+    pub dropped: u64,
     /// The size of `log/` before.
     pub bytes_before: u64,
     /// The size of `log/` afterwards.
@@ -169,17 +173,25 @@ impl Command for Compact {
     type Item = Progress;
 
     async fn run(self, context: &Context<Progress>) -> Result<Compacted> {
-        let done = with_progress(context, |core, reporter| {
+        let channel = context.channel.clone();
+        let done = with_progress(context, move |core, reporter| {
             let mut steps = 0;
             reporter.begin("compacting", core.log.head().0);
-            Ok(core.log.compact(&mut |_| {
-                steps += 1;
-                reporter.reach(steps / 2);
-            })?)
+            let silica_events::log::Compacted { events, removed, bytes_before, .. } =
+                core.log.compact(&mut |_| {
+                    steps += 1;
+                    reporter.reach(steps / 2);
+                })?;
+            let dropped = silica_executors::retention::drop_now(core, &channel, &mut |seq| {
+                if seq == Seq(2) {
+                    reporter.begin("dropping old bodies", events);
+                }
+                reporter.reach(seq.0);
+            })?;
+            Ok(Compacted { events, removed, dropped, bytes_before, bytes_after: core.log.bytes() })
         });
         let done = done.await?;
         silica_features::forget::scrub(&context.core).await?;
-        let silica_events::log::Compacted { events, removed, bytes_before, bytes_after } = done;
-        Ok(Compacted { events, removed, bytes_before, bytes_after })
+        Ok(done)
     }
 }

@@ -31,6 +31,7 @@ mod relays;
 mod secrets;
 mod skills;
 mod status;
+mod storage;
 mod timeline;
 mod tools;
 mod undo;
@@ -92,7 +93,8 @@ pub use self::{
     perform::Perform,
     secrets::{ListSecrets, RemoveSecret, Secret, SecretSet, SecretValue, SetSecret},
     skills::{AddSkills, AddedSkills, BrokenSkill, ListSkills, PlannedSkill, RemoveSkill, Skill, Skills},
-    status::{DefaultModel, EngineStatus, ModelStatus, Resume, Status},
+    status::{DefaultModel, EngineStatus, ModelStatus, Outage, Resume, Status},
+    storage::{KindShare, ShowStorage, Storage, StoredPart},
     timeline::{EventLine, Timeline, TimelinePage},
     tools::{CallTool, ListTools, Picture, ToolResult},
     undo::{Fate, LastChange, Reversal, ShowDiff, Undo, Undone},
@@ -239,6 +241,7 @@ pub(crate) const METHODS: &[Method] = &[
     method::<ListBackups>(),
     method::<Restore>(),
     method::<ResumeCopy>(),
+    method::<ShowStorage>(),
     method::<Compact>(),
     method::<SetSecret>(),
     method::<ListSecrets>(),

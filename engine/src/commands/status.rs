@@ -9,7 +9,9 @@ use silica_core::{
 use silica_events::{BeingStatus, Seq, WorkKind, log::Health};
 use silica_executors::mcp::McpServers;
 
-use super::{Command, Context, Done};
+use super::{Command, Context, Done, OpenTurn};
+
+pub use silica_core::model::Outage;
 
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -39,6 +41,12 @@ pub struct EngineStatus {
     pub beings: usize,
     /// Turns that run or wait.
     pub open_turns: usize,
+    /// Up to 20 of those that have started.
+    #[serde(default)]
+    pub turns: Vec<OpenTurn>,
+    /// The profiles that gave no answer, and are skipped for their fallbacks.
+    #[serde(default)]
+    pub outages: Vec<Outage>,
     /// Calls without a result.
     pub open_calls: usize,
     /// Questions that wait for the user.
@@ -99,6 +107,8 @@ impl Command for Status {
             events: progress.durable,
             beings: core.entity::<Directory>(()).read(living)?,
             open_turns: open(WorkKind::Turn),
+            turns: OpenTurn::under_way(core, &work).unwrap_or_default(),
+            outages: silica_core::model::outages(core).unwrap_or_default(),
             open_calls: open(WorkKind::Call),
             open_questions: question::open(core).map_or(open(WorkKind::Question), |open| open.len()),
             unread: core.entity::<Inbox>(()).read(|inbox| inbox.unread().len()).unwrap_or_default(),

@@ -103,6 +103,7 @@ families! {
     file::FileEvent as File,
     permission::PermissionEvent as Permission,
     cost::CostEvent as Cost,
+    outage::OutageEvent as Outage,
     chat::ChatEvent as Chat,
     timer::TimerEvent as Timer,
     task::TaskEvent as Task,

@@ -46,6 +46,8 @@ pub enum ForgottenSubject {
     Project(ProjectId),
     /// What the home that this one was forked from forgot after the fork's last event.
     Inherited,
+    /// What tools read or returned more than this many days before.
+    OlderThanDays(u32),
 }
 
 /// The request just before this event was not sent as its parts are stored: they held a secret that became

@@ -16,6 +16,7 @@ mod progress;
 mod read;
 mod redact;
 mod rewriter;
+mod sizes;
 mod state;
 mod tables;
 mod verify;

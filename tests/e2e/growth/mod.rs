@@ -4,14 +4,15 @@ mod archive;
 mod clients;
 mod edits;
 mod limits;
+mod retention;
 mod undo;
 
 use silica_core::Core;
 use silica_events::{Draft, Hash, LogError, Stream, TextStored};
 
-/// Text of about this length that compresses to half.
+/// Lines of about this many bytes in all, which compress to half.
 fn noise(seed: u64, bytes: u64) -> String {
-    (0..bytes / 64).map(|part| Hash::of(&(seed << 32 | part).to_le_bytes()).to_string()).collect()
+    (0..bytes / 64).map(|part| Hash::of(&(seed << 32 | part).to_le_bytes()).to_string() + "\n").collect()
 }
 
 /// Appends events that nothing depends on.

@@ -96,8 +96,40 @@ fn a_fallback_serves_the_rest_of_the_turn_and_a_circle_of_them_ends() {
         assert_eq!((rig.model.seen().len(), spare.seen().len()), (2, 2));
 
         spare.script(|_| http(404, "also down"));
-        assert!(rig.engine().ask("curator", "Hello.").await.unwrap_err().message.contains("also down"));
+        rig.engine().ask("curator", "Hello.").await.unwrap_err();
         assert_eq!((rig.model.seen().len(), spare.seen().len()), (4, 3));
+        // The profile that was skipped is asked before the turn is given up.
+        rig.model.script(|_| say("back"));
+        assert_eq!(rig.ask("curator", "Hello.").await, "back");
+    });
+}
+
+#[test]
+fn a_provider_that_hangs_is_shown_left_early_and_skipped_for_a_while_even_after_a_restart() {
+    Setup::new(|_| Say::Stall(Vec::new())).setting("limits.model_fallback_seconds", 2).run(async |rig| {
+        let gate = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+        let answer = say("spare").after(&gate);
+        let spare = ScriptedModel::start(move |_| answer.clone()).await;
+        profile(rig, "Spare", &spare.url, json!({})).await;
+        rig.call("config", json!({"action": "write", "key": "AIClients.Default.Fallback", "value": "Spare"}))
+            .await;
+        let silica = crate::cli::binary::Binary::beside(rig);
+        let mut ask = silica.start(&["ask", "Hello."]);
+        ask.notes("no answer for 1 s. After 2 s, Spare is asked instead.").await;
+        ask.notes("trying the profile Spare").await;
+        spare.asked(1).await;
+        let status = silica.stdout(&["status"]).await;
+        for words in ["of curator since", "waiting for the model since", "Default gave no answer"] {
+            assert!(status.contains(words), "{status}");
+        }
+        gate.add_permits(10);
+        assert_eq!(ask.finish().await.stdout.trim(), "spare");
+
+        rig.restart().await;
+        rig.model.script(|_| say("back"));
+        assert_eq!((rig.ask("curator", "Again.").await.as_str(), rig.model.seen().len()), ("spare", 1));
+        rig.clock.advance(Duration::from_secs(300));
+        assert_eq!(rig.ask("curator", "And again.").await, "back");
     });
 }
 

@@ -1,12 +1,19 @@
 //! One attempt at a model request: reserve its cost, record it, send it, and settle.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use silica_events::{AfterFailure, Cost, Finish, ModelFault, Overflow, Seq};
 use silica_models::{Delta, ModelError, Preparation, Reply, Request, WrittenCall};
 
 use super::{
     Requester, Resolved,
+    fallback::Choice,
     record::{self, Charge},
     reservation::{Reservation, reserve},
 };
@@ -45,6 +52,11 @@ pub(crate) async fn resolve_or_record(
         Some(name) => (name.to_owned(), None),
         None => core.models().look_for_default(core, &settings).await,
     };
+    let choice = Choice::new(core, &settings, requester, &name);
+    if let Some((why, fallback)) = choice.skip()? {
+        let next = AfterFailure::Fallback(fallback);
+        return record::failure(core, requester, None, &why, None, next).await.map(Err);
+    }
     let mut error = match resolve_and_prepare(core, &settings, &name, requester).await {
         Ok(resolved) => return Ok(Ok(resolved)),
         Err(error) => error,
@@ -57,7 +69,7 @@ pub(crate) async fn resolve_or_record(
             error.message.trim_end_matches('.')
         );
     }
-    let next = after_failure(core, &settings, &name, requester, &error)?;
+    let next = after_failure(core, &settings, &choice, requester, &error)?;
     record::failure(core, requester, None, &error, None, next).await.map(Err)
 }
 
@@ -104,7 +116,13 @@ pub(crate) async fn attempt(
     };
     core.log.sync_through_stall().await?;
 
-    let sent = send(core, &settings, profile, requester.turn_id(), &mut reservation, request).await;
+    let choice = Choice::new(core, &settings, requester, &profile.name);
+    let (has_begun, id) = (AtomicBool::new(false), reservation.request);
+    let sent = tokio::select! {
+        biased;
+        sent = send(core, &settings, profile, requester.turn_id(), &mut reservation, request, &has_begun) => sent,
+        silence = choice.wait(id, || has_begun.load(Relaxed)) => Err(silence),
+    };
     let usage = sent.as_ref().ok().and_then(|reply| reply.usage);
     let cost = match (usage, &sent) {
         (Some(usage), _) => profile.cost(usage),
@@ -136,7 +154,7 @@ pub(crate) async fn attempt(
     }
     let next = match profile.changes_dialect_after(dialect, &error) {
         true => AfterFailure::Retry(core.clock().now()),
-        false => after_failure(core, &settings, &profile.name, requester, &error)?,
+        false => after_failure(core, &settings, &choice, requester, &error)?,
     };
     let outcome = record::failure(core, requester, Some(charge), &error, overflow, next).await?;
     Ok(Ok(AttemptResult { outcome, calls: Vec::new() }))
@@ -178,10 +196,12 @@ async fn send(
     turn: Option<Seq>,
     reservation: &mut Reservation<'_>,
     request: Request,
+    has_begun: &AtomicBool,
 ) -> Result<Reply, ModelError> {
     reservation.is_sent = true;
     let mut on_delta = |delta: Delta<'_>| {
         reservation.count(delta);
+        has_begun.fetch_or(delta != Delta::Written(0), Relaxed);
         let masked = |text: &str| core.secrets.mask(text).into_owned();
         match delta {
             Delta::Text(text) => {
@@ -204,7 +224,7 @@ async fn send(
 fn after_failure(
     core: &Core,
     settings: &Settings,
-    profile: &str,
+    choice: &Choice<'_>,
     requester: &Requester,
     error: &ModelError,
 ) -> Result<AfterFailure> {
@@ -213,16 +233,10 @@ fn after_failure(
     }
     let failures = requester.attempts + 1;
     let wait = error.wait(failures, core.log.head().0);
-    if let Some(wait) = wait.filter(|_| failures < settings.limits.model_attempts.get()) {
+    if let Some(wait) = wait.filter(|_| failures < settings.limits.model_attempts.get())
+        && !choice.is_too_slow(error)?
+    {
         return Ok(AfterFailure::Retry(core.clock().now() + wait));
     }
-    let first = match requester.turn {
-        Some((being, _)) => core.being_entry(being)?.profile,
-        None => requester.named.clone(),
-    };
-    let first = first.unwrap_or_else(|| core.models().default_profile(core, settings).0);
-    let tried = || requester.fallbacks.iter().map(String::as_str).chain([profile, &first]);
-    let fallback = settings.find_profile(profile).ok().and_then(|(_, profile)| profile.fallback.clone());
-    let untried = fallback.filter(|name| !tried().any(|tried| crate::text::same_name(tried, name)));
-    Ok(untried.map_or(AfterFailure::GiveUp, AfterFailure::Fallback))
+    Ok(choice.after(error)?.map_or(AfterFailure::GiveUp, AfterFailure::Fallback))
 }

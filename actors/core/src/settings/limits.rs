@@ -124,6 +124,10 @@ limits! {
     model_attempts = 4,
     /// Seconds until a model's first output.
     model_first_output_seconds = 600,
+    /// Seconds without an answer after which a profile that has a `Fallback` is given up for it.
+    model_fallback_seconds = 45,
+    /// Seconds for which requests then go straight to the fallback.
+    model_outage_seconds = 300,
     /// Seconds of silence in the middle of a model's output.
     model_idle_seconds = 120,
     /// Seconds that one model call may take in all.

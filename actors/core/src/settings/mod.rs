@@ -69,6 +69,8 @@ pub struct Settings {
     pub oer_url: Option<String>,
     /// The address at which a reverse proxy serves the console, such as `https://silica.example.org`.
     pub public_url: Option<String>,
+    /// Days after which the log drops what tools returned, pictures, and earlier contents of files. Unset, never.
+    pub keep_bodies_days: Option<Limit>,
     /// How commands are run.
     pub shell: Shell,
     /// Searching by meaning.
@@ -90,6 +92,7 @@ impl Default for Settings {
             notify_format: None,
             oer_url: None,
             public_url: None,
+            keep_bodies_days: None,
             shell: Shell::default(),
             embeddings: Embeddings::default(),
             backup: Backups::default(),

@@ -1,7 +1,11 @@
 //! Earlier contents of files in the log. A content that is much like the last one kept for its path is stored as
 //! the difference.
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
 
 use silica_core::{Core, Result, tool::Call};
 use silica_events::{BytesStored, DifferenceStored, Hash, Seq};
@@ -28,8 +32,7 @@ pub(super) fn store(call: &Call, path: &Path, bytes: Vec<u8>) -> Result<Seq> {
     let (core, mut last) = (call.core(), [0; 8]);
     let open = || {
         std::fs::create_dir_all(core.home.cache()).ok()?;
-        let path = core.home.cache().join("copies");
-        File::options().create(true).read(true).write(true).truncate(false).open(path).ok()
+        File::options().create(true).read(true).write(true).truncate(false).open(cache_path(core)).ok()
     };
     let cache = (bytes.len() >= MIN_FILE_BYTES).then(open).flatten();
     let Hash([low, high, ..]) = Hash::of(path.as_os_str().as_encoded_bytes());
@@ -41,6 +44,15 @@ pub(super) fn store(call: &Call, path: &Path, bytes: Vec<u8>) -> Result<Seq> {
     }?;
     let _ = cache.map(|cache| cache.write_all_at(&stored.0.to_le_bytes(), row));
     Ok(stored)
+}
+
+/// Makes the next copy of every file a whole one, which depends on no earlier event.
+pub(crate) fn start_afresh(core: &Core) {
+    let _ = std::fs::remove_file(cache_path(core));
+}
+
+fn cache_path(core: &Core) -> PathBuf {
+    core.home.cache().join("copies")
 }
 
 /// The difference from the content at `base`, unless the whole is the better thing to store.

@@ -8,7 +8,7 @@ mod append;
 mod atomic;
 mod attach;
 mod change;
-mod copies;
+pub(crate) mod copies;
 mod delete;
 mod edit;
 mod encoding;

@@ -6,6 +6,7 @@
 mod message;
 mod outbox;
 mod receiver;
+mod stall;
 
 use std::{
     sync::{Arc, Once},
@@ -72,6 +73,8 @@ impl Lifecycle for Notifier {
     }
 
     fn resume(&self, core: &Core) {
+        let own = core.clone();
+        core.tree().supervise("stall alert", move || stall::watch(own.clone()));
         if core.settings().is_ok_and(|settings| settings.notify.is_some()) {
             self.ring(core);
         }

@@ -39,7 +39,7 @@ struct Texts {
 impl Texts {
     fn add(&mut self, delta: Delta, on_delta: &mut OnDelta) {
         match delta {
-            Delta::Text("") | Delta::Reasoning("") | Delta::Written(_) => return,
+            Delta::Text("") | Delta::Reasoning("") | Delta::Written(_) | Delta::Begun => return,
             Delta::Text(piece) => self.text.push_str(piece),
             Delta::Reasoning(piece) => self.reasoning.push_str(piece),
         }

@@ -12,7 +12,7 @@ fn decode_in(dialect: Dialect, body: &[u8], chunk_bytes: usize) -> Result<Reply,
     let mut on_delta = |delta: Delta| match delta {
         Delta::Text(piece) => text.push_str(piece),
         Delta::Reasoning(piece) => reasoning.push_str(piece),
-        Delta::Written(_) => {}
+        Delta::Written(_) | Delta::Begun => {}
     };
     let mut decoder = Decoder::new(dialect);
     body.chunks(chunk_bytes).try_for_each(|chunk| decoder.push(chunk, &mut on_delta))?;

@@ -53,6 +53,9 @@ async fn read(
 ) -> Result<(), ModelError> {
     while decoder.stage() < Stage::Ended {
         on_delta(crate::Delta::Written(decoder.written_bytes()));
+        if decoder.stage() > Stage::Waiting {
+            on_delta(crate::Delta::Begun);
+        }
         let left = timeouts.left(Instant::now());
         let chunk = match timeout(left, response.chunk()).await {
             // A timeout alone never fires while keep-alives come faster than they are read.

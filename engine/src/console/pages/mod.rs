@@ -11,6 +11,7 @@ mod overview;
 mod permissions;
 mod projects;
 mod settings;
+mod storage;
 mod tabs;
 
 use axum::{Router, routing::get};
@@ -23,6 +24,7 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/", get(overview::start))
         .route("/overview", get(overview::page))
         .route("/inbox", get(overview::inbox))
+        .route("/storage", get(storage::page))
         .route("/welcome", get(settings::welcome))
         .route("/settings", get(settings::page))
         .route("/chat", get(chat::with_curator))
