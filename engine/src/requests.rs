@@ -45,8 +45,9 @@ pub mod tasks {
 /// Timers, which wake a being once or repeatedly.
 pub mod timers {
     pub use silica_features::timer::{
-        ChangedTimer, CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, LocalTime, PauseTimer,
+        ChangedTimer, CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, LocalTime, Need, PauseTimer,
         ResumeTimer, RunStatus, RunTimer, RunView, ScheduledTimer, StartedRun, TimerStatus, TimerView,
+        UpdateTimer,
     };
 }
 

@@ -107,6 +107,14 @@ impl Clock {
         }
     }
 
+    /// Waits until the clock may have been changed since it showed `seen`. That is a minute at most.
+    pub async fn wait_for_change(&self, seen: Timestamp) {
+        let mut jumps = self.offset_ms.subscribe();
+        if self.now() >= seen {
+            let _ = tokio::time::timeout(MAX_SLEEP, jumps.changed()).await;
+        }
+    }
+
     /// Waits until `time`, for a delay that was at most `longest` when it began. Setting the clock back
     /// doesn't extend the wait: if more than `longest` appears to be left, this returns at once.
     pub async fn pause_until(&self, time: Timestamp, longest: Duration) {

@@ -110,6 +110,22 @@ impl Recurrence {
     /// A time that a clock change skips or repeats occurs once, as [`Zone::instant`] places it. Conditions
     /// not met within 400 years (61 for a calendar's own fields), or before its range ends, give [`Error::Never`].
     pub fn next_after(&self, after: DateTime<Utc>, zone: Zone) -> Result<DateTime<Utc>> {
+        // The exact search comes first, so that a date which no year has is an error.
+        let exact = self.search(after, zone, false)?;
+        if self.is_anniversary() { self.search(after, zone, true) } else { Ok(exact) }
+    }
+
+    /// Whether the conditions name days of months and nothing else about the date. In a year whose month is too
+    /// short for such a day, it occurs on the month's last day.
+    pub fn is_anniversary(&self) -> bool {
+        let has_other = !self.years.is_empty() || !self.weekdays.is_empty() || !self.fields.is_empty();
+        !self.months.is_empty()
+            && !self.days.is_empty()
+            && !has_other
+            && self.calendar != Calendar::Sexagenary
+    }
+
+    fn search(&self, after: DateTime<Utc>, zone: Zone, or_last_day: bool) -> Result<DateTime<Utc>> {
         let today = Moment::at(after, zone)?.day();
         let (first, last) = self.calendar.definition().range;
         if today > last {
@@ -120,7 +136,7 @@ impl Recurrence {
         // A clock change can push yesterday's time into today.
         let (first, last) = (first.max(today + -1), last.min(first.max(today) + horizon));
         let days = first.through(last).filter_map(|day| self.calendar.locate(day));
-        let mut due = days.filter(|located| self.is_due(located));
+        let mut due = days.filter(|located| self.is_due(located, or_last_day));
         due.find_map(|located| self.first_time_on(located.day, after, zone)).ok_or_else(|| Error::Never {
             calendar: self.calendar,
             from: first.max(today).to_string(),
@@ -142,10 +158,15 @@ impl Recurrence {
         minutes.filter_map(first_in).min()
     }
 
-    fn is_due(&self, located: &LocatedDay) -> bool {
+    fn is_due(&self, located: &LocatedDay, or_last_day: bool) -> bool {
+        let stands_in = |rule| {
+            or_last_day
+                && located.neighbour(1).is_none()
+                && matches!(rule, DayRule::Number(wanted) if wanted > located.label.day)
+        };
         allows(&self.weekdays, |&weekday| weekday == located.day.weekday())
             && self.is_due_month(located)
-            && allows(&self.days, |&rule| self.is_due_day(located, rule))
+            && allows(&self.days, |&rule| self.is_due_day(located, rule) || stands_in(rule))
             && allows(&self.years, |&year| year == located.label.year || year == located.written_year())
             && (self.fields.is_empty() || self.has_fields(&Fields::of(located)))
     }

@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use silica_core::{
-    Result,
+    Core, Result,
     tool::{Call, Output, Spec, Tool},
 };
 use silica_executors::scripts;
+use silica_features::timer::ScriptSyntax;
 
 const USUAL_SECONDS: f64 = 30.0;
 
@@ -53,5 +54,12 @@ impl Tool for ExecuteCode {
             result["output"] = returned.output.into();
         }
         Ok(result.into())
+    }
+}
+
+#[async_trait]
+impl ScriptSyntax for ExecuteCode {
+    async fn check(&self, core: &Core, code: &str) -> Result<()> {
+        scripts::check_syntax(core, code).await
     }
 }

@@ -86,6 +86,7 @@ pub fn register(registry: &mut Registry) {
     registry.tool(shell::Shell);
     registry.tool(undo::Undo);
     registry.tool(execute_code::ExecuteCode);
+    registry.add::<dyn silica_features::timer::ScriptSyntax>(Arc::new(execute_code::ExecuteCode));
     registry.tool(compile::Compile);
     registry.actions::<skill::SkillAction>(skill::spec());
     registry.actions::<permission::PermissionAction>(permission::spec());

@@ -36,6 +36,7 @@ pub fn actor(core: &Core, record: &Record) -> Result<Option<String>> {
             CallOrigin::Model { .. } => own()?,
             CallOrigin::User(_) => USER.to_owned(),
             CallOrigin::AsBeing(_) => format!("{USER} as {}", own()?),
+            CallOrigin::Engine => ENGINE.to_owned(),
             CallOrigin::Script => format!("a script of {}", own()?),
         },
         Some(Event::Model(ModelEvent::ModelResponded(_))) => {

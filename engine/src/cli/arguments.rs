@@ -8,7 +8,7 @@ use silica_events::Seq;
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
     doctor, embeddings, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service,
-    skill, usage, work,
+    skill, timer, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -84,10 +84,10 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<work::Tasks>,
     },
-    /// List and rehearse timers
+    /// Set, change, pause, delete and rehearse timers
     Timer {
         #[command(subcommand)]
-        action: Option<work::Timers>,
+        action: Option<timer::Action>,
     },
     /// Call a tool, and print its result as JSON
     Call(call::Arguments),
@@ -182,7 +182,7 @@ impl Command {
                 | Self::Chat(_)
                 | Self::Mcp(mcp::Arguments { action: None, .. })
                 | Self::Board { action: Some(board::Action::Card(board::cards::CardAction::Comment { .. })) }
-                | Self::Timer { action: Some(work::Timers::Run { .. }) }
+                | Self::Timer { action: Some(timer::Action::Run { .. }) }
         )
     }
 

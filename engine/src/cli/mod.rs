@@ -50,6 +50,7 @@ mod signals;
 mod skill;
 mod status;
 mod table;
+mod timer;
 mod transcript;
 mod turn_display;
 mod usage;

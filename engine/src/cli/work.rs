@@ -1,4 +1,4 @@
-//! `silica project`, `silica task` and `silica timer` list the work of the collective.
+//! `silica project` and `silica task` list the work of the collective.
 
 use std::{collections::HashMap, path::PathBuf};
 
@@ -6,8 +6,7 @@ use serde::Serialize;
 use silica_core::{Error, directory::CURATOR};
 use silica_events::{BeingId, ProjectStatus};
 use silica_features::{
-    page::{ListItem, Page},
-    timer::{ListTimers, RunTimer, TimerStatus},
+    page::Page,
     work::{
         project::{CreateProject, ListProjectTasks, ListProjects, Members, ProjectFolder, ProjectSummary},
         task::{ListTasks, TaskView},
@@ -15,8 +14,8 @@ use silica_features::{
 };
 use silica_tools::silicon_manager::ListBeings;
 
-use super::{Outcome, Session, output, parse, table::cell, turn_display};
-use crate::commands::{Follow, Perform, Status};
+use super::{Outcome, Session, output, parse, table::cell};
+use crate::commands::{Perform, Status};
 
 #[derive(Default, clap::Subcommand)]
 pub enum Projects {
@@ -66,27 +65,6 @@ pub enum Tasks {
 impl Default for Tasks {
     fn default() -> Self {
         Self::List { being: None, project: None, status: None }
-    }
-}
-
-#[derive(clap::Subcommand)]
-pub enum Timers {
-    /// List the timers, newest first
-    List {
-        /// Only this being's
-        #[arg(long, value_name = "B")]
-        being: Option<String>,
-    },
-    /// Rehearse a timer now, so that its questions can be answered in advance
-    Run {
-        /// Its id or name
-        timer: String,
-    },
-}
-
-impl Default for Timers {
-    fn default() -> Self {
-        Self::List { being: None }
     }
 }
 
@@ -167,52 +145,4 @@ impl Tasks {
             [cell(id), cell(project), cell(status), cell(assignee), cell(dependencies), cell(title)]
         })
     }
-}
-
-impl Timers {
-    pub async fn run(self, session: &Session) -> Outcome {
-        match self {
-            Self::List { being } => list_timers(session, being).await,
-            Self::Run { timer } => {
-                let turn = session.engine.perform(RunTimer { timer_id: timer }).await?.turn;
-                let hint = format!(
-                    "Rehearsing as turn {turn}. Answers that you have remembered hold for its real runs."
-                );
-                output::hint(&hint);
-                turn_display::run(session, None, Follow { turn }).await
-            }
-        }
-    }
-}
-
-async fn list_timers(Session { engine, out, .. }: &Session, being_id: Option<String>) -> Outcome {
-    let timers = engine.all_pages(Perform::new(ListTimers { being_id, page: Page::default() })).await?;
-    let headings =
-        ["ID", "NAME", "BEING", "STATUS", "SCHEDULE", "NEXT", "RUNS", "MESSAGE", "PAUSED BECAUSE", "ERROR"];
-    out.table(&timers, "There is no timer.", headings, |timer| match timer {
-        ListItem::Readable(timer) => [
-            cell(&timer.id),
-            cell(&timer.name),
-            cell(&timer.being),
-            cell(&timer.status),
-            cell(&timer.schedule),
-            cell(&timer.next_firing),
-            cell(&timer.runs),
-            cell(&timer.message),
-            cell(&timer.paused_because),
-            String::new(),
-        ],
-        ListItem::Unreadable { id, error } => {
-            let mut row: [String; 10] = Default::default();
-            (row[0], row[9]) = (cell(id), error.message.clone());
-            row
-        }
-    })?;
-    let any_active =
-        timers.iter().any(|it| matches!(it, ListItem::Readable(it) if it.status == TimerStatus::Active));
-    if any_active && !engine.run(Status {}).await?.resuming {
-        let warning = "No engine is running to fire them; start `silica serve` or `silica chat`.";
-        output::warn(warning);
-    }
-    Ok(())
 }

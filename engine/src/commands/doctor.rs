@@ -251,7 +251,8 @@ fn sources(core: &Core, settings: &Settings) -> Result<Finding> {
 
 fn budgets(core: &Core, settings: &Settings) -> Result<Finding> {
     let (now, caps) = (core.clock().now(), &settings.budgets);
-    let [today, month] = core.entity::<Ledger>(()).read(|ledger| ledger.day_and_month(now))?;
+    let zone = silica_core::when::zone(core)?;
+    let [today, month] = core.entity::<Ledger>(()).read(|ledger| ledger.day_and_month(now, zone))?;
     let (day, month) = (today.cost, month.cost);
     let money = |nanos: u64| (nanos as f64 / 1e5).round() / 1e4;
     let uses = [
@@ -266,7 +267,7 @@ fn budgets(core: &Core, settings: &Settings) -> Result<Finding> {
     let past = |share: f64| {
         let found = uses.iter().find(|(_, used, cap)| *used >= cap * share);
         found.map(|(key, ..)| {
-            format!("Wait for the next day or month in UTC, or `silica config set budgets.{key} N`.")
+            format!("Wait for the next day or month, or `silica config set budgets.{key} N`.")
         })
     };
     Ok(match (past(1.0), past(NEARLY_SPENT)) {

@@ -52,6 +52,8 @@ pub enum CallOrigin {
     AsBeing(TurnContext),
     /// A script, run by the call that is this event's cause.
     Script,
+    /// The engine, with the being's rights, before it starts the turn that is this event's cause.
+    Engine,
 }
 
 /// An unambiguous mistake in a model's tool arguments that the engine repaired.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Family;
-use crate::{BeingId, Chain, JsonText, Seq, TimerId, Timestamp, TurnOutcome, WorkChange, WorkKind};
+use crate::{BeingId, Chain, JsonText, Permission, Seq, TimerId, Timestamp, TurnOutcome, WorkChange, WorkKind};
 
 family! {
     /// A change to a timer, or a step of one of its runs.
@@ -19,6 +19,12 @@ family! {
         9 TimerEnded "timer_ended" permanent,
         10 TimerRemoved "timer_removed" permanent,
         11 TimerRestored "timer_restored" permanent,
+        12 TimerExtended "timer_extended" erasable,
+        13 TimerReverted "timer_reverted" permanent,
+        14 TimerMoved "timer_moved" permanent,
+        15 TimerChecked "timer_checked" permanent,
+        16 TimerExcused "timer_excused" permanent,
+        17 ClockSetBack "clock_set_back" permanent,
     }
 }
 
@@ -26,6 +32,9 @@ impl Family for TimerEvent {
     fn work(&self, _cause: Option<Seq>) -> Vec<WorkChange> {
         match self {
             Self::TimerArmed(armed) => vec![WorkChange::Open(WorkKind::Due(armed.due))],
+            Self::TimerMoved(TimerMoved { armed, due, .. }) => {
+                armed.map(WorkChange::Close).into_iter().chain([WorkChange::Open(WorkKind::Due(*due))]).collect()
+            }
             Self::TimerFired(fired) => vec![WorkChange::Close(fired.armed)],
             Self::TimerPaused(TimerPaused { armed, .. }) | Self::TimerEnded(TimerEnded { armed, .. }) => {
                 armed.iter().copied().map(WorkChange::Close).collect()
@@ -57,6 +66,15 @@ pub enum TimerSchedule {
         /// The conditions, as an object such as `{"month": 1, "day": 1}`.
         conditions: JsonText,
     },
+    /// Every so many months and days, at the same local time. A short month's last day stands in for a later one.
+    Stepped {
+        /// The local date and time that steps are counted from, such as `2027-01-31T09:00:00`.
+        start: String,
+        /// The months in a step.
+        months: u32,
+        /// The days in a step.
+        days: u32,
+    },
 }
 
 /// A timer was created. Its id is this event's position. The event is in the `timers` stream.
@@ -66,7 +84,7 @@ pub struct TimerCreated {
     pub being: BeingId,
 }
 
-/// A timer was configured. This is the first event of the timer's own stream.
+/// A timer was configured or edited. The timer's own stream begins with such an event.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TimerSet {
     /// The being that the timer wakes.
@@ -159,4 +177,55 @@ pub struct TimerRestored {
     pub timer: TimerId,
     /// The being that the timer wakes.
     pub being: BeingId,
+}
+
+/// The further options of the `timer_set` that this event follows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimerExtended {
+    /// JavaScript that runs first. The model is woken only if it returns something.
+    pub script: Option<String>,
+    /// How many days before each date of its schedule the timer fires.
+    pub days_before: u32,
+    /// The permissions that its runs are expected to need.
+    pub needs: Vec<Permission>,
+}
+
+/// An undo gave a timer an earlier configuration back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimerReverted {
+    /// The position of that configuration's `timer_set`.
+    pub set: Seq,
+    /// The position of its `timer_extended`, if it has one.
+    pub extended: Option<Seq>,
+}
+
+/// A timer's next occurrence was moved, because its schedule, its zone's rules or the clock changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimerMoved {
+    /// The position of the event that scheduled the occurrence which is cancelled, if there is one.
+    pub armed: Option<Seq>,
+    /// When the next occurrence is due now.
+    pub due: Timestamp,
+    /// What the clock showed before it was set back, if that is the reason.
+    pub clock_was: Option<Timestamp>,
+}
+
+/// A run's script has run. The event comes just before the run's `timer_ran`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimerChecked {
+    /// The position of the script's `tool_finished`, or `None` if the script failed.
+    pub result: Option<Seq>,
+    /// Whether it found something, and so woke the model.
+    pub found: bool,
+}
+
+/// The run whose `timer_ran` follows was given up during an outage, so it doesn't count towards a pause.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimerExcused {}
+
+/// The clock was found to have been set back, to this event's time. The event is in the `timers` stream.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ClockSetBack {
+    /// The latest time that the clock had shown.
+    pub from: Timestamp,
 }

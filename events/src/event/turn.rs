@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{BeingId, ChatId, ErrorCode, ProjectId, Seq, TaskId, TimerId, Timestamp, WorkChange, WorkKind};
 use super::Family;
-use crate::{BeingId, ChatId, ErrorCode, ProjectId, Seq, TaskId, TimerId, WorkChange, WorkKind};
+
+
 
 family! {
     /// A step of a turn.
@@ -18,6 +20,7 @@ family! {
         6 TurnFinished "turn_finished" permanent,
         7 TurnAnswered "turn_answered" erasable,
         8 ModelCorrected "model_corrected" permanent,
+        9 TurnDeferred "turn_deferred" permanent,
     }
 }
 
@@ -28,6 +31,7 @@ impl Family for TurnEvent {
             Self::TurnStarted(TurnStarted { turn, .. })
             | Self::TurnSuspended(TurnSuspended { turn })
             | Self::TurnResumed(TurnResumed { turn })
+            | Self::TurnDeferred(TurnDeferred { turn, .. })
             | Self::TurnAnswered(TurnAnswered { turn, .. })
             | Self::ModelCorrected(ModelCorrected { turn, .. })
             | Self::TurnCancelRequested(TurnCancelRequested { turn }) => WorkChange::Within(*turn),
@@ -187,6 +191,29 @@ pub struct TurnStarted {
 pub struct TurnSuspended {
     /// The turn's id.
     pub turn: Seq,
+}
+
+/// A turn that nobody waits for could not get its model's answer. It stays open, and is tried again later.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TurnDeferred {
+    /// The turn's id.
+    pub turn: Seq,
+    /// When it is tried again, unless a setting changes first.
+    pub until: Timestamp,
+    /// What it waits for.
+    pub reason: DeferralReason,
+}
+
+/// Why a turn is deferred.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeferralReason {
+    /// The provider is unreachable, overloaded or silent.
+    Outage,
+    /// The budget of the day or the month is spent.
+    Budget,
+    /// The provider refuses the key, the credit or the model's name.
+    Account,
 }
 
 /// A turn resumed after the engine or the being's actor had stopped.

@@ -50,7 +50,17 @@ fn a_leap_month_counts_only_when_asked_for_or_when_no_month_is_named() {
     assert_eq!(dates("lunar", json!({"month": 6, "day": 1, "leap_month": true}), after, 1), "2025-07-25");
     assert_eq!(dates("lunar", json!({"day": 1}), after, 2), "2025-06-25, 2025-07-25");
     assert_eq!(dates("hebrew", json!({"month": "Adar", "day": 14}), "2024-01-01", 1), "2024-03-24");
-    assert_eq!(dates("gregorian", json!({"month": 2, "day": 29}), "2096-03-01", 1), "2104-02-29");
+}
+
+#[test]
+fn an_anniversary_comes_each_year_on_the_last_day_of_a_short_month() {
+    let leap_day = json!({"month": 2, "day": 29});
+    assert_eq!(dates("gregorian", leap_day, "2027-01-01", 3), "2027-02-28, 2028-02-29, 2029-02-28");
+    let on_monday = json!({"month": 2, "day": 29, "weekday": 1});
+    assert_eq!(dates("gregorian", on_monday, "2027-01-01", 1), "2044-02-29");
+    let [thirtieth, last] =
+        [30, -1].map(|day| dates("lunar", json!({"month": 8, "day": day}), "2026-01-01", 9));
+    assert_eq!(thirtieth, last);
 }
 
 #[test]

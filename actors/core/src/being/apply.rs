@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use silica_events::{
     Adjustment, AfterFailure, ApprovalRequested, BeingEvent, CallEvent, CallOutcome, ConversationEvent,
     ErrorCode, Event, MessageReceived, ModelEvent, ModelFault, Part, PermissionEvent, Place, ProjectSelected,
-    PromptAdjusted, Record, ResourcesFound, Seq, Stream, ToolCalled, ToolFinished, TurnEvent, TurnFinished,
-    TurnOutcome, TurnPurpose, TurnStarted,
+    PromptAdjusted, Record, ResourcesFound, Seq, Stream, ToolCalled, ToolFinished, TurnDeferred, TurnEvent,
+    TurnFinished, TurnOutcome, TurnPurpose, TurnStarted,
 };
 use silica_snapshots::Entity;
 
 use super::{
-    Being, Conversation, OpenCall, Step, Thread, Turn,
+    Being, Conversation, Deferral, OpenCall, Step, Thread, Turn,
     conversation::{joins_conversation, remember},
     identity::Identity,
     state::{FailedCall, Progress},
@@ -21,7 +21,7 @@ use super::{
 const MAX_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 7;
+    const VERSION: u32 = 8;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -128,6 +128,9 @@ impl Being {
                     (progress.strikes, progress.suspended) = (strikes, false)
                 });
             }
+            TurnEvent::TurnDeferred(event) => {
+                self.progress(event.turn, |progress| progress.defer(record, event))
+            }
             TurnEvent::TurnCancelRequested(event) => {
                 let affected = self
                     .turns
@@ -232,6 +235,7 @@ impl Being {
                     thread.begin_step(seq, Part::Assistant(seq));
                     (progress.request, progress.failure, progress.attempts) = (None, None, 0);
                     progress.rounds += 1;
+                    progress.deferral.iter_mut().for_each(|deferral| deferral.waits = 0);
                     progress.spent += response.cost;
                     progress.reply = Some(seq);
                     let accepted = progress.adjusted.take();
@@ -272,6 +276,8 @@ impl Being {
             turn.progress.add_wanted_tool(&tool);
             turn.id
         });
+        // The engine's own call is caused by the turn itself, and is no part of its thread.
+        let turn = turn.or(cause.filter(|cause| self.turns.contains_key(cause)));
         let call = OpenCall {
             id,
             tool,
@@ -317,9 +323,15 @@ impl Being {
             self.unknown.push_front((call.identity.fingerprint, call.id));
             self.unknown.truncate(MAX_UNKNOWN);
         }
-        let Some(Turn { thread, progress, .. }) = call.turn.and_then(|turn| self.turns.get_mut(&turn)) else {
+        let Some(Turn { thread, progress, opening, .. }) =
+            call.turn.and_then(|turn| self.turns.get_mut(&turn))
+        else {
             return;
         };
+        if opening.is_none() {
+            progress.first_result = Some(record.seq());
+            return;
+        }
         thread.extend_step(Part::Result { finished: record.seq(), max_bytes: None, images: false });
         if error != Some(ErrorCode::OutcomeUnknown) {
             progress.strikes = 0;
@@ -360,6 +372,17 @@ impl Turn {
 }
 
 impl Progress {
+    /// The turn goes back to its first profile. Its attempts stay used up, so each retry is a single request.
+    fn defer(&mut self, record: &Record, &TurnDeferred { until, reason, .. }: &TurnDeferred) {
+        let (event, at) = (record.seq(), record.time());
+        let (waits, since) = self.deferral_for(reason).map_or((1, at), |it| (it.waits + 1, it.since.min(at)));
+        self.deferral = Some(Deferral { event, at, until, reason, waits, since });
+        (self.suspended, self.failure) = (true, None);
+        if !std::mem::take(&mut self.fallbacks).is_empty() {
+            (self.overflow, self.adjusted) = (None, None);
+        }
+    }
+
     fn add_wanted_tool(&mut self, tool: &str) {
         if !self.wanted.iter().any(|wanted| wanted == tool) {
             self.wanted.push(tool.to_owned());

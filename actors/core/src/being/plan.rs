@@ -42,7 +42,7 @@ impl Being {
     ///
     /// Each [`Queue`] has one turn running. Summaries come first, then interrupted turns, then the user's, then
     /// the most urgent, then the oldest. A task also waits for the more urgent tasks. A turn that waits for the
-    /// user counts towards no limit, and holds up no task.
+    /// user counts towards no limit, and holds up no task or trigger.
     pub(crate) fn due_turns(
         &self,
         limits: &Limits,
@@ -67,7 +67,8 @@ impl Being {
         turns.retain(|turn| {
             let (queue, is_task) = (turn.queue(), turn.scenario == Scenario::Task);
             if asking.contains(&turn.id) {
-                return is_task || queue.is_none_or(|queue| taken.insert(queue)) || is_running(turn.id);
+                let holds_nothing = is_task || turn.scenario == Scenario::Timer;
+                return holds_nothing || queue.is_none_or(|queue| taken.insert(queue)) || is_running(turn.id);
             }
             let (count, most) = match turn.place {
                 Some(_) => (&mut chats, limits.conversations_at_once),
@@ -99,10 +100,10 @@ impl Being {
         let progress = &turn.progress;
         Some(if progress.cancelled {
             Next::Finish(TurnOutcome::Cancelled)
-        } else if turn.opening.is_none() {
-            Next::Open
         } else if let Some(call) = self.calls_of(id).next() {
             Next::Call(call.id)
+        } else if turn.opening.is_none() {
+            Next::Open
         } else if !turn.added.is_empty() {
             Next::TakeMessages
         } else if let Some(reply) = progress.reply {
@@ -136,6 +137,11 @@ impl Turn {
         let of_conversation = matches!(other.subject, TurnPurpose::Summary { turn: None, .. });
         !self.is_summary()
             && (other.parent == Some(self.id) || (of_conversation && other.place == self.place))
+    }
+
+    /// Whether the two turns are taken one after the other.
+    pub(crate) fn shares_queue_with(&self, other: &Self) -> bool {
+        self.queue().is_some() && self.queue() == other.queue()
     }
 
     fn queue(&self) -> Option<Queue> {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, ConversationId, Cost, ErrorCode, Hash, ModelFailed, ModelFault, Overflow, Owner, Part, Place,
-    ProjectId, ProjectSelected, PromptAdjusted, Scenario, Sender, Seq, Stream, TurnKept, TurnOutcome,
-    TurnPurpose,
+    BeingId, ConversationId, Cost, DeferralReason, ErrorCode, Hash, ModelFailed, ModelFault, Overflow, Owner,
+    Part, Place, ProjectId, ProjectSelected, PromptAdjusted, Scenario, Sender, Seq, Stream, Timestamp,
+    TurnKept, TurnOutcome, TurnPurpose,
 };
 
 use super::{Conversation, Step, Thread, identity::Identity};
@@ -112,11 +112,32 @@ pub struct Progress {
     pub corrections: u32,
     /// Whether the turn has been asked to cancel.
     pub cancelled: bool,
-    /// Whether the turn was suspended by a pause or a clean shutdown.
+    /// Whether the turn was suspended by a pause, a deferral or a clean shutdown.
     pub suspended: bool,
     /// The number of restarts since a call last finished, weighted by [`STRIKES_PER_CALL_RESTART`]. The turn
     /// is parked when this exceeds its limit.
     pub strikes: u32,
+    /// The turn's latest deferral.
+    pub deferral: Option<Deferral>,
+    /// The `tool_finished` of the call that the engine made before it started the turn.
+    pub first_result: Option<Seq>,
+}
+
+/// A turn's wait for its model to come back.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Deferral {
+    /// The position of the `turn_deferred`.
+    pub event: Seq,
+    /// When this wait began.
+    pub at: Timestamp,
+    /// When it ends.
+    pub until: Timestamp,
+    /// What the turn waits for.
+    pub reason: DeferralReason,
+    /// The number of waits in a row for this reason. It is zero once the model has answered.
+    pub waits: u32,
+    /// When the first of those began.
+    pub since: Timestamp,
 }
 
 /// A tool call that failed during a turn.
@@ -276,6 +297,22 @@ impl Being {
 }
 
 impl Progress {
+    /// The deferral that the turn has not resumed from.
+    pub fn deferred(&self) -> Option<Deferral> {
+        self.deferral.filter(|it| self.suspended && it.waits > 0 && !self.cancelled)
+    }
+
+    /// The latest deferral, if it was for this reason and the model has not answered since.
+    pub(crate) fn deferral_for(&self, reason: DeferralReason) -> Option<Deferral> {
+        self.deferral.filter(|it| it.reason == reason && it.waits > 0)
+    }
+
+    /// The model's fault, if its retries and fallbacks are used up.
+    pub(crate) fn final_fault(&self) -> Option<ModelFault> {
+        let failure = self.failure.as_ref()?;
+        (failure.next == silica_events::AfterFailure::GiveUp).then_some(failure.fault)
+    }
+
     /// The failed calls that were not made good. Of several attempts at one thing, it gives the last.
     pub fn failures_to_show(&self) -> Vec<Seq> {
         let is_retried = |failed: &FailedCall| {

@@ -12,7 +12,7 @@ use silica_events::{AfterFailure, Cost, Finish, ModelFault, Overflow, Seq};
 use silica_models::{Delta, ModelError, Preparation, Reply, Request, WrittenCall};
 
 use super::{
-    Requester, Resolved,
+    Refusal, Requester, Resolved,
     fallback::Choice,
     record::{self, Charge},
     reservation::{Reservation, reserve},
@@ -31,13 +31,6 @@ pub(crate) struct AttemptResult {
     pub outcome: Seq,
     /// The calls in the reply to a plain request. They are neither recorded nor run.
     pub calls: Vec<WrittenCall>,
-}
-
-/// Why a request was not sent, or its reply was cut off by a budget.
-pub(crate) struct Refusal {
-    pub error: Error,
-    /// Whether the same work would be refused again until the user acts, or a day or month ends.
-    pub needs_user: bool,
 }
 
 /// Resolves the named profile, or the default one. If its model can't be reached, this records a failed
@@ -102,9 +95,9 @@ pub(crate) async fn attempt(
     before: Option<(Seq, Lists)>,
 ) -> Result<Result<AttemptResult, Refusal>> {
     let settings = core.settings()?;
-    let refused = |error| Ok(Err(Refusal { error, needs_user: true }));
+    let refused = |refusal| Ok(Err(refusal));
     if let Some(error) = missing_price_error(core, &settings, profile)? {
-        return refused(error);
+        return refused(Refusal { error, resets: None });
     }
     let slots = core.models().slots(settings.limits.model_calls_at_once);
     let _slot = slots.acquire().await;
@@ -112,7 +105,7 @@ pub(crate) async fn attempt(
     let (window, dialect) = (draft.parameters.context_tokens, draft.parameters.dialect);
     let (mut reservation, request) = match reserve(core, requester, profile, draft, before).await? {
         Ok(reserved) => reserved,
-        Err(error) => return refused(error),
+        Err(refusal) => return refused(refusal),
     };
     core.log.sync_through_stall().await?;
 

@@ -1,6 +1,8 @@
 //! How much of one budget is left for a request, and the error for when that is too little.
 
-use silica_events::{BeingId, Cost, Seq};
+use chrono::{DateTime, FixedOffset};
+use silica_calendars::Zone;
+use silica_events::{BeingId, Cost, Seq, Timestamp};
 use silica_models::Price;
 
 use crate::Error;
@@ -17,6 +19,15 @@ pub(super) struct BudgetRequest {
     pub prompt_tokens: u64,
     /// The model's price, if it is known.
     pub price: Option<Price>,
+    /// The zone whose days and months the budgets have.
+    pub zone: Zone,
+}
+
+/// Why a request was not sent, or its reply was cut off by a budget.
+pub(crate) struct Refusal {
+    pub error: Error,
+    /// When the request would be allowed again. Without such a time, the user must act.
+    pub resets: Option<Timestamp>,
 }
 
 impl BudgetRequest {
@@ -62,6 +73,8 @@ pub(super) struct Cap {
     used: u64,
     limit: u64,
     needs: (u64, f64),
+    /// When the budget begins anew, if it is a day's or a month's.
+    resets: Option<DateTime<FixedOffset>>,
 }
 
 impl Cap {
@@ -76,21 +89,30 @@ impl Cap {
         let (prompt, each) = claim.needs(unit);
         let left = limit.checked_sub(used).and_then(|left| left.checked_sub(prompt));
         let output_tokens = left.map(|left| if each > 0.0 { (left as f64 / each) as u32 } else { u32::MAX });
-        Self { output_tokens, who, key, unit, used, limit, needs: (prompt, each) }
+        Self { output_tokens, who, key, unit, used, limit, needs: (prompt, each), resets: None }
+    }
+
+    /// The same cap, for a budget that begins anew at this time.
+    pub fn until(self, resets: DateTime<FixedOffset>) -> Self {
+        Self { resets: Some(resets), ..self }
     }
 
     /// The error for a request that is not sent, because not even this much output fits.
-    pub fn refusal(&self, output_tokens: u32) -> Error {
+    pub fn refusal(&self, output_tokens: u32) -> Refusal {
         let needed = self.needs.0.saturating_add((f64::from(output_tokens) * self.needs.1) as u64);
-        self.error(&format!("the next model call could take {}", self.show(needed)))
+        self.error(&format!("the next model call could take {}", self.show(needed)), needed <= self.limit)
     }
 
     /// The error for a reply that reached the output limit which this cap had lowered.
-    pub fn cut_off(&self) -> Error {
-        self.error(&format!("the rest paid for only {} tokens of the reply", self.output_tokens.unwrap_or(0)))
+    pub fn cut_off(&self) -> Refusal {
+        let problem =
+            format!("the rest paid for only {} tokens of the reply", self.output_tokens.unwrap_or(0));
+        self.error(&problem, self.used > 0)
     }
 
-    fn error(&self, problem: &str) -> Error {
+    fn error(&self, problem: &str, a_reset_helps: bool) -> Refusal {
+        let when = self.resets.map(|at| at.format(" it resets at %Y-%m-%d %H:%M %:z;").to_string());
+        let when = when.unwrap_or_default();
         let Self { who, key, used, limit, .. } = *self;
         let enough = limit.saturating_mul(2).max(used.saturating_add(self.needs.0.saturating_mul(2)));
         let (raised, unit) = match self.unit {
@@ -98,10 +120,11 @@ impl Cap {
             Unit::Nanos => (enough.div_ceil(1_000_000_000).max(1), ""),
         };
         let (used, limit) = (self.show(used), self.show(limit));
-        Error::limit(format!(
-            "{who} has used {used} of its {limit}{unit} (budgets.{key}), and {problem}; \
+        let error = Error::limit(format!(
+            "{who} has used {used} of its {limit}{unit} (budgets.{key}), and {problem};{when} \
              to go on now, raise the cap: `silica config set budgets.{key} {raised}`"
-        ))
+        ));
+        Refusal { error, resets: self.resets.filter(|_| a_reset_helps).map(Into::into) }
     }
 
     fn show(&self, amount: u64) -> String {

@@ -54,6 +54,7 @@ impl EmbeddingEndpoint {
             turn_spent: Default::default(),
             prompt_tokens: body.len().div_ceil(BYTES_PER_TOKEN) as u64,
             price: self.price.clone(),
+            zone: crate::when::zone(core)?,
         };
         let sending = Sending::new(Way::Embeddings, self.provider.address()).setting("embeddings.profile");
         let sending = sending.action(&self.endpoint.model).carrying(sources.iter().copied()).body(&body);
@@ -62,7 +63,7 @@ impl EmbeddingEndpoint {
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
             let (cap, cost) =
                 (ledger.tightest_cap(&claim, &settings.budgets, batch.now(), |_| true), claim.cost(0));
-            cap.output_tokens.ok_or_else(|| cap.refusal(0))?;
+            cap.output_tokens.ok_or_else(|| cap.refusal(0).error)?;
             let request = batch.add(sent);
             batch.set_cause(request);
             batch.add(Draft::new(Stream::Ledger, CostReserved { being: None, root: None, cost }));

@@ -3,9 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     iter::Sum,
+    ops::Range,
 };
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use silica_calendars::Zone;
 use silica_events::{
     BeingId, Cost, CostEvent, CostReserved, Event, ModelAnnounced, ProjectId, Record, Seq, Stream, Timestamp,
 };
@@ -16,6 +19,11 @@ use crate::{entities::Addressed, settings::Budgets};
 
 pub(super) const HOUR_MS: i64 = 3_600_000;
 pub(super) const DAY_MS: i64 = 24 * HOUR_MS;
+/// Every zone's day begins at a whole quarter of an hour.
+const QUARTER_MS: i64 = HOUR_MS / 4;
+/// The collective has a month's budget, and a being only a day's.
+const QUARTERS_KEPT_MS: i64 = 33 * DAY_MS;
+const BEINGS_QUARTERS_KEPT_MS: i64 = 2 * DAY_MS;
 const HOURS_KEPT_MS: i64 = 8 * DAY_MS;
 const DAYS_KEPT_MS: i64 = 400 * DAY_MS;
 /// A chain of causes is forgotten after this long without a model call.
@@ -36,6 +44,10 @@ pub struct Ledger {
     reported: BTreeMap<Option<BeingId>, Reported>,
     announced: BTreeSet<ModelAnnounced>,
     tidied_on: Timestamp,
+    /// The latest time that the clock has shown.
+    latest: Timestamp,
+    /// The time that the clock was set back to, while it is still behind `latest`.
+    set_back_to: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -65,9 +77,11 @@ pub struct Spent {
     pub unpriced_tokens: u64,
 }
 
-/// Costs over time, by the start of their hour or day in UTC.
+/// Costs over time, by the start of their span in UTC.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Spending {
+    /// The cost of each recent quarter of an hour, from which the budgets add up days and months in any zone.
+    quarters: BTreeMap<Timestamp, Spent>,
     /// The cost of each hour in the last eight days.
     pub hours: BTreeMap<Timestamp, Spent>,
     /// The cost of each of the last 400 days.
@@ -75,7 +89,7 @@ pub(super) struct Spending {
 }
 
 impl Entity for Ledger {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Cost(event)), Some(request)) = (&record.event, record.envelope.cause) else {
@@ -97,8 +111,11 @@ impl Entity for Ledger {
             (CostEvent::ModelAnnounced(model), _) => drop(self.announced.insert(model.clone())),
             (_, None) => {}
         }
-        if std::mem::replace(&mut self.tidied_on, start_of(now, DAY_MS)) != self.tidied_on {
-            self.prune(now);
+        self.follow_clock(now);
+        let before = std::mem::replace(&mut self.tidied_on, start_of(now, DAY_MS));
+        if before != self.tidied_on {
+            // One day with a clock that is far ahead must not drop what the present month has cost.
+            self.prune(before.min(now));
         }
     }
 }
@@ -113,8 +130,13 @@ impl Addressed for Ledger {
 
 impl Ledger {
     /// What the collective has spent in the present day, and in the present month.
-    pub fn day_and_month(&self, now: Timestamp) -> [Spent; 2] {
-        [start_of(now, DAY_MS), start_of_month(now)].map(|start| self.all.since(start))
+    pub fn day_and_month(&self, now: Timestamp, zone: Zone) -> [Spent; 2] {
+        day_and_month(now, zone).map(|span| self.all.within(&span))
+    }
+
+    /// The latest time at which a cost was recorded.
+    pub fn latest(&self) -> Timestamp {
+        self.latest
     }
 
     /// What a being, or the whole collective, has spent.
@@ -134,7 +156,8 @@ impl Ledger {
 
     /// What is reserved for a being's calls, or for all, that began since this time and have no answer.
     pub(super) fn unsettled(&self, being: Option<BeingId>, since: Timestamp) -> Cost {
-        self.reserved(since, |_, reserved| being.is_none() || reserved.being == being).cost
+        self.reserved(&(since..Timestamp(i64::MAX)), |_, reserved| being.is_none() || reserved.being == being)
+            .cost
     }
 
     /// What is reserved for one request.
@@ -166,17 +189,18 @@ impl Ledger {
         now: Timestamp,
         counts: impl Fn(Seq) -> bool,
     ) -> Cap {
-        let (day, month) = (start_of(now, DAY_MS), start_of_month(now));
-        let of_all = |since| self.all.since(since) + self.reserved(since, |request, _| counts(request));
+        let [day, month] = &day_and_month(now, claim.zone);
+        let of_all = |span| self.all.within(span) + self.reserved(span, |request, _| counts(request));
         let (today, this_month) = (of_all(day), of_all(month).cost);
         let of_being = claim.being.map(|being| {
-            let settled = self.beings.get(&being).map(|spending| spending.since(day)).unwrap_or_default();
+            let settled = self.beings.get(&being).map(|spending| spending.within(day)).unwrap_or_default();
             (settled + self.reserved(day, |request, other| other.being == claim.being && counts(request)))
                 .cost
         });
         let of_chain = claim.root.map(|root| {
-            let reserved = self
-                .reserved(Timestamp(i64::MIN), |request, other| other.root == claim.root && counts(request));
+            let reserved = self.reserved(&(Timestamp(i64::MIN)..Timestamp(i64::MAX)), |request, other| {
+                other.root == claim.root && counts(request)
+            });
             reserved
                 .cost
                 .total_tokens()
@@ -188,9 +212,20 @@ impl Ledger {
             Some(Cap::new(claim, who, key, Unit::Nanos, used.money_nanos, limit))
         };
         let (turn, being, all) = ("this turn", "today this being", "today the collective");
-        let others = [
+        let of_turn = [
             money(turn, "turn_money", claim.turn_spent, budgets.turn_money),
             of_chain.map(|used| tokens("this chain of turns", "chain_tokens", used, budgets.chain_tokens)),
+        ];
+        let of_month = [
+            Some(tokens(
+                "this month the collective",
+                "month_tokens",
+                this_month.total_tokens(),
+                budgets.month_tokens,
+            )),
+            money("this month the collective", "month_money", this_month, budgets.month_money),
+        ];
+        let of_day = [
             of_being
                 .map(|used| tokens(being, "being_day_tokens", used.total_tokens(), budgets.being_day_tokens)),
             of_being.and_then(|used| money(being, "being_day_money", used, budgets.being_day_money)),
@@ -200,23 +235,23 @@ impl Ledger {
                 let who = "today, on models without a known price, the collective";
                 tokens(who, "unpriced_day_tokens", today.unpriced_tokens, budgets.unpriced_day_tokens)
             }),
-            Some(tokens(
-                "this month the collective",
-                "month_tokens",
-                this_month.total_tokens(),
-                budgets.month_tokens,
-            )),
-            money("this month the collective", "month_money", this_month, budgets.month_money),
         ];
+        let [tomorrow, next_month] = [day, month].map(|span| claim.zone.local(span.end.to_utc()));
+        // Of several spent budgets, the one that resets last is named.
+        let others = of_turn
+            .into_iter()
+            .flatten()
+            .chain(of_month.into_iter().flatten().map(|cap| cap.until(next_month)))
+            .chain(of_day.into_iter().flatten().map(|cap| cap.until(tomorrow)));
         let first = tokens(turn, "turn_tokens", claim.turn_spent.total_tokens(), budgets.turn_tokens);
-        others.into_iter().flatten().fold(first, |a, b| std::cmp::min_by_key(a, b, |cap| cap.output_tokens))
+        others.fold(first, |a, b| std::cmp::min_by_key(a, b, |cap| cap.output_tokens))
     }
 
-    fn reserved(&self, since: Timestamp, counts: impl Fn(Seq, &CostReserved) -> bool) -> Spent {
+    fn reserved(&self, span: &Range<Timestamp>, counts: impl Fn(Seq, &CostReserved) -> bool) -> Spent {
         let open = self
             .reservations
             .iter()
-            .filter(|(request, it)| it.made >= since && counts(**request, &it.reserved));
+            .filter(|(request, it)| span.contains(&it.made) && counts(**request, &it.reserved));
         open.map(|(_, reservation)| Spent::of(reservation.reserved.cost, false, reservation.is_unpriced))
             .sum()
     }
@@ -244,7 +279,26 @@ impl Ledger {
         }
     }
 
+    /// Once a clock that was set back has run on for a day, it is taken to be right. What was spent at its later
+    /// times is then dated to when it was set back, so that it doesn't count again when those times come.
+    fn follow_clock(&mut self, now: Timestamp) {
+        if now >= self.latest {
+            (self.latest, self.set_back_to) = (now, None);
+            return;
+        }
+        let set_back_to = self.set_back_to.map_or(now, |time| time.min(now));
+        self.set_back_to = Some(set_back_to);
+        if now.0 - set_back_to.0 >= DAY_MS {
+            self.beings.values_mut().chain([&mut self.all]).for_each(|it| it.move_later(now, set_back_to));
+            (self.latest, self.set_back_to) = (now, None);
+        }
+    }
+
     fn prune(&mut self, now: Timestamp) {
+        self.all.quarters.retain(|quarter, _| now.0 - quarter.0 < QUARTERS_KEPT_MS);
+        for spending in self.beings.values_mut() {
+            spending.quarters.retain(|quarter, _| now.0 - quarter.0 < BEINGS_QUARTERS_KEPT_MS);
+        }
         self.chains.retain(|_, (_, last_used)| now.0 - last_used.0 < CHAINS_KEPT_MS);
         self.reservations.retain(|_, reservation| now.0 - reservation.made.0 < DAYS_KEPT_MS);
         self.beings.values_mut().chain([&mut self.all]).for_each(|spending| {
@@ -280,17 +334,35 @@ impl Sum for Spent {
 }
 
 impl Spending {
-    /// The sum of the days from this one on.
-    fn since(&self, day: Timestamp) -> Spent {
-        self.days.range(day..).map(|(_, spent)| *spent).sum()
+    fn within(&self, span: &Range<Timestamp>) -> Spent {
+        self.quarters.range(start_of(span.start, QUARTER_MS)..span.end).map(|(_, spent)| *spent).sum()
     }
 
     fn add(&mut self, time: Timestamp, spent: Spent) {
-        for (sums, span_ms) in [(&mut self.hours, HOUR_MS), (&mut self.days, DAY_MS)] {
+        for (sums, span_ms) in self.sums() {
             let sum = sums.entry(start_of(time, span_ms)).or_default();
             *sum = *sum + spent;
         }
     }
+
+    /// Dates all that is later than `now` to `time`.
+    fn move_later(&mut self, now: Timestamp, time: Timestamp) {
+        for (sums, span_ms) in self.sums() {
+            for spent in sums.split_off(&Timestamp(now.0 + 1)).into_values() {
+                let sum = sums.entry(start_of(time, span_ms)).or_default();
+                *sum = *sum + spent;
+            }
+        }
+    }
+
+    fn sums(&mut self) -> [(&mut BTreeMap<Timestamp, Spent>, i64); 3] {
+        [(&mut self.quarters, QUARTER_MS), (&mut self.hours, HOUR_MS), (&mut self.days, DAY_MS)]
+    }
+}
+
+fn day_and_month(now: Timestamp, zone: Zone) -> [Range<Timestamp>; 2] {
+    let times = |span: Range<DateTime<Utc>>| -> Range<Timestamp> { span.start.into()..span.end.into() };
+    [zone.day_of(now.to_utc()), zone.month_of(now.to_utc())].map(times)
 }
 
 pub(super) fn start_of(time: Timestamp, span_ms: i64) -> Timestamp {

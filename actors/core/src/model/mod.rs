@@ -17,7 +17,8 @@ mod resolved;
 mod tokens;
 mod usage;
 
-pub(crate) use attempt::{Refusal, attempt, resolve_or_record};
+pub(crate) use attempt::{attempt, resolve_or_record};
+pub(crate) use cap::Refusal;
 pub use cap::dollars;
 pub use embeddings::EmbeddingEndpoint;
 pub use endpoint::{endpoint, key_notice};

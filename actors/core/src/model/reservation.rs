@@ -8,7 +8,7 @@ use silica_events::{
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
 use super::{
-    Ledger, Requester, Resolved,
+    Ledger, Refusal, Requester, Resolved,
     cap::{BudgetRequest, Cap},
     tokens::PromptTokens,
 };
@@ -20,6 +20,7 @@ use crate::{
     outbound::Sending,
     prompt::{self, BYTES_PER_TOKEN},
     settings::Budgets,
+    when,
 };
 
 /// A request is refused if the budgets leave it less output than this.
@@ -72,7 +73,7 @@ pub(super) async fn reserve<'a>(
     profile: &'a Resolved,
     mut draft: prompt::Draft,
     before: Option<(Seq, Lists)>,
-) -> Result<Result<(Reservation<'a>, Request)>> {
+) -> Result<Result<(Reservation<'a>, Request), Refusal>> {
     let (ledger, being) = (core.entity::<Ledger>(()), requester.turn.map(|(being, _)| being));
     let encode = |draft: &prompt::Draft| Bytes::from(silica_models::encode(&draft.parameters, &draft.prompt));
     let (wanted, mut body) = (draft.parameters.max_output_tokens, encode(&draft));
@@ -92,7 +93,14 @@ pub(super) async fn reserve<'a>(
         }
         let (settings, inherited) = (core.settings()?, core.last_inherited());
         let (root, turn_spent, price) = (requester.root, requester.spent, profile.price());
-        let claim = BudgetRequest { being, root, turn_spent, prompt_tokens: prompt.most, price };
+        let claim = BudgetRequest {
+            being,
+            root,
+            turn_spent,
+            prompt_tokens: prompt.most,
+            price,
+            zone: when::zone(core)?,
+        };
         let (limit, reserved) =
             (draft.parameters.max_output_tokens, claim.cost(draft.parameters.max_output_tokens));
         let requested =

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-/// Caps, under `budgets.`. Days and months are those of UTC.
+/// Caps, under `budgets.`. Days and months are those of the user's time zone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Budgets {
     /// Tokens for one turn, its summaries included.

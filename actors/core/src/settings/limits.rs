@@ -72,7 +72,7 @@ limits! {
     timers = 1000,
     /// Seconds that a repeating timer's interval has at least.
     shortest_interval_seconds = 1,
-    /// Runs of a timer that may fail in a row before it is paused.
+    /// Runs of a timer that may fail in a row before it is paused. Outages don't count.
     timer_failures = 5,
     /// Bytes in a memory, a note, a task's text, or a value in a database.
     entry_bytes = 256 << 10,
@@ -136,6 +136,10 @@ limits! {
     tool_seconds = 120,
     /// Seconds until an unanswered question counts as denied.
     question_seconds = 1800,
+    /// The same, for a question from a timer, a task or a trigger.
+    unattended_question_seconds = 86_400,
+    /// Hours that work which nobody waits for is retried while its model is down.
+    retry_hours = 12,
 }
 
 /// A bound.

@@ -1,5 +1,6 @@
 //! Tools: the trait that one implements, and what happens between a call and its result.
 
+mod advance;
 mod call;
 mod finish;
 mod look;
@@ -20,6 +21,7 @@ use silica_events::{ProjectId, Scenario, TurnContext};
 
 use crate::{Core, Result, gate::exposure::Reach};
 
+pub use advance::{ask_in_advance, verdict_for};
 pub use call::Call;
 pub(crate) use finish::{abandon, close_unfinished};
 pub use finish::{end_of, result_of};

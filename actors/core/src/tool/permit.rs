@@ -1,11 +1,12 @@
 //! Taking a call through the gate: recording each decision, and asking the user when the gate says so.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use serde_json::{Map, Value};
 use silica_events::{
     Answer, ApprovalAnswered, ApprovalPlaced, ApprovalReason, ApprovalRequested, DecisionInputs, Draft,
-    GuardDenial, LogError, Permission, PermissionDecided, PermissionType, Seq, Step, Verdict,
+    GuardDenial, LogError, MessageReceived, Permission, PermissionDecided, PermissionType, Scenario, Seq,
+    Step, TurnPurpose, Verdict,
 };
 
 use super::{Call, CrashKind, Registered};
@@ -109,7 +110,7 @@ pub(super) async fn refuse_unavailable(call: &Call, name: String, why: String) -
 }
 
 /// Finds a question that this call has already asked about the same request, also before a restart.
-fn asked_before(call: &Call, needed: &PermissionRequest) -> Result<Option<Seq>> {
+pub(super) fn asked_before(call: &Call, needed: &PermissionRequest) -> Result<Option<Seq>> {
     for question in call.state(|state| state.questions.keys().copied().collect::<Vec<_>>())? {
         let record = call.core().log.record(question)?;
         let same = |asked: &ApprovalRequested| {
@@ -141,7 +142,7 @@ async fn ask(
     decided: Draft,
 ) -> Result<Seq> {
     let core = call.core();
-    let timeout = core.settings()?.limits.question_seconds.seconds();
+    let timeout = timeout(call)?;
     // Questions from before a restart are about a request that has since changed, so they are withdrawn.
     let outdated: Vec<Seq> =
         call.state(|state| state.open_questions().filter(|&id| core.is_inherited(id)).collect())?;
@@ -166,15 +167,27 @@ async fn ask(
     .await
 }
 
+/// How long a call's question waits. It is longer unless the user set the call off in a conversation or by hand.
+fn timeout(call: &Call) -> Result<Duration> {
+    let (core, root) = (call.core(), call.chain().root);
+    let is_unattended = |message: &MessageReceived| message.subject != TurnPurpose::User;
+    let is_long = call.turn().is_some()
+        && (call.surroundings().scenario != Scenario::Chat
+            || core.log.record(root).is_ok_and(|root| root.get().is_some_and(is_unattended)));
+    let limits = &core.settings()?.limits;
+    Ok(if is_long { limits.unattended_question_seconds } else { limits.question_seconds }.seconds())
+}
+
 /// Waits until a question is answered or times out. The call's deadline is paused meanwhile.
 async fn wait(call: &Call, question: Seq) -> Result<Answer> {
     let (core, _waiting) = (call.core(), call.pause_deadline());
-    let expires =
-        core.log.record(question)?.get::<ApprovalRequested>().map(|asked| asked.expires).unwrap_or_default();
+    let asked = core.log.record(question)?;
+    let expires = asked.get::<ApprovalRequested>().map(|asked| asked.expires).unwrap_or_default();
     while core.log.work(question).is_some() {
         tokio::select! {
             closed = core.log.work_closed(question) => closed?,
-            () = core.clock().sleep_until(expires) => {
+            // A clock that is set back doesn't extend the wait.
+            _ = tokio::time::timeout(expires.since(asked.time()), core.clock().sleep_until(expires)) => {
                 core.writable().await?;
                 match core.log.append_one(closed_unanswered(call.stream(), question, Answer::TimedOut)) {
                     Ok(_) | Err(LogError::NotOpen(_) | LogError::Stalled(_)) => {}
@@ -195,7 +208,7 @@ fn reason_given(call: &Call, question: Option<Seq>) -> Result<String> {
         .unwrap_or_default())
 }
 
-fn answered(call: &Call, question: Seq) -> Result<Option<ApprovalAnswered>> {
+pub(super) fn answered(call: &Call, question: Seq) -> Result<Option<ApprovalAnswered>> {
     let being = call.core().entity::<Being>(call.being().id);
     let event =
         being.read(|being| being.call(call.id()).and_then(|state| *state.questions.get(&question)?))?;

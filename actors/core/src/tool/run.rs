@@ -15,7 +15,10 @@ use super::{
     permit,
     toolbox::{self, Prepared},
 };
-use crate::{Core, Error, Result, being::Being, gate::exposure::Outflow, seal, supervisor::Crash, text};
+use crate::{
+    Core, Error, Result, being::Being, directory::Entry, gate::exposure::Outflow, seal, supervisor::Crash,
+    text,
+};
 
 /// Records a call that the user makes, with their own rights or with the being's. The being's actor runs it.
 pub fn start_direct(
@@ -179,7 +182,7 @@ fn context(core: &Core, being: BeingId, record: &Record) -> Result<Context> {
         CallOrigin::User(surroundings) => direct(surroundings, true),
         CallOrigin::AsBeing(surroundings) => direct(surroundings, false),
         CallOrigin::Script => Err(gone()),
-        CallOrigin::Model { .. } => {
+        CallOrigin::Model { .. } | CallOrigin::Engine => {
             let turn = core
                 .entity::<Being>(being)
                 .read(|being| being.turn_of(id).map(|turn| (turn.id, turn.project)))?;
@@ -227,8 +230,15 @@ async fn check_and_prepare(
         let switched_off = toolbox::switched_off(core, call.being(), call.projects())?;
         let is_shared = tool.is_kept_from(core, call.person()?, call.surroundings());
         let is_shared = is_shared.then(|| "its data would be shared with other people".to_owned());
+        // Any being's timer may have a script, which has only that being's rights.
+        let curator = call.being().curator || called.origin == CallOrigin::Engine;
         if let Some(why) = tool
-            .unavailable_reason(call.being(), call.surroundings().scenario, &switched_off, action)
+            .unavailable_reason(
+                &Entry { curator, ..call.being().clone() },
+                call.surroundings().scenario,
+                &switched_off,
+                action,
+            )
             .or(is_shared)
         {
             return Err(permit::refuse_unavailable(call, tool.qualified(action), why).await?);

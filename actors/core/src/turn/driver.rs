@@ -9,7 +9,7 @@ use silica_events::{
 use silica_models::ModelError;
 use tokio::sync::watch;
 
-use super::{TurnHooks, ending, opening, summary};
+use super::{TurnHooks, ending, opening, retry, summary};
 use crate::{
     Core, Error, Result,
     being::{Being, Next},
@@ -64,7 +64,7 @@ struct Driver<'a> {
 
 enum Flow {
     Continue,
-    /// Without an outcome, the turn is suspended or has already been ended elsewhere.
+    /// Without an outcome, the turn is suspended or deferred, or has already been ended elsewhere.
     Stop(Option<TurnOutcome>),
 }
 
@@ -104,7 +104,7 @@ impl<'a> Driver<'a> {
             flow = match self.state.read(|being| being.next_in(self.id, &settings.limits))? {
                 None => Flow::Stop(None),
                 Some(Next::Finish(TurnOutcome::Replied { reply })) => self.accept(reply).await?,
-                Some(Next::Finish(outcome)) => Flow::Stop(Some(outcome)),
+                Some(Next::Finish(outcome)) => self.end(outcome, None).await?,
                 Some(_) if self.core.being_entry(self.being)?.status == BeingStatus::Paused => {
                     self.append(TurnSuspended { turn: self.id }).await?;
                     Flow::Stop(None)
@@ -152,6 +152,11 @@ impl<'a> Driver<'a> {
             .await?;
         self.was_interrupted = true;
         Ok(Flow::Continue)
+    }
+
+    /// Ends the turn with this outcome, unless it is a failure that is worth waiting out.
+    async fn end(&self, outcome: TurnOutcome, resets: Option<Timestamp>) -> Result<Flow> {
+        retry::defer_or_end(self.core, (self.being, self.id), outcome, resets).await.map(Flow::Stop)
     }
 
     /// Ends the turn with this reply, unless it is the model's and a feature objects to it.
@@ -241,8 +246,8 @@ impl<'a> Driver<'a> {
             Fitted::Ready(request) => {
                 match model::attempt(core, &requester, &profile, request, view.last_request).await? {
                     Ok(_) => Ok(Flow::Continue),
-                    Err(Refusal { error: Error { code, message }, needs_user }) => {
-                        Ok(Flow::Stop(Some(TurnOutcome::Failed { code, message, needs_user })))
+                    Err(Refusal { error: Error { code, message }, resets }) => {
+                        self.end(TurnOutcome::Failed { code, message, needs_user: true }, resets).await
                     }
                 }
             }

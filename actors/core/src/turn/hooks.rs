@@ -1,9 +1,10 @@
 //! The hooks through which a feature takes part in turns, and what those hooks are given.
 
 use async_trait::async_trait;
+use serde_json::Value;
 use silica_events::{
     Batch, BeingId, ConversationId, Draft, ErrorCode, MessageReceived, PersonId, Place, ProjectId, Seq,
-    Stream, Topic, TurnFinished, TurnOutcome,
+    Stream, Topic, TurnFinished, TurnOutcome, TurnPurpose,
 };
 
 use crate::{
@@ -18,6 +19,22 @@ const MAX_SECTION_BYTES: usize = 32 << 10;
 #[async_trait]
 #[allow(unused_variables, reason = "the defaults show the names that implementations use")]
 pub trait TurnHooks: Send + Sync {
+    /// Returns a tool and its arguments, to be called with the being's rights before a turn starts. The model is
+    /// not shown the call; [`Opening::first_result`] has its result.
+    fn first_call(
+        &self,
+        core: &Core,
+        turn: Seq,
+        subject: TurnPurpose,
+    ) -> Result<Option<(&'static str, Value)>> {
+        Ok(None)
+    }
+
+    /// Whether a turn is to be retried through an outage even though it has a waiter. This must not read a being.
+    fn is_unattended(&self, core: &Core, turn: Seq) -> bool {
+        false
+    }
+
     /// Adds to the prompt of a turn that is about to start, or answers it without the model.
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
         Ok(())
@@ -60,6 +77,8 @@ pub struct Opening {
     pub answer: Option<String>,
     /// Whether the turn is no longer wanted, such as one for a task that was cancelled meanwhile.
     pub withdrawn: bool,
+    /// The `tool_finished` of the turn's [first call](TurnHooks::first_call), if it had one.
+    pub first_result: Option<Seq>,
 }
 
 impl Opening {
@@ -102,6 +121,10 @@ pub struct Ending {
     pub reply: Option<String>,
     /// Whether a failure is posted to the user's inbox. A feature that posts its own notice turns this off.
     pub tell_user: bool,
+    /// Whether the turn failed because its model was down.
+    pub is_outage: bool,
+    /// The `tool_finished` of the turn's [first call](TurnHooks::first_call), if it had one.
+    pub first_result: Option<Seq>,
     /// Whether the reply is posted to the user's inbox, because nobody waits for it.
     pub(super) is_unheard: bool,
     /// The turn's state, if its conversation has a stream of its own.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use silica_events::{BeingId, BeingStatus, Stream, WorkKind, log::Health};
 
+use super::retry::Deferred;
 use crate::{Core, Result, being::Being};
 
-/// Returns once no turn can continue without the user. It returns at once if the engine is resuming, because
+/// Returns once no turn can continue without the user or a later retry. It returns at once if the engine is resuming, because
 /// such an engine never finishes, or if the log can't be written.
 pub async fn at_rest(core: &Core) -> Result<()> {
     let mut progress = core.log.progress();
@@ -42,7 +43,8 @@ fn is_busy(core: &Core, id: BeingId) -> Result<bool> {
     let active = core.being_entry(id)?.status == BeingStatus::Active;
     let settings = core.settings()?;
     core.entity::<Being>(id).read(|being| {
-        let due = being.due_turns(&settings.limits, |_| false, |turn| core.takes(turn.id, turn.scenario));
+        let deferred = Deferred::of(core, being, &settings.limits);
+        let due = being.due_turns(&settings.limits, |_| false, |turn| deferred.allows(turn));
         let asking = being.turns_with_questions();
         active && due.iter().any(|turn| !asking.contains(turn))
     })

@@ -5,6 +5,7 @@ mod ending;
 mod hooks;
 mod idle;
 mod opening;
+mod retry;
 mod scheduler;
 mod summary;
 mod waiting;

@@ -1,14 +1,19 @@
 //! Starting a turn: choosing, once, what its prompt says besides the soul and the history.
 
 use silica_events::{
-    BeingId, Draft, MessageReceived, Place, ProjectSelected, Seq, Stream, TurnAnswered, TurnOutcome,
-    TurnPurpose, TurnStarted,
+    BeingId, CallOrigin, Draft, MessageReceived, Place, ProjectSelected, Seq, Stream, TurnAnswered,
+    TurnOutcome, TurnPurpose, TurnStarted,
 };
 
 use super::{Opening, TurnHooks};
-use crate::{Core, Error, Result, being::conversation, gate::exposure, prompt};
+use crate::{
+    Core, Error, Result,
+    being::{Being, conversation},
+    gate::exposure,
+    prompt, tool,
+};
 
-/// Starts a turn, or returns the outcome of one that is not to start.
+/// Starts a turn or makes its first call, or returns the outcome of one that is not to start.
 pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Option<TurnOutcome>> {
     let message = core.log.record(turn)?.get::<MessageReceived>().cloned();
     let mut message = message.ok_or_else(|| Error::not_found("the turn's message was erased"))?;
@@ -16,6 +21,18 @@ pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Optio
     let place = conversation::place_of(&core.log, turn)?;
     if !matches!(message.subject, TurnPurpose::Summary { .. }) {
         message.surroundings = core.in_project_folder(being, place, &message.surroundings)?;
+    }
+    let first_result = core.entity::<Being>(being).read(|it| it.turns.get(&turn)?.progress.first_result)?;
+    for hooks in core.registry().all::<dyn TurnHooks>() {
+        if first_result.is_none()
+            && let Some((name, arguments)) = hooks.first_call(core, turn, message.subject)?
+        {
+            exposure::track(core).await?;
+            let (arguments, origin) = (arguments.to_string(), CallOrigin::Engine);
+            let call = tool::draft(core, being, name, &arguments, false, origin, &message.surroundings)?;
+            core.append_patiently(|batch| batch.add(call.clone().caused_by(turn))).await?;
+            return Ok(None);
+        }
     }
     let selected = conversation::selected_project(core, being, Some(turn))?;
     let selected = selected.filter(|_| message.subject == TurnPurpose::User);
@@ -34,6 +51,7 @@ pub(super) async fn open(core: &Core, being: BeingId, turn: Seq) -> Result<Optio
         recalled: Vec::new(),
         answer: None,
         withdrawn: false,
+        first_result,
         message,
     };
     exposure::track(core).await?;

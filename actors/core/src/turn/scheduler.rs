@@ -10,7 +10,7 @@ use silica_events::{
 };
 use tokio::{sync::watch, task::JoinSet};
 
-use super::driver;
+use super::{driver, retry};
 use crate::{
     Core, Error, Result,
     being::{Being, Turn},
@@ -76,7 +76,8 @@ impl Scheduler for TurnScheduler {
         }
         let (status, settings) = (core.being_entry(id)?.status, core.settings()?);
         let may_run = |work| core.takes_up(work);
-        let (calls, to_cancel, due) = core.entity::<Being>(id).read(|being| {
+        let (calls, to_cancel, due, waits) = core.entity::<Being>(id).read(|being| {
+            let deferred = retry::Deferred::of(&core, being, &settings.limits);
             let calls = being
                 .calls
                 .values()
@@ -91,8 +92,9 @@ impl Scheduler for TurnScheduler {
                 being.due_turns(
                     &settings.limits,
                     |turn| self.running.contains(&turn),
-                    |turn| core.takes(turn.id, turn.scenario),
+                    |turn| deferred.allows(turn),
                 ),
+                deferred.waits(),
             )
         })?;
         for (call, is_cancelled) in calls {
@@ -112,6 +114,9 @@ impl Scheduler for TurnScheduler {
         for turn in to_cancel {
             self.start(myself, turn, |core, cancelled| driver::run(core, id, turn, cancelled));
             self.children.entry(turn).and_modify(|cancel| cancel.send_modify(|cancelled| *cancelled = true));
+        }
+        for (turn, deferral) in waits.into_iter().filter(|_| status == BeingStatus::Active) {
+            self.start(myself, turn, |core, cancelled| retry::wait(core, deferral, cancelled));
         }
         for turn in due.into_iter().filter(|_| status == BeingStatus::Active) {
             self.running.insert(turn);

@@ -52,6 +52,12 @@ pub async fn run(call: &Call, code: &str, time: Duration) -> Result<Returned> {
     execute(call.core(), Task::Body, code, Value::Null, RunMode::Call(call, time)).await
 }
 
+/// Checks that `code` is the body of a function, without calling that function.
+pub async fn check_syntax(core: &Core, code: &str) -> Result<()> {
+    let declared = format!("async function body() {{ {code}\n}}");
+    execute(core, Task::Body, &declared, Value::Null, RunMode::Hook).await.map(drop)
+}
+
 /// How long a script may run, and whether it can call tools.
 #[derive(Clone, Copy)]
 enum RunMode<'a> {

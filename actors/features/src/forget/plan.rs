@@ -15,7 +15,7 @@ use silica_events::{
     ForgottenSubject, Hash, MemoryWritten, MessageAdded, MessageReceived, Owner, PathChange, PathState,
     PathsChanged, Payload, ProjectCreated, ProjectDescribed, ProjectFolderSet, ProjectId, ProjectRenamed,
     ProjectSelected, Record, Sender, Seq, SoulWritten, Stream, TableAltered, TableCreated, TableDropped,
-    TimerFired, TimerSet, ToolCalled, TurnPurpose,
+    TimerExtended, TimerFired, TimerSet, ToolCalled, TurnPurpose,
 };
 
 /// A shorter text is a part of too many others.
@@ -160,6 +160,7 @@ impl Plan {
             SoulWritten::KIND,
             ProjectFolderSet::KIND,
             TimerSet::KIND,
+            TimerExtended::KIND,
             TableCreated::KIND,
             TableAltered::KIND,
             TableDropped::KIND,

@@ -3,24 +3,36 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use silica_core::{
     Core, Lifecycle, Result,
     turn::{Ending, Opening, TurnHooks},
 };
 use silica_events::{BeingId, Seq, TurnPurpose, log::Appended};
 
-use super::{Timers, run, scheduler::Scheduler, state};
+use super::{Timers, clock::ClockWatch, run, scheduler::Scheduler, script, state};
 
 #[derive(Default)]
 pub(super) struct TimerHooks {
     scheduler: Arc<Scheduler>,
+    clock: Arc<ClockWatch>,
 }
 
 #[async_trait]
 impl TurnHooks for TimerHooks {
+    fn first_call(
+        &self,
+        core: &Core,
+        turn: Seq,
+        subject: TurnPurpose,
+    ) -> Result<Option<(&'static str, Value)>> {
+        let TurnPurpose::Timer(timer) = subject else { return Ok(None) };
+        script::call(core, timer, turn)
+    }
+
     async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
         let TurnPurpose::Timer(timer) = opening.message.subject else { return Ok(()) };
-        run::open(core, timer, opening)
+        run::open(core, timer, opening).await
     }
 
     async fn close_turn(&self, core: &Core, ending: &Ending) -> Result<bool> {
@@ -32,6 +44,13 @@ impl TurnHooks for TimerHooks {
 
 #[async_trait]
 impl Lifecycle for TimerHooks {
+    async fn start(&self, core: &Core) -> Result<()> {
+        if let Err(error) = self.clock.start(core).await {
+            tracing::warn!(%error, "the clock could not be checked against the log");
+        }
+        Ok(())
+    }
+
     async fn retire(&self, core: &Core, being: BeingId, cause: Seq) -> Result<()> {
         for timer in core.entity::<Timers>(()).read(|timers| timers.of(being).collect::<Vec<_>>())? {
             state::cancel(core, timer, cause).await?;
@@ -41,10 +60,13 @@ impl Lifecycle for TimerHooks {
 
     fn appended(&self, _core: &Core, appended: &Appended<'_>) {
         self.scheduler.update(appended);
+        self.clock.appended(appended);
     }
 
     fn resume(&self, core: &Core) {
         let (scheduler, own) = (Arc::clone(&self.scheduler), core.clone());
         core.tree().supervise("timer scheduler", move || Arc::clone(&scheduler).run(own.clone()));
+        let (clock, own) = (Arc::clone(&self.clock), core.clone());
+        core.tree().supervise("clock watch", move || Arc::clone(&clock).run(own.clone()));
     }
 }

@@ -3,28 +3,38 @@
 //! A timer's next occurrence is a row of open work in the log. A firing closes that row in the same batch
 //! as the delivery and the next row, so each occurrence fires once, and a waiting timer costs only its row.
 
+mod clock;
 mod copy;
+mod cron;
+mod edit;
 mod firing;
 mod hooks;
 mod index;
 mod lookup;
+mod needs;
 mod parse;
 mod phrase;
 mod requests;
 mod run;
 mod schedule;
 mod scheduler;
+mod script;
 mod state;
 mod undo;
 mod views;
+mod words;
 
 use std::sync::Arc;
 
 use silica_core::{Lifecycle, Registry, copy::CopyHooks, turn::TurnHooks, undo::Undo};
 use silica_events::Stream;
 
+pub use edit::{CreateTimer, UpdateTimer};
 pub use index::Timers;
-pub use requests::{CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer};
+pub use needs::Need;
+pub use parse::read_time;
+pub use requests::{DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer};
+pub use script::ScriptSyntax;
 pub use state::{Timer, TimerStatus};
 pub use views::{ChangedTimer, LocalTime, RunStatus, RunView, ScheduledTimer, StartedRun, TimerView};
 

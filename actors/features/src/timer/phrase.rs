@@ -2,68 +2,105 @@
 
 use std::time::Duration;
 
-use chrono::{NaiveTime, Timelike, Weekday};
-use silica_core::{Error, Result, text};
+use chrono::{Datelike, Month, Months, NaiveDateTime, NaiveTime, Timelike, Weekday};
+use serde_json::json;
+use silica_calendars::Zone;
 use silica_events::{TimerSchedule, Timestamp};
 
-/// Parses a repeating time. Returns `None` if the text has no word for repeating.
-pub(super) fn repeating(text: &str, now: Timestamp) -> Option<Result<TimerSchedule>> {
-    let lower = text.trim().to_lowercase().replace("daily", "every day").replace("everyday", "every day");
-    let (before, after) = lower.split_once("every ")?;
-    let interval =
-        humantime::parse_duration(after).or_else(|_| humantime::parse_duration(&format!("1 {after}")));
-    let is_fit =
-        |interval: &Duration| before.is_empty() && (1..=u32::MAX.into()).contains(&interval.as_secs());
-    let schedule = match interval.ok().filter(is_fit) {
-        Some(interval) => {
-            Some(TimerSchedule::Every { first: now + interval, interval_ms: interval.as_millis() as u64 })
+use super::words::{Span, Words};
+
+/// The hour of a day that is named without a time.
+const USUAL_HOUR: u32 = 9;
+/// The number of the day that stands for a month's last.
+const LAST: u32 = 31;
+
+/// Reads a repeating time whole, or not at all.
+pub(super) fn repeating(words: &Words, now: Timestamp, zone: Zone) -> Option<TimerSchedule> {
+    let (step, on) = step_and_days(&words.date())?;
+    let local = zone.local(now.to_utc()).naive_local();
+    let time = words.time.or(NaiveTime::from_hms_opt(USUAL_HOUR, 0, 0))?;
+    let cron =
+        |days: &str| Some(TimerSchedule::Cron(format!("{} {} * * {days}", time.minute(), time.hour())));
+    let mut coming = local.date().iter_days().map(|day| day.and_time(time)).filter(|at| *at > local);
+    let weekdays: Option<Vec<String>> = on.iter().map(|word| cron_weekdays(word)).collect();
+    match (step, on.as_slice()) {
+        (Some(Span { months: 0, days, exact }), []) if !exact.is_zero() && words.time.is_none() => {
+            let interval = exact + Duration::from_secs(u64::from(days) * 86_400);
+            let interval_ms = u32::try_from(interval.as_secs()).ok().map(|_| interval.as_millis() as u64)?;
+            (interval_ms > 0).then(|| TimerSchedule::Every { first: now + interval, interval_ms })
         }
-        None => cron_line(&format!("{before} {after}")).map(TimerSchedule::Cron),
+        (Some(step), _) if !step.exact.is_zero() => None,
+        (_, []) if words.time.is_some() && step.is_none_or(|step| step == Span::DAY) => cron("*"),
+        (Some(step), []) if step.months == 0 && words.time.is_some() => stepped(coming.next()?, step),
+        (Some(step), []) => stepped(words.time.map_or(local, |time| local.date().and_time(time)), step),
+        (None | Some(Span { months: 0, days: 7, .. }), [_, ..]) if weekdays.is_some() => {
+            cron(&weekdays?.join(","))
+        }
+        (Some(step @ Span { months: 0, .. }), [day]) if step.days.is_multiple_of(7) => {
+            let day: Weekday = day.parse().ok()?;
+            stepped(coming.find(|at| at.weekday() == day)?, step)
+        }
+        (Some(step @ Span { months: 1.., days: 0, .. }), [day] | [day, "day"] | ["day", day]) => {
+            let day = ordinal(day)?;
+            let is_last = |at: &NaiveDateTime| at.date().succ_opt().is_some_and(|next| next.day() == 1);
+            let first = coming.find(|at| at.day() == day || (at.day() < day && is_last(at)))?;
+            // The steps are counted from a month that has the day.
+            let earlier =
+                |steps: u32| first.checked_sub_months(Months::new(steps * step.months))?.with_day(day);
+            stepped((0..12).find_map(earlier)?, step)
+        }
+        (Some(Span { months: 1, days: 0, .. }), [nth, day]) => {
+            let day = day.parse::<Weekday>().ok()?.num_days_from_sunday();
+            match ordinal(nth)? {
+                LAST => cron(&format!("{day}#L")),
+                nth => cron(&format!("{day}#{nth}")),
+            }
+        }
+        (None | Some(Span { months: 12, days: 0, .. }), &[one, other]) => {
+            let read = |month: &str, day: &str| {
+                Some((month.parse::<Month>().ok()?.number_from_month(), ordinal(day)?))
+            };
+            let (month, day) = read(one, other).or_else(|| read(other, one))?;
+            let conditions =
+                json!({"month": month, "day": day, "hour": time.hour(), "minute": time.minute()});
+            Some(TimerSchedule::Calendar { calendar: "gregorian".to_owned(), conditions: conditions.into() })
+        }
+        _ => None,
+    }
+}
+
+/// Splits the words into the span that follows `every`, if one does, and those that name days.
+fn step_and_days<'a>(words: &[&'a str]) -> Option<(Option<Span>, Vec<&'a str>)> {
+    let (before, after) = words.split_at(words.iter().position(|word| *word == "every")?);
+    let after: Vec<&str> = after.iter().copied().filter(|word| *word != "every").collect();
+    let spans = (1..=after.len()).rev().find_map(|words| Some((Span::read(&after[..words])?, words)));
+    let (step, rest) = match (after.as_slice(), spans) {
+        (_, Some((step, words))) => (Some(step), &after[words..]),
+        (["other", day, ..], _) if day.parse::<Weekday>().is_ok() => (Span::unit("fortnight"), &after[1..]),
+        (["other", unit, rest @ ..], _) => (Some(Span::read(&["2", *unit])?), rest),
+        ([rest @ .., "month"], _) => (Span::unit("month"), rest),
+        ([unit, rest @ ..], _) if Span::unit(unit).is_some() => (Span::unit(unit), rest),
+        (rest, _) => (None, rest),
     };
-    Some(schedule.ok_or_else(|| {
-        Error::invalid(format!(
-            "`{}` is not understood; write it like `every 2 hours`, `every day at 18:00` or `every Monday at 9:15`, or use `cron`",
-            text::brief(text)
-        ))
-    }))
+    Some((step, [before, rest].concat()))
 }
 
-fn cron_line(text: &str) -> Option<String> {
-    let (mut days, mut time) = (Vec::new(), String::new());
-    let text = text.replace(" 1 day", " day");
-    for word in text.split([' ', ',']).filter(|word| !["", "at", "and"].contains(word)) {
-        match (word, word.parse::<Weekday>()) {
-            ("day", _) => days.push("*".to_owned()),
-            ("weekday", _) => days.push("1-5".to_owned()),
-            (_, Ok(day)) => days.push(day.num_days_from_sunday().to_string()),
-            // Only `am` or `pm` may follow the figures, so that `2 day 5:00` can't become `25:00`.
-            _ if time.is_empty() || ["am", "pm"].contains(&word) => time.push_str(word),
-            _ => return None,
-        }
-    }
-    let readings = [(time.clone(), "%H:%M"), (time.clone(), "%I:%M%p"), (format!("{time} 0"), "%I%p %M")];
-    let time = readings.iter().find_map(|(time, form)| NaiveTime::parse_from_str(time, form).ok())?;
-    (!days.is_empty()).then(|| format!("{} {} * * {}", time.minute(), time.hour(), days.join(",")))
+fn stepped(start: NaiveDateTime, Span { months, days, .. }: Span) -> Option<TimerSchedule> {
+    Some(TimerSchedule::Stepped { start: start.format("%Y-%m-%dT%H:%M:%S").to_string(), months, days })
 }
 
-#[test]
-fn a_phrase_is_read_whole_or_refused() {
-    let read = |text| repeating(text, Timestamp(0)).map(Result::ok);
-    for (text, line) in [
-        ("Every day at 6:05", "5 6 * * *"),
-        ("6:05 PM daily", "5 18 * * *"),
-        ("every weekday at 9am", "0 9 * * 1-5"),
-        ("every Monday and Sunday at 21:15", "15 21 * * 1,0"),
-    ] {
-        assert_eq!(read(text), Some(Some(TimerSchedule::Cron(line.to_owned()))), "{text}");
+fn cron_weekdays(word: &str) -> Option<String> {
+    match word {
+        "weekday" | "workday" => Some("1-5".to_owned()),
+        "weekend" => Some("0,6".to_owned()),
+        _ => Some(word.parse::<Weekday>().ok()?.num_days_from_sunday().to_string()),
     }
-    let hourly = TimerSchedule::Every { first: Timestamp(3_600_000), interval_ms: 3_600_000 };
-    assert_eq!(
-        [read("every hour"), read("every 60 minutes")],
-        [Some(Some(hourly.clone())), Some(Some(hourly))]
-    );
-    for text in ["every other Monday at 9:00", "every 2 day at 5:00", "every Monday", "every 0 seconds"] {
-        assert_eq!(read(text), Some(None), "{text}");
-    }
-    assert_eq!(read("in 5 minutes"), None);
+}
+
+fn ordinal(word: &str) -> Option<u32> {
+    let named = [("first", 1), ("second", 2), ("third", 3), ("fourth", 4), ("last", LAST)];
+    let figures =
+        ["st", "nd", "rd", "th"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+    let number = named.iter().find(|(name, _)| *name == word).map(|(_, number)| *number);
+    number.or(figures.parse().ok()).filter(|number| (1..=LAST).contains(number))
 }

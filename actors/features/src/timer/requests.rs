@@ -4,34 +4,28 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use silica_core::{
-    Core, Error, Result, actions,
+    Core, Error, Result, actions, being,
     blocking::blocking,
     directory::Entry,
     tool::{Call, CrashKind, Output, Request, Spec},
-    when,
 };
-use silica_events::{
-    BeingStatus, Chain, Draft, MessageReceived, Owner, Stream, TimerCreated, TimerId, TimerRehearsed,
-    TimerSet, TurnPurpose,
-};
+use silica_events::{BeingStatus, Draft, Stream, TimerId, TimerRehearsed};
 
 use super::{
-    ChangedTimer, LocalTime, RunView, ScheduledTimer, StartedRun, Timer, TimerStatus, TimerView, Timers,
-    firing, lookup, schedule, state, views,
+    ChangedTimer, CreateTimer, LocalTime, Need, RunView, ScheduledTimer, StartedRun, Timer, TimerStatus,
+    TimerView, UpdateTimer, firing, lookup, state, views,
 };
 use crate::{
     chat,
     page::{ListItem, Page, Paged},
 };
 
-const LONGEST_NAME_CHARS: usize = 64;
-
 actions! {
     pub(super) enum TimerAction for "timer" {
         Create(CreateTimer) = "Set a reminder. Give one of `at`, interval, cron, conditions.",
         List(ListTimers) = "Show the reminders.",
+        Update(UpdateTimer) = "Change a reminder.",
         Delete(DeleteTimer) = "Cancel a reminder.",
         Pause(PauseTimer),
         Resume(ResumeTimer),
@@ -44,78 +38,6 @@ pub(super) fn spec() -> Spec {
     Spec::new("timer", "Be woken later, once or repeatedly: reminders and schedules.").keywords(
         "timer remind schedul every daily hourly weekly later cron alarm wake erinner täglich jede wecker 提醒 定时 每",
     )
-}
-
-/// Sets a timer. By default an `interval` fires once, `cron` and `conditions` repeat, the time zone is the
-/// user's, and replies go to the user's inbox if the user asked for the timer.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct CreateTimer {
-    /// What to do then.
-    pub message: String,
-    /// Seconds.
-    #[schemars(extend("exclusiveMinimum" = 0))]
-    pub interval: Option<f64>,
-    pub repeat: Option<bool>,
-    /// Like "in 10 minutes", "2030-04-26 09:00", "every day at 18:00" or "every Monday at 9:15".
-    pub at: Option<String>,
-    pub cron: Option<String>,
-    pub calendar: Option<String>,
-    /// On the calendar, like {"month":1,"day":1,"hour":9}.
-    pub conditions: Option<Map<String, Value>>,
-    pub timezone: Option<String>,
-    pub name: Option<String>,
-    pub being_id: Option<String>,
-    /// Show the user each result.
-    pub notify: Option<bool>,
-}
-
-impl Request for CreateTimer {
-    type View = ScheduledTimer;
-
-    async fn run(self, call: &Call) -> Result<Output<Self::View>> {
-        let (core, settings) = (call.core(), call.core().settings()?);
-        let being = match &self.being_id {
-            Some(name) => lookup::find_being(call, name)?,
-            None => call.being().clone(),
-        };
-        check(&self, &being, settings.limits.message_bytes.size())?;
-        let zone = self.timezone.as_deref().map_or_else(|| when::zone(core), |zone| Ok(zone.parse()?))?;
-        let (now, shortest, request) =
-            (core.clock().now(), settings.limits.shortest_interval_seconds, self.clone());
-        let (schedule, first) =
-            schedule::search_blocking(move || request.schedule(now, zone, shortest)).await?;
-        let continues = chain_to_continue(call).await?;
-        let (warning, in_words) = (warning(core, &being), views::describe_schedule(&schedule, zone));
-        let set = TimerSet {
-            being: being.id,
-            name: self.name.map(|name| name.trim().to_owned()),
-            message: self.message,
-            schedule,
-            zone: zone.to_string(),
-            notify: self.notify.unwrap_or(continues.is_none()),
-            continues,
-        };
-        call.commit::<Timers, _>((), move |timers, batch| {
-            let (most, name) = (settings.limits.timers, &being.name);
-            if timers.of(being.id).count() >= most.size() {
-                return Err(Error::limit(format!(
-                    "{name} already has {most} timers (limits.timers); delete one"
-                )));
-            }
-            let id = TimerId(batch.add(Draft::new(Stream::Timers, TimerCreated { being: being.id })));
-            batch.add(Draft::new(Stream::Timer(id), set).owned_by(Owner::Being(being.id)));
-            state::arm(batch, id, first);
-            Ok(ScheduledTimer {
-                id,
-                status: TimerStatus::Active,
-                next_firing: Some(LocalTime::new(first, zone)),
-                timezone: Some(zone),
-                warning,
-                schedule: Some(in_words),
-            })
-        })
-        .await
-    }
 }
 
 /// Lists the active and paused timers that the caller may see, newest first.
@@ -133,11 +55,21 @@ impl Request for ListTimers {
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (core, ids) = (call.core().clone(), lookup::visible(call, self.being_id.as_deref())?);
         let view = move |id| TimerView::of(&core, id, &core.entity::<Timer>(id).read(Timer::clone)?);
-        Output::of(blocking(move || self.page.view(ids, |id| Ok(ListItem::of(id, view(id))))).await?)
+        let mut page = blocking(move || self.page.view(ids, |id| Ok(ListItem::of(id, view(id))))).await?;
+        for item in &mut page.items {
+            if let ListItem::Readable(view) = item {
+                let (core, (timer, config)) = (call.core(), Timer::load(call.core(), view.id)?);
+                view.needs =
+                    Need::all(core, &core.being_entry(config.being)?, &config.extended.needs).await?;
+                let deferral = views::deferral(core, &timer, config.being)?;
+                view.next_retry = deferral.map(|it| LocalTime::new(it.until, view.timezone));
+            }
+        }
+        Output::of(page)
     }
 }
 
-/// Deletes a timer. A queued run is dropped, a run that has begun goes on, and the history stays.
+/// Deletes a timer. A run that is queued or waits for a retry is dropped, one under way goes on, and the history stays.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct DeleteTimer {
     /// Its id, or words of its message.
@@ -149,9 +81,14 @@ impl Request for DeleteTimer {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let id = lookup::find(call, &self.timer_id)?;
+        let (timer, config) = Timer::load(call.core(), id)?;
+        let waiting = views::deferral(call.core(), &timer, config.being)?.and(timer.running);
         call.commit::<Timer, _>(id, move |timer, batch| {
             check_live(timer, id)?;
             timer.end(batch, id, true);
+            if let Some(run) = waiting.filter(|run| batch.is_open(run.turn)) {
+                being::cancel(batch, config.being, run.turn);
+            }
             Ok(ChangedTimer { id, status: TimerStatus::Deleted })
         })
         .await
@@ -209,6 +146,8 @@ impl Request for ResumeTimer {
                 timezone,
                 warning,
                 schedule: None,
+                needs: Vec::new(),
+                being: String::new(),
             })
         })
         .await
@@ -264,35 +203,8 @@ impl Request for ListTimerRuns {
     }
 }
 
-fn check(request: &CreateTimer, being: &Entry, most_bytes: usize) -> Result<()> {
-    let is_unfit =
-        |name: &String| name.chars().count() > LONGEST_NAME_CHARS || name.contains(char::is_control);
-    if being.status == BeingStatus::Retired {
-        Err(Error::conflict(format!("{} is retired, and can't be woken", being.name)))
-    } else if request.message.trim().is_empty() {
-        Err(Error::invalid("the message is empty; say what is to be done when the timer fires"))
-    } else if request.message.len() > most_bytes {
-        Err(Error::limit(format!("a message has at most {most_bytes} bytes (limits.message_bytes)")))
-    } else if request.name.as_ref().is_some_and(is_unfit) {
-        Err(Error::invalid(format!("a timer's name is one line of up to {LONGEST_NAME_CHARS} characters")))
-    } else {
-        Ok(())
-    }
-}
-
-/// A timer that the user didn't ask for counts as one more hop of the chain that sets it. Otherwise a being
-/// could escape the hop limit and the chain's budget by setting a new timer in every run.
-async fn chain_to_continue(call: &Call) -> Result<Option<Chain>> {
-    let Some(turn) = call.turn() else { return Ok(None) };
-    let message = call.core().log.record(turn)?;
-    if message.get::<MessageReceived>().is_some_and(|message| message.subject == TurnPurpose::User) {
-        return Ok(None);
-    }
-    chat::check_hops(call).await.map(|()| Some(call.chain()))
-}
-
 /// What would keep a timer of this being from running when it is due.
-fn warning(core: &Core, being: &Entry) -> Option<String> {
+pub(super) fn warning(core: &Core, being: &Entry) -> Option<String> {
     if !core.is_resuming() {
         return Some(
             "no engine is running to fire it; start one with `silica serve` or `silica chat`".into(),
@@ -302,7 +214,7 @@ fn warning(core: &Core, being: &Entry) -> Option<String> {
         .then(|| format!("{} is paused, so the run waits until it is resumed", being.name))
 }
 
-fn check_live(timer: &Timer, id: TimerId) -> Result<()> {
+pub(super) fn check_live(timer: &Timer, id: TimerId) -> Result<()> {
     match timer.status {
         TimerStatus::Active | TimerStatus::Paused => Ok(()),
         TimerStatus::Done => Err(Error::conflict(format!("{id} has had its last run; create a new timer"))),

@@ -5,10 +5,16 @@ use std::{fmt, time::Duration};
 use chrono::{DateTime, FixedOffset, SecondsFormat};
 use serde::{Deserialize, Serialize};
 use silica_calendars::Zone;
-use silica_core::{Core, Error, Result, text::excerpt};
-use silica_events::{Event, Seq, Stream, TimerEvent, TimerId, TimerSchedule, Timestamp, TurnOutcome};
+use silica_core::{
+    Core, Error, Result,
+    being::{Being, Deferral},
+    text::excerpt,
+};
+use silica_events::{
+    BeingId, Event, Seq, Stream, TimerEvent, TimerId, TimerSchedule, Timestamp, TurnOutcome,
+};
 
-use super::{Timer, TimerStatus};
+use super::{Need, Timer, TimerStatus, state::Config};
 
 /// A list shows this much of a message or a reply.
 const SHOWN_BYTES: usize = 2000;
@@ -40,36 +46,55 @@ pub struct TimerView {
     pub running: Option<Seq>,
     /// Why the engine paused it.
     pub paused_because: Option<String>,
+    /// Whether `message` is cut.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
+    /// The script that runs first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    /// The permissions that its runs will need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Need>,
+    /// When its run is tried again, if that is late because of an outage or a budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_retry: Option<LocalTime>,
 }
 
 impl TimerView {
     /// The view of a timer in this state, which may be an earlier one.
     pub fn of(core: &Core, id: TimerId, timer: &Timer) -> Result<Self> {
-        let set = Timer::load(core, id)?.1;
+        let set = timer.config(core, id)?;
         let timezone: Zone = set.zone.parse()?;
         Ok(Self {
             id,
-            name: set.name,
+            name: set.name.clone(),
             being: core.being_entry(set.being)?.name,
             status: timer.status,
             message: excerpt(&set.message, SHOWN_BYTES),
-            schedule: describe_schedule(&set.schedule, timezone),
+            schedule: describe_schedule(&set, timezone),
             next_firing: timer.armed.map(|(_, due)| LocalTime::new(due, timezone)),
             timezone,
             notify: set.notify,
             runs: timer.firings,
             running: timer.running.map(|run| run.turn),
             paused_because: timer.paused_because.clone(),
+            cut: set.message.len() > SHOWN_BYTES,
+            script: set.extended.script.clone(),
+            needs: Vec::new(),
+            next_retry: None,
         })
     }
 }
 
-/// A timer that was created or resumed.
+/// A timer that was created, changed or resumed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ScheduledTimer {
     /// The timer's id.
     pub id: TimerId,
-    /// It is always active.
+    /// The name of the being that has the `needs`. Without any, it is empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub being: String,
+    /// It is active, unless a paused timer was changed.
     pub status: TimerStatus,
     /// When it fires next. A timer that was resumed during its last run has no such time.
     pub next_firing: Option<LocalTime>,
@@ -79,9 +104,12 @@ pub struct ScheduledTimer {
     /// What would keep it from running when it is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
-    /// The schedule of a new timer, in words.
+    /// The schedule of a new or changed timer, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
+    /// The permissions that its runs will need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Need>,
 }
 
 /// A timer that was paused or deleted.
@@ -176,18 +204,6 @@ impl TryFrom<String> for LocalTime {
     }
 }
 
-/// A schedule in words.
-pub(super) fn describe_schedule(schedule: &TimerSchedule, zone: Zone) -> String {
-    match schedule {
-        TimerSchedule::Once(at) => format!("once at {}", LocalTime::new(*at, zone)),
-        TimerSchedule::Every { interval_ms, .. } => {
-            format!("every {} s", Duration::from_millis(*interval_ms).as_secs_f64())
-        }
-        TimerSchedule::Cron(line) => format!("cron {line}"),
-        TimerSchedule::Calendar { calendar, conditions } => format!("{calendar} {}", conditions.as_str()),
-    }
-}
-
 /// Up to `most` of a timer's runs, newest first.
 pub(super) fn latest_runs(core: &Core, id: TimerId, most: usize) -> Result<Vec<RunView>> {
     let zone: Zone = Timer::load(core, id)?.1.zone.parse()?;
@@ -230,4 +246,32 @@ pub(super) fn latest_runs(core: &Core, id: TimerId, most: usize) -> Result<Vec<R
         }
     }
     Ok(runs)
+}
+
+/// A schedule in words.
+pub(super) fn describe_schedule(config: &Config, zone: Zone) -> String {
+    let counted = |count: u32, unit: &str| format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
+    let dates = match &config.schedule {
+        TimerSchedule::Once(at) => format!("once at {}", LocalTime::new(*at, zone)),
+        TimerSchedule::Every { interval_ms, .. } => {
+            format!("every {} s", Duration::from_millis(*interval_ms).as_secs_f64())
+        }
+        TimerSchedule::Stepped { start, months, days } => {
+            let step = [(*months, "month"), (*days, "day")].into_iter().filter(|(count, _)| *count > 0);
+            let step: Vec<String> = step.map(|(count, unit)| counted(count, unit)).collect();
+            format!("every {} from {}", step.join(" and "), start.replace('T', " "))
+        }
+        TimerSchedule::Cron(line) => format!("cron {line}"),
+        TimerSchedule::Calendar { calendar, conditions } => format!("{calendar} {}", conditions.as_str()),
+    };
+    match config.extended.days_before {
+        0 => dates,
+        days => format!("{dates}, {} before", counted(days, "day")),
+    }
+}
+
+/// The wait of a timer's run, if it is late because of an outage or a budget.
+pub(super) fn deferral(core: &Core, timer: &Timer, being: BeingId) -> Result<Option<Deferral>> {
+    let Some(run) = timer.running else { return Ok(None) };
+    core.entity::<Being>(being).read(|being| being.turns.get(&run.turn)?.progress.deferred())
 }

@@ -15,8 +15,8 @@ use silica_features::{
     page::{ListItem, Page, Paged},
     search::{EntryKind, EntryView},
     timer::{
-        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer, RunView,
-        TimerStatus, TimerView,
+        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, Need, PauseTimer, ResumeTimer, RunTimer,
+        RunView, TimerStatus, TimerView, UpdateTimer,
     },
 };
 use silica_tools::silicon_manager::{
@@ -25,12 +25,14 @@ use silica_tools::silicon_manager::{
 };
 
 use super::tabs::{self, Owner};
-use crate::commands::{ListTurns, OpenTurn, Perform, TimeRange, UsageReport};
-use crate::console::{
-    context::{PageContext, PageResult},
-    html::{self, Part},
-    parts::{Budget, Chart, Pager},
-    send,
+use crate::{
+    commands::{Grant, ListTurns, OpenTurn, Perform, TimeRange, UsageReport},
+    console::{
+        context::{PageContext, PageResult},
+        html::{self, Part},
+        parts::{Budget, Chart, Pager},
+        send,
+    },
 };
 
 const SHOWN_RUNS: usize = 20;
@@ -101,6 +103,15 @@ struct TimersTab {
     listed: Paged<ListItem<TimerId, TimerView>>,
     /// The runs of the timer that the query names.
     runs: Vec<RunView>,
+}
+
+impl TimersTab {
+    fn grant(&self, need: &Need) -> Grant {
+        let permission = &need.permission;
+        let grant =
+            Grant::new(self.being.id.to_string(), permission.permission_type.name(), &permission.resource);
+        Grant { access: permission.access, reason: Some("for a timer".to_owned()), ..grant }
+    }
 }
 
 async fn timers(page: PageContext, being: BeingView) -> Result<Part> {

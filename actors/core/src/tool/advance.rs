@@ -1,0 +1,69 @@
+//! Asking the user now for a permission that later work will need, when they may not be there.
+
+use silica_events::{
+    ApprovalReason, ErrorCode, GrantAdded, Grantee, Permission, Requester, Terms, Timestamp, Verdict,
+};
+
+use super::{Call, permit};
+use crate::{
+    Core, Result,
+    directory::Entry,
+    gate::{self, PermissionRequest, Policy, scope},
+};
+
+/// Whether a being may do something unasked (`Allow`), is forbidden to (`Deny`), or would need a grant (`Ask`).
+pub async fn verdict_for(core: &Core, being: &Entry, permission: &Permission) -> Result<Verdict> {
+    let requester = if being.curator { Requester::Curator } else { Requester::Being };
+    let inputs = gate::gather(core, being, requester, None, permission.clone()).await?;
+    let decision = gate::decide(&inputs);
+    let is_uncovered = decision.rule.is_none() && inputs.bar.is_none() && inputs.callback != Verdict::Deny;
+    Ok(if decision.verdict == Verdict::Deny && is_uncovered { Verdict::Ask } else { decision.verdict })
+}
+
+/// Asks the user to grant `being` a permission that it lacks, for `purpose`, and remembers a yes until `expires`.
+/// Nothing is asked in the user's own call, or if the caller could not ask for this permission itself.
+pub async fn ask_in_advance(
+    call: &Call,
+    being: &Entry,
+    permission: &Permission,
+    (purpose, expires): (&str, Option<Timestamp>),
+) -> Result<()> {
+    let core = call.core();
+    if call.by_user() || verdict_for(core, being, permission).await? != Verdict::Ask {
+        return Ok(());
+    }
+    let demand = match call.foresee(permission.clone()).await? {
+        Verdict::Deny => return Ok(()),
+        Verdict::Ask => None,
+        Verdict::Allow => Some(ApprovalReason::EveryCall),
+    };
+    let detail = format!(
+        "This is for {purpose}. If you allow it, {} is granted {}, {}.",
+        being.name,
+        scope::words(permission, &Terms::default()),
+        if expires.is_some() { "until a week after that run" } else { "until you revoke it" }
+    );
+    let detail = Some(core.secrets.mask(&detail).into_owned());
+    let needed = PermissionRequest { detail, demand, ..permission.clone().into() };
+    match call.permit(needed.clone()).await {
+        Err(error) if error.code == ErrorCode::Denied => return Ok(()),
+        permitted => permitted?,
+    }
+    let Some(question) = permit::asked_before(call, &needed)? else { return Ok(()) };
+    let Some(mut by) = permit::answered(call, question)?.and_then(|answered| answered.by) else {
+        return Ok(());
+    };
+    // The user may have said for how long, or for what else, their answer holds.
+    if verdict_for(core, being, permission).await? != Verdict::Ask {
+        return Ok(());
+    }
+    by.reason.get_or_insert_with(|| "for a timer".to_owned());
+    let (to, scope) = (Grantee::Being(being.id), permission.clone());
+    let grant = GrantAdded { to, scope, allow: true, terms: Terms::default(), expires, by };
+    let policy = core.entity::<Policy>(());
+    let remembered = policy.decide_patiently(move |policy, batch| {
+        batch.set_cause(question);
+        policy.remember(batch, grant).map(drop)
+    });
+    remembered.await
+}
