@@ -91,6 +91,7 @@ impl Follower<'_> {
     async fn fetch(&self, editors: &[String]) -> Result<(Connection, Arc<EventSet>)> {
         let (core, project) = (self.core.clone(), self.project);
         let publication = super::status(&core, project)?;
+        let board = Some((project, publication.published));
         let address = Address {
             author: publication.author.clone(),
             board: publication.board.clone(),
@@ -103,7 +104,6 @@ impl Follower<'_> {
         })
         .await?;
         self.core.log.sync_through_stall().await?;
-        let board = Some((self.project, publication.published));
         let mut connection = Connection::open(self.core, self.relay, &super::keys(self.core)?, board).await?;
         let events = fetch::events(&mut connection, &address, Some(editors.to_vec()), comments).await?;
         Ok((connection, Arc::new(events)))
