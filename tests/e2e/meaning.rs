@@ -102,8 +102,9 @@ fn a_vector_goes_with_its_text_and_no_secret_is_sent() {
         assert_eq!(found(rig, &format!("vacation Portugal {KEY}")).await.len(), 3);
         rig.call("memory", json!({"action": "delete", "id": deleted})).await;
         assert_eq!(found(rig, "vacation Portugal").await, ["Lisbon"]);
-        let memory = forgotten.as_str().map(str::to_owned);
-        rig.engine().run(Forget { memory, ..Forget::default() }).await.unwrap();
+        let mut forget = Forget::default();
+        forget.memory = forgotten.as_str().map(str::to_owned);
+        rig.engine().run(forget).await.unwrap();
         embedded(rig).await;
         assert_eq!(found(rig, "vacation Portugal").await, [""; 0]);
         assert_eq!(rig.engine().run(ShowEmbeddings {}).await.unwrap().documents, 1);
