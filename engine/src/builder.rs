@@ -208,6 +208,7 @@ impl Builder {
             options.registry.include_built_in(&names)?;
         }
         options.registry.add::<dyn Lifecycle>(Arc::new(crate::copy::schedule::Scheduler::default()));
+        crate::channels::register(&mut options.registry);
         let home = Home::create(&home)?;
         #[cfg(feature = "local")]
         let options = {

@@ -29,6 +29,7 @@
 mod ask_handler;
 pub mod audit;
 mod builder;
+mod channels;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod commands;
@@ -63,8 +64,8 @@ pub use silica_core::{
     tool::{Output, Scenarios, Spec},
 };
 pub use silica_events::{
-    Access, Answer, Answerer, BeingId, ChatId, Clock, ConversationId, Cost, ErrorCode, Hash, NoteText,
-    Permission, PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId, Timestamp,
-    Topic, Verdict,
+    Access, Answer, Answerer, BeingId, ChannelId, ChatId, Clock, ConversationId, Cost, ErrorCode, Hash,
+    NoteText, Permission, PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId,
+    Timestamp, Topic, Verdict,
 };
 pub use tool::{Call, CrashKind, Tool};

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Control characters, and those that reorder the text around them.
@@ -81,6 +82,19 @@ pub fn size(bytes: u64) -> String {
         1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
         _ => format!("{:.1} GB", bytes as f64 / 1e9),
     }
+}
+
+/// A call's arguments, a line each. The lines of a longer text have a margin.
+pub fn arguments(arguments: &Value) -> Vec<String> {
+    let Value::Object(fields) = arguments else { return vec![arguments.to_string()] };
+    let lines = |(name, value): (&String, &Value)| match value {
+        Value::String(text) if text.contains('\n') => {
+            let lines = text.split('\n').map(|line| format!("    ┆{line}"));
+            std::iter::once(format!("  {name}:")).chain(lines).collect()
+        }
+        other => vec![format!("  {name}: {other}")],
+    };
+    fields.iter().flat_map(lines).collect()
 }
 
 #[cfg(test)]

@@ -99,6 +99,10 @@ id!(
     TimerId, "timer"
 );
 id!(
+    /// The id of a bot on a chat service.
+    ChannelId, "channel"
+);
+id!(
     /// The id of a chat.
     ChatId, "chat"
 );

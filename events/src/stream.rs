@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, ChatId, ConversationId, Owner, PersonId, ProjectId, TimerId};
+use crate::{BeingId, ChannelId, ChatId, ConversationId, Owner, PersonId, ProjectId, TimerId};
 
 /// Declares [`Stream`] from a table. A row has a variant, and then its name or what follows the id in its name.
 /// A stream with a being's or a project's id belongs to that being or project.
@@ -113,4 +113,8 @@ streams! {
     Forgotten "forgotten",
     /// The model profiles that gave no answer.
     Outages "outages",
+    /// The list of channels.
+    Channels "channels",
+    /// What one channel has received and sent.
+    Channel(ChannelId) "",
 }

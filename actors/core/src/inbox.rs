@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use silica_events::{Batch, BeingId, Draft, NoticePosted, NoticesRead, Record, Seq, Stream, Topic};
+use silica_events::{
+    Batch, BeingId, Draft, MessageReceived, NoticePosted, NoticesRead, Record, Seq, Stream, Topic,
+    TurnPurpose,
+};
 use silica_snapshots::Entity;
 
-use crate::{Core, entities::Addressed};
+use crate::{Core, Result, entities::Addressed};
 
 /// The notices that the user has not read.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,4 +75,21 @@ pub fn report_once(core: &Core, text: &str) {
         let notice = NoticePosted { being: None, topic: Topic::Failure, text };
         let _ = core.log.append_one(Draft::new(Stream::Inbox, notice));
     }
+}
+
+/// Gives the names of the things that start turns by themselves, such as timers.
+pub trait OriginNames: Send + Sync {
+    /// The name of what has turns with this purpose, or `None` if that is another feature's.
+    fn name(&self, core: &Core, purpose: TurnPurpose) -> Option<String>;
+}
+
+/// The name of the timer or the like that a notice or a question is from, given the turn that led to it.
+pub fn origin_name(core: &Core, subject: &Record, turn: Option<Seq>) -> Result<Option<String>> {
+    let cause = subject.envelope.cause.filter(|&cause| cause > Seq::START);
+    let purpose = match (cause.map(|cause| core.log.envelope(cause)).transpose()?.map(|it| it.stream), turn) {
+        (Some(Stream::Timer(timer)), _) => Some(TurnPurpose::Timer(timer)),
+        (_, Some(turn)) => core.log.record(turn)?.get::<MessageReceived>().map(|message| message.subject),
+        (_, None) => None,
+    };
+    Ok(core.registry().all::<dyn OriginNames>().iter().find_map(|names| names.name(core, purpose?)))
 }

@@ -3,10 +3,12 @@
 
 #[cfg(feature = "browser")]
 pub mod browser;
+pub mod channels;
 mod child_process;
 pub mod documents;
 pub mod files;
 pub mod formats;
+mod markdown;
 pub mod mcp;
 pub mod network;
 pub mod notify;
@@ -34,6 +36,7 @@ pub fn register(registry: &mut silica_core::Registry) {
     network::company::register(registry);
     skills::register(registry);
     notify::register(registry);
+    channels::register(registry);
     scripts::register(registry);
     mcp::register(registry);
     shell::register(registry);

@@ -86,7 +86,7 @@ impl Connection {
     async fn connect(core: &Core, origin: Sending, relay: &str, keys: &Keys) -> Result<Self> {
         let url = Url::parse(&relay.replacen("ws", "http", 1)).map_err(failed)?;
         let key = generate_key();
-        let request = client::for_upgrade(&url)
+        let request = client::for_upgrade(core, &url)
             .await?
             .get(url)
             .header(header::CONNECTION, "Upgrade")
@@ -276,7 +276,7 @@ impl Connection {
 /// The limits that a relay states (NIP-11).
 async fn limits(core: &Core, origin: Sending, relay: &str) -> Option<Value> {
     let url = Url::parse(&relay.replacen("ws", "http", 1)).ok()?;
-    let request = client::for_upgrade(&url).await.ok()?.get(url).timeout(TIMEOUT);
+    let request = client::for_upgrade(core, &url).await.ok()?.get(url).timeout(TIMEOUT);
     let request = request.header(header::ACCEPT, "application/nostr+json");
     let sent = origin.action(QUERIES).repeated().send(core, request);
     let (mut response, mut bytes) = (sent.await.ok()?.ok()?, Vec::new());

@@ -27,7 +27,8 @@ pub use prices::{Listing, PRICES_URL, Price, PriceTable, Rates, is_openai_model}
 pub use prompt::{Call, Image, Message, Prompt};
 pub use provider::{
     Endpoint, HUGGING_FACE, OLLAMA_URL, Provider, USUAL_PROVIDERS, UsualProvider, http_client,
-    hugging_face_token, is_same_host, is_unknown_host, ollama_url, pick_ollama_model, usual_context_tokens,
+    hugging_face_token, is_same_host, is_unknown_host, ollama_url, pick_ollama_model, retry_after,
+    usual_context_tokens,
 };
 pub use repair::{Arguments, Defect, calls_in_text, find_json, read_arguments};
 pub use schema::{allows_null, portable_schema, restore_property_names};

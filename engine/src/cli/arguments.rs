@@ -131,6 +131,12 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<skill::Action>,
     },
+    /// Talk to a being through a Telegram or Matrix bot
+    #[command(alias = "channel")]
+    Channels {
+        #[command(subcommand)]
+        action: Option<super::channels::Action>,
+    },
     /// Try the way to your phone
     Notify {
         #[command(subcommand)]

@@ -10,6 +10,7 @@ mod backup;
 mod being;
 mod board;
 mod call;
+mod channels;
 mod chat;
 mod completions;
 mod config;
@@ -159,6 +160,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Call(call) => call.run(session).await,
         Command::Tools(tools) => tools.run(session).await,
         Command::Mcp(mcp) => mcp.run(session).await,
+        Command::Channels { action } => action.unwrap_or_default().run(session).await,
         Command::Notify { action } => action.run(session).await,
         Command::Status => status::run(session).await,
         Command::Cancel { turn } => {

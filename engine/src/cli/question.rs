@@ -1,6 +1,5 @@
 //! These functions show a being's question, and read the answer from the terminal.
 
-use serde_json::Value;
 use silica_events::ErrorCode;
 
 use super::{
@@ -30,7 +29,7 @@ pub fn show(to: To, approval: &Approval) -> Outcome {
     };
     to.line(Style::Warning, &format!("┌ {}", headline(approval)))?;
     inside(Style::Plain, &format!("tool: {}", approval.tool))?;
-    arguments(&approval.arguments).iter().try_for_each(|line| inside(Style::Plain, line))?;
+    plain::arguments(&approval.arguments).iter().try_for_each(|line| inside(Style::Plain, line))?;
     for line in approval.detail.iter().flat_map(|detail| detail.split_terminator('\n')) {
         let style = match line.chars().next() {
             Some('+') => Style::Good,
@@ -44,18 +43,6 @@ pub fn show(to: To, approval: &Approval) -> Outcome {
         inside(Style::Bad, &format!("This repeats call {call}, which may or may not have happened."))?;
     }
     to.line(Style::Warning, &format!("└ No answer by {} is a no.", output::local_time(approval.expires)))
-}
-
-fn arguments(arguments: &Value) -> Vec<String> {
-    let Value::Object(fields) = arguments else { return vec![arguments.to_string()] };
-    let lines = |(name, value): (&String, &Value)| match value {
-        Value::String(text) if text.contains('\n') => {
-            let lines = text.split('\n').map(|line| format!("    ┆{line}"));
-            std::iter::once(format!("  {name}:")).chain(lines).collect()
-        }
-        other => vec![format!("  {name}: {other}")],
-    };
-    fields.iter().flat_map(lines).collect()
 }
 
 /// Shows a question and the commands that answer it, for when there is no terminal to ask on.

@@ -104,6 +104,9 @@ fn describe(status: &EngineStatus, storage: Option<&Storage>, embedded: bool) ->
     rows.extend(
         status.mcp_failures.iter().map(|(name, why)| ("MCP", format!("{name} can't be used: {why}"))),
     );
+    rows.extend(
+        status.channel_failures.iter().map(|(bot, why)| ("Channel", format!("{bot} doesn't work: {why}"))),
+    );
     if !status.crashed.is_empty() {
         rows.push(("Crashed", silica_core::text::list(status.crashed.keys())));
     }

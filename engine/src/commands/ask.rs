@@ -17,9 +17,10 @@ use silica_core::{
     turn::{self, Waiter},
 };
 use silica_events::{
-    Access, BeingId, BeingStatus, CallOrigin, ConversationId, Cost, DataSupplied, Draft, Event, Finish,
-    MessageAdded, MessageReceived, ModelRequested, ModelResponded, ProjectSelected, Record, Scenario, Sender,
-    Seq, Stream, ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose, Work, WorkKind,
+    Access, Batch, BeingId, BeingStatus, CallOrigin, ConversationId, Cost, DataSupplied, Draft, Event,
+    Finish, MessageAdded, MessageReceived, ModelRequested, ModelResponded, Place, ProjectSelected, Record,
+    Scenario, Sender, Seq, Stream, ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
+    Work, WorkKind,
 };
 use silica_features::conversation::{Choice, Conversations};
 
@@ -182,7 +183,7 @@ impl Command for Ask {
         self = super::boards::address(core, self)?;
         let streamed = context.items.as_ref().filter(|_| wait).map(|_| core.live.subscribe());
         let (being, turn, _waiter) = if self.attachments.is_empty() {
-            self.deliver(core, Vec::new())?
+            self.deliver(core, Vec::new(), |_, _, _| {})?
         } else {
             // The message is sent even if its sender leaves while the files are read.
             let sent = tokio::spawn(self.deliver_with_files(core.clone())).await;
@@ -217,7 +218,7 @@ impl Ask {
         let is_repeated = self.earlier_turn(&core, core.find_being(&self.being)?.id)?.is_some();
         let paths = if is_repeated { Vec::new() } else { std::mem::take(&mut self.attachments) };
         let files = attachments::read(&core, paths).await?;
-        self.deliver(&core, files)
+        self.deliver(&core, files, |_, _, _| {})
     }
 
     fn choice<'a>(&'a self, being: BeingId, dir: Option<&'a str>) -> Choice<'a> {
@@ -248,7 +249,13 @@ impl Ask {
         })
     }
 
-    fn deliver(self, core: &Core, files: Vec<Attachment>) -> Result<Delivered> {
+    /// Appends the message. `also` adds to its batch, and is given its conversation and its turn.
+    pub(crate) fn deliver(
+        self,
+        core: &Core,
+        files: Vec<Attachment>,
+        also: impl FnOnce(&mut Batch<'_>, Place, Seq),
+    ) -> Result<Delivered> {
         let (entry, list) = (core.find_being(&self.being)?, core.entity::<Conversations>(()));
         let being = entry.id;
         let delivered =
@@ -294,6 +301,7 @@ impl Ask {
                 batch.add(Draft::new(stream, DataSupplied { turn, data: data.into() }));
             }
             files.into_iter().for_each(|file| file.record(batch, being, turn));
+            also(batch, place, turn);
             Ok(delivered(turn))
         })
     }

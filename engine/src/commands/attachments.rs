@@ -16,7 +16,7 @@ const MAX_PICTURES: usize = 20;
 const ALWAYS_WHOLE_BYTES: usize = 100;
 
 /// A file's text and pictures.
-pub(super) struct Attachment {
+pub(crate) struct Attachment {
     path: String,
     text: String,
     pictures: Vec<Picture>,
@@ -81,6 +81,21 @@ fn bytes_of(core: &Core, path: PathBuf) -> Result<Vec<u8>> {
 }
 
 impl Attachment {
+    /// A text that is no file, and not the user's own.
+    pub fn of_text(name: &str, text: String) -> Self {
+        Self { path: name.to_owned(), text, pictures: Vec::new() }
+    }
+
+    /// A file's content, or else why that can't be shown.
+    pub async fn of_any_file(core: &Core, path: PathBuf) -> Self {
+        let shown = path.display().to_string();
+        let unread = |why: &str| Self::of_text(&shown, format!("(It is saved, but not shown here: {why}.)"));
+        match read(core, vec![path]).await {
+            Ok(mut all) => all.pop().unwrap_or_else(|| unread("it is empty")),
+            Err(error) => unread(&error.message),
+        }
+    }
+
     pub fn record(self, batch: &mut Batch<'_>, being: BeingId, turn: Seq) {
         let Self { path, text, pictures } = self;
         let store = |Picture { media_type, bytes }| {

@@ -7,10 +7,11 @@ mod activity;
 mod actor;
 mod approvals;
 mod ask;
-mod attachments;
+pub(crate) mod attachments;
 mod audit;
 mod board_undo;
 mod boards;
+mod channels;
 mod chats;
 mod context;
 mod conversations;
@@ -68,6 +69,7 @@ pub use self::{
         BoardFormat, BoardHistory, BoardStep, CardFilter, CreateBoard, ExportBoard, ExportedBoard,
         ImportBoard, ListBoards, ListedBoard, ShowBoard, ShownBoard,
     },
+    channels::{AddChannel, ChannelView, ListChannels, RemoveChannel},
     chats::{Attach, Attached, ChatOutline, ChatPage, ListChats, Posted, ReadChat, Unanswered},
     conversations::{
         CompactConversation, ConversationView, DeleteConversation, DeletedConversation, ExportConversation,
@@ -224,6 +226,9 @@ pub(crate) const METHODS: &[Method] = &[
     method::<MarkRead>(),
     method::<MarkAllRead>(),
     method::<TestNotification>(),
+    method::<AddChannel>(),
+    method::<ListChannels>(),
+    method::<RemoveChannel>(),
     method::<Verify>(),
     method::<Replay>(),
     method::<ShowPrompt>(),

@@ -61,6 +61,9 @@ pub struct EngineStatus {
     pub crashed: BTreeMap<String, Standing>,
     /// The MCP servers that are known not to work, each with the reason.
     pub mcp_failures: BTreeMap<String, String>,
+    /// The channels that don't work, by their bots' names, each with the reason.
+    #[serde(default)]
+    pub channel_failures: BTreeMap<String, String>,
 }
 
 /// Which model is the default.
@@ -121,6 +124,11 @@ impl Command for Status {
             },
             awake: core.entities().awake().len(),
             crashed: core.tree().crashed(),
+            channel_failures: super::ChannelView::all(core)
+                .into_iter()
+                .flatten()
+                .filter_map(|it| Some((it.bot, it.problem?)))
+                .collect(),
             mcp_failures: McpServers::of(core)?
                 .views(core)
                 .into_iter()

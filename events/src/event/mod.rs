@@ -116,6 +116,7 @@ families! {
     notification::NotificationEvent as Notification,
     script::ScriptEvent as Script,
     redaction::RedactionEvent as Redaction,
+    channel::ChannelEvent as Channel,
     outbound::OutboundEvent as Outbound,
 }
 

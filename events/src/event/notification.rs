@@ -10,6 +10,7 @@ family! {
     NotificationEvent in Notification = 15 {
         1 NotificationSent "notification_sent" permanent,
         2 NotificationFailed "notification_failed" permanent,
+        3 NotificationPartSent "notification_part_sent" permanent,
     }
 }
 
@@ -33,4 +34,13 @@ pub struct NotificationFailed {
     pub reason: String,
     /// The time of the next attempt, or `None` if these subjects won't be retried.
     pub retry_at: Option<Timestamp>,
+}
+
+/// The receiver accepted a part of a notification that is too long for one message. More parts follow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NotificationPartSent {
+    /// The positions of the notices and questions that the notification covers, oldest first.
+    pub subjects: Vec<Seq>,
+    /// The number of parts that were accepted so far.
+    pub parts: u32,
 }

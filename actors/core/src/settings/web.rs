@@ -106,7 +106,7 @@ impl Web {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NotifyFormat {
-    /// Plain text, with ntfy's headers.
+    /// Markdown, with ntfy's headers.
     Ntfy,
     /// A JSON object.
     Json,

@@ -247,7 +247,7 @@ fn is_bookkeeping(event: &Event) -> bool {
         Event::Turn(event) => !matches!(event, TurnEvent::TurnCancelRequested(_)),
         Event::Conversation(_) | Event::File(_) => true,
         Event::Model(_) | Event::Cost(_) | Event::Call(_) | Event::Notification(_) => true,
-        Event::Redaction(_) | Event::Outbound(_) => true,
+        Event::Channel(_) | Event::Redaction(_) | Event::Outbound(_) => true,
         Event::Permission(event) => {
             !matches!(event, PermissionEvent::RuleAdded(_) | PermissionEvent::RuleRemoved(_))
         }

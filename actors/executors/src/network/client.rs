@@ -13,6 +13,16 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A client for one site, which goes through a company's proxy and trusts its authorities. Otherwise, with `pinned`,
 /// it connects only to those addresses, since DNS could lead to one that the gate has not checked.
 pub(crate) async fn for_site(core: &Core, url: &Url, pinned: Option<&[SocketAddr]>) -> Result<Client> {
+    build(url, builder_for(core, url, pinned).await?).await
+}
+
+/// The same for a URL that the user gave, with a connection that can be upgraded to a WebSocket.
+#[cfg(feature = "nostr")]
+pub(crate) async fn for_upgrade(core: &Core, url: &Url) -> Result<Client> {
+    build(url, builder_for(core, url, None).await?.http1_only()).await
+}
+
+async fn builder_for(core: &Core, url: &Url, pinned: Option<&[SocketAddr]>) -> Result<ClientBuilder> {
     let mut builder = Client::builder().no_proxy();
     if let Some(chosen) = company::proxy_for(core, url)? {
         let proxy = Proxy::all(chosen.uri().to_string()).map_err(Error::other)?;
@@ -26,22 +36,7 @@ pub(crate) async fn for_site(core: &Core, url: &Url, pinned: Option<&[SocketAddr
         builder =
             builder.tls_certs_merge(authorities.iter().filter_map(|der| Certificate::from_der(der).ok()));
     }
-    build(url, builder).await
-}
-
-/// A client for a URL that the user gave.
-pub(crate) async fn for_url(url: &Url) -> Result<Client> {
-    build(url, direct_if_local(url)).await
-}
-
-/// A client for a URL that the user gave, whose connection can be upgraded to a WebSocket.
-#[cfg(feature = "nostr")]
-pub(crate) async fn for_upgrade(url: &Url) -> Result<Client> {
-    build(url, direct_if_local(url).http1_only()).await
-}
-
-fn direct_if_local(url: &Url) -> ClientBuilder {
-    if super::route::is_this_machine(url) { Client::builder().no_proxy() } else { Client::builder() }
+    Ok(builder)
 }
 
 async fn build(url: &Url, builder: ClientBuilder) -> Result<Client> {

@@ -26,6 +26,7 @@ use crate::formats::{
 };
 
 pub use self::transfer::{Downloaded, Packing, download, upload};
+pub(crate) use payload::type_of_file;
 pub use reqwest::Method;
 
 /// The warning in every result that holds text from the web.

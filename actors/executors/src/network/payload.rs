@@ -164,7 +164,7 @@ fn type_of_text(text: &[u8]) -> &'static str {
     }
 }
 
-fn type_of_file(name: &str) -> &'static str {
+pub(crate) fn type_of_file(name: &str) -> &'static str {
     match name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).unwrap_or_default().as_str() {
         "txt" | "log" => "text/plain",
         "md" => "text/markdown",

@@ -15,11 +15,12 @@ use std::{
 
 use silica_core::{Core, Error, Lifecycle, Registry, Result, inbox};
 use silica_events::{
-    ApprovalRequested, Draft, NoticePosted, NotificationFailed, NotificationSent, Record, Seq,
-    SettingChanged, Stream, Topic, log::Appended,
+    ApprovalRequested, Draft, NoticePosted, NotificationFailed, NotificationPartSent, NotificationSent,
+    Record, Seq, SettingChanged, Stream, Topic, log::Appended,
 };
 use tokio::sync::Notify;
 
+pub use self::message::Heading;
 use self::{
     message::Message,
     outbox::Outbox,
@@ -29,6 +30,8 @@ use self::{
 const MOST_ATTEMPTS: u32 = 10;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// A receiver that asks for a longer wait is tried again after this one.
+const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// Adds the loop that sends notifications while the engine resumes its work.
 pub(crate) fn register(registry: &mut Registry) {
@@ -43,7 +46,11 @@ pub async fn send_test(core: &Core) -> Result<String> {
             "nowhere to notify is set; put a line like notify = \"https://ntfy.sh/YOUR-TOPIC\" in config.toml",
         )
     })?;
-    receiver.send(core, &Message::test()).await.map_err(|failure| Error::failed(failure.reason))?;
+    let message = Message::test();
+    receiver
+        .send(core, &message, &receiver.parts(&message), 0)
+        .await
+        .map_err(|failure| Error::failed(failure.reason))?;
     Ok(receiver.host().to_owned())
 }
 
@@ -93,19 +100,31 @@ async fn serve(core: Core, bell: Arc<Notify>) {
 async fn send_all(core: &Core) -> Result<()> {
     while core.settings()?.notify.is_some() {
         let outbox = core.entity::<Outbox>(()).read(Outbox::clone)?;
-        core.clock().pause_until(outbox.retry_at, LONGEST_WAIT).await;
+        core.clock().pause_until(outbox.retry_at, outbox.wait).await;
         let subjects = outbox.next_subjects(core)?;
         if subjects.is_empty() {
             break;
         }
         core.log.sync_through_stall().await?;
+        let (before, mut count) = (outbox.partial.as_ref().map_or(0, |(_, parts)| *parts), 1);
         let sent = match Receiver::of(core) {
-            Ok(Some(receiver)) => receiver.send(core, &Message::about(core, &subjects)?).await,
+            Ok(Some(receiver)) => {
+                let message = Message::about(core, &subjects)?;
+                let parts = receiver.parts(&message);
+                count = parts.len();
+                receiver.send(core, &message, &parts, (before as usize).min(count - 1)).await
+            }
             Ok(None) => break,
-            Err(error) => Err(Failure { reason: error.message, is_lasting: false }),
+            Err(error) => Err(error.into()),
         };
-        let subjects = subjects.iter().map(|subject| subject.seq()).collect();
-        record(core, subjects, outbox.failures + 1, sent).await?;
+        let subjects: Vec<Seq> = subjects.iter().map(|subject| subject.seq()).collect();
+        if sent.is_ok() && before as usize + 1 < count {
+            let part =
+                Draft::new(Stream::Notifications, NotificationPartSent { subjects, parts: before + 1 });
+            core.append_patiently(|batch| batch.add(part.clone())).await?;
+        } else {
+            record(core, subjects, outbox.failures + 1, sent).await?;
+        }
     }
     Ok(())
 }
@@ -114,11 +133,12 @@ async fn record(core: &Core, subjects: Vec<Seq>, attempt: u32, sent: Result<(), 
     let cause = subjects.last().copied();
     core.append_patiently(|batch| {
         let subjects = subjects.clone();
-        let Err(Failure { reason, is_lasting }) = &sent else {
+        let Err(Failure { reason, is_lasting, wait }) = &sent else {
             batch.add(Draft::new(Stream::Notifications, NotificationSent { subjects }).caused_by(cause));
             return;
         };
-        let retry_at = (!is_lasting && attempt < MOST_ATTEMPTS).then(|| batch.now() + wait_after(attempt));
+        let wait = wait.unwrap_or_default().clamp(wait_after(attempt), LONGEST_ASKED_WAIT);
+        let retry_at = (!is_lasting && attempt < MOST_ATTEMPTS).then(|| batch.now() + wait);
         let failed = NotificationFailed { subjects, attempt, reason: reason.clone(), retry_at };
         let failed = batch.add(Draft::new(Stream::Notifications, failed).caused_by(cause));
         if retry_at.is_none() {

@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, entities::Addressed, gate::question, inbox::Inbox};
-use silica_events::{NotificationFailed, NotificationSent, Record, Seq, Stream, Timestamp};
+use silica_events::{
+    NotificationFailed, NotificationPartSent, NotificationSent, Record, Seq, Stream, Timestamp,
+};
 use silica_snapshots::Entity;
 
 /// Older notices stay in the inbox, so that a newly set URL isn't sent the whole history.
@@ -20,15 +22,28 @@ pub(super) struct Outbox {
     /// Attempts that have failed in a row.
     pub failures: u32,
     pub retry_at: Timestamp,
+    /// How long before `retry_at` the last attempt failed.
+    pub wait: Duration,
+    /// The subjects of a notification that was sent only in part, and the number of those parts.
+    pub partial: Option<(Vec<Seq>, u32)>,
 }
 
 impl Entity for Outbox {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn apply(&mut self, record: &Record) {
+        if let Some(NotificationPartSent { subjects, parts }) = record.get::<NotificationPartSent>().cloned()
+        {
+            *self = Self {
+                settled_through: self.settled_through,
+                partial: Some((subjects, parts)),
+                ..Self::default()
+            };
+        }
         let subjects = match (record.get(), record.get()) {
             (Some(&NotificationFailed { attempt, retry_at: Some(retry_at), .. }), _) => {
-                (self.failures, self.retry_at) = (attempt, retry_at);
+                (self.failures, self.retry_at, self.wait) =
+                    (attempt, retry_at, retry_at.since(record.time()));
                 return;
             }
             (Some(NotificationFailed { subjects, .. }), _) | (_, Some(NotificationSent { subjects })) => {
@@ -52,6 +67,9 @@ impl Addressed for Outbox {
 impl Outbox {
     /// The unread notices and open questions for the next notification.
     pub fn next_subjects(&self, core: &Core) -> Result<Vec<Arc<Record>>> {
+        if let Some((subjects, _)) = &self.partial {
+            return subjects.iter().map(|&subject| Ok(core.log.record(subject)?)).collect();
+        }
         // Later events are ignored, so that one which arrives between the two reads below is not skipped.
         let head = core.log.head();
         let mut waiting: Vec<Seq> = core

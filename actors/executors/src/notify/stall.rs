@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use silica_core::{Core, Result, inbox};
+use silica_core::{Core, inbox, outbound::Sending};
 use silica_events::{Seq, Topic, log::Health};
 use tokio::time::{Instant, timeout};
 
@@ -19,10 +19,15 @@ pub(super) async fn watch(core: Core) {
         let health =
             progress.wait_for(|now| now.health != Health::Writing).await.map(|now| now.health.clone());
         let Ok(Health::Stalled(why)) = health else { return };
-        let (began, mut pause, mut is_told) = (Instant::now(), GRACE, false);
+        let (began, mut pause, mut told) = (Instant::now(), GRACE, None::<Sending>);
         while timeout(pause, core.writable()).await.is_err() {
-            is_told = is_told || tell(&core, &why).await.unwrap_or(false);
+            if told.is_none() {
+                told = tell(&core, &why).await;
+            }
             pause = RETRY_AFTER;
+        }
+        if let Some(sending) = told {
+            let _ = sending.record(&core).await;
         }
         if pause != GRACE {
             let seconds = began.elapsed().as_secs();
@@ -36,9 +41,9 @@ pub(super) async fn watch(core: Core) {
     }
 }
 
-/// Returns whether the notification was taken.
-async fn tell(core: &Core, why: &str) -> Result<bool> {
-    let Some(receiver) = Receiver::of(core)? else { return Ok(false) };
+/// Returns the record of the notification, if it was taken.
+async fn tell(core: &Core, why: &str) -> Option<Sending> {
+    let receiver = Receiver::of(core).ok()??;
     let message = Message {
         kind: "failure",
         title: "Silica has stopped acting".to_owned(),
@@ -46,5 +51,5 @@ async fn tell(core: &Core, why: &str) -> Result<bool> {
         is_urgent: true,
         ..Message::test()
     };
-    Ok(receiver.send(core, &message).await.is_ok())
+    receiver.send_unrecorded(core, &message).await.ok()
 }

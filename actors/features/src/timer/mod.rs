@@ -11,6 +11,7 @@ mod firing;
 mod hooks;
 mod index;
 mod lookup;
+mod name;
 mod needs;
 mod parse;
 mod phrase;
@@ -46,6 +47,7 @@ pub(crate) fn register(registry: &mut Registry) {
     let hooks = Arc::new(hooks::TimerHooks::default());
     registry.add::<dyn TurnHooks>(hooks.clone());
     registry.add::<dyn Lifecycle>(hooks);
+    registry.add::<dyn silica_core::inbox::OriginNames>(Arc::new(name::TimerNames));
     registry.add::<dyn CopyHooks>(Arc::new(copy::PauseInCopies));
     registry.add::<dyn Undo>(Arc::new(undo::TimerUndo));
 }

@@ -243,7 +243,8 @@ fn root_cause(error: reqwest::Error) -> String {
     cause.to_string()
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+/// How long a response asks its client to wait.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let number = |name| text(headers, name)?.parse::<f64>().ok();
     let date = |name| DateTime::parse_from_rfc2822(text(headers, name)?).ok().map(|date| date.to_utc());
     if let Some(seconds) = number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after")) {

@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 
 pub use self::{
     address::{is_same_host, is_unknown_host, ollama_url},
-    connection::http_client,
+    connection::{http_client, retry_after},
     ollama::pick_ollama_model,
     usual::{
         HUGGING_FACE, OLLAMA_URL, USUAL_PROVIDERS, UsualProvider, hugging_face_token, usual_context_tokens,

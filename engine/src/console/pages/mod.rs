@@ -4,6 +4,7 @@
 mod audit;
 mod beings;
 mod boards;
+mod channels;
 mod chat;
 mod conversations;
 mod knowledge;
@@ -27,6 +28,7 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/storage", get(storage::page))
         .route("/welcome", get(settings::welcome))
         .route("/settings", get(settings::page))
+        .route("/channels", get(channels::page))
         .route("/chat", get(chat::with_curator))
         .route("/chat/{with}", get(chat::page))
         .route("/conversations", get(conversations::list))
