@@ -13,7 +13,7 @@ use url::{Host, Url};
 
 use super::{ConsoleState, token::Token};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+pub const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 const HEADERS: [(&str, &str); 7] = [
     ("content-security-policy", POLICY),

@@ -16,7 +16,7 @@ const ASSETS: &[(&str, &str)] = assets! {
     "frame.css" "parts.css" "pages.css" "board.css" "icon.svg"
     "main.js" "live.js" "morph.js" "commands.js" "chat.js" "replies.js" "seen.js" "attachments.js"
     "toast.js" "fields.js" "drafts.js" "conflicts.js" "tray.js" "clicks.js" "reports.js"
-    "board.js"
+    "board.js" "card.js" "moves.js" "card.css" "paper.css"
 };
 
 /// A hash of all assets. It is part of their addresses, so a browser can keep them for good.

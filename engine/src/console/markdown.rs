@@ -7,10 +7,15 @@ use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Par
 use url::Url;
 
 pub fn to_html(markdown: &str) -> String {
+    render(markdown, |_| None)
+}
+
+/// The same, with the HTML that `own` returns in place of an event. It must escape what it takes from the text.
+pub fn render(markdown: &str, mut own: impl FnMut(&Event<'_>) -> Option<String>) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     // For each link or image that is open, whether it became an anchor.
     let mut anchors = Vec::new();
-    let events = Parser::new_ext(markdown, options).map(|event| match event {
+    let mut usual = |event| match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
@@ -35,7 +40,9 @@ pub fn to_html(markdown: &str) -> String {
             Event::InlineHtml(if anchors.pop() == Some(true) { "</a>" } else { "" }.into())
         }
         other => other,
-    });
+    };
+    let events = Parser::new_ext(markdown, options)
+        .map(|event| own(&event).map_or_else(|| usual(event), |html| Event::InlineHtml(html.into())));
     let mut rendered = String::with_capacity(markdown.len() * 3 / 2);
     html::push_html(&mut rendered, events);
     rendered
@@ -46,11 +53,17 @@ pub fn safe_url(url: &str) -> Option<String> {
     Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "mailto")).map(Into::into)
 }
 
+/// A text as it is written in an attribute.
+pub fn escape(text: &str) -> String {
+    let Ok(escaped) = askama::filters::escape(text, askama::filters::Html);
+    escaped.to_string()
+}
+
 fn open(anchors: &mut Vec<bool>, url: &str) -> String {
     let url = safe_url(url).filter(|_| !anchors.contains(&true));
     anchors.push(url.is_some());
     url.map_or_else(String::new, |url| {
-        let Ok(url) = askama::filters::escape(&url, askama::filters::Html);
+        let url = escape(&url);
         format!("<a href=\"{url}\" title=\"{url}\" target=\"_blank\" rel=\"noopener noreferrer\">")
     })
 }

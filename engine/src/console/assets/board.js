@@ -1,115 +1,121 @@
-// Moving cards by pointer or keyboard, and the slider through a board's history.
+// A board's titles, filter, history slider, chat and printing.
 
-import { send, toast } from "./commands.js";
-import { go, hold } from "./live.js";
+import { go } from "./live.js";
 
-const DRAG_AFTER_PIXELS = 6;
-const EDGE_PIXELS = 48;
-let drag;
-let moves = Promise.resolve();
-let pendingMoves = 0;
+const NO_CHAT = "silica-no-chat";
+const byId = (id) => document.getElementById(id);
+/** The form that last added a card or a column, and the item that was then the last of its list. */
+let added;
 
-const cardsOf = (column) => [...column.querySelectorAll(".card")];
-const movable = (target) => target.closest?.("[data-project] .card");
-const positionOf = (card) => {
-  const column = card.closest(".column");
-  return { toColumn: column.dataset.column, position: cardsOf(column).indexOf(card) };
-};
+document.body.classList.toggle("no-chat", localStorage.getItem(NO_CHAT) === "true");
 
-function begin() {
-  pendingMoves += 1;
-  hold(true);
+/** Shows or hides the chat beside the board. On a narrow screen it is below the board, and always there. */
+export function showChat(isShown) {
+  const isBelow = getComputedStyle(byId("desk")).display !== "grid";
+  if (!isBelow) localStorage.setItem(NO_CHAT, document.body.classList.toggle("no-chat", !isShown));
+  if (isShown || isBelow) byId("message")?.focus();
 }
 
-/** The card is in its new place already; if the engine refuses, the next refresh puts it back. */
-function saveMove(card, hasMoved) {
-  const { project } = card.closest("[data-project]").dataset;
-  const move = { tool: "move_card", arguments: { project_id: project, cardId: card.dataset.card, ...positionOf(card) } };
-  const said = `Moved to ${card.closest(".column").ariaLabel}, place ${move.arguments.position + 1}.`;
-  moves = moves
-    .then(() => hasMoved && send("call", move).then(() => announce(said)))
-    .catch(({ message }) => toast(message, true))
-    .then(() => --pendingMoves || hold(false));
-}
+document.addEventListener("click", (event) => {
+  if (event.target.closest("#toggle-chat")) showChat(!byId("beside").checkVisibility());
+  const details = event.target.closest(":is(.rename, .editing) > summary")?.parentElement;
+  if (!details || event.defaultPrevented) return;
+  event.preventDefault();
+  details.open = true;
+  const field = details.querySelector("input, textarea");
+  field.focus();
+  if (field.matches("input")) field.select();
+  else field.setSelectionRange(field.value.length, field.value.length);
+});
 
-function announce(text) {
-  document.getElementById("announcement").textContent = text;
-}
+// A title is saved when it is left.
+document.addEventListener("focusout", ({ target: { form } }) => {
+  if (!form?.matches(".rename[open] > form") || form.querySelector(".conflict, .problem")) return;
+  if (form.checkValidity()) form.requestSubmit();
+  else form.reset();
+});
+
+document.addEventListener("reset", ({ target }) => target.closest(".rename, .editing")?.removeAttribute("open"));
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && drag) return drop(false);
-  const card = event.target.closest?.(".card");
-  const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-  if (!card || !step || drag || event.altKey || event.ctrlKey || event.metaKey) return;
+  const { key, target } = event;
+  const title = target.closest?.(".rename[open]");
+  if (title && key === "Escape") {
+    event.stopImmediatePropagation();
+    target.form?.reset();
+    title.firstElementChild.focus();
+  }
+  const isShortcut = (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
+  const isTyping = target.matches?.("textarea, input:not([type=checkbox])");
+  const control = isShortcut && byId({ z: !isTyping && "undo", p: "print" }[key]);
+  if (!control) return;
   event.preventDefault();
-  const columns = [...document.querySelectorAll(".column")];
-  const column = columns[columns.indexOf(card.closest(".column")) + step[0]];
-  const position = positionOf(card).position + step[1];
-  if (!column || position < 0) return;
-  const cards = cardsOf(column);
-  if (!event.shiftKey) return (cards[position] ?? cards.at(-1))?.querySelector("a").focus();
-  if (!movable(card) || (step[1] && position >= cards.length)) return;
-  begin();
-  column.querySelector(".cards").insertBefore(card, cards.filter((other) => other !== card)[position] ?? null);
-  card.querySelector("a").focus();
-  saveMove(card, true);
+  control.click();
 });
 
-document.addEventListener("pointerdown", (event) => {
-  const card = movable(event.target);
-  // A touch outside the grip scrolls.
-  if (!card || drag || event.button || (event.pointerType === "touch" && !event.target.closest(".grip"))) return;
-  drag = { card, x: event.clientX, y: event.clientY };
-});
-
-document.addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
-  if (!drag || (!drag.ghost && Math.hypot(x - drag.x, y - drag.y) < DRAG_AFTER_PIXELS)) return;
-  if (!drag.card.isConnected) return void (drag = null);
-  if (!drag.ghost) lift();
-  drag.ghost.style.translate = `${x - drag.x}px ${y - drag.y}px`;
-  const board = document.getElementById("columns");
-  const { left, right, top, bottom } = board.getBoundingClientRect();
-  const nearness = (at, from, to) => (at > to - EDGE_PIXELS) - (at < from + EDGE_PIXELS);
-  board.scrollBy(16 * nearness(x, left, right), 16 * nearness(y, top, bottom));
-  const column = [...board.querySelectorAll(".column")].findLast((it, index) => !index || it.getBoundingClientRect().left < x);
-  const isBelow = (other) => other !== drag.card && other.getBoundingClientRect().top + other.offsetHeight / 2 > y;
-  const [list, before] = [column.querySelector(".cards"), cardsOf(column).find(isBelow) ?? null];
-  if (drag.card.parentNode !== list || drag.card.nextElementSibling !== before) list.insertBefore(drag.card, before);
-});
-
-function lift() {
-  const { card } = drag;
-  const { left, top, width } = card.getBoundingClientRect();
-  begin();
-  drag.from = JSON.stringify(positionOf(card));
-  drag.ghost = card.cloneNode(true);
-  drag.ghost.inert = true;
-  drag.ghost.classList.add("ghost");
-  Object.assign(drag.ghost.style, { left: `${left}px`, top: `${top}px`, width: `${width}px` });
-  document.body.append(drag.ghost);
-  card.classList.add("lifted");
-}
-
-function drop(shouldSave) {
-  const { card, ghost, from } = drag ?? {};
-  drag = null;
-  if (!ghost) return;
-  ghost.remove();
-  card.classList.remove("lifted");
-  saveMove(card, shouldSave && JSON.stringify(positionOf(card)) !== from);
-  // Releasing the pointer must not count as a click on the card.
-  const cancel = (event) => event.preventDefault();
-  addEventListener("click", cancel, true);
-  setTimeout(() => removeEventListener("click", cancel, true));
-}
-
-document.addEventListener("pointerup", () => drop(true));
-document.addEventListener("pointercancel", () => drop(false));
-
+// The filter and the slider are kept in the address.
 document.addEventListener("input", ({ target }) => {
-  if (target.id !== "slider") return;
-  const then = new URL(location);
-  then.searchParams.delete("at");
-  then.searchParams.set("step", target.value);
-  go(then, { replace: true });
+  if (!target.dataset.param) return;
+  const next = new URL(location);
+  if (target.id === "slider") next.searchParams.delete("at");
+  if (target.value) next.searchParams.set(target.dataset.param, target.value);
+  else next.searchParams.delete(target.dataset.param);
+  go(next, { replace: true });
+});
+
+const lastIn = (form) => [...form.parentElement.querySelectorAll(form.id === "new-column" ? ".column" : ".card")].at(-1);
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.id === "filter") event.preventDefault();
+  if (!form.matches("#columns .adding")) return;
+  added = { form, last: lastIn(form) };
+  // The new card must appear, whatever the filter.
+  if (byId("unfilter")) go(byId("unfilter").href, { replace: true });
+});
+
+function localise(part) {
+  for (const time of part.querySelectorAll("time[data-at]:not([title])")) {
+    const isDay = time.dataset.at.length === "2027-03-01".length;
+    const date = new Date(time.dataset.at + (isDay ? "T00:00" : ""));
+    if (Number.isNaN(date.getTime())) continue;
+    const year = date.getFullYear() !== new Date().getFullYear() || time.closest(".paper") ? "numeric" : undefined;
+    time.textContent = date.toLocaleString([], { year, month: "short", day: "numeric", ...(isDay ? {} : { hour: "numeric", minute: "2-digit" }) });
+    time.title = date.toLocaleString([], { dateStyle: "full", timeStyle: isDay ? undefined : "long" });
+  }
+}
+
+function update() {
+  localise(document);
+  const { searchParams } = new URL(location);
+  for (const field of document.querySelectorAll("[data-param]")) {
+    const value = searchParams.get(field.dataset.param) ?? field.defaultValue ?? "";
+    if (field.value !== value) field.value = value;
+  }
+  if (!added?.form.contains(document.activeElement) || lastIn(added.form) === added.last) return;
+  added.last = lastIn(added.form);
+  for (const part of [added.last, added.form]) part?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+document.addEventListener("refreshed", update);
+update();
+
+// The document prints by itself once its pictures are there, unless some wait for consent.
+addEventListener("load", () => {
+  if (location.hash !== "#now" || !byId("paper")) return;
+  history.replaceState(null, "", location.href.split("#")[0]);
+  if (!byId("withheld")) print();
+});
+
+// Printing the board from the browser's menu gives the document too. This event can't wait, so the request blocks.
+addEventListener("beforeprint", () => {
+  if (!byId("print")) return;
+  const request = new XMLHttpRequest();
+  request.open("GET", `${byId("print").href.split("#")[0]}&pictures=none`, false);
+  request.send();
+  const paper = new DOMParser().parseFromString(request.responseText, "text/html").getElementById("paper");
+  if (!paper) return;
+  localise(paper);
+  document.body.append(paper);
+  addEventListener("afterprint", () => paper.remove(), { once: true });
 });

@@ -1,8 +1,10 @@
 // Starts the page: takes the token from the link, and keeps links and filters within the page.
 
 import "./board.js";
+import "./card.js";
 import "./chat.js";
 import "./clicks.js";
+import "./moves.js";
 import "./seen.js";
 import { keepToken } from "./commands.js";
 import { zone } from "./fields.js";
@@ -16,24 +18,17 @@ if (here.searchParams.has("token")) {
 }
 
 document.addEventListener("click", (event) => {
-  const menu = document.querySelector(".menu[open]");
-  if (menu && !menu.firstElementChild.contains(event.target)) menu.open = false;
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.firstElementChild.contains(event.target);
   if (event.target.closest("[data-print]")) return print();
   if (event.target.closest("[data-back]")) return history.back();
   const link = event.target.closest("a[data-soft]");
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  const from = link.closest(".detail")?.id.replace("detail:", "open:");
-  // With the keyboard (`detail` is 0), focus moves to the selected card, which comes after all others in the tab order.
-  const next = () => (from ? document.getElementById(from) : link.closest(".card") && document.querySelector(".detail"));
-  go(link.href).then(() => event.detail || next()?.focus());
+  go(link.href);
 });
 
 document.addEventListener("keydown", ({ key, target }) => {
-  if (key !== "Escape") return;
-  target.closest(".menu[open]")?.querySelector("summary").click();
-  const detail = target.closest(".detail");
-  if (detail && !detail.querySelector("form[data-edited]")) detail.querySelector("[data-close]").click();
+  if (key === "Escape") target.closest(".menu[open]")?.querySelector("summary").click();
 });
 
 document.addEventListener("change", ({ target }) => {

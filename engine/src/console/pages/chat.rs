@@ -161,6 +161,25 @@ impl Conversation {
         Ok(Self { page: page.clone(), being, history, questions, ask, card_heading: None })
     }
 
+    /// Reads a board's own conversation, which has no id before its first message.
+    pub async fn of_board(page: &PageContext, project: String, id: Option<ConversationId>) -> Result<Self> {
+        let mut chat = match id {
+            Some(id) => Self::read(page, &id.to_string()).await?,
+            None => {
+                let being = page.engine.perform(GetBeing { being_id: CURATOR.to_owned() }).await?.being;
+                let ask = Ask { wait: Some(false), ..Ask::new(CURATOR, "") };
+                let (page, history) = (page.clone(), commands::Conversation::default());
+                Self { page, being, history, questions: Vec::new(), ask, card_heading: None }
+            }
+        };
+        // What the curator says or asks about other work belongs in its own chat.
+        chat.history.told.clear();
+        chat.questions.retain(|asked| asked.conversation.is_some());
+        (chat.ask.conversation, chat.ask.board, chat.ask.project) =
+            (None, Some(project.clone()), Some(project));
+        Ok(chat)
+    }
+
     fn id(&self) -> Option<ConversationId> {
         self.history.conversation.as_ref().map(|view| view.id)
     }

@@ -35,6 +35,8 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/conversations/{conversation}/export/markdown", get(conversations::export))
         .route("/boards", get(boards::list))
         .route("/boards/{project}", get(boards::page))
+        .route("/boards/{project}/print", get(boards::document))
+        .route("/boards/{project}/picture", get(boards::picture))
         .route("/boards/{project}/export/{format}", get(boards::export))
         .route("/beings", get(beings::list))
         .route("/beings/{being}", get(beings::page))
