@@ -209,6 +209,7 @@ impl Builder {
         }
         options.registry.add::<dyn Lifecycle>(Arc::new(crate::copy::schedule::Scheduler::default()));
         crate::channels::register(&mut options.registry);
+        crate::triggers::register(&mut options.registry);
         let home = Home::create(&home)?;
         #[cfg(feature = "local")]
         let options = {

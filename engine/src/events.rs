@@ -11,9 +11,9 @@ pub use silica_events::{
     DecisionInputs, DeferralReason, Destination, Dialect, DueDate, ExposedAct, Exposure, FileBefore, Finish,
     Grantee, GuardDenial, JsonText, Lane, ListChange, ModelFault, NoteViewer, Overflow, Owner, Parameters,
     Part, Participant, Reasoning, Repair, ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool,
-    Sender, SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue, Statement,
-    SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose,
-    Workflow, WorkflowRole, WorkflowStage,
+    SeenFile, Sender, SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue,
+    Statement, SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome,
+    TurnPurpose, Workflow, WorkflowRole, WorkflowStage,
 };
 use silica_events::{Kind, Payload};
 
@@ -63,6 +63,7 @@ events! {
     TimerCreated, TimerSet, TimerArmed, TimerFired, TimerRehearsed, TimerRan, TimerPaused, TimerResumed,
     TimerEnded, TimerRemoved, TimerRestored, TimerExtended, TimerReverted, TimerMoved, TimerChecked, TimerExcused,
     ClockSetBack, TurnDeferred,
+    TriggerAdded, TriggerRemoved, TriggerFired, FilesNoted, TriggerChecked,
     TaskCreated, TaskUpdated, TaskAssigned, TaskReleased, TaskQueued, TaskStarted, TaskBriefed, TaskCompleted,
     TaskFailed, TaskCancelled, TaskDeleted, TaskReset, TaskAsked, TaskAnswered, TaskRestored,
     ProjectCreated, ProjectRenamed, ProjectListed, BroadcastSent, BroadcastsSeen, ProjectOpened,

@@ -47,6 +47,7 @@ mod summary;
 mod task;
 pub mod testing;
 mod tool;
+mod triggers;
 mod wiring;
 mod write_timeout;
 
@@ -66,6 +67,6 @@ pub use silica_core::{
 pub use silica_events::{
     Access, Answer, Answerer, BeingId, ChannelId, ChatId, Clock, ConversationId, Cost, ErrorCode, Hash,
     NoteText, Permission, PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId,
-    Timestamp, Topic, Verdict,
+    Timestamp, Topic, TriggerId, Verdict,
 };
 pub use tool::{Call, CrashKind, Tool};

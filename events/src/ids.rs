@@ -103,6 +103,10 @@ id!(
     ChannelId, "channel"
 );
 id!(
+    /// The id of a webhook or a watched folder.
+    TriggerId, "trigger"
+);
+id!(
     /// The id of a chat.
     ChatId, "chat"
 );

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, ChannelId, ChatId, ConversationId, Owner, PersonId, ProjectId, TimerId};
+use crate::{BeingId, ChannelId, ChatId, ConversationId, Owner, PersonId, ProjectId, TimerId, TriggerId};
 
 /// Declares [`Stream`] from a table. A row has a variant, and then its name or what follows the id in its name.
 /// A stream with a being's or a project's id belongs to that being or project.
@@ -117,4 +117,8 @@ streams! {
     Channels "channels",
     /// What one channel has received and sent.
     Channel(ChannelId) "",
+    /// The list of webhooks and watched folders.
+    Triggers "triggers",
+    /// The requests or the files that one trigger has had.
+    Trigger(TriggerId) "",
 }

@@ -50,5 +50,6 @@ mod socket;
 mod supervision;
 mod tasks;
 mod timers;
+mod triggers;
 mod turns;
 mod web_search;

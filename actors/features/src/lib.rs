@@ -15,6 +15,7 @@ pub mod page;
 pub mod roster;
 pub mod search;
 pub mod timer;
+pub mod trigger;
 pub mod work;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub fn register(registry: &mut Registry) {
     work::register(registry);
     chat::register(registry);
     timer::register(registry);
+    trigger::register(registry);
     memory::register(registry);
     notes::register(registry);
     knowledge::register(registry);

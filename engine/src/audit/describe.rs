@@ -26,6 +26,7 @@ pub fn actor(core: &Core, record: &Record) -> Result<Option<String>> {
             (Sender::User, _) => USER.to_owned(),
             (Sender::Being(being), _) => name(being)?,
             (Sender::Engine, TurnPurpose::Timer(timer)) => timer.to_string(),
+            (Sender::Engine, TurnPurpose::Trigger(trigger)) => trigger.to_string(),
             (Sender::Engine, _) => ENGINE.to_owned(),
         },
         Some(Event::Chat(ChatEvent::ChatPosted(posted))) => match posted.from {

@@ -8,7 +8,7 @@ use silica_events::Seq;
 use super::{
     approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
     doctor, embeddings, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service,
-    skill, timer, usage, work,
+    skill, timer, trigger, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -88,6 +88,12 @@ pub enum Command {
     Timer {
         #[command(subcommand)]
         action: Option<timer::Action>,
+    },
+    /// Let a webhook or a watched folder wake a being
+    #[command(alias = "triggers")]
+    Trigger {
+        #[command(subcommand)]
+        action: Option<trigger::Action>,
     },
     /// Call a tool, and print its result as JSON
     Call(call::Arguments),

@@ -53,6 +53,7 @@ mod status;
 mod table;
 mod timer;
 mod transcript;
+mod trigger;
 mod turn_display;
 mod usage;
 mod work;
@@ -150,6 +151,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Board { action } => action.unwrap_or_default().run(session).await,
         Command::Task { action } => action.unwrap_or_default().run(session).await,
         Command::Timer { action } => action.unwrap_or_default().run(session).await,
+        Command::Trigger { action } => action.unwrap_or_default().run(session).await,
         Command::Config { action } => action.unwrap_or_default().run(session).await,
         Command::Usage(usage) => usage.run(session).await,
         Command::Prices(prices) => prices.run(session).await,

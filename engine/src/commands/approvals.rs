@@ -121,6 +121,7 @@ impl Approval {
         let (work, project) = match message.and_then(|it| Some(it.get::<MessageReceived>()?.subject)) {
             Some(TurnPurpose::Task { task, project }) => (Some(task.to_string()), project),
             Some(TurnPurpose::Timer(timer)) => (Some(timer.to_string()), None),
+            Some(TurnPurpose::Trigger(trigger)) => (Some(trigger.to_string()), None),
             Some(TurnPurpose::Project(project)) => (Some(project.to_string()), None),
             Some(TurnPurpose::Chat(chat)) => (Some(chat.to_string()), None),
             _ => (conversation.map(|id| id.to_string()), None),

@@ -48,8 +48,11 @@ pub(super) async fn read(core: &Core, paths: Vec<PathBuf>) -> Result<Vec<Attachm
 
 async fn content_of(core: &Core, path: PathBuf, most_pictures: usize) -> Result<(String, Vec<Picture>)> {
     let own = core.clone();
-    let bytes = blocking(move || bytes_of(&own, path)).await?;
-    if formats::is_document(&bytes) || pictures::is_picture(&bytes) {
+    convert(core, blocking(move || bytes_of(&own, path)).await?, most_pictures).await
+}
+
+async fn convert(core: &Core, bytes: Vec<u8>, most_pictures: usize) -> Result<(String, Vec<Picture>)> {
+    if Attachment::is_converted(&bytes) {
         let read = formats::with_pictures(core, bytes, None, most_pictures).await;
         let (page, shown) = read.map_err(formats::about("it"))?;
         let Shown { pictures, caption, .. } = shown.unwrap_or_default();
@@ -94,6 +97,26 @@ impl Attachment {
             Ok(mut all) => all.pop().unwrap_or_else(|| unread("it is empty")),
             Err(error) => unread(&error.message),
         }
+    }
+
+    /// For bytes that were already read. It fails if they hold more text than `most_text_bytes`.
+    pub async fn of_bytes(core: &Core, path: String, bytes: Vec<u8>, most_text_bytes: usize) -> Result<Self> {
+        let (text, pictures) = convert(core, bytes, MAX_PICTURES).await?;
+        if text.len() > most_text_bytes.min(core.settings()?.limits.call_bytes.size()) {
+            return Err(Error::limit("its text is too long"));
+        }
+        Ok(Self { path, text, pictures })
+    }
+
+    /// Whether these bytes are a document or a picture, and so are not attached as they are.
+    pub fn is_converted(bytes: &[u8]) -> bool {
+        formats::is_document(bytes) || pictures::is_picture(bytes)
+    }
+
+    /// Puts `head` before the text.
+    #[cfg(feature = "console")]
+    pub fn after(self, head: &str) -> Self {
+        Self { text: format!("{head}{}", self.text), ..self }
     }
 
     pub fn record(self, batch: &mut Batch<'_>, being: BeingId, turn: Seq) {

@@ -35,6 +35,7 @@ mod status;
 mod storage;
 mod timeline;
 mod tools;
+mod triggers;
 mod undo;
 mod updates;
 mod usage;
@@ -52,6 +53,8 @@ use crate::audit::{Progress, ProgressReporter};
 pub use self::relays::{
     FetchBoard, FetchedBoard, PublishBoard, Published, RelayState, ShowPublication, UnpublishBoard,
 };
+#[cfg(feature = "console")]
+pub(crate) use self::triggers::webhook_secret_name;
 pub use self::{
     activity::{Child, ListTurns, OpenTurn, Pulse, Restart, SupervisorTree, Supervisors, Watch},
     approvals::{
@@ -99,11 +102,12 @@ pub use self::{
     storage::{KindShare, ShowStorage, Storage, StoredPart},
     timeline::{EventLine, Timeline, TimelinePage},
     tools::{CallTool, ListTools, Picture, ToolResult},
+    triggers::{AddTrigger, ListTriggers, RemoveTrigger, TriggerView},
     undo::{Fate, LastChange, Reversal, ShowDiff, Undo, Undone},
     updates::Update,
     usage::{Figures, Prices, ShowPrices, ShowUsage, TimeRange, UpdatePrices, UsageItem, UsageReport, Used},
 };
-pub(crate) use self::{context::Context, perform::read_view};
+pub(crate) use self::{context::Context, perform::read_view, triggers::WebhookOrigin};
 
 /// A command that the engine runs. Only Silica implements this trait.
 pub trait Command: Serialize + DeserializeOwned + Send + 'static {
@@ -229,6 +233,9 @@ pub(crate) const METHODS: &[Method] = &[
     method::<AddChannel>(),
     method::<ListChannels>(),
     method::<RemoveChannel>(),
+    method::<AddTrigger>(),
+    method::<ListTriggers>(),
+    method::<RemoveTrigger>(),
     method::<Verify>(),
     method::<Replay>(),
     method::<ShowPrompt>(),

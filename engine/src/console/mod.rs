@@ -8,6 +8,7 @@ mod api;
 mod assets;
 mod context;
 mod graph;
+mod hooks;
 mod html;
 mod listen;
 mod live;
@@ -31,7 +32,7 @@ use silica_core::{Error, Result};
 use silica_executors::OwnPort;
 use tokio::task::JoinSet;
 
-use crate::{Engine, task};
+use crate::{Engine, commands::WebhookOrigin, task};
 
 /// The channel that answers given in the console are recorded under.
 const CHANNEL: &str = "console";
@@ -73,6 +74,7 @@ impl Console {
             None => format!("http://{}", listen::reachable(address)),
         };
         let link = format!("{origin}/?token={}", token::ensure(core)?);
+        core.registry().get::<WebhookOrigin>()?.set(format!("http://{}", listen::reachable(address)));
         let state = ConsoleState { engine: engine.through(CHANNEL), address };
         let router = Router::new()
             .merge(pages::routes())
@@ -81,6 +83,8 @@ impl Console {
             .route("/live", get(live::serve))
             .route("/metrics", get(metrics::serve))
             .layer(middleware::from_fn_with_state(state.clone(), access::guard))
+            // A route that comes after the guard is not behind it.
+            .route("/hooks/{secret}", post(hooks::receive))
             .with_state(state);
         let mut serving = JoinSet::new();
         let (listener, own) = (Arc::new(listener), core.clone());

@@ -106,6 +106,7 @@ families! {
     outage::OutageEvent as Outage,
     chat::ChatEvent as Chat,
     timer::TimerEvent as Timer,
+    trigger::TriggerEvent as Trigger,
     task::TaskEvent as Task,
     project::ProjectEvent as Project,
     board::BoardEvent as Board,

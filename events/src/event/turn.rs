@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BeingId, ChatId, ErrorCode, ProjectId, Seq, TaskId, TimerId, Timestamp, WorkChange, WorkKind};
+use crate::{BeingId, ChatId, ErrorCode, ProjectId, Seq, TaskId, TimerId, Timestamp, TriggerId, WorkChange, WorkKind};
 use super::Family;
+
+
 
 
 
@@ -64,7 +66,7 @@ pub enum Scenario {
     Chat,
     /// Working on a task.
     Task,
-    /// Handling a timer's message.
+    /// Handling a timer's or a trigger's message.
     Timer,
     /// Summarising older turns.
     MemoryCompression,
@@ -154,6 +156,8 @@ pub enum TurnPurpose {
     Timer(TimerId),
     /// Reviewing this project, as the curator.
     Project(ProjectId),
+    /// Handling a request to this webhook, or a file in this watched folder.
+    Trigger(TriggerId),
 }
 
 /// A message was delivered to a being and queued for a turn. The turn's id is this event's position.

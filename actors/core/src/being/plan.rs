@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use silica_events::{
     AfterFailure, ConversationId, ErrorCode, ModelFault, ProjectId, Scenario, Sender, Seq, TimerId,
-    Timestamp, TurnOutcome, TurnPurpose,
+    Timestamp, TriggerId, TurnOutcome, TurnPurpose,
 };
 
 use super::{Being, Turn, state::STRIKES_PER_CALL_RESTART};
@@ -32,6 +32,7 @@ pub(crate) enum Next {
 enum Queue {
     Conversation(ConversationId),
     Timer(TimerId),
+    Trigger(TriggerId),
     Reviews(ProjectId),
     /// The tasks of a project share its folder.
     Tasks(ProjectId),
@@ -148,6 +149,7 @@ impl Turn {
         match (self.place, self.subject) {
             (Some(place), _) => Some(Queue::Conversation(place.conversation)),
             (_, TurnPurpose::Timer(timer)) => Some(Queue::Timer(timer)),
+            (_, TurnPurpose::Trigger(trigger)) => Some(Queue::Trigger(trigger)),
             (_, TurnPurpose::Project(project)) => Some(Queue::Reviews(project)),
             (_, TurnPurpose::Task { project, .. }) => project.map(Queue::Tasks),
             _ => None,

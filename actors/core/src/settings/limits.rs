@@ -74,6 +74,16 @@ limits! {
     shortest_interval_seconds = 1,
     /// Runs of a timer that may fail in a row before it is paused. Outages don't count.
     timer_failures = 5,
+    /// Webhooks and watched folders.
+    triggers = 100,
+    /// Turns of one trigger that may be open at once. Further files wait, and further requests are refused.
+    trigger_turns = 100,
+    /// Bytes in the body of a request to a webhook.
+    webhook_bytes = 1 << 20,
+    /// Requests that one webhook takes in a minute.
+    webhook_requests = 60,
+    /// Milliseconds that a file in a watched folder must stay unchanged before it wakes a being.
+    settle_milliseconds = 3000,
     /// Bytes in a memory, a note, a task's text, or a value in a database.
     entry_bytes = 256 << 10,
     /// Tokens of recalled memories in a turn's opening; less in a small window.

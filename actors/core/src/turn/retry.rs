@@ -44,7 +44,7 @@ pub(super) async fn defer_or_end(
     let turn = core.entity::<Being>(being).read(|being| being.turns.get(&id).cloned())?;
     let Some(turn) = turn.filter(|turn| is_unattended(core, turn)) else { return Ok(Some(outcome)) };
     // A timer pauses for a bad key, a task is kept, and a chat is answered. A trigger's message would be lost.
-    let is_trigger = turn.scenario == Scenario::Timer && !matches!(turn.subject, TurnPurpose::Timer(_));
+    let is_trigger = matches!(turn.subject, TurnPurpose::Trigger(_));
     let reason = match turn.progress.final_fault() {
         _ if resets.is_some() => DeferralReason::Budget,
         _ if is_outage(&turn.progress) => DeferralReason::Outage,
@@ -83,6 +83,7 @@ fn notice(core: &Core, being: BeingId, turn: &Turn, reason: DeferralReason, caus
     let (name, message) = (core.being_entry(being)?.name, core.text_at(turn.id)?);
     let what = match turn.subject {
         TurnPurpose::Timer(timer) => format!("{timer} (\"{}\")", text::excerpt(&message, REMINDER_BYTES)),
+        TurnPurpose::Trigger(trigger) => format!("{trigger} (\"{}\")", text::brief(&message)),
         TurnPurpose::Task { task, .. } => format!("The work of {name} on {task}"),
         TurnPurpose::User => format!("The answer of {name} to \"{}\"", text::brief(&message)),
         _ => format!("Turn {} of {name}", turn.id),

@@ -5,6 +5,7 @@
 
 mod accents;
 mod append;
+pub mod arrivals;
 mod atomic;
 mod attach;
 mod change;

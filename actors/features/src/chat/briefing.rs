@@ -18,7 +18,7 @@ const MOST_GROUPS: usize = 16;
 pub(super) fn add(core: &Core, opening: &mut Opening) -> Result<()> {
     match opening.message.subject {
         TurnPurpose::Chat(chat) => introduce(core, opening, chat),
-        TurnPurpose::Summary { .. } | TurnPurpose::Timer(_) => Ok(()),
+        TurnPurpose::Summary { .. } | TurnPurpose::Timer(_) | TurnPurpose::Trigger(_) => Ok(()),
         _ if !core.tools().includes("chat") => Ok(()),
         _ => mention_unread(core, opening),
     }

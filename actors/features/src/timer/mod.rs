@@ -35,6 +35,7 @@ pub use index::Timers;
 pub use needs::Need;
 pub use parse::read_time;
 pub use requests::{DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer};
+pub(crate) use run::{NOTHING, is_news};
 pub use script::ScriptSyntax;
 pub use state::{Timer, TimerStatus};
 pub use views::{ChangedTimer, LocalTime, RunStatus, RunView, ScheduledTimer, StartedRun, TimerView};

@@ -15,7 +15,7 @@ use crate::chat;
 /// A run is shown this much of the previous run's reply.
 const LAST_RESULT_BYTES: usize = 2000;
 /// The reply that keeps a run out of the user's inbox.
-const NOTHING: &str = "nothing to report";
+pub(crate) const NOTHING: &str = "nothing to report";
 
 pub(super) async fn open(core: &Core, id: TimerId, opening: &mut Opening) -> Result<()> {
     let (timer, set) = Timer::load(core, id)?;
@@ -124,7 +124,7 @@ pub(super) async fn close(core: &Core, id: TimerId, ending: &Ending) -> Result<(
     core.entity::<Timer>(id).decide(close).await
 }
 
-fn is_news(reply: &str) -> bool {
+pub(crate) fn is_news(reply: &str) -> bool {
     let words = reply.trim_matches(|c: char| !c.is_alphanumeric());
     !reply.trim().is_empty() && !words.eq_ignore_ascii_case(NOTHING)
 }

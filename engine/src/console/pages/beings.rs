@@ -68,6 +68,7 @@ pub async fn page(page: PageContext, Path(being_id): Path<String>) -> PageResult
         "tools" => tabs::tools(page, owner).await?,
         "tasks" => tabs::tasks(page, owner).await?,
         "timers" => timers(page, details.being).await?,
+        "triggers" => super::triggers::tab(page, details.being).await?,
         "memories" => memories(page, details.being).await?,
         "tables" => tabs::tables(page, owner).await?,
         "notes" => tabs::notes(page, owner, OwnNotebook {}).await?,

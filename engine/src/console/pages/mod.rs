@@ -14,6 +14,7 @@ mod projects;
 mod settings;
 mod storage;
 mod tabs;
+mod triggers;
 
 use axum::{Router, routing::get};
 use silica_core::Error;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use silica_events::{
     BeingId, Clearance, Envelope, MessageAdded, MessageReceived, Payload, Permission, PermissionType, Seq,
-    SettingChanged, Stream,
+    SettingChanged, Stream, TurnPurpose,
 };
 
 use super::{
@@ -46,6 +46,10 @@ impl<'a> Words<'a> {
                 texts.extend(
                     history::by_user(root).map(|it| (root.seq(), addresses::texts(&it.arguments.to_value()))),
                 );
+            }
+            // Only the user adds triggers.
+            if let TurnPurpose::Trigger(trigger) = message.subject {
+                texts.push((trigger.0, core.text_at(trigger.0)?));
             }
             for hooks in core.registry().all::<dyn GateHooks>() {
                 for event in
