@@ -1,5 +1,11 @@
 //! Timers fire once for each occurrence, whatever the clock, the model and the disk do.
 
+mod clock;
+mod editing;
+mod outages;
+mod scripts;
+mod words;
+
 use std::{sync::Arc, time::Duration};
 
 use silica::{ErrorCode, Timestamp};
@@ -45,12 +51,22 @@ async fn history(rig: &Rig, id: TimerId, field: &str) -> Vec<Value> {
     runs["items"].as_array().unwrap().iter().rev().map(|run| run[field].clone()).collect()
 }
 
-/// Waits until a timer neither runs nor is due, and returns it.
+/// A reply that reports this many tokens.
+fn costing(tokens: u64) -> silica_tests::Say {
+    let choices = json!([{"index": 0, "delta": {"content": "ok"}, "finish_reason": "stop"}]);
+    let usage = json!({"prompt_tokens": tokens - 10, "completion_tokens": 10});
+    silica_tests::Say::Chunks(vec![json!({"choices": choices, "usage": usage})])
+}
+
+/// Waits until a timer neither runs nor is due, or its run waits for a later retry, and returns it.
 async fn settled(rig: &mut Rig, id: TimerId) -> Timer {
     rig.until(|core| {
-        let timer = core.entity::<Timer>(id).read(Timer::clone).ok()?;
-        (timer.running.is_none() && timer.armed.is_none_or(|(_, due)| due > core.clock().now()))
-            .then_some(timer)
+        let (timer, now) = (core.entity::<Timer>(id).read(Timer::clone).ok()?, core.clock().now());
+        let next = match timer.running {
+            Some(run) => Some(outages::retry_of(core, run.turn)?),
+            None => timer.armed.map(|(_, due)| due),
+        };
+        next.is_none_or(|next| next > now).then_some(timer)
     })
     .await
 }
@@ -243,32 +259,29 @@ fn a_hundred_runs_show_the_last_result_and_the_request_does_not_grow() {
 }
 
 #[test]
-fn a_half_hourly_timer_is_paused_by_the_budget_and_by_a_401_and_the_user_is_told_once() {
-    let script = |_: &Seen| {
-        let choices = json!([{"index": 0, "delta": {"content": "ok"}, "finish_reason": "stop"}]);
-        silica_tests::Say::Chunks(vec![
-            json!({"choices": choices, "usage": {"prompt_tokens": 2000, "completion_tokens": 10}}),
-        ])
-    };
-    Setup::new(script).setting("budgets.month_tokens", 1_200_000).run(async |rig| {
+fn a_half_hourly_timer_waits_for_the_next_month_and_is_paused_by_a_401() {
+    let setup = Setup::new(|_| costing(20_000)).setting("budgets.month_tokens", 200_000);
+    setup.setting("time_zone", "UTC").run(async |rig| {
         rig.clock.set(time("2027-05-01T00:00:00Z"));
         let id = create(rig, json!({"interval": 1800, "repeat": true, "notify": false})).await;
-        while next_run(rig, id).await.armed.is_some() {}
+        while next_run(rig, id).await.running.is_none() {}
         let runs = rig.model.seen().len();
-        assert!((10 * 48..=1_200_000 / 2010).contains(&runs), "{runs}");
+        assert!((7..=10).contains(&runs), "{runs}");
+        for _ in 0..3 {
+            rig.clock.advance(HOUR * 24);
+            settled(rig, id).await;
+        }
         let told = notices(rig).await;
-        assert!(
-            told.len() == 1 && told[0].contains("is paused") && told[0].contains("month_tokens"),
-            "{told:?}"
-        );
+        assert!(told.len() == 1 && told[0].contains("month_tokens"), "{told:?}");
+        assert!(told[0].contains("resets at 2027-06-01 00:00 +00:00"), "{told:?}");
 
-        // Between two occurrences, so that the timer doesn't fire the moment that it is resumed.
         rig.clock.set(time("2027-06-01T00:10:00Z"));
+        assert_eq!(settled(rig, id).await.running, None);
+        assert!(notices(rig).await[1].contains("missed"));
         rig.model.script(|_| http(401, "bad key"));
-        act(rig, "resume", id).await;
         assert_eq!(next_run(rig, id).await.armed, None);
         assert!(list(rig).await[0]["paused_because"].as_str().unwrap().contains("bad key"));
-        assert_eq!((rig.model.seen().len(), notices(rig).await.len()), (runs + 1, 2));
+        assert_eq!((rig.model.seen().len(), notices(rig).await.len()), (runs + 3, 3));
     });
 }
 
@@ -282,7 +295,7 @@ fn failures_in_a_row_pause_a_timer_and_a_failed_reminder_is_not_lost() {
         next_run(rig, once).await;
         let told = notices(rig).await;
         assert!(
-            told.len() == 2 && told[0].contains("3 runs failed in a row") && told[1].contains("Call Ann"),
+            told.len() == 4 && told[2].contains("3 runs failed in a row") && told[3].contains("Call Ann"),
             "{told:?}"
         );
         rig.model.script(|_| say("Call her!"));

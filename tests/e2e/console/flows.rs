@@ -188,6 +188,15 @@ fn on_a_phone_in_another_time_zone_pages_fit_and_a_timer_means_the_time_there() 
         tab.types("[name=message]", "Plan the day").await;
         tab.types("[name=cron]", &format!("0 9 * * *{ENTER}")).await;
         tab.sees("#timers", "(Asia/Tokyo)").await;
+        tab.click("#timers summary", "Edit").await;
+        tab.replace("#timers [name=message]", "Read https://news.example/feed").await;
+        tab.types("#timers [name=at]", &format!("every weekday at noon{ENTER}")).await;
+        tab.sees("#timers", "cron 0 12 * * 1-5 (Asia/Tokyo)").await;
+        tab.click("#timers button", "Allow").await;
+        assert_eq!(
+            rig.wait_for("answer_remembered", 1).await[0].data["scope"]["resource"],
+            "https://news.example/feed"
+        );
         tab.close().await;
     });
 }

@@ -49,7 +49,7 @@ fn each_result_fits_its_view_and_each_read_needs_no_event() {
 /// Every result must come back unchanged from its view, and every read must work without being recorded.
 async fn check(rig: &Rig) {
     let actions = all_typed!(
-        CreateTimer ListTimers DeleteTimer PauseTimer ResumeTimer RunTimer ListTimerRuns
+        CreateTimer UpdateTimer ListTimers DeleteTimer PauseTimer ResumeTimer RunTimer ListTimerRuns
         SendMessage GetMessages CreateGroup AddMember RemoveMember GetChatInfo TerminateChat
         WriteMemory ReadMemory SearchMemories DeleteMemory ListMemories GetMemoryStats CompressMemory
         CreateNote ReadNote UpdateNote DeleteNote ListNotes GetNoteDirectory SearchNotes ListNotes<ProjectNotebook>

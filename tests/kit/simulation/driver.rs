@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use silica::{Seq, Timestamp};
-use silica_events::{WorkKind, log::Fault};
+use silica_core::being::Being;
+use silica_events::{Stream, Work, WorkKind, log::Fault};
 
 use super::{Tally, user::User, workload::Workload, world::World};
 use crate::{Rig, rig::has_crashed};
@@ -13,6 +14,8 @@ use crate::{Rig, rig::has_crashed};
 const QUIET: Duration = Duration::from_millis(60);
 /// Once the faults have ended, nothing may wait longer than this on the engine's clock.
 const MAX_WAIT: Duration = Duration::from_secs(1200);
+/// The clock is moved to a deferred turn's retry at most this often.
+const MAX_RETRIES: u32 = 200;
 const TICK: Duration = Duration::from_secs(5);
 
 pub struct Driver<'a> {
@@ -49,7 +52,7 @@ impl<'a> Driver<'a> {
         self.rig.cancel_crash();
         self.restart_if_crashed().await;
         self.work.stop_working();
-        let mut waited = Duration::ZERO;
+        let (mut waited, mut retries) = (Duration::ZERO, 0);
         loop {
             self.user.clear_open_work(self.rig).await;
             let open = self.rig.core().log.open_work();
@@ -57,11 +60,27 @@ impl<'a> Driver<'a> {
                 return;
             }
             if !self.wait_for_events(20).await {
+                if let Some(retry) = self.next_retry().filter(|_| retries < MAX_RETRIES) {
+                    retries += 1;
+                    self.rig.clock.set(retry);
+                    continue;
+                }
                 waited += TICK;
                 assert!(waited < MAX_WAIT, "rule 5: this work is stuck: {open:?}");
                 self.rig.clock.advance(TICK);
             }
         }
+    }
+
+    /// The earliest retry of a deferred turn that is still to come.
+    fn next_retry(&self) -> Option<Timestamp> {
+        let core = self.rig.core();
+        let retry = |work: Work| {
+            let Stream::Being(being) = work.stream else { return None };
+            core.entity::<Being>(being).read(|being| being.turns.get(&work.id)?.progress.deferred()).ok()?
+        };
+        let retries = core.log.open_work().into_iter().filter_map(retry).map(|deferral| deferral.until);
+        retries.filter(|&until| until > core.clock().now()).min()
     }
 
     /// Returns what the engine acknowledged, and the counts of the faults.

@@ -1,0 +1,79 @@
+//! Timers and budgets recover from a wrong clock.
+
+use super::*;
+
+async fn start_at(rig: &mut Rig, clock: &str) {
+    rig.kill().await;
+    rig.clock.set(time(clock));
+    rig.start().await;
+}
+
+async fn next_firings(rig: &Rig) -> Vec<String> {
+    let next = |timer: &Value| timer["next_firing"].as_str().unwrap().chars().take(16).collect::<String>();
+    list(rig).await.iter().rev().map(next).collect()
+}
+
+#[test]
+fn one_start_a_year_ahead_loses_no_timer_and_no_budget() {
+    let setup = Setup::new(|_| costing(10_000)).setting("budgets.day_tokens", 200_000);
+    setup.setting("time_zone", "UTC").run(async |rig| {
+        rig.clock.set(time("2027-05-01T08:00:00Z"));
+        let mut ids = Vec::new();
+        for at in ["every day at 9", "every 6 hours", "every month", "2027-07-01 10:00"] {
+            ids.push(create(rig, json!({"at": at, "notify": false})).await);
+        }
+        let before = next_firings(rig).await;
+        start_at(rig, "2028-05-01T08:10:00Z").await;
+        for &id in &ids {
+            settled(rig, id).await;
+        }
+        assert_eq!(notices(rig).await.iter().filter(|notice| notice.contains("clock has jumped")).count(), 3);
+        create(rig, json!({"at": "tomorrow at 7", "notify": false})).await;
+        rig.model.script(|_| costing(159_000));
+        rig.ask("curator", "Spend the rest.").await;
+
+        start_at(rig, "2027-05-01T08:20:00Z").await;
+        assert_eq!(next_firings(rig).await, [before, vec!["2027-05-02T07:00".to_owned()]].concat());
+        rig.restart().await;
+        let told = notices(rig).await;
+        assert!(told.len() == 4 && told[3].contains("set back from 2028-05-01"), "{told:?}");
+        for id in list(rig).await {
+            act(rig, "delete", id["id"].as_str().unwrap().parse().unwrap()).await;
+        }
+        for day in ["2027-05-01", "2027-05-03", "2028-05-01"] {
+            rig.clock.set(time(&format!("{day}T08:30:00Z")));
+            rig.ask("curator", "Hello").await;
+        }
+    });
+}
+
+#[test]
+fn a_clock_that_falls_behind_while_running_stops_nothing_and_its_correction_repeats_nothing() {
+    Setup::default().setting("time_zone", "UTC").run(async |rig| {
+        rig.clock.set(time("2027-05-01T08:00:00Z"));
+        let id = create(rig, json!({"at": "every day at 9", "notify": false})).await;
+        next_run(rig, id).await;
+        rig.clock.set(time("2020-01-01T00:00:00Z"));
+        rig.wait_for("clock_set_back", 1).await;
+        next_run(rig, id).await;
+        rig.clock.set(time("2027-05-01T20:00:00Z"));
+        settled(rig, id).await;
+        next_run(rig, id).await;
+        let due = ["2027-05-01T09:00:00Z", "2020-01-01T09:00:00Z", "2027-05-02T09:00:00Z"];
+        assert_eq!(history(rig, id, "due").await, due);
+        assert_eq!(notices(rig).await.len(), 2);
+    });
+}
+
+#[test]
+fn hours_back_repeat_no_daily_run_and_silence_no_frequent_one() {
+    Setup::default().setting("time_zone", "UTC").run(async |rig| {
+        rig.clock.set(time("2027-05-01T08:59:00Z"));
+        let daily = create(rig, json!({"at": "every day at 9"})).await;
+        let often = create(rig, json!({"cron": "*/10 * * * *"})).await;
+        next_run(rig, daily).await;
+        settled(rig, often).await;
+        start_at(rig, "2027-05-01T01:01:00Z").await;
+        assert_eq!(next_firings(rig).await, ["2027-05-02T09:00", "2027-05-01T01:10"]);
+    });
+}
