@@ -113,8 +113,9 @@ fn describe(status: &EngineStatus, storage: Option<&Storage>, embedded: bool) ->
     lines(&rows)
 }
 
-fn under_way(OpenTurn { turn, being, time, message, asked_at, .. }: &OpenTurn) -> String {
+fn under_way(OpenTurn { turn, being, time, message, asked_at, retry_at, .. }: &OpenTurn) -> String {
     let asked = asked_at.map(|at| format!(", waiting for the model since {}", output::local_time(at)));
+    let asked = asked.or(retry_at.map(|at| format!(", late; it tries again at {}", output::local_time(at))));
     let (time, message) = (output::local_time(*time), plain::line(message, 40));
     format!("turn {turn} of {being} since {time}{}: {message}", asked.unwrap_or_default())
 }

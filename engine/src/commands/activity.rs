@@ -56,6 +56,8 @@ pub struct OpenTurn {
     pub request: Option<Seq>,
     /// When that request was made.
     pub asked_at: Option<Timestamp>,
+    /// When it tries again, if it waits for an outage to end or a budget to reset.
+    pub retry_at: Option<Timestamp>,
 }
 
 impl Command for ListTurns {
@@ -109,6 +111,7 @@ impl OpenTurn {
             message: text::head(message, MESSAGE_BYTES).to_owned(),
             started: turn.opening.is_some(),
             request: turn.progress.request,
+            retry_at: turn.progress.deferred().map(|deferral| deferral.until),
             asked_at: asked.map(|request| request.time),
         })
     }

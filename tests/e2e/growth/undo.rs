@@ -38,7 +38,11 @@ fn an_undo_reads_neither_the_events_of_a_long_wait_nor_other_triples() {
         let planned = rig.engine().run(Undo::new(turn).dry_run()).await.unwrap().items;
         rig.stop().await;
         fs::rename(&aside, &bodies).unwrap();
-        assert_eq!(Vec::from_iter(planned.iter().take(3).map(|item| item.fate)), [Fate::Reversed; 3], "{planned:?}");
+        assert_eq!(
+            Vec::from_iter(planned.iter().take(3).map(|item| item.fate)),
+            [Fate::Reversed; 3],
+            "{planned:?}"
+        );
 
         let mut index = fs::read(rig.home.join("log/causes")).unwrap();
         assert_eq!(index.len(), 2 * 4100);
