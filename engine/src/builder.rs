@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, io::Write, path::PathBuf, sync::Arc};
 use serde_json::Value;
 use silica_core::{
     Core, Error, Home, Lifecycle, Options, Result,
+    model::ShortFunctions,
     prompt::{LOAD_TOOLS, READ_RESULT},
 };
 use silica_events::{Clock, Log, LogError};
@@ -210,6 +211,7 @@ impl Builder {
         options.registry.add::<dyn Lifecycle>(Arc::new(crate::copy::schedule::Scheduler::default()));
         crate::channels::register(&mut options.registry);
         crate::triggers::register(&mut options.registry);
+        options.registry.add(Arc::new(ShortFunctions(silica_small::with_short_functions)));
         let home = Home::create(&home)?;
         #[cfg(feature = "local")]
         let options = {

@@ -2,6 +2,6 @@
 
 pub use silica_events::{Dialect, Finish, JsonText, ModelFault, Parameters, Reasoning, ToolSchema};
 pub use silica_models::{
-    Call, Delta, Description, Image, Listing, Message, Model, ModelError, Preparation, Price, Prompt, Rates,
-    Reply, Request, Usage, WrittenCall,
+    Call, Delta, Description, Image, Listing, Message, Model, ModelError, Occasion, Preparation, Price,
+    Prompt, Rates, Reply, Request, Usage, WrittenCall,
 };

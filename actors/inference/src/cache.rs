@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use half::bf16;
+use half::{bf16, slice::HalfFloatSliceExt};
+use pulp::bytemuck::cast_slice;
 
 use crate::dimensions::{Dimensions, PAGE_TOKENS};
 
@@ -37,6 +38,25 @@ impl Sequence {
                 values[slot * width + dimension] = bf16::from_f32(value[dimension]);
             }
         }
+    }
+
+    /// The tokens, then the pages, in this machine's byte order.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let pages = self.pages.iter().map(|page| cast_slice::<u16, u8>(page.reinterpret_cast()));
+        [cast_slice::<u32, u8>(&self.tokens)].into_iter().chain(pages).collect::<Vec<_>>().concat()
+    }
+
+    /// Reverses [`Self::to_bytes`], if the bytes are of these tokens.
+    pub fn from_bytes(sizes: &Dimensions, tokens: &[u32], bytes: &[u8]) -> Option<Self> {
+        let page_bytes = page_length(sizes) * size_of::<bf16>();
+        let pages = bytes.strip_prefix(cast_slice::<u32, u8>(tokens))?;
+        let page = |bytes: &[u8]| {
+            Arc::new(bytes.as_chunks().0.iter().map(|&two| bf16::from_ne_bytes(two)).collect::<Vec<_>>())
+        };
+        (pages.len() == tokens.len().div_ceil(PAGE_TOKENS) * page_bytes).then(|| Self {
+            tokens: tokens.to_vec(),
+            pages: pages.chunks_exact(page_bytes).map(page).collect(),
+        })
     }
 
     /// One head's keys and values, page by page.
@@ -113,7 +133,7 @@ mod tests {
         head_width: 32,
         window: 1024,
         rope_base: 1.0,
-        rope_neighbours: true,
+        skips_rope: false,
         epsilon: 1.0,
     };
 

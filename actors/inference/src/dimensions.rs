@@ -7,7 +7,7 @@ use crate::{Result, unusable};
 /// The tokens in one page of the cache. It is also the number of SIMD lanes, which must divide a head's width.
 pub(crate) const PAGE_TOKENS: usize = 32;
 
-pub(crate) const ARCHITECTURES: [&str; 3] = ["llama", "qwen2", "qwen3"];
+const ARCHITECTURES: [&str; 2] = ["llama", "smollm3"];
 /// Above any real model's, and low enough that no product of sizes overflows.
 const MAX_SIZE: u64 = 1 << 20;
 
@@ -23,8 +23,8 @@ pub(crate) struct Dimensions {
     /// The longest text that it was trained on.
     pub window: usize,
     pub rope_base: f32,
-    /// Whether RoPE rotates adjacent pairs of a head's numbers, rather than its two halves.
-    pub rope_neighbours: bool,
+    /// Whether every fourth layer goes without RoPE, as in SmolLM3.
+    pub skips_rope: bool,
     pub epsilon: f32,
 }
 
@@ -54,7 +54,7 @@ impl Dimensions {
             head_width: size("attention.key_length").unwrap_or(width / heads),
             window: size("context_length")?,
             rope_base: number("rope.freq_base", 10_000.0),
-            rope_neighbours: architecture == "llama",
+            skips_rope: architecture == "smollm3",
             epsilon: number("attention.layer_norm_rms_epsilon", 1e-5),
         };
         let fits = sizes.head_width > 0

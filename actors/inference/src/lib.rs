@@ -1,6 +1,6 @@
 //! Runs a small language model on the CPU.
 //!
-//! A [`Runner`] loads a Llama or Qwen GGUF file and continues conversations, freely or within a grammar. It
+//! A [`Runner`] loads a Llama or SmolLM3 GGUF file and continues conversations, freely or within a grammar. It
 //! caches prefixes, so a prompt costs only what is new in it. [`quantise`] makes such a file from safetensors.
 //! Everything here blocks, and nothing depends on the rest of Silica.
 
@@ -8,6 +8,7 @@ mod attention;
 mod cache;
 mod dimensions;
 mod encoder;
+mod q4k;
 mod quantise;
 mod runner;
 mod sampling;
@@ -16,7 +17,7 @@ mod vocabulary;
 mod weights;
 
 pub use encoder::{ENCODER_FILES, Encoder};
-pub use quantise::{quantise, weight_files};
+pub use quantise::{quantise, quantised_bytes, weight_files};
 pub use runner::{Completion, Job, Runner};
 pub use vocabulary::{Role, Turn};
 

@@ -1,4 +1,7 @@
-//! From a folder of safetensors, as models are published, to one GGUF file in Q8_0.
+//! From a folder of safetensors, as models are published, to one GGUF file.
+//!
+//! The large matrices of a wide model get 4 bits a number (Q4_K). The embedding, the keys and values, and all of a
+//! narrow model get 8 (Q8_0), since they lose more by rounding and save little.
 
 use std::{
     collections::BTreeSet,
@@ -6,19 +9,29 @@ use std::{
     io::{BufWriter, Read, Write},
     os::unix::fs::FileExt,
     path::Path,
+    sync::OnceLock,
 };
 
 use candle_core::{
     DType, Device, Tensor,
-    quantized::{GgmlDType, QTensor, gguf_file, gguf_file::Value as Stored},
+    quantized::{
+        GgmlDType, QTensor,
+        ggml_file::qtensor_from_ggml,
+        gguf_file::{self, Value as Stored},
+    },
 };
 use serde_json::{Map, Value};
 
-use crate::{Cancelled, Result, check_cancelled, dimensions, unusable, vocabulary::WHOLE_TOKENIZER};
+use crate::{Cancelled, Result, check_cancelled, dimensions, q4k, unusable, vocabulary::WHOLE_TOKENIZER};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
-const PARTS: [(&str, &str); 14] = [
+/// The narrowest model whose matrices get 4 bits.
+const WIDE: u64 = 2048;
+const FOUR_BIT_PARTS: [&str; 5] = ["attn_q", "attn_output", "ffn_gate", "ffn_up", "ffn_down"];
+/// Matrices are converted so many rows at a time, on all cores.
+const CHUNK_ROWS: usize = 64;
+const PARTS: [(&str, &str); 12] = [
     ("model.embed_tokens", "token_embd"),
     ("model.norm", "output_norm"),
     ("lm_head", "output"),
@@ -27,14 +40,13 @@ const PARTS: [(&str, &str); 14] = [
     ("self_attn.k_proj", "attn_k"),
     ("self_attn.v_proj", "attn_v"),
     ("self_attn.o_proj", "attn_output"),
-    ("self_attn.q_norm", "attn_q_norm"),
-    ("self_attn.k_norm", "attn_k_norm"),
     ("post_attention_layernorm", "ffn_norm"),
     ("mlp.gate_proj", "ffn_gate"),
     ("mlp.up_proj", "ffn_up"),
     ("mlp.down_proj", "ffn_down"),
 ];
-const SIZES: [(&str, &str); 7] = [
+const SIZES: [(&str, &str); 8] = [
+    ("vocab_size", "vocab_size"),
     ("num_hidden_layers", "block_count"),
     ("hidden_size", "embedding_length"),
     ("intermediate_size", "feed_forward_length"),
@@ -84,8 +96,14 @@ pub fn quantise(
             let Some(name) = renamed(name).filter(|_| !is_copy) else { continue };
             let tensor = read(&file, start, entry)?;
             done += (tensor.elem_count() * tensor.dtype().size_in_bytes()) as u64;
-            let kind = if tensor.rank() == 1 { GgmlDType::F32 } else { GgmlDType::Q8_0 };
-            let quantised = QTensor::quantize(&reordered(&name, tensor, &config)?, kind)?;
+            let has_four_bits = is_wide(&config)
+                && name.split('.').any(|part| FOUR_BIT_PARTS.contains(&part))
+                && tensor.dims().last().is_some_and(|columns| columns.is_multiple_of(q4k::NUMBERS));
+            let quantised = match tensor.rank() {
+                2 if has_four_bits => matrix(&reordered(&name, tensor, &config)?, GgmlDType::Q4K)?,
+                2 => matrix(&reordered(&name, tensor, &config)?, GgmlDType::Q8_0)?,
+                _ => QTensor::quantize(&tensor, GgmlDType::F32)?,
+            };
             tensors.push((name, quantised));
             progress(done, total);
         }
@@ -96,6 +114,39 @@ pub fn quantise(
     gguf_file::write(&mut writer, &metadata, &tensors)?;
     progress(total, total);
     Ok(writer.flush()?)
+}
+
+/// About how large the file for a model will be, given its `config.json` and the size of its 16-bit weights.
+pub fn quantised_bytes(config: &[u8], published_bytes: u64) -> u64 {
+    let is_wide = serde_json::from_slice(config).is_ok_and(|config| is_wide(&config));
+    published_bytes / 64 * if is_wide { 20 } else { 34 }
+}
+
+fn is_wide(config: &Value) -> bool {
+    config["hidden_size"].as_u64() >= Some(WIDE)
+}
+
+fn matrix(tensor: &Tensor, kind: GgmlDType) -> Result<QTensor> {
+    let rows = tensor.dim(0)?;
+    let convert = |first: usize| -> Result<Vec<u8>> {
+        let chunk = tensor
+            .narrow(0, first, CHUNK_ROWS.min(rows - first))?
+            .force_contiguous()?
+            .to_dtype(DType::F32)?;
+        Ok(match kind {
+            GgmlDType::Q4K => q4k::quantise(&chunk.flatten_all()?.to_vec1::<f32>()?),
+            _ => QTensor::quantize(&chunk, kind)?.data()?.into_owned(),
+        })
+    };
+    let chunks: Vec<OnceLock<Result<Vec<u8>>>> =
+        (0..rows.div_ceil(CHUNK_ROWS)).map(|_| OnceLock::new()).collect();
+    candle_core::utils::barrier_pool().execute_chunked(chunks.len(), |own| {
+        for index in own {
+            chunks[index].get_or_init(|| convert(index * CHUNK_ROWS));
+        }
+    });
+    let bytes = chunks.into_iter().filter_map(OnceLock::into_inner).collect::<Result<Vec<_>>>()?.concat();
+    Ok(qtensor_from_ggml(kind, &bytes, tensor.dims().to_vec(), &Device::Cpu)?)
 }
 
 fn metadata(config: &Value) -> Result<Vec<(String, Stored)>> {
@@ -113,7 +164,9 @@ fn metadata(config: &Value) -> Result<Vec<(String, Stored)>> {
     ];
     let numbers = numbers.into_iter().filter_map(|(key, number)| Some((key, Stored::F32(number? as f32))));
     let own = sizes.chain(numbers).map(|(key, value)| (format!("{architecture}.{key}"), value));
-    Ok(own.chain([("general.architecture".to_owned(), Stored::String(architecture.to_owned()))]).collect())
+    // With the second, llama.cpp can load the weights too, though not their tokenizer.
+    let names = [("general.architecture", architecture), ("tokenizer.ggml.model", "none")];
+    Ok(own.chain(names.map(|(key, name)| (key.to_owned(), Stored::String(name.to_owned())))).collect())
 }
 
 /// The offset of a file's data, and the descriptions of its tensors.
@@ -160,7 +213,7 @@ fn renamed(name: &str) -> Option<String> {
     PARTS.iter().find(|(from, _)| *from == part).map(|(_, to)| format!("{layer}{to}.{kind}"))
 }
 
-/// In GGUF, the two halves of each of a Llama's query and key heads are interleaved.
+/// In GGUF, the two halves of each query and key head are interleaved.
 fn reordered(name: &str, tensor: Tensor, config: &Value) -> Result<Tensor> {
     let all = config["num_attention_heads"].as_u64();
     let heads = match name.split('.').nth(2) {
@@ -168,7 +221,7 @@ fn reordered(name: &str, tensor: Tensor, config: &Value) -> Result<Tensor> {
         Some("attn_k") => config["num_key_value_heads"].as_u64().or(all),
         _ => None,
     };
-    let Some(heads) = heads.filter(|&heads| heads > 0 && config["model_type"] == "llama") else {
+    let Some(heads) = heads.filter(|&heads| heads > 0) else {
         return Ok(tensor);
     };
     let pairs = tensor.dim(0)? / heads as usize / 2;

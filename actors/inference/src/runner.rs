@@ -1,11 +1,11 @@
 //! A loaded model, which generates the next message of a conversation.
 
-use std::{collections::VecDeque, path::Path, sync::Arc};
+use std::{collections::VecDeque, path::Path, sync::Arc, time::Instant};
 
 use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::TokEnv};
 
 use crate::{
-    Cancelled, Error, Result, Turn,
+    Cancelled, Error, Result, Role, Turn,
     cache::{PrefixCache, Sequence},
     sampling,
     transformer::Transformer,
@@ -15,8 +15,9 @@ use crate::{
 };
 
 /// The batch size for a prompt.
-const BATCH_TOKENS: usize = 128;
-/// candle multiplies this many tokens in one pass over the weights, so speculated tokens fill a batch up to it.
+const BATCH_TOKENS: usize = 64;
+/// A pass over the weights takes little longer for this many tokens than for one, so speculated tokens fill a batch
+/// up to it.
 const TOKENS_A_PASS: usize = 4;
 
 /// A loaded model with its prefix cache.
@@ -62,8 +63,9 @@ impl Runner {
         let mut weights = Weights::open(path)?;
         let transformer = Transformer::load(&weights)?;
         let vocabulary = Arc::new(Vocabulary::read(&mut weights.content, transformer.tokens)?);
-        let mut grammars =
-            ParserFactory::new_simple(&(Arc::clone(&vocabulary) as TokEnv)).map_err(unusable)?;
+        // Masks are seldom computed, so the tables that speed them up would only delay the start.
+        let mut grammars = ParserFactory::new(&(Arc::clone(&vocabulary) as TokEnv), Default::default(), &[])
+            .map_err(unusable)?;
         grammars.quiet();
         Ok(Self {
             cache: PrefixCache::new(&transformer.sizes, cache_bytes),
@@ -78,6 +80,53 @@ impl Runner {
         self.transformer.sizes.window.min(self.cache.most_tokens())
     }
 
+    /// Reads the start of later conversations into the cache, and tells `progress` how many tokens of how many
+    /// it has read. Returns what [`Self::restore_prefix`] takes.
+    pub fn read_prefix(
+        &mut self,
+        turns: &[Turn],
+        cancelled: Cancelled<'_>,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Vec<u8>> {
+        let (tokens, window) = (self.vocabulary.messages(turns), self.window());
+        if tokens.len() > window {
+            return Err(Error::Overflow { prompt_tokens: tokens.len(), window });
+        }
+        let mut sequence = self.cache.longest_prefix(&tokens);
+        let read = tokens[sequence.tokens.len()..].chunks(BATCH_TOKENS).try_for_each(|batch| -> Result<()> {
+            self.cache.evict_for(&sequence, batch.len());
+            self.transformer.forward(&mut sequence, batch, 0, cancelled)?;
+            progress(sequence.tokens.len() as u64, tokens.len() as u64);
+            Ok(())
+        });
+        sequence.truncate(usize::MAX);
+        let bytes = read.map(|()| sequence.to_bytes());
+        self.cache.keep(sequence);
+        bytes
+    }
+
+    /// Puts a prefix that the same weights have read back into the cache. Returns whether the bytes are of these
+    /// turns.
+    pub fn restore_prefix(&mut self, turns: &[Turn], bytes: &[u8]) -> bool {
+        let sequence = Sequence::from_bytes(&self.transformer.sizes, &self.vocabulary.messages(turns), bytes);
+        sequence.map(|sequence| self.cache.keep(sequence)).is_some()
+    }
+
+    /// Measures the tokens a second for reading a prompt of one length, and for writing a reply of another without
+    /// speculation. Both start from an empty context.
+    pub fn rates(&self, prompt_tokens: usize, reply_tokens: usize) -> Result<(f64, f64)> {
+        let rate = |count: usize, batch: usize| -> Result<f64> {
+            let tokens: Vec<u32> = (0..count).map(|at| (at * 97 % self.transformer.tokens) as u32).collect();
+            let (mut sequence, start) = (Sequence::default(), Instant::now());
+            for batch in tokens.chunks(batch) {
+                let is_scored = batch.len() == 1 || sequence.tokens.len() + batch.len() == count;
+                self.transformer.forward(&mut sequence, batch, is_scored.into(), &|| false)?;
+            }
+            Ok(count as f64 / start.elapsed().as_secs_f64())
+        };
+        Ok((rate(prompt_tokens, BATCH_TOKENS)?, rate(reply_tokens, 1)?))
+    }
+
     /// Generates a reply, and streams it to `on_text`.
     pub fn generate(
         &mut self,
@@ -85,8 +134,8 @@ impl Runner {
         cancelled: Cancelled<'_>,
         on_text: &mut dyn FnMut(&str),
     ) -> Result<Completion> {
-        let (prompt, window) = (self.vocabulary.chat_template(job.turns), self.window());
-        let prompt_tokens = prompt.len();
+        let prompt = [self.vocabulary.messages(job.turns), self.vocabulary.opening(Role::Assistant)].concat();
+        let (prompt_tokens, window) = (prompt.len(), self.window());
         if prompt_tokens + job.max_tokens.min(window / 16) > window {
             return Err(Error::Overflow { prompt_tokens, window });
         }
@@ -195,8 +244,17 @@ impl Generation {
         }
         let chosen = match &mut self.matcher {
             Some(matcher) => {
-                let mask = matcher.compute_mask_or_eos().map_err(grammar_error)?;
-                sampling::sample(logits, self.temperature, |token| mask.is_allowed(token))
+                // The grammar nearly always allows the token that the model prefers, which is quick to check.
+                let preferred = sampling::sample(logits, self.temperature, |_| true);
+                match preferred.filter(|&token| self.vocabulary.bytes(token).is_some()) {
+                    Some(token) if matcher.validate_tokens(&[token]).map_err(grammar_error)? == 1 => {
+                        Some(token)
+                    }
+                    _ => {
+                        let mask = matcher.compute_mask_or_eos().map_err(grammar_error)?;
+                        sampling::sample(logits, self.temperature, |token| mask.is_allowed(token))
+                    }
+                }
             }
             None => {
                 let repeated_token = sampling::repeated_token(&self.tokens[self.prompt_tokens..]);

@@ -1,4 +1,4 @@
-//! The transformer that Llama, SmolLM and Qwen share: tokens in, logits for the next token out.
+//! The transformer that Llama and SmolLM share: tokens in, logits for the next token out.
 
 use crate::{
     Cancelled, Result,
@@ -22,22 +22,14 @@ pub(crate) struct Transformer {
 
 struct Layer {
     attention_norm: Vec<f32>,
-    query: Projection,
-    key: Projection,
-    value: Projection,
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
     attention_output: Matrix,
     inner_norm: Vec<f32>,
     gate: Matrix,
     up: Matrix,
     down: Matrix,
-}
-
-struct Projection {
-    matrix: Matrix,
-    /// Qwen2 has one.
-    bias: Option<Vec<f32>>,
-    /// Qwen3 has one, which applies to each head.
-    norm: Option<Vec<f32>>,
 }
 
 impl Transformer {
@@ -74,11 +66,13 @@ impl Transformer {
         for (index, layer) in self.layers.iter().enumerate() {
             check_cancelled(cancelled)?;
             let input = normalised(&state, &layer.attention_norm, sizes);
-            let mut queries = layer.query.apply(&input, sizes)?;
-            let mut keys = layer.key.apply(&input, sizes)?;
-            let values = layer.value.apply(&input, sizes)?;
-            rotate(&mut queries, &angles, sizes);
-            rotate(&mut keys, &angles, sizes);
+            let mut queries = layer.query.apply(&input)?;
+            let mut keys = layer.key.apply(&input)?;
+            let values = layer.value.apply(&input)?;
+            if !(sizes.skips_rope && index % 4 == 3) {
+                rotate(&mut queries, &angles, sizes);
+                rotate(&mut keys, &angles, sizes);
+            }
             let width = sizes.key_heads * sizes.head_width;
             for (position, (keys, values)) in
                 (start..).zip(keys.chunks_exact(width).zip(values.chunks_exact(width)))
@@ -89,9 +83,7 @@ impl Transformer {
 
             let input = normalised(&state, &layer.inner_norm, sizes);
             let mut inner = layer.gate.apply(&input)?;
-            for (gate, up) in inner.iter_mut().zip(&layer.up.apply(&input)?) {
-                *gate = *gate / (1.0 + exp(-*gate)) * up;
-            }
+            pulp::Arch::new().dispatch(Gated(&mut inner, &layer.up.apply(&input)?));
             add(&mut state, &layer.down.apply(&inner)?);
         }
         sequence.tokens.extend_from_slice(tokens);
@@ -109,20 +101,11 @@ impl Layer {
         let matrix =
             |name: &str, rows, columns| weights.matrix(&format!("blk.{index}.{name}.weight"), rows, columns);
         let norm = |name: &str| weights.vector(&format!("blk.{index}.{name}.weight"), width);
-        let optional =
-            |name: String, length| weights.has(&name).then(|| weights.vector(&name, length)).transpose();
-        let projection = |name: &str, heads: usize| -> Result<Projection> {
-            Ok(Projection {
-                matrix: matrix(name, heads * head_width, width)?,
-                bias: optional(format!("blk.{index}.{name}.bias"), heads * head_width)?,
-                norm: optional(format!("blk.{index}.{name}_norm.weight"), head_width)?,
-            })
-        };
         Ok(Self {
             attention_norm: norm("attn_norm")?,
-            query: projection("attn_q", heads)?,
-            key: projection("attn_k", key_heads)?,
-            value: projection("attn_v", key_heads)?,
+            query: matrix("attn_q", heads * head_width, width)?,
+            key: matrix("attn_k", key_heads * head_width, width)?,
+            value: matrix("attn_v", key_heads * head_width, width)?,
             attention_output: matrix("attn_output", width, heads * head_width)?,
             inner_norm: norm("ffn_norm")?,
             gate: matrix("ffn_gate", inner_width, width)?,
@@ -132,16 +115,17 @@ impl Layer {
     }
 }
 
-impl Projection {
-    fn apply(&self, inputs: &[f32], sizes: &Dimensions) -> Result<Vec<f32>> {
-        let mut outputs = self.matrix.apply(inputs)?;
-        if let Some(bias) = &self.bias {
-            outputs.chunks_exact_mut(bias.len()).for_each(|output| add(output, bias));
+/// SwiGLU: each of the first numbers becomes its SiLU, times one of the second.
+struct Gated<'a>(&'a mut [f32], &'a [f32]);
+
+impl pulp::WithSimd for Gated<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        for (gate, up) in self.0.iter_mut().zip(self.1) {
+            *gate = *gate / (1.0 + exp(-*gate)) * up;
         }
-        Ok(match &self.norm {
-            Some(norm) => normalised(&outputs, norm, sizes),
-            None => outputs,
-        })
     }
 }
 
@@ -168,12 +152,10 @@ fn angles(sizes: &Dimensions, position: usize) -> Vec<(f32, f32)> {
 }
 
 fn rotate(vectors: &mut [f32], angles: &[Vec<(f32, f32)>], sizes: &Dimensions) {
-    let (step, apart) = if sizes.rope_neighbours { (2, 1) } else { (1, sizes.head_width / 2) };
     for (vector, angles) in vectors.chunks_exact_mut(vectors.len() / angles.len()).zip(angles) {
         for head in vector.chunks_exact_mut(sizes.head_width) {
-            for (first, (sine, cosine)) in (0..).step_by(step).zip(angles) {
-                let (x, y) = (head[first], head[first + apart]);
-                (head[first], head[first + apart]) = (x * cosine - y * sine, x * sine + y * cosine);
+            for ([x, y], (sine, cosine)) in head.as_chunks_mut().0.iter_mut().zip(angles) {
+                (*x, *y) = (*x * cosine - *y * sine, *x * sine + *y * cosine);
             }
         }
     }

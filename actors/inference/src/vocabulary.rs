@@ -17,7 +17,7 @@ use crate::{Result, unusable};
 /// The key under which a GGUF file may hold a whole `tokenizer.json`.
 pub(crate) const WHOLE_TOKENIZER: &str = "tokenizer.huggingface.json";
 /// Tells a model that can reason first that it has finished doing so.
-const EMPTY_THINK_BLOCK: &str = "<think>\n\n</think>\n\n";
+const EMPTY_THINK_BLOCK: &str = "<think>\n\n</think>\n";
 
 /// Who speaks in a [`Turn`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,24 +66,26 @@ impl Vocabulary {
         Ok(Self { thinks: tokenizer.token_to_id("</think>").is_some(), tokenizer, trie, start, end })
     }
 
-    /// The conversation, up to where the model's reply begins.
-    pub fn chat_template(&self, turns: &[Turn]) -> Vec<u32> {
+    /// The tokens of whole messages.
+    pub fn messages(&self, turns: &[Turn]) -> Vec<u32> {
         let mut tokens = Vec::new();
         for (role, text) in turns {
-            let role = match role {
-                Role::System => "system",
-                Role::User => "user",
-                Role::Assistant => "assistant",
-            };
-            tokens.push(self.start);
-            tokens.extend(self.encode(&format!("{role}\n{text}")));
+            tokens.extend(self.opening(*role));
+            tokens.extend(self.encode(text));
             tokens.push(self.end);
             tokens.extend(self.encode("\n"));
         }
-        tokens.push(self.start);
         tokens
-            .extend(self.encode(&format!("assistant\n{}", if self.thinks { EMPTY_THINK_BLOCK } else { "" })));
-        tokens
+    }
+
+    /// The tokens before a message's text.
+    pub fn opening(&self, role: Role) -> Vec<u32> {
+        let text = match role {
+            Role::System => "system\n".to_owned(),
+            Role::User => "user\n".to_owned(),
+            Role::Assistant => format!("assistant\n{}", if self.thinks { EMPTY_THINK_BLOCK } else { "" }),
+        };
+        [vec![self.start], self.encode(&text)].concat()
     }
 
     fn encode(&self, text: &str) -> Vec<u32> {

@@ -95,6 +95,16 @@ pub(crate) struct Matrix {
 impl Matrix {
     /// The product with each of the vectors that are concatenated in `inputs`.
     pub fn apply(&self, inputs: &[f32]) -> Result<Vec<f32>> {
+        #[cfg(target_arch = "x86_64")]
+        if self.tensor.dtype() == GgmlDType::Q4K
+            && let Some(outputs) = crate::q4k::product::product(
+                &self.region.map[self.region.bytes.clone()],
+                self.columns,
+                inputs,
+            )
+        {
+            return Ok(outputs);
+        }
         let inputs = Tensor::from_slice(inputs, (inputs.len() / self.columns, self.columns), &Device::Cpu)?;
         let outputs = inputs.apply_op1_no_bwd(&self.tensor)?;
         self.first_use.call_once(|| self.region.release());

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{LoadError, Result};
 
 /// What the engine and a conversation of usual length need beside the weights.
 const WORKING_BYTES: u64 = 800_000_000;
@@ -21,13 +21,12 @@ pub(crate) fn check_disk(folder: &Path, bytes: u64) -> Result<()> {
     let disk = disk.filter(|disk| disk.blocks() > 0);
     #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
     match disk.map(|disk| (disk.blocks_available() as u64).saturating_mul(disk.fragment_size() as u64)) {
-        Some(free) if free < bytes => Err(format!(
+        Some(free) if free < bytes => Err(LoadError::ruling_out(format!(
             "it needs {} of disk at {}, and {} are free; free some, or set HF_HOME to another disk",
             format_size(bytes),
             folder.display(),
             format_size(free)
-        )
-        .into()),
+        ))),
         _ => Ok(()),
     }
 }
@@ -46,7 +45,9 @@ fn spare(weight_bytes: u64, available: Option<u64>) -> Result<u64> {
     let (needed, available) = (weight_bytes.saturating_add(WORKING_BYTES), available.unwrap_or(u64::MAX));
     if available < needed {
         let (needed, available) = (format_size(needed), format_size(available));
-        return Err(format!("it needs {needed} of memory, and {available} are available").into());
+        return Err(LoadError::ruling_out(format!(
+            "it needs {needed} of memory, and {available} are available"
+        )));
     }
     Ok(available - weight_bytes)
 }

@@ -5,29 +5,39 @@ use std::{fmt, io, path::Path};
 pub(crate) type Result<T, E = LoadError> = std::result::Result<T, E>;
 
 #[derive(Debug)]
-pub(crate) struct LoadError(String);
+pub(crate) struct LoadError {
+    why: String,
+    /// Whether this machine can't have the model, as opposed to a fault that may pass, such as an outage.
+    pub rules_out: bool,
+}
+
+impl LoadError {
+    pub fn ruling_out(why: String) -> Self {
+        Self { why, rules_out: true }
+    }
+}
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.why)
     }
 }
 
 impl From<String> for LoadError {
     fn from(why: String) -> Self {
-        Self(why)
+        Self { why, rules_out: false }
     }
 }
 
 impl From<&str> for LoadError {
     fn from(why: &str) -> Self {
-        Self(why.to_owned())
+        why.to_owned().into()
     }
 }
 
 impl From<silica_inference::Error> for LoadError {
     fn from(error: silica_inference::Error) -> Self {
-        Self(error.to_string())
+        error.to_string().into()
     }
 }
 

@@ -1,15 +1,15 @@
-//! The built-in model: fetching it, and prompting it so that a small model can use tools.
+//! The built-in model: fetching, loading and running it.
 //!
 //! [`BuiltIn::model`] gives a [`Model`] for a name. Nothing is read, fetched or started until that is
 //! first asked to get ready.
 
-mod answer;
 mod blocking;
 mod capacity;
 mod embeddings;
 mod error;
 mod hub;
 mod loading;
+mod prefix;
 mod progress;
 mod source;
 
@@ -17,16 +17,17 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
+    time::Instant,
 };
 
 use async_trait::async_trait;
 use silica_events::{Dialect, ModelFault};
 use silica_inference::Error as RunError;
 use silica_models::{Delta, Description, Model, ModelError, Preparation, Reply, Request};
-use tokio::sync::OnceCell;
+
+use self::{error::Result, hub::Hub, loading::Loaded, progress::Report};
 
 pub use self::embeddings::Embeddings;
-use self::{error::Result, hub::Hub, loading::Loaded, progress::Report};
 
 /// Some models allow more, but a CPU takes too long to read it.
 const MAX_WINDOW: u32 = 8192;
@@ -58,8 +59,12 @@ impl BuiltIn {
         let shared =
             slots.iter().filter_map(Weak::upgrade).find(|slot| slot.name == name && slot.hub == self.hub);
         let slot = shared.unwrap_or_else(|| {
-            let slot =
-                Arc::new(Slot { name: name.to_owned(), hub: self.hub.clone(), loaded: OnceCell::new() });
+            let slot = Arc::new(Slot {
+                name: name.to_owned(),
+                hub: self.hub.clone(),
+                loaded: Default::default(),
+                loading: Default::default(),
+            });
             slots.push(Arc::downgrade(&slot));
             slot
         });
@@ -70,18 +75,31 @@ impl BuiltIn {
 struct Slot {
     name: String,
     hub: Hub,
-    loaded: OnceCell<Loaded>,
+    loaded: parking_lot::Mutex<Option<Loaded>>,
+    /// Held while the model is fetched and loaded.
+    loading: tokio::sync::Mutex<()>,
 }
 
 impl Slot {
-    async fn load(&self, report: Report<'_>) -> Result<&Loaded, ModelError> {
-        let loaded = self.loaded.get_or_try_init(|| loading::load(&self.name, &self.hub, report)).await;
-        loaded.map_err(|why| {
+    fn loaded(&self) -> Option<Loaded> {
+        self.loaded.lock().clone()
+    }
+
+    async fn load(&self, report: Report<'_>) -> Result<Loaded, ModelError> {
+        let (_loading, present) = (self.loading.lock().await, self.loaded());
+        if let Some(loaded) =
+            present.as_ref().filter(|loaded| loaded.retry_at.is_none_or(|time| time > Instant::now()))
+        {
+            return Ok(loaded.clone());
+        }
+        let loaded = loading::load(&self.name, &self.hub, present, report).await.map_err(|why| {
             ModelError::new(
                 ModelFault::Account,
                 format!("the built-in model can't be used. {why}. {ALTERNATIVES}"),
             )
-        })
+        })?;
+        *self.loaded.lock() = Some(loaded.clone());
+        Ok(loaded)
     }
 }
 
@@ -93,8 +111,8 @@ struct Local {
 #[async_trait]
 impl Model for Local {
     async fn describe(&self) -> Result<Description, ModelError> {
-        let Slot { name, hub, loaded } = &*self.slot;
-        let loaded = loaded.get();
+        let (Slot { name, hub, .. }, loaded) = (&*self.slot, self.slot.loaded());
+        let loaded = loaded.as_ref();
         let model = loaded
             .map(|loaded| loaded.name.clone())
             .or_else(|| loading::downloaded_model(name, hub).map(str::to_owned));
@@ -104,21 +122,20 @@ impl Model for Local {
             local: true,
             needs_download: model.is_none() && loading::is_on_hub(name, hub),
             model,
-            tools_by_message: true,
             ..Description::default()
         })
     }
 
     async fn prepare(&self, report: Report<'_>) -> Result<bool, ModelError> {
-        let was_loaded = self.slot.loaded.initialized();
-        self.slot.load(report).await?;
+        let before = self.slot.loaded().map(|loaded| loaded.name);
+        let loaded = self.slot.load(report).await?;
         if self.slot.name == loading::AUTO
             && hub::make_parent(&self.advised).is_ok()
             && std::fs::File::create_new(&self.advised).is_ok()
         {
             report(Preparation::Notice(ADVICE.to_owned()));
         }
-        Ok(!was_loaded)
+        Ok(before != Some(loaded.name))
     }
 
     async fn complete(
@@ -126,12 +143,12 @@ impl Model for Local {
         request: Request,
         on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
     ) -> Result<Reply, ModelError> {
-        let loaded = self.slot.load(&mut |_| ()).await?;
+        let loaded = match self.slot.loaded() {
+            Some(loaded) => loaded,
+            None => self.slot.load(&mut |_| ()).await?,
+        };
         let failed = |why: String| format!("the built-in model {} failed: {why}", loaded.name);
-        match loaded
-            .answer(request.prompt, request.parameters, &mut |text| on_delta(Delta::Text(&text)))
-            .await
-        {
+        match loaded.answer(request, &mut |text| on_delta(Delta::Text(&text))).await {
             Ok(Ok(reply)) => Ok(reply),
             Ok(Err(error @ RunError::Overflow { .. })) => {
                 let mut overflow = ModelError::new(ModelFault::Overflow, failed(error.to_string()));

@@ -1,33 +1,41 @@
-//! Which model `auto` stands for, and getting it into memory.
+//! Which model `auto` stands for, getting it into memory, and running it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use serde_json::{Value, json};
-use silica_events::{Parameters, ToolSchema};
-use silica_inference::Runner;
-use silica_models::{Message, Preparation, Prompt, Reply};
+use silica_events::Finish;
+use silica_inference::{Error as RunError, Job, Role, Runner, Turn};
+use silica_models::{Message, Preparation, Prompt, Reply, Request, Usage};
 use tokio::sync::Mutex;
 
 use crate::{
-    answer, blocking, capacity,
+    blocking, capacity,
     error::{Result, with_path},
-    hub::{self, Hub},
+    hub::Hub,
+    prefix,
     progress::Report,
     source::Source,
 };
 
 pub(crate) const AUTO: &str = "auto";
-/// Best first. Qwen3 was trained to use tools, knows many languages, and is half the download.
-const DEFAULTS: [&str; 2] =
-    ["Qwen/Qwen3-1.7B-GGUF/Qwen3-1.7B-Q8_0.gguf", "HuggingFaceTB/SmolLM2-1.7B-Instruct"];
-/// The size of the KV cache. With a default model's weights, the process stays under 3.5 GB.
+const DEFAULT: &str = "HuggingFaceTB/SmolLM3-3B";
+/// For a machine that can't have the default.
+const SMALLER: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+/// While the smaller model stands in, the default is tried again after this time.
+const RETRY_AFTER: Duration = Duration::from_secs(15 * 60);
+/// The most that the KV cache takes.
 const CACHE_BYTES: u64 = 1_000_000_000;
 /// The memory for the engine and a batch of tokens, beside the weights and the cache.
 const OTHER_BYTES: u64 = 300_000_000;
 
+#[derive(Clone)]
 pub(crate) struct Loaded {
     pub name: String,
     pub window: u32,
+    /// When to try the default again, if this model stands in for it during an outage.
+    pub retry_at: Option<Instant>,
     /// Calls run one at a time, in arrival order, since each uses every core.
     runner: Arc<Mutex<Runner>>,
 }
@@ -35,69 +43,85 @@ pub(crate) struct Loaded {
 impl Loaded {
     pub async fn answer(
         &self,
-        prompt: Prompt,
-        parameters: Parameters,
+        request: Request,
         on_text: &mut (dyn FnMut(String) + Send),
-    ) -> Result<Result<Reply, silica_inference::Error>> {
+    ) -> Result<Result<Reply, RunError>> {
         let mut runner = Arc::clone(&self.runner).lock_owned().await;
-        let work = move |cancelled: &dyn Fn() -> bool, send: &mut dyn FnMut(String)| {
-            let mut write = |job: silica_inference::Job<'_>, shown: bool| {
-                runner.generate(job, cancelled, &mut |text| {
-                    if shown {
-                        send(text.to_owned());
-                    }
-                })
+        let work =
+            move |cancelled: &dyn Fn() -> bool, send: &mut dyn FnMut(String)| -> Result<Reply, RunError> {
+                let turns = turns(&request.prompt);
+                let job = Job {
+                    turns: &turns,
+                    grammar: request.grammar.as_deref(),
+                    max_tokens: request.parameters.max_output_tokens as usize,
+                    temperature: request.parameters.temperature.unwrap_or(0.0) as f32,
+                };
+                let written = runner.generate(job, cancelled, &mut |text| send(text.to_owned()))?;
+                let usage = Usage {
+                    prompt_tokens: written.prompt_tokens as u64,
+                    cache_read_tokens: written.cached_tokens as u64,
+                    completion_tokens: written.tokens as u64,
+                    ..Usage::default()
+                };
+                let finish = if written.complete { Finish::Complete } else { Finish::Length };
+                Ok(Reply { text: written.text, finish, usage: Some(usage), ..Reply::default() })
             };
-            answer::answer(&prompt, &parameters, &mut write)
-        };
         blocking::run(work, on_text).await
     }
 }
 
+/// A prompt's words. Calls and their results reach this model only through the short functions.
+fn turns(prompt: &Prompt) -> Vec<Turn> {
+    let messages = prompt.messages.iter().filter_map(|message| match message {
+        Message::User { text } => Some((Role::User, text.clone())),
+        Message::Assistant { text, .. } => Some((Role::Assistant, text.clone())),
+        _ => None,
+    });
+    Some((Role::System, prompt.system.clone()))
+        .filter(|(_, text)| !text.is_empty())
+        .into_iter()
+        .chain(messages)
+        .collect()
+}
+
 /// The model that would be used, if it is on this machine.
 pub(crate) fn downloaded_model<'a>(name: &'a str, hub: &Hub) -> Option<&'a str> {
-    let candidates = if name == AUTO { defaults(hub) } else { vec![name] };
-    candidates.first().copied().filter(|name| is_ready(name, hub))
+    Some(if name == AUTO { DEFAULT } else { name }).filter(|name| is_ready(name, hub))
 }
 
 pub(crate) fn is_on_hub(name: &str, hub: &Hub) -> bool {
     name == AUTO || matches!(Source::named(name, hub), Ok(Source::HubFile { .. } | Source::Repository(_)))
 }
 
-pub(crate) async fn load(name: &str, hub: &Hub, report: Report<'_>) -> Result<Loaded> {
+/// No choice is recorded, so every start tries the default first. `stand_in` is the model in use, if there is one.
+pub(crate) async fn load(
+    name: &str,
+    hub: &Hub,
+    stand_in: Option<Loaded>,
+    report: Report<'_>,
+) -> Result<Loaded> {
     if name != AUTO {
         return open(name, hub, report).await.map_err(|why| format!("{name}: {why}").into());
     }
-    let (candidates, mut errors) = (defaults(hub), Vec::new());
-    for (index, name) in candidates.iter().enumerate() {
-        let next = candidates.get(index + 1);
-        let why = match open(name, hub, report).await {
-            Ok(loaded) if self_check_result(name, hub).is_some() || passes_check(&loaded, hub).await => {
-                return Ok(loaded);
-            }
-            Ok(loaded) if *name == DEFAULTS[1] => {
-                report(Preparation::Notice(format!(
-                    "{name} failed its self-check. It is used for want of another."
-                )));
-                return Ok(loaded);
-            }
-            Ok(_) => "it failed its self-check, a simple call of a tool".into(),
-            Err(why) => why,
-        };
-        if let Some(next) = next {
-            report(Preparation::Notice(format!("{name} can't be used: {why}. Falling back to {next}.")));
-        }
-        errors.push(format!("{name}: {why}"));
+    let why = match open(DEFAULT, hub, report).await {
+        Ok(loaded) => return Ok(loaded),
+        Err(why) => why,
+    };
+    let retry_at = (!why.rules_out).then(|| Instant::now() + RETRY_AFTER);
+    if let Some(stand_in) = stand_in {
+        return Ok(Loaded { retry_at, ..stand_in });
     }
-    Err(errors.join(". ").into())
-}
-
-/// The defaults to try. A downloaded one comes first, so that later starts need no network.
-fn defaults(hub: &Hub) -> Vec<&'static str> {
-    let mut names = DEFAULTS.to_vec();
-    names.retain(|name| *name == DEFAULTS[1] || self_check_result(name, hub) != Some(false));
-    names.sort_by_key(|name| !is_ready(name, hub));
-    names
+    // An outage is no reason to download gigabytes of a weaker model.
+    if !why.rules_out && !is_ready(SMALLER, hub) {
+        return Err(format!("{DEFAULT}: {why}").into());
+    }
+    report(Preparation::Notice(format!(
+        "{DEFAULT} can't be used: {why}. Falling back to {SMALLER} for now."
+    )));
+    match open(SMALLER, hub, report).await {
+        Ok(loaded) => Ok(Loaded { retry_at, ..loaded }),
+        Err(second) => Err(format!("{DEFAULT}: {why}. {SMALLER}: {second}").into()),
+    }
 }
 
 fn is_ready(name: &str, hub: &Hub) -> bool {
@@ -109,43 +133,28 @@ async fn open(name: &str, hub: &Hub, report: Report<'_>) -> Result<Loaded> {
     let spare = capacity::check_memory(path.metadata().map_err(with_path(&path))?.len())?;
     let cache_bytes = CACHE_BYTES.min(spare - OTHER_BYTES) as usize;
     let elsewhere = if path.as_os_str() == name { String::new() } else { format!(" ({})", path.display()) };
-    let runner = blocking::run(move |_, _| Runner::load(&path, cache_bytes), &mut |()| ()).await?;
-    let runner = runner.map_err(|error| format!("{error}{elsewhere}"))?;
-    Ok(Loaded { name: name.to_owned(), window: runner.window() as u32, runner: Arc::new(Mutex::new(runner)) })
-}
-
-/// Each release checks again, since the fault may have been Silica's.
-fn self_check_file(name: &str, hub: &Hub) -> Option<PathBuf> {
-    Some(hub.assets(name).ok()?.join(concat!("self-check-", env!("CARGO_PKG_VERSION"))))
-}
-
-fn self_check_result(name: &str, hub: &Hub) -> Option<bool> {
-    std::fs::read_to_string(self_check_file(name, hub)?).ok()?.parse().ok()
-}
-
-/// Runs the self-check. The grammar makes any model's call well formed, so it tests the tool chosen and the
-/// value.
-async fn passes_check(loaded: &Loaded, hub: &Hub) -> bool {
-    let tool = |name: &str, description: &str, argument: &str| ToolSchema {
+    let key = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
+    let saved = hub.assets("prefixes").ok().map(|folder| folder.join(format!("{:.16}", key.as_str())));
+    let work =
+        move |cancelled: &dyn Fn() -> bool, send: &mut dyn FnMut(Preparation)| -> Result<Runner, RunError> {
+            let mut runner = Runner::load(&path, cache_bytes)?;
+            let mut progress = |done, total| {
+                send(Preparation::Progress { what: "Reading its instructions, once".to_owned(), done, total })
+            };
+            prefix::prepare(
+                &mut runner,
+                &turns(&silica_small::prefix()),
+                (path.as_path(), saved.as_deref()),
+                cancelled,
+                &mut progress,
+            )?;
+            Ok(runner)
+        };
+    let runner = blocking::run(work, report).await?.map_err(|error| format!("{error}{elsewhere}"))?;
+    Ok(Loaded {
         name: name.to_owned(),
-        description: description.to_owned(),
-        parameters: json!({"properties": {argument: {"type": "integer"}}, "required": [argument]}).into(),
-    };
-    let prompt = Prompt {
-        system: String::new(),
-        tools: vec![tool("set_fan", "Set the fan.", "speed"), tool("heat_oven", "Heat the oven.", "degrees")],
-        messages: vec![Message::User { text: "Heat the oven to 185 degrees.".to_owned() }],
-    };
-    let parameters = Parameters { max_output_tokens: 48, ..Parameters::default() };
-    let reply = loaded.answer(prompt, parameters, &mut drop).await;
-    let passed =
-        reply.ok().and_then(Result::ok).and_then(|mut reply| reply.calls.pop()).is_some_and(|call| {
-            call.tool == "heat_oven"
-                && serde_json::from_str::<Value>(&call.arguments).ok() == Some(json!({"degrees": 185}))
-        });
-    // If the result can't be saved, the next start checks again.
-    if let Some(file) = self_check_file(&loaded.name, hub).filter(|file| hub::make_parent(file).is_ok()) {
-        let _ = std::fs::write(file, passed.to_string());
-    }
-    passed
+        window: runner.window() as u32,
+        retry_at: None,
+        runner: Arc::new(Mutex::new(runner)),
+    })
 }

@@ -6,19 +6,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use silica_inference::weight_files;
+use silica_inference::{quantised_bytes, weight_files};
 use silica_models::Preparation;
 
 use crate::{
     blocking, capacity,
-    error::{Result, with_path},
+    error::{LoadError, Result, with_path},
     hub::{self, Hub},
     progress::Report,
 };
 
 const INDEX: &str = "model.safetensors.index.json";
 const SMALL_FILES: [&str; 2] = ["config.json", "tokenizer.json"];
-const QUANTISED: &str = "q8_0.gguf";
+const QUANTISED: &str = "quantised.gguf";
 
 pub(crate) enum Source {
     File(PathBuf),
@@ -60,8 +60,8 @@ impl Source {
         let path = match self {
             Self::File(path) => path.clone(),
             Self::HubFile { repository, file } => hub.snapshot(repository)?.join(file),
-            Self::Folder(folder) => copy_of_folder(folder, hub).ok()?,
-            Self::Repository(repository) => hub.assets(repository).ok()?.join(QUANTISED),
+            Self::Folder(folder) => only_gguf(copy_of_folder(folder, hub).ok()?.parent()?)?,
+            Self::Repository(repository) => only_gguf(&hub.assets(repository).ok()?)?,
         };
         path.is_file().then_some(path)
     }
@@ -113,28 +113,27 @@ fn copy_of_folder(folder: &Path, hub: &Hub) -> Result<PathBuf> {
     Ok(hub.assets(&format!("folder/{:.16}", hash.to_hex().as_str()))?.join(QUANTISED))
 }
 
-/// Q8_0 takes 34 bytes for 32 numbers, which are published with two bytes each.
-fn quantised_bytes(published: u64) -> u64 {
-    published / 64 * 34
-}
-
 async fn download(repository: &str, hub: &Hub, report: Report<'_>) -> Result<PathBuf> {
-    let missing = |name: &str| format!("the hub has no {name} for it");
+    let missing = |name: &str| LoadError::ruling_out(format!("the hub has no {name} for it"));
     let config = hub.find(repository, SMALL_FILES[0], None).await?.ok_or_else(|| missing(SMALL_FILES[0]))?;
     let index = match hub.find(repository, INDEX, Some(&config)).await {
         Ok(Some(index)) => {
             let path = hub.fetch(&index, &mut |_| ()).await?;
             Some(std::fs::read(&path).map_err(with_path(&path))?)
         }
-        // A mirror may refuse a file that it doesn't have. Any other error comes up again below.
+        Err(error) if !error.rules_out => return Err(error),
+        // A mirror may refuse a file that it doesn't have.
         Ok(None) | Err(_) => None,
     };
     let mut files = Vec::new();
     for name in [SMALL_FILES[1].to_owned()].into_iter().chain(weight_files(index.as_deref())?) {
         files.push(hub.find(repository, &name, Some(&config)).await?.ok_or_else(|| missing(&name))?);
     }
+    let path = hub.fetch(&config, &mut |_| ()).await?;
+    let settings = std::fs::read(&path).map_err(with_path(&path))?;
     files.insert(0, config);
-    let copy = quantised_bytes(files.iter().fold(0, |bytes, file| file.bytes.saturating_add(bytes)));
+    let copy =
+        quantised_bytes(&settings, files.iter().fold(0, |bytes, file| file.bytes.saturating_add(bytes)));
     capacity::check_memory(copy)?;
     hub.announce(&files, copy, report)?;
     let mut path = PathBuf::new();
@@ -150,7 +149,8 @@ async fn quantise(folder: PathBuf, target: PathBuf, report: Report<'_>) -> Resul
     if target.is_file() {
         return Ok(target);
     }
-    let bytes = quantised_bytes(weights(&folder)?.iter().map(|file| file.len()).sum());
+    let config = std::fs::read(folder.join(SMALL_FILES[0])).unwrap_or_default();
+    let bytes = quantised_bytes(&config, weights(&folder)?.iter().map(|file| file.len()).sum());
     capacity::check_memory(bytes)?;
     capacity::check_disk(&target, bytes)?;
     let work = move |cancelled: &dyn Fn() -> bool, send: &mut dyn FnMut(Preparation)| {

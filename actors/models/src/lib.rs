@@ -22,7 +22,9 @@ pub use decode::Decoder;
 pub use demands::{MOST_TOOLS, PictureLimits, binds_reasoning, request_dialect};
 pub use encode::{default_token_limit_field, encode};
 pub use error::{ModelError, Refused};
-pub use model::{Delta, Description, EmbeddingModels, Model, Preparation, Reply, Request, WrittenCall};
+pub use model::{
+    Delta, Description, EmbeddingModels, Model, Occasion, Preparation, Reply, Request, WrittenCall,
+};
 pub use prices::{Listing, PRICES_URL, Price, PriceTable, Rates, is_openai_model};
 pub use prompt::{Call, Image, Message, Prompt};
 pub use provider::{

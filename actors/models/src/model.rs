@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use silica_events::{Dialect, Finish, JsonText, Parameters, Reasoning};
+use silica_events::{Dialect, Finish, JsonText, Parameters, Reasoning, Scenario};
 
 use crate::{ModelError, Price, Prompt, Usage, encode};
 
@@ -16,6 +16,21 @@ pub struct Request {
     pub prompt: Prompt,
     /// Both, in the provider's form.
     pub body: Bytes,
+    /// Set for a turn, if the model's description asks for `short_functions`.
+    pub occasion: Option<Occasion>,
+    /// What the reply must follow, in llguidance's Lark dialect. Only the built-in model reads it.
+    pub grammar: Option<String>,
+}
+
+/// What a turn is about, apart from the prompt's wording.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Occasion {
+    /// The turn's message or briefing, without what the engine puts before it.
+    pub message: String,
+    /// The kind of turn.
+    pub scenario: Scenario,
+    /// The names of the built-in tools that the being has.
+    pub tools: Vec<String>,
 }
 
 impl Request {
@@ -28,7 +43,7 @@ impl Request {
     /// With a body that is encoded already.
     #[doc(hidden)]
     pub fn encoded(parameters: Parameters, prompt: Prompt, body: Bytes) -> Self {
-        Self { parameters, prompt, body }
+        Self { parameters, prompt, body, occasion: None, grammar: None }
     }
 }
 
@@ -99,9 +114,11 @@ pub struct Description {
     pub local: bool,
     /// The model's name, if the profile left the choice to it.
     pub model: Option<String>,
-    /// Whether it is offered only the tools that each message suggests. This suits a model that
-    /// puts tools beside the message, where changing them keeps its prefix cache valid.
-    pub tools_by_message: bool,
+    /// Whether the endpoint says that it has fewer than four billion parameters.
+    pub is_small: bool,
+    /// Whether it calls the built-in tools without being shown them. Its requests have only the tools that were
+    /// added, and an [`Occasion`].
+    pub short_functions: bool,
     /// Whether [`Model::prepare`] has a download to make.
     pub needs_download: bool,
 }
@@ -116,9 +133,9 @@ pub enum Preparation {
     Progress {
         /// The step.
         what: String,
-        /// In bytes.
+        /// In bytes or tokens.
         done: u64,
-        /// In bytes.
+        /// In the same unit.
         total: u64,
     },
 }

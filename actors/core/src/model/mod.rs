@@ -27,7 +27,7 @@ pub use ledger::{Ledger, Spent};
 pub(crate) use plain::settle_interrupted;
 pub use plain::{RequestFailure, request, test_profile};
 pub use prices::{downloaded_prices, listing, update_prices};
-pub use profiles::{Announce, BuiltIn, Models};
+pub use profiles::{Announce, BuiltIn, Models, ShortFunctions};
 pub(crate) use record::UnansweredRequest;
 pub(crate) use requester::Requester;
 pub use resolved::Resolved;

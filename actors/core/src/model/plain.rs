@@ -138,6 +138,7 @@ async fn request_with_retries(
                     bytes,
                     can_shrink: false,
                     reading: prompt::Reading::default(),
+                    occasion: None,
                 };
                 let attempted = attempt(core, &requester, &resolved, draft, None).await?;
                 attempted.map(|it| (it.outcome, it.calls)).map_err(|refusal| refusal.error)?

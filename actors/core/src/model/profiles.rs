@@ -28,6 +28,9 @@ pub type Announce = Box<dyn Fn(&str) + Send + Sync>;
 /// Makes the model that a profile of the `local` provider names. It does no I/O.
 pub type BuiltIn = Box<dyn Fn(&str) -> Arc<dyn Model> + Send + Sync>;
 
+/// Wraps a small model so that it is offered short functions. The engine registers it.
+pub struct ShortFunctions(pub fn(Arc<dyn Model>) -> Arc<dyn Model>);
+
 /// The models of one engine.
 pub struct Models {
     embedded: Vec<(String, Arc<dyn Model>)>,
@@ -192,7 +195,7 @@ impl Models {
         name: String,
         inputs: &ResolutionInputs,
     ) -> Result<Arc<Resolved>, ModelError> {
-        let (model, model_name) = match self.embedded(&name) {
+        let (mut model, model_name) = match self.embedded(&name) {
             Some((_, model)) => {
                 (Arc::clone(model), inputs.profile.model.clone().unwrap_or_else(|| name.clone()))
             }
@@ -206,7 +209,14 @@ impl Models {
             }
             None => connect(&name, inputs.endpoint.clone()).await?,
         };
-        let described = model.describe().await?;
+        let mut described = model.describe().await?;
+        let is_small = inputs.profile.short_functions.unwrap_or(described.is_small && described.local);
+        if let Ok(ShortFunctions(wrap)) = core.registry().get::<ShortFunctions>()
+            && (is_small || described.dialect == Dialect::Local)
+        {
+            model = wrap(model);
+            described = model.describe().await?;
+        }
         let listed = if described.local { None } else { listing(core, described.vendor, &model_name).await };
         let resolved =
             Resolved::new(name, &inputs.profile, (model, model_name), described, listed.unwrap_or_default());

@@ -172,7 +172,9 @@ pub(super) async fn reserve<'a>(
                     let turn = requester.turn_id().filter(|_| is_watched);
                     core.live.send(turn, request, || Piece::Preparation(Preparation::Notice(notice)));
                 }
-                return Ok(Ok((reservation, Request::encoded(draft.parameters, draft.prompt, body))));
+                let mut sent = Request::encoded(draft.parameters, draft.prompt, body);
+                sent.occasion = draft.occasion;
+                return Ok(Ok((reservation, sent)));
             }
             _ if compare_with != Some(OTHERS_COMPARED) => compare_with = Some(OTHERS_COMPARED),
             BudgetCheck::ChangeLimit(limit) => {

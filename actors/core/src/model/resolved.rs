@@ -33,7 +33,7 @@ pub struct Resolved {
     pub sees_images: bool,
     /// Whether its first call begins with a download.
     pub needs_download: bool,
-    pub(crate) tools_by_message: bool,
+    pub(crate) short_functions: bool,
     /// Whether the model may reason before it answers.
     pub(super) reasons: bool,
     pub(super) model: Arc<dyn Model>,
@@ -79,7 +79,7 @@ impl Resolved {
             name,
             sees_images: profile.sees_images.unwrap_or(described.sees_images || listing.sees_images),
             needs_download: described.needs_download,
-            tools_by_message: described.tools_by_message,
+            short_functions: described.short_functions,
             reasons: profile.thinking.unwrap_or(described.reasons || listing.reasons),
             profile: profile.clone(),
             model,

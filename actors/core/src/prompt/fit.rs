@@ -9,6 +9,7 @@ use silica_events::{
     BeingId, Cost, Envelope, MessageReceived, Parameters, Part, PromptAdjusted, Record, SchemaStored, Seq,
     TurnContext, TurnPurpose, TurnStarted,
 };
+use silica_models::Occasion;
 
 use super::{
     Records,
@@ -23,7 +24,7 @@ use crate::{
     Core, Error, Result,
     being::{Being, Lists, Thread, Turn, conversation},
     directory::Entry,
-    tool::Offer,
+    tool::{Offer, Provenance},
 };
 
 /// The assumed bytes per token. English prose has about four; JSON, code and most other languages have fewer.
@@ -110,6 +111,7 @@ pub(crate) struct Draft {
     /// Whether the request holds anything that another attempt could leave out.
     pub can_shrink: bool,
     pub reading: super::Reading,
+    pub occasion: Option<Occasion>,
 }
 
 /// The model that a request is fitted to.
@@ -117,7 +119,7 @@ pub(crate) struct Target<'a> {
     pub profile: &'a str,
     pub parameters: Parameters,
     pub sees_images: bool,
-    pub tools_by_message: bool,
+    pub short_functions: bool,
 }
 
 /// A kind of event that tells a turn what it is for, in place of its message. A feature registers one for
@@ -146,7 +148,7 @@ pub(crate) async fn fit(
     being: &Entry,
     message: &MessageReceived,
     view: &TurnInputs,
-    Target { profile, mut parameters, sees_images, tools_by_message }: Target<'_>,
+    Target { profile, mut parameters, sees_images, short_functions }: Target<'_>,
     records: &mut Records,
 ) -> Result<Fitted> {
     records.next_prompt();
@@ -191,12 +193,15 @@ pub(crate) async fn fit(
         // A summary needs no tool, and a small model that is shown one will call it.
         message: (!turn.is_summary()).then_some(message_text),
         before: &names_of(&view.shown, sizer.records)?,
-        by_message: tools_by_message,
+        short_functions,
         asked_for: &turn.progress.wanted,
         has_cut: opening.has_cut() || own.has_cut() || past.has_cut(),
     };
     let mut offers = adjustments.tools(core.tools().offers(being, &surroundings)?, sizer.records)?;
     offers.retain(|offer| !offer.tool.is_kept_from(core, turn.place.and_then(|it| it.person), &surroundings));
+    let built_in =
+        offers.iter().filter(|offer| short_functions && offer.tool.provenance == Provenance::BuiltIn);
+    let built_in: Vec<String> = built_in.map(|offer| offer.tool.spec.name.clone()).collect();
     let mut tools = shown::choose(offers, &criteria);
     let fixed =
         |tools: &[Offer]| system_bytes + opening.bytes + tools.iter().map(shown::bytes).sum::<usize>();
@@ -240,7 +245,20 @@ pub(crate) async fn fit(
         )?;
     }
     let prompt = super::join(&lists, records)?;
-    Ok(Fitted::Ready(Draft { prompt, parameters, lists, bytes, can_shrink, reading: records.reading() }))
+    let mut occasion = None;
+    if short_functions && !turn.is_summary() {
+        let message = text_of(&*records.get(briefed.unwrap_or(turn.id))?).to_owned();
+        occasion = Some(Occasion { message, scenario: surroundings.scenario, tools: built_in });
+    }
+    Ok(Fitted::Ready(Draft {
+        prompt,
+        parameters,
+        lists,
+        bytes,
+        can_shrink,
+        reading: records.reading(),
+        occasion,
+    }))
 }
 
 /// The turn's briefing, if it has one, and the tool that the briefing calls for.

@@ -11,7 +11,7 @@ use silica_models::MOST_TOOLS;
 use super::{LOAD_TOOLS, READ_RESULT, budget::Budget};
 use crate::{
     text,
-    tool::{Offer, Toolbox},
+    tool::{Offer, Provenance, Toolbox},
 };
 
 /// Tools that take no more than this together are all shown, since hiding some would save little.
@@ -36,8 +36,8 @@ pub(super) struct Criteria<'a> {
     pub message: Option<&'a str>,
     /// The tools that were shown last.
     pub before: &'a [String],
-    /// Whether the model is to get just the tools that this message suggests.
-    pub by_message: bool,
+    /// Whether the model has short functions in place of the built-in tools.
+    pub short_functions: bool,
     /// The tools that the model has called or loaded in this turn.
     pub asked_for: &'a [String],
     /// Whether a result in the prompt is cut.
@@ -61,8 +61,14 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     let reader = named(READ_RESULT)
         .filter(|_| criteria.has_cut || criteria.before.iter().any(|name| name == READ_RESULT));
     let (after_system, most) = (criteria.budget.after_system, criteria.budget.for_tools());
-    if let Some(message) = criteria.message.filter(|_| criteria.by_message) {
-        return for_message(tools, message, criteria);
+    if criteria.short_functions {
+        let mut shown = Shown::default();
+        for offer in tools.into_iter().filter(|offer| offer.tool.provenance != Provenance::BuiltIn) {
+            if criteria.message.is_some() && shown.bytes + bytes(offer) <= most {
+                shown.add(offer);
+            }
+        }
+        return shown.within_limit(&[]);
     }
     let is_few = total_bytes(&tools) <= FEW_TOOLS_BYTES;
     let (everyday, others): (Vec<&Offer>, Vec<&Offer>) =
@@ -116,28 +122,6 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     shown.within_limit(
         &first.chain(suggested.iter().map(|(_, it)| it.tool.spec.name.as_str())).collect::<Vec<_>>(),
     )
-}
-
-/// Chooses the tools that score nearly as high as the best one. A message that suggests none, such as "delete
-/// it", gets the tools of the message before.
-fn for_message(tools: Vec<&Offer>, message: &str, criteria: &Criteria<'_>) -> Vec<Offer> {
-    let mut suggested = best_first(tools.clone(), message);
-    if suggested.is_empty() {
-        let named = |name: &String| tools.iter().find(|offer| offer.tool.spec.name == *name);
-        suggested = criteria.before.iter().filter_map(named).map(|offer| (0, *offer)).collect();
-    }
-    let (best, mut shown) = (suggested.first().map_or(0, |(score, _)| *score), Shown::default());
-    for (_, offer) in suggested.into_iter().filter(|(score, _)| score * 3 >= best) {
-        let budget = if shown.offers.len() < 2 {
-            criteria.budget.for_tools()
-        } else {
-            criteria.budget.after_system / ALL_TOOLS_DIVISOR
-        };
-        if shown.bytes + bytes(offer) <= budget {
-            shown.add(offer);
-        }
-    }
-    shown.offers
 }
 
 fn total_bytes(offers: &[&Offer]) -> usize {

@@ -66,6 +66,8 @@ pub struct Profile {
     pub thinking: Option<bool>,
     /// Whether the model is shown pictures. Unset, it is detected.
     pub sees_images: Option<bool>,
+    /// Whether the model gets a few short functions in place of the tools. Unset, it does if your own Ollama or llama-server says that it has under 4 billion parameters.
+    pub short_functions: Option<bool>,
     /// The profile to use for the rest of a turn once this one has failed.
     pub fallback: Option<String>,
     /// US dollars for a million prompt tokens. Unset, the listed price.

@@ -225,7 +225,7 @@ impl<'a> Driver<'a> {
             profile: &profile.name,
             parameters: profile.parameters(overflow.and_then(|overflow| overflow.context_tokens)),
             sees_images: profile.sees_images,
-            tools_by_message: profile.tools_by_message,
+            short_functions: profile.short_functions,
         };
         match prompt::fit(core, &entry, message, &view, target, &mut self.records).await? {
             Fitted::TooLarge(error) => {

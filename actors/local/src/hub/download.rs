@@ -15,7 +15,7 @@ use super::{Hub, folder_name, lock, make_parent, required};
 use crate::{
     blocking,
     capacity::{self, format_size},
-    error::{Result, with_path},
+    error::{LoadError, Result, with_path},
     progress::Report,
 };
 
@@ -88,7 +88,7 @@ impl Hub {
         }
     }
 
-    /// Checks that the files and `extra_bytes` for the quantised copy fit on disk, and announces the download.
+    /// Checks that the files and `extra_bytes` for a quantised copy fit on disk, and announces the download.
     pub fn announce(&self, files: &[RemoteFile], extra_bytes: u64, report: Report<'_>) -> Result<()> {
         let Some(RemoteFile { repository, .. }) = files.first() else { return Ok(()) };
         let total: u64 = files.iter().map(|file| file.bytes).sum();
@@ -120,7 +120,7 @@ impl Hub {
         if !blob.is_file() {
             make_parent(&blob)?;
             self.complete(file, &partial, report).await?;
-            if !is_intact(file, partial.clone()).await? {
+            if !is_intact(file, partial.clone(), report).await? {
                 std::fs::remove_file(&partial).map_err(with_path(&partial))?;
                 return Err(format!("{} arrived damaged, and was deleted; try again", file.name).into());
             }
@@ -259,26 +259,36 @@ impl Hub {
 fn check(response: &Response) -> Result<()> {
     match response.status() {
         status if status.is_success() => Ok(()),
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::GONE) => {
+            Err(LoadError::ruling_out(format!("{} refused it ({status})", host(response.url()))))
+        }
         status => Err(format!("{} refused it ({status})", host(response.url())).into()),
     }
 }
 
-async fn is_intact(file: &RemoteFile, path: PathBuf) -> Result<bool> {
+async fn is_intact(file: &RemoteFile, path: PathBuf, report: Report<'_>) -> Result<bool> {
     const SHA256_DIGITS: usize = 64;
     if length(&path) != file.bytes || file.tag.len() != SHA256_DIGITS {
         return Ok(length(&path) == file.bytes);
     }
-    let hash = move |cancelled: &dyn Fn() -> bool, _: &mut dyn FnMut(())| -> Result<String> {
+    let hash = move |cancelled: &dyn Fn() -> bool, progress: &mut dyn FnMut(u64)| -> Result<String> {
         let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 1 << 20]);
-        let mut file = File::open(&path).map_err(with_path(&path))?;
+        let (mut file, mut done) = (File::open(&path).map_err(with_path(&path))?, 0_u64);
         while let read @ 1.. = file.read(&mut buffer).map_err(with_path(&path))?
             && !cancelled()
         {
             hash.update(&buffer[..read]);
+            done += read as u64;
+            if done.is_multiple_of(64 << 20) {
+                progress(done);
+            }
         }
         Ok(hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
     };
-    Ok(blocking::run(hash, &mut |()| ()).await?? == file.tag)
+    let mut progress = |done| {
+        report(Preparation::Progress { what: format!("Checking {}", file.name), done, total: file.bytes })
+    };
+    Ok(blocking::run(hash, &mut progress).await?? == file.tag)
 }
 
 fn length(path: &Path) -> u64 {

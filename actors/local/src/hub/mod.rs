@@ -54,7 +54,7 @@ impl Hub {
         }
     }
 
-    /// The folder for a model's quantised copy and its self-check result.
+    /// The folder for something that Silica derives, such as a model's quantised copy.
     pub fn assets(&self, name: &str) -> Result<PathBuf> {
         Ok(required(&self.assets)?.join("silica").join(name.replace('/', "--")))
     }

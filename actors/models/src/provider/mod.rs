@@ -107,7 +107,7 @@ impl Provider {
 
     async fn attempt(
         &self,
-        Request { parameters, prompt, body }: Request,
+        Request { parameters, prompt, body, .. }: Request,
         on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
     ) -> Result<Reply, ModelError> {
         let (dialect, address, survey) = (parameters.dialect, &self.connection.address, self.survey.get());

@@ -65,6 +65,11 @@ impl Installed {
         self.0["capabilities"].as_array().is_some_and(|all| all.iter().any(|one| one == capability))
     }
 
+    /// Zero if Ollama doesn't tell.
+    pub fn parameter_count(&self) -> u64 {
+        self.0["model_info"]["general.parameter_count"].as_u64().unwrap_or(0)
+    }
+
     /// Whether Ollama only passes requests on to its cloud.
     pub fn is_remote(&self) -> bool {
         self.0["remote_host"].as_str().is_some_and(|host| !host.is_empty())

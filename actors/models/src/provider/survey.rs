@@ -23,6 +23,7 @@ const WINDOW_FIELDS: [&str; 6] = [
 ];
 
 const MAX_LIST_PAGES: usize = 20;
+const SMALL_PARAMETERS: std::ops::Range<u64> = 1..4_000_000_000;
 
 /// What was found out about an endpoint.
 pub struct Survey {
@@ -144,6 +145,7 @@ impl Survey {
             Err(_) => Installed::default(),
         };
         self.description.sees_images = installed.can("vision");
+        self.description.is_small = SMALL_PARAMETERS.contains(&installed.parameter_count());
         self.description.local = connection.address.is_private() && !installed.is_remote();
         if self.description.dialect == Dialect::Ollama || installed.is_remote() {
             self.description.context_tokens = Some(installed.suitable_window());
@@ -200,6 +202,8 @@ impl Survey {
         let Some(entry) = entry.or(entries.first().filter(|_| entries.len() == 1)) else { return };
         self.description.context_tokens =
             WINDOW_FIELDS.iter().find_map(|field| tokens(entry.pointer(field)?));
+        self.description.is_small =
+            SMALL_PARAMETERS.contains(&entry["meta"]["n_params"].as_u64().unwrap_or(0));
         let inputs = entry["architecture"]["input_modalities"].as_array();
         self.description.sees_images |=
             inputs.is_some_and(|inputs| inputs.iter().any(|input| input == "image"));

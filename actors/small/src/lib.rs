@@ -1,0 +1,187 @@
+//! Lets a small model do everyday jobs through a fixed set of short functions.
+//!
+//! [`with_short_functions`] wraps a [`Model`]. The model inside never sees a tool's schema or its raw result. It
+//! writes a plan such as `add_to_file("list.txt", "eggs")`, code carries that out with calls of the real tools,
+//! and the model puts the outcome into the user's language.
+
+mod conversation;
+mod functions;
+mod grammar;
+mod plan;
+mod prompts;
+mod replay;
+mod when;
+mod words;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use silica_events::{Dialect, Finish, Parameters, Reasoning, Scenario};
+use silica_models::{
+    Delta, Description, Model, ModelError, Preparation, Prompt, Reply, Request, Usage, WrittenCall,
+};
+
+pub use self::prompts::prefix;
+use self::{
+    conversation::{ANSWER_SEPARATOR, Conversation},
+    functions::Outcome,
+    grammar::Grammar,
+    replay::{Stop, Turn},
+};
+
+/// The most tokens for a plan, or for the report of its outcome.
+const MAX_TOKENS: u32 = 768;
+const TOO_LONG: &str =
+    "Nothing more was done: the request needs a longer text than this small model may write.";
+const NO_WORDS: &str = "I couldn't work out what to do, so I did nothing. Please say it another way.";
+
+type OnDelta<'d> = &'d mut (dyn for<'a> FnMut(Delta<'a>) + Send);
+
+/// The same model, offered short functions in place of the built-in tools.
+pub fn with_short_functions(model: Arc<dyn Model>) -> Arc<dyn Model> {
+    Arc::new(ShortFunctions(model))
+}
+
+struct ShortFunctions(Arc<dyn Model>);
+
+#[async_trait]
+impl Model for ShortFunctions {
+    async fn describe(&self) -> Result<Description, ModelError> {
+        Ok(Description { short_functions: true, sees_images: false, ..self.0.describe().await? })
+    }
+
+    async fn prepare(&self, report: &mut (dyn FnMut(Preparation) + Send)) -> Result<bool, ModelError> {
+        self.0.prepare(report).await
+    }
+
+    async fn complete(
+        &self,
+        request: Request,
+        on_delta: &mut (dyn for<'a> FnMut(Delta<'a>) + Send),
+    ) -> Result<Reply, ModelError> {
+        if request.occasion.is_none() && request.prompt.tools.is_empty() {
+            return self.0.complete(request, on_delta).await;
+        }
+        let mut round = Round { model: &*self.0, parameters: &request.parameters, usage: Usage::default() };
+        let reply = round.run(&Conversation::of(&request), on_delta).await?;
+        Ok(Reply { usage: Some(round.usage), ..reply })
+    }
+}
+
+/// The work for one request, which asks the model any number of questions, or none.
+struct Round<'a> {
+    model: &'a dyn Model,
+    parameters: &'a Parameters,
+    /// The prompt's counts are of the last question, so that they stay near what was reserved for the request.
+    usage: Usage,
+}
+
+impl Round<'_> {
+    async fn run(
+        &mut self,
+        conversation: &Conversation<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Reply, ModelError> {
+        let mut answers = conversation.current.answers.clone();
+        let recorded = answers.len();
+        let (outcome, dialogue) = loop {
+            let mut turn = Turn::new(conversation, &answers);
+            let (outcome, dialogue) = (functions::carry_out(&mut turn), turn.dialogue);
+            match outcome {
+                Ok(outcome) => break (outcome, dialogue),
+                Err(Stop::Failed(why)) => break (Outcome::failure(&why), dialogue),
+                Err(Stop::Call { tool, arguments }) => {
+                    let text = answers[recorded..].join(ANSWER_SEPARATOR);
+                    let reasoning = Reasoning { text, dialect: Dialect::Local, verbatim: None };
+                    return Ok(Reply {
+                        reasoning: Some(reasoning).filter(|reasoning| !reasoning.text.is_empty()),
+                        calls: vec![WrittenCall {
+                            tool,
+                            arguments: arguments.to_string(),
+                            ..WrittenCall::default()
+                        }],
+                        ..Reply::default()
+                    });
+                }
+                Err(Stop::Ask { question, grammar }) => {
+                    let prompt = prompts::planning(conversation, &dialogue, question);
+                    let reply = self.ask(prompt, Some(&grammar), MAX_TOKENS, &mut |_| ()).await?;
+                    // A server without grammars may talk on and on, which is no plan.
+                    if reply.finish == Finish::Length && plan::is_cut(&reply.text) {
+                        break (Outcome::Say(TOO_LONG.to_owned()), dialogue);
+                    }
+                    answers.push(conversation::as_answer(&reply.text));
+                }
+            }
+        };
+        let (text, finish) = match outcome {
+            Outcome::Say(text) => {
+                on_delta(Delta::Text(&text));
+                (text, Finish::Complete)
+            }
+            Outcome::Chat => {
+                let Reply { text, finish, .. } =
+                    self.ask(prompts::chat(conversation), None, u32::MAX, on_delta).await?;
+                (if is_prose(&text) { text } else { NO_WORDS.to_owned() }, finish)
+            }
+            Outcome::Report { facts, failed, note } => {
+                let start = match (conversation.scenario, failed) {
+                    (Scenario::Task, false) => "DONE: ",
+                    (Scenario::Task, true) => "FAILED: ",
+                    _ => "",
+                };
+                let prompt = prompts::planning(conversation, &dialogue, format!("[Result] {facts}"));
+                let reply = self.ask(prompt, None, MAX_TOKENS, on_delta).await?;
+                let note = note.map(|note| format!("\n\n{note}")).unwrap_or_default();
+                if !note.is_empty() {
+                    on_delta(Delta::Text(&note));
+                }
+                let text = if is_prose(&reply.text) { reply.text } else { facts };
+                (format!("{start}{text}{note}"), reply.finish)
+            }
+        };
+        Ok(Reply { text, finish, ..Reply::default() })
+    }
+
+    async fn ask(
+        &mut self,
+        prompt: Prompt,
+        grammar: Option<&Grammar>,
+        most_tokens: u32,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Reply, ModelError> {
+        let parameters = Parameters {
+            max_output_tokens: self.parameters.max_output_tokens.min(most_tokens),
+            temperature: self.parameters.temperature.filter(|_| grammar.is_none()).or(Some(0.0)),
+            thinking: self.parameters.thinking.or(Some(false)),
+            ..self.parameters.clone()
+        };
+        let mut request = Request::new(parameters, prompt);
+        request.grammar = grammar.map(Grammar::lark);
+        // llama-server takes a grammar as one more field, which other servers ignore.
+        if let Some(grammar) = grammar.filter(|_| self.parameters.dialect == Dialect::Compatible)
+            && let Some(fields) = request.body.strip_suffix(b"}")
+        {
+            let last = format!(r#","grammar":{}}}"#, Value::from(grammar.gbnf()));
+            request.body = [fields, last.as_bytes()].concat().into();
+        }
+        let reply = self.model.complete(request, on_delta).await?;
+        let usage = reply.usage.unwrap_or_default();
+        let cost_nanos =
+            usage.cost_nanos.into_iter().chain(self.usage.cost_nanos).reduce(u64::saturating_add);
+        self.usage = Usage {
+            completion_tokens: self.usage.completion_tokens + usage.completion_tokens,
+            cost_nanos,
+            ..usage
+        };
+        Ok(reply)
+    }
+}
+
+/// Whether a text is fit to be a reply. The engine would run one that is a tool call, past every guard here.
+fn is_prose(text: &str) -> bool {
+    !text.trim().is_empty()
+        && silica_models::calls_in_text(text, &|_| true).is_none()
+        && !plan::read(text).first().is_some_and(|step| functions::find(&step.function).is_some())
+}
