@@ -1,7 +1,7 @@
 //! Setting a timer asks for its permissions, and it can be changed afterwards.
 
 use silica::commands::{Ruling, Undo};
-use silica_tests::{Reply, Site};
+use silica_tests::site::{Reply, Site};
 
 use super::*;
 use crate::cli::binary::Binary;

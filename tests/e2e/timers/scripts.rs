@@ -1,7 +1,7 @@
 //! A timer's script wakes the model only if it finds something.
 
 use parking_lot::Mutex;
-use silica_tests::{Reply, Site};
+use silica_tests::site::{Reply, Site};
 
 use super::*;
 
