@@ -147,6 +147,12 @@ impl Sending {
         self
     }
 
+    /// Gives only the content's size.
+    pub fn size(mut self, bytes: usize) -> Self {
+        self.event.content = Measure { bytes: bytes as u64, ..Measure::default() };
+        self
+    }
+
     /// Gives a file as the content, whatever it is wrapped in on its way.
     pub fn file(self, path: impl Into<String>, content: &[u8]) -> Self {
         let mut meter = Meter::default();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Family;
-use crate::{BeingId, Hash, ProjectId, Seq};
+use crate::{BeingId, Hash, ProjectId, Seq, WorkChange, WorkKind};
 
 family! {
     /// A record of data that was sent.
@@ -13,7 +13,13 @@ family! {
     }
 }
 
-impl Family for OutboundEvent {}
+impl Family for OutboundEvent {
+    fn work(&self, _cause: Option<Seq>) -> Vec<WorkChange> {
+        // A request for embeddings has no `model_requested`, so its cost is settled against this event.
+        let is_request = matches!(self, Self::DataSent(DataSent { way: Way::Embeddings, .. }));
+        Vec::from_iter(is_request.then_some(WorkChange::Open(WorkKind::Request)))
+    }
+}
 
 /// A way by which data leaves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -57,7 +57,9 @@ impl EmbeddingEndpoint {
             zone: crate::when::zone(core)?,
         };
         let sending = Sending::new(Way::Embeddings, self.provider.address()).setting("embeddings.profile");
-        let sending = sending.action(&self.endpoint.model).carrying(sources.iter().copied()).body(&body);
+        let sending = sending.action(&self.endpoint.model).carrying(sources.iter().copied());
+        // A forgetting can't tell what a text from no known event held, so its hash is not kept.
+        let sending = if sources.is_empty() { sending.size(body.len()) } else { sending.body(&body) };
         let (sent, model) = (sending.into_draft(core, Stream::Engine), self.endpoint.model.clone());
         // The cost is tiny and has no output, so it is settled at its estimate before the request goes out.
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {

@@ -1,6 +1,6 @@
 //! Ranking a search's candidates by their words and their meaning together.
 //!
-//! Scores are added, not ranks, so that a clear match stays clear. A good hit also lends part of its score to
+//! Scores are added, not ranks, so that a clear match stays clear. A good hit also lends part of its lead to
 //! what was written just before and after it, since an answer often stands next to the words that lead to it.
 
 use std::collections::{BTreeMap, btree_map::Entry};
@@ -27,9 +27,9 @@ const CHANCE: f64 = 0.18;
 /// A document with none of the query's words must be this similar, and have this share of the best similarity.
 const LEAST_SIMILARITY: f64 = 0.28;
 const LEAST_SHARE_OF_BEST: f64 = 0.65;
-/// The number of hits that lend, and the share that goes to the document so many places later.
+/// The number of hits that lend, and the share of their lead that goes to the document so many places later.
 const LENDERS: usize = 24;
-const LOANS: [(i64, f64); 4] = [(1, 0.6), (2, 0.4), (-1, 0.4), (-2, 0.4)];
+const LOANS: [(i64, f64); 4] = [(1, 0.7), (2, 0.5), (-1, 0.5), (-2, 0.5)];
 /// Documents that were written further apart are no neighbours.
 const NEIGHBOUR_MS: u64 = 15 * 60_000;
 
@@ -86,7 +86,7 @@ pub(super) fn best(
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => place.insert(read(Row(row))?),
             };
-            borrower.borrowed = borrower.borrowed.max(score * share);
+            borrower.borrowed = borrower.borrowed.max((score - own(borrower)) * share);
         }
     }
 
