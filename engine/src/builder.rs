@@ -201,6 +201,21 @@ impl Builder {
         task::run(&Handle::current(), Box::pin(self.start())).await
     }
 
+    /// Opens an engine that appends nothing and starts no feature, over the stand-in for its log in `scratch`.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn open_to_read(self, scratch: TempDir) -> Result<Engine> {
+        let Self { home, mut options, .. } = self;
+        options.log.read_only = true;
+        let home = Home::for_reading(&home, scratch.path())?;
+        let (folder, log_options) = (home.log(), options.log.clone());
+        let log = silica_core::blocking::blocking(move || Ok(Log::open(&folder, log_options)?)).await?;
+        let start = Box::pin(async move {
+            let core = Core::start(home, log, options).await?;
+            Ok::<_, Error>(Engine::new(Running::new(core, Some(scratch))))
+        });
+        task::run(&Handle::current(), start).await
+    }
+
     async fn start(self) -> Result<Engine, OpenError> {
         let Self { home, mut options, built_in_tools, beings, temporary_home, resume, socket } = self;
         if let Some(names) = &built_in_tools {

@@ -41,6 +41,8 @@ mod engine;
 pub mod events;
 pub mod models;
 mod plain;
+#[cfg(feature = "cli")]
+mod reading;
 pub mod requests;
 mod socket;
 mod summary;
@@ -67,6 +69,6 @@ pub use silica_core::{
 pub use silica_events::{
     Access, Answer, Answerer, BeingId, ChannelId, ChatId, Clock, ConversationId, Cost, ErrorCode, Hash,
     NoteText, Permission, PermissionType, ProjectId, ProjectStatus, Scenario, Seq, Step, TaskId, TimerId,
-    Timestamp, Topic, TriggerId, Verdict,
+    Timestamp, Topic, TriggerId, Verdict, Visibility, Way,
 };
 pub use tool::{Call, CrashKind, Tool};

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Home {
     root: PathBuf,
+    /// The folder that has the log and the caches of a home that is only read.
+    scratch: Option<PathBuf>,
 }
 
 impl Home {
@@ -23,7 +25,16 @@ impl Home {
     pub fn create(path: &Path) -> Result<Self> {
         let failed = |error| Error::failed(format!("can't use {} as the home: {error}", path.display()));
         DirBuilder::new().recursive(true).mode(0o700).create(path.join("plugins")).map_err(failed)?;
-        Ok(Self { root: path.canonicalize().map_err(failed)? })
+        Ok(Self { root: path.canonicalize().map_err(failed)?, scratch: None })
+    }
+
+    /// A home that is only read. A stand-in for its log is in `scratch`, and its caches go there too.
+    pub fn for_reading(path: &Path, scratch: &Path) -> Result<Self> {
+        Ok(Self { root: path.canonicalize()?, scratch: Some(scratch.to_owned()) })
+    }
+
+    fn writable(&self) -> &Path {
+        self.scratch.as_deref().unwrap_or(&self.root)
     }
 
     /// The path of the home.
@@ -33,12 +44,12 @@ impl Home {
 
     /// The log's folder.
     pub fn log(&self) -> PathBuf {
-        self.root.join("log")
+        self.writable().join("log")
     }
 
     /// The folder for data that can be rebuilt from the log.
     pub fn cache(&self) -> PathBuf {
-        self.root.join("cache")
+        self.writable().join("cache")
     }
 
     /// The user's settings file.
@@ -46,9 +57,11 @@ impl Home {
         self.root.join("config.toml")
     }
 
-    /// The file that holds the values of stored secrets.
+    /// The file that holds the values of stored secrets. Someone who may only read the log does without it.
     pub fn secrets(&self) -> PathBuf {
-        self.root.join("secrets.json")
+        let file = self.root.join("secrets.json");
+        let scratch = self.scratch.as_ref().filter(|_| std::fs::File::open(&file).is_err());
+        scratch.map_or(file, |scratch| scratch.join("secrets.json"))
     }
 
     /// The folder of plugins.
@@ -107,7 +120,7 @@ mod tests {
 
     #[test]
     fn only_workspaces_are_within_reach() {
-        let home = Home { root: "/data/silica".into() };
+        let home = Home { root: "/data/silica".into(), scratch: None };
         for (path, access, own) in [
             ("/data/silica", Access::Read, true),
             ("/data/silica/log/db", Access::Read, true),

@@ -56,7 +56,7 @@ pub struct Options {
 
 impl Core {
     /// Starts the supervisors over an open log, and creates the curator if there is none. Work that
-    /// begins from now on runs; earlier work waits for [`Core::resume`].
+    /// begins from now on runs; earlier work waits for [`Core::resume`]. Over a read-only log, no feature starts.
     pub async fn start(home: Home, log: Log, options: Options) -> Result<Self> {
         let Options { environment, flags, mut registry, models, built_in, announce, defers_tasks, .. } =
             options;
@@ -70,7 +70,9 @@ impl Core {
         registry.add(Arc::new(Repeats::default()));
         register_entities(&mut registry);
         exposure::register(&mut registry);
-        location::follow(&log, home.root())?;
+        if !log.is_read_only() {
+            location::follow(&log, home.root())?;
+        }
 
         // Branches stop in this order. A turn that outlived its tool's worker would record the call as failed.
         let tree = Tree::start(log.clone(), Arc::clone(&secrets)).await?;
@@ -83,6 +85,9 @@ impl Core {
 
         // The settings and the features name secrets, and all must be known before the first event.
         core.settings()?;
+        if core.log.is_read_only() {
+            return Ok(core);
+        }
         for hooks in core.registry().all::<dyn Lifecycle>() {
             hooks.start(&core).await?;
         }
@@ -107,6 +112,10 @@ impl Core {
 
     /// Stops all actors and closes the log. Turns that were running go on at the next resume.
     pub async fn shut_down(&self) -> Result<()> {
+        if self.log.is_read_only() {
+            self.tree().stop().await;
+            return Ok(self.log.close()?);
+        }
         let writing = self.log.progress().borrow().health == Health::Writing;
         let grace = if writing { EFFECT_GRACE } else { Duration::ZERO };
         let _no_new_effects = tokio::time::timeout(grace, self.tools().block_effects()).await;

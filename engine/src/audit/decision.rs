@@ -1,5 +1,7 @@
 //! A recorded decision, with who made it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, USER, gate};
 use silica_events::{
@@ -35,7 +37,8 @@ impl Decided {
     pub(crate) fn of(core: &Core, record: &Record, decided: &PermissionDecided) -> Result<Self> {
         let Decision { verdict, step, rule } = decided.decision;
         let answered_by = match (step, rule) {
-            (Step::User, Some(question)) => answerer(core, record, question)?,
+            (Step::User, Some(question)) => answer(core, record, question)?
+                .and_then(|answer| answer.get::<ApprovalAnswered>()?.by.clone()),
             (Step::Remembered, Some(answer)) => {
                 let answer = core.log.record(answer)?;
                 let by = answer.get::<AnswerRemembered>().map(|answer| &answer.by);
@@ -97,14 +100,12 @@ pub(super) fn describe_answerer(Answerer { user, channel, reason }: &Answerer) -
 }
 
 /// The answer lies between the question and the decision that it led to, in the same stream.
-fn answerer(core: &Core, decision: &Record, question: Seq) -> Result<Option<Answerer>> {
+pub(super) fn answer(core: &Core, decision: &Record, question: Seq) -> Result<Option<Arc<Record>>> {
     let mut at = decision.envelope.previous;
     while at > question {
         let record = core.log.record(at)?;
-        if let Some(answered) =
-            record.get::<ApprovalAnswered>().filter(|answered| answered.question == question)
-        {
-            return Ok(answered.by.clone());
+        if record.get::<ApprovalAnswered>().is_some_and(|answered| answered.question == question) {
+            return Ok(Some(record));
         }
         at = record.envelope.previous;
     }

@@ -2,13 +2,16 @@
 
 use silica_core::{Core, Result, USER, gate, text::excerpt};
 use silica_events::{
-    CallEvent, CallOrigin, CallOutcome, ChatEvent, Event, ModelEvent, Owner, Participant, PermissionEvent,
-    Record, Sender, Stream, TimerEvent, TurnEvent, TurnOutcome, TurnPurpose,
+    CallEvent, CallOrigin, CallOutcome, ChatEvent, Event, MessageReceived, ModelEvent, ModelResponded, Owner,
+    Participant, PermissionEvent, ProjectId, Record, Sender, Seq, Stream, TimerEvent, ToolCalled, TurnEvent,
+    TurnOutcome, TurnPurpose,
 };
 
 use super::{Decided, decision};
 
 const MAX_TEXT_BYTES: usize = 500;
+/// A script's call is traced back to its turn through no more events than this.
+const MAX_CAUSES: usize = 16;
 const ENGINE: &str = "the engine";
 
 /// The name of the being that a stream belongs to, if it does.
@@ -102,4 +105,24 @@ pub fn summary(core: &Core, record: &Record) -> Result<String> {
         },
     };
     Ok(excerpt(&whole, MAX_TEXT_BYTES))
+}
+
+/// A call's turn, and the project that this or the user made it in.
+pub fn turn_and_project(core: &Core, call: Seq) -> Result<(Option<Seq>, Option<ProjectId>)> {
+    let mut next = Some(call);
+    for _ in 0..MAX_CAUSES {
+        let Some(record) = next.map(|seq| core.log.record(seq)).transpose()? else { break };
+        if let Some(message) = record.get::<MessageReceived>() {
+            return Ok((next, message.surroundings.project));
+        }
+        if let Some(ToolCalled {
+            origin: CallOrigin::User(surroundings) | CallOrigin::AsBeing(surroundings),
+            ..
+        }) = record.get()
+        {
+            return Ok((None, surroundings.project));
+        }
+        next = record.get::<ModelResponded>().map_or(record.envelope.cause, |response| response.turn);
+    }
+    Ok((None, None))
 }

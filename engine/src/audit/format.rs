@@ -1,13 +1,13 @@
-//! A report's calls as Markdown, CSV or JSON lines. What a model wrote stays text in each.
+//! Lists of calls and of what left, as Markdown, CSV or JSON lines. What a model wrote stays text in each.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use silica_core::text::inert_cell;
 use silica_events::{ProjectId, Seq, Timestamp, Verdict};
 
 use super::Decided;
 
-const COLUMNS: [&str; 11] =
+pub const COLUMNS: [&str; 11] =
     ["call", "time", "being", "by", "turn", "project", "tool", "arguments", "decisions", "outcome", "detail"];
 
 /// One call in a report.
@@ -30,8 +30,11 @@ pub struct ReportedCall {
     pub tool: Option<String>,
     /// Its exact arguments.
     pub arguments: Value,
-    /// All that the gate decided for it, in order.
+    /// All that the gate decided for it, in order, and the earlier decisions that let its data out.
     pub decisions: Vec<Decided>,
+    /// Where it sent data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_to: Vec<String>,
     /// `ok`, the code of its error, `erased`, or `open` while it has no result.
     pub outcome: String,
     /// The start of its result, or of its error's message.
@@ -56,43 +59,53 @@ pub enum Format {
     #[serde(alias = "json")]
     #[cfg_attr(feature = "cli", value(alias = "json"))]
     Jsonl,
+    /// One page to hand over, which sums up instead of listing calls.
+    Html,
 }
 
 impl Format {
-    /// What comes before the calls.
-    pub(crate) fn header(self, title: &str) -> String {
+    /// What comes before the rows.
+    pub(crate) fn header(self, title: &str, columns: &[&str]) -> String {
         match self {
             Self::Markdown => {
                 format!(
                     "# {}\n\n| {} |\n{}|\n",
                     markdown(title),
-                    COLUMNS.join(" | "),
-                    "|---".repeat(COLUMNS.len())
+                    columns.join(" | "),
+                    "|---".repeat(columns.len())
                 )
             }
-            Self::Csv => COLUMNS.join(",") + "\r\n",
-            Self::Jsonl => String::new(),
+            Self::Csv => columns.join(",") + "\r\n",
+            Self::Jsonl | Self::Html => String::new(),
         }
     }
 
-    /// One call, with its line's end.
-    pub(crate) fn line(self, call: &ReportedCall) -> String {
+    /// One row, with its line's end.
+    pub(crate) fn line(self, row: &impl Serialize, cells: impl FnOnce() -> Vec<String>) -> String {
         match self {
-            Self::Markdown => format!("| {} |\n", cells(call).map(|cell| markdown(&cell)).join(" | ")),
-            Self::Csv => cells(call).map(|cell| csv(&cell)).join(",") + "\r\n",
-            Self::Jsonl => format!("{}\n", json!(call)),
+            Self::Markdown => {
+                format!("| {} |\n", cells().iter().map(|cell| markdown(cell)).collect::<Vec<_>>().join(" | "))
+            }
+            Self::Csv => csv_line(&cells()),
+            Self::Jsonl | Self::Html => serde_json::to_string(row).unwrap_or_default() + "\n",
         }
     }
 }
 
-fn cells(call: &ReportedCall) -> [String; COLUMNS.len()] {
+pub fn csv_line(cells: &[String]) -> String {
+    cells.iter().map(|cell| csv(cell)).collect::<Vec<_>>().join(",") + "\r\n"
+}
+
+pub fn cells(call: &ReportedCall) -> [String; COLUMNS.len()] {
     // That the user was asked is told by the decision that their answer led to.
     let is_told_later = |index: usize| {
         call.decisions[index].verdict == Verdict::Ask
             && call.decisions[index + 1..].iter().any(|later| later.request == call.decisions[index].request)
     };
     let decisions = (0..call.decisions.len()).filter(|&index| !is_told_later(index));
-    let decisions: Vec<String> = decisions.map(|index| call.decisions[index].to_string()).collect();
+    let sent = call.sent_to.iter().map(|destination| format!("sent to {destination}"));
+    let decisions: Vec<String> =
+        decisions.map(|index| call.decisions[index].to_string()).chain(sent).collect();
     [
         call.call.to_string(),
         call.time.to_string(),

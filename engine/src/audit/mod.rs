@@ -4,20 +4,33 @@ pub(crate) mod cost;
 mod decision;
 pub(crate) mod describe;
 pub(crate) mod diff;
+mod document;
+mod earlier;
 pub(crate) mod format;
 pub(crate) mod past;
+mod permit;
 mod progress;
 pub(crate) mod rebuild;
 mod replay;
+pub(crate) mod scope;
+mod sent;
+pub(crate) mod spending;
+mod summary;
+mod tally;
 
 pub use self::{
     decision::Decided,
     diff::Difference,
+    document::{Section, Table},
     format::Format,
+    permit::{Permit, PermitKind},
     progress::Progress,
     replay::{Forgetting, Replayed},
+    sent::SentItem,
+    summary::Summary,
 };
 pub(crate) use self::{
     progress::ProgressReporter,
     replay::{replay, request_body},
+    sent::SentReader,
 };

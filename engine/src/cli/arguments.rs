@@ -6,9 +6,10 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use silica_events::Seq;
 
 use super::{
-    approvals, ask, audit, being, board, call, completions, config, connection::TurnScope, conversations,
-    doctor, embeddings, events, forget, history, inbox, init, mcp, notify, parse, secret, serve, service,
-    skill, timer, trigger, usage, work,
+    approvals, ask, audit, being, board, call, completions, config,
+    connection::{Access, TurnScope},
+    conversations, doctor, embeddings, events, forget, history, inbox, init, mcp, notify, parse, secret,
+    serve, service, skill, timer, trigger, usage, work,
 };
 
 /// A collective of AI agents that survives kill -9 and proves what happened.
@@ -101,10 +102,13 @@ pub enum Command {
     Tools(call::Tools),
     /// Read the log
     Events(events::Arguments),
-    /// Check the log, and ask it why, how things stood and what would have happened
+    /// Check the log, and ask it what left, why, and how things stood
     Audit {
         #[command(subcommand)]
         action: audit::Action,
+        /// Read this backup instead of the home
+        #[arg(long, global = true, value_name = "FILE")]
+        backup: Option<PathBuf>,
     },
     #[command(flatten)]
     History(history::Action),
@@ -177,6 +181,15 @@ impl Command {
                 TurnScope::NewWork
             }
             _ => TurnScope::Messages,
+        }
+    }
+
+    pub fn access(&self) -> Access {
+        match self {
+            Self::Audit { backup, .. } | Self::Usage(usage::Arguments { backup, .. }) => {
+                backup.clone().map_or(Access::Read, Access::Backup)
+            }
+            _ => Access::Write,
         }
     }
 

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use silica_events::{ForgottenSubject, Hash, Seq};
 
 use super::{
-    Outcome, Session, Style, To, audit_queries,
+    Outcome, Session, Style, To, audit_queries, audit_reports,
     output::{self, count},
     parse, plain, progress,
 };
 use crate::{
-    audit::{Forgetting, Format, Replayed},
-    commands::{Replay, Report, ShowPrompt, Verified, Verify},
+    audit::{Forgetting, Replayed},
+    commands::{Replay, ShowPrompt, Verified, Verify},
 };
 
 #[derive(clap::Subcommand)]
@@ -49,27 +49,10 @@ pub enum Action {
         #[arg(long, value_name = "N")]
         times: Option<u64>,
     },
-    /// List calls with their arguments, who allowed them and what came of them
-    Report(ReportArguments),
-}
-
-#[derive(clap::Args)]
-pub struct ReportArguments {
-    /// Only this being's
-    #[arg(long, value_name = "B")]
-    being: Option<String>,
-    /// Only those that name this project or were made in it
-    #[arg(long, value_name = "P")]
-    project: Option<String>,
-    /// Only from this time on: a date, RFC 3339, or a span back from now such as 7d
-    #[arg(long, value_name = "T")]
-    since: Option<String>,
-    /// Only up to this time; a date includes its day
-    #[arg(long, value_name = "T")]
-    until: Option<String>,
-    /// How it is written [default: markdown, or jsonl with --json]
-    #[arg(long)]
-    format: Option<Format>,
+    /// List all that left this machine, with its size, its SHA-256 and who allowed it
+    Sent(audit_reports::SentArguments),
+    /// Write a report to hand over, or list calls with who allowed them and what came of them
+    Report(audit_reports::ReportArguments),
 }
 
 impl Action {
@@ -93,6 +76,7 @@ impl Action {
             Self::State(state) => state.run(session).await,
             Self::WhatIf { rules_file } => audit_queries::what_if(session, &rules_file).await,
             Self::Suggest { times } => audit_queries::suggest(session, times).await,
+            Self::Sent(sent) => sent.run(session).await,
             Self::Report(report) => report.run(session).await,
         }
     }
@@ -139,23 +123,4 @@ fn replayed(found: &Replayed) -> String {
         text += &format!("\nForgotten at {time}: {what}, in {bodies}. Event {event} lists them.");
     }
     text
-}
-
-impl ReportArguments {
-    async fn run(self, session: &Session) -> Outcome {
-        let Self { being, project, since, until, format } = self;
-        let format = format.or(Some(if session.out.json { Format::Jsonl } else { Format::Markdown }));
-        let mut report = Report { being, project, since, until, format, after: None, limit: None };
-        loop {
-            let page = progress::run(session, report.clone()).await?;
-            let text = page.text.unwrap_or_default();
-            match format {
-                Some(Format::Jsonl) => To::Stdout.write_verbatim(&plain::json(&text))?,
-                Some(Format::Csv) => To::Stdout.write_file_text(&text)?,
-                _ => To::Stdout.write(Style::Plain, &text)?,
-            }
-            let Some(next) = page.next else { return Ok(()) };
-            report.after = Some(next);
-        }
-    }
 }

@@ -15,8 +15,9 @@ use tokio::{
 
 use super::output;
 use crate::{
-    Engine, OpenError,
+    Builder, Engine, OpenError,
     commands::{Command, Perform, Status},
+    reading,
     socket::{Client, Hello, NotStarted},
 };
 
@@ -30,6 +31,7 @@ pub struct Connection {
     home: PathBuf,
     settings: Vec<(String, String)>,
     turn_scope: TurnScope,
+    access: Access,
     embedded: Mutex<Option<Engine>>,
     opened: Notify,
 }
@@ -43,6 +45,16 @@ pub enum TurnScope {
     NewWork,
     /// It also resumes open work and fires timers.
     Everything,
+}
+
+/// What a command does with the home if no engine is running.
+pub enum Access {
+    /// It embeds an engine there.
+    Write,
+    /// It changes nothing there.
+    Read,
+    /// It reads this backup, whether or not an engine is running.
+    Backup(PathBuf),
 }
 
 enum Transport {
@@ -63,9 +75,14 @@ impl Connection {
             home: std::path::absolute(&home).unwrap_or(home),
             settings,
             turn_scope,
+            access: Access::Write,
             embedded: Mutex::default(),
             opened: Notify::new(),
         })
+    }
+
+    pub fn with_access(self, access: Access) -> Self {
+        Self { access, ..self }
     }
 
     pub fn home(&self) -> &Path {
@@ -156,13 +173,18 @@ impl Connection {
         let hello =
             Hello { channel: Some(CHANNEL.to_owned()), wants_home: must_embed || !self.settings.is_empty() };
         let mut wait = HomeWait::new(None);
+        let only_reads = matches!(self.access, Access::Read) && reading::is_readable(&self.home);
         loop {
+            if let Some(engine) = self.open_to_read(only_reads).await? {
+                return Ok(Transport::Embedded(embedded.insert(engine).clone()));
+            }
             let holder = match Client::connect(&self.home.join("silica.sock"), &hello).await? {
                 Some(client) if !hello.wants_home || (must_embed && client.holder.resuming) => {
                     return Ok(Transport::Socket(client));
                 }
                 Some(client) if client.holder.resuming => return Err(already_running(client.holder.process)),
                 Some(client) => Some(client.holder.process),
+                None if only_reads => None,
                 None => match self.open().await {
                     Ok(engine) => {
                         self.opened.notify_one();
@@ -183,9 +205,26 @@ impl Connection {
             .announce(super::status::announce)
             .resume(self.turn_scope == TurnScope::Everything)
             .defer_tasks(self.turn_scope == TurnScope::Messages);
-        let builder =
-            self.settings.iter().fold(builder, |builder, (key, value)| builder.setting(key, value.as_str()));
-        Ok(builder.open().await?.through(CHANNEL))
+        Ok(self.with_settings(builder).open().await?.through(CHANNEL))
+    }
+
+    /// Opens the backup, or else a home that is only read and that no engine holds.
+    async fn open_to_read(&self, only_reads: bool) -> Result<Option<Engine>> {
+        let with = |builder| self.with_settings(builder);
+        match &self.access {
+            Access::Backup(file) => {
+                let (engine, made) = reading::open_backup(&std::path::absolute(file)?, with).await?;
+                let made = output::local_time(made);
+                output::hint(&format!("This backup is of {made}. Spans such as `week` and `7d` end then."));
+                Ok(Some(engine))
+            }
+            _ if only_reads => reading::open_home(&self.home, with).await,
+            _ => Ok(None),
+        }
+    }
+
+    fn with_settings(&self, builder: Builder) -> Builder {
+        self.settings.iter().fold(builder, |builder, (key, value)| builder.setting(key, value.as_str()))
     }
 
     /// Returns when another command waits for the home while this one holds it, now or from later on.

@@ -6,6 +6,7 @@ mod arguments;
 mod ask;
 mod audit;
 mod audit_queries;
+mod audit_reports;
 mod backup;
 mod being;
 mod board;
@@ -112,7 +113,8 @@ async fn run(arguments: Arguments) -> Outcome {
     }
     process_limits::prepare()?;
     let session = Session {
-        engine: Connection::new(arguments.home, arguments.set, command.turn_scope())?,
+        engine: Connection::new(arguments.home, arguments.set, command.turn_scope())?
+            .with_access(command.access()),
         out: Output { json: arguments.json },
         signals: Signals::listen()?,
     };
@@ -171,7 +173,7 @@ async fn dispatch(session: &Session, command: Command) -> Outcome {
         }
         Command::Approvals { action } => action.unwrap_or_default().run(session).await,
         Command::Events(events) => events.run(session).await,
-        Command::Audit { action } => action.run(session).await,
+        Command::Audit { action, .. } => action.run(session).await,
         Command::Forget(forget) => forget.run(session).await,
         Command::History(action) => action.run(session).await,
     }

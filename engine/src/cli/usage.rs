@@ -1,30 +1,61 @@
 //! `silica usage` prints what model calls have cost, and `silica prices` prints list prices.
 
+use std::path::PathBuf;
+
 use super::{Outcome, Session, Style, To, output, table};
-use crate::commands::{Figures, ShowPrices, ShowUsage, TimeRange, UpdatePrices, Used};
+use crate::commands::{ExportUsage, Figures, ShowPrices, ShowUsage, TimeRange, UpdatePrices, Used};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The last 24 hours, 7 days, 30 days or 12 months
-    #[arg(default_value = "today", value_parser = ["today", "week", "month", "year"])]
-    range: String,
+    /// The last 24 hours, 7 days, 30 days or 12 months, or all time [default: today, or all with a project, a
+    /// conversation or a backup]
+    #[arg(value_parser = ["today", "week", "month", "year", "all"], conflicts_with_all = ["since", "until"])]
+    range: Option<String>,
+    /// From this time on: a date, RFC 3339, or a span back from now such as 7d
+    #[arg(long, value_name = "T")]
+    since: Option<String>,
+    /// Up to this time; a date includes its day
+    #[arg(long, value_name = "T")]
+    until: Option<String>,
     /// Only this being's
     #[arg(long, value_name = "B")]
     being: Option<String>,
+    /// Only this project's
+    #[arg(long, value_name = "P")]
+    project: Option<String>,
+    /// Only this conversation's
+    #[arg(long, value_name = "NAME")]
+    conversation: Option<String>,
     /// By hour, day or month, instead of by being
     #[arg(long)]
     trend: bool,
+    /// With csv, a row for each day, being, project, conversation and model
+    #[arg(long, value_parser = ["table", "csv"], default_value = "table")]
+    format: String,
+    /// The same as --format csv
+    #[arg(long)]
+    csv: bool,
+    /// Read this backup instead of the home
+    #[arg(long, value_name = "FILE")]
+    pub backup: Option<PathBuf>,
 }
 
 impl Arguments {
     pub async fn run(self, Session { engine, out, .. }: &Session) -> Outcome {
-        let time_range = match self.range.as_str() {
-            "week" => TimeRange::Week,
-            "month" => TimeRange::Month,
-            "year" => TimeRange::Year,
-            _ => TimeRange::Today,
+        let Self { range, since, until, being, project, conversation, trend, format, csv, backup } = self;
+        let time_range = match range.as_deref() {
+            Some("today") => Some(TimeRange::Today),
+            Some("week") => Some(TimeRange::Week),
+            Some("month") => Some(TimeRange::Month),
+            Some("year") => Some(TimeRange::Year),
+            _ => None,
         };
-        let usage = engine.run(ShowUsage { time_range, being: self.being, trend: self.trend }).await?;
+        let all = range.is_some() || backup.is_some();
+        let asked = ShowUsage { time_range, all, since, until, project, conversation, being, trend };
+        if csv || format == "csv" {
+            return To::Stdout.write_file_text(&engine.run(ExportUsage(asked)).await?.text);
+        }
+        let usage = engine.run(asked).await?;
         if out.json {
             return output::json(&usage);
         }
@@ -32,16 +63,18 @@ impl Arguments {
         let items = usage.items.iter().filter(|item| item.used.figures.total_tokens > 0).map(|item| {
             used(item.start.map(output::local_time).or(item.name.clone()).unwrap_or_default(), &item.used)
         });
-        let total = used(format!("all since {}", output::local_time(usage.since)), &usage.total);
+        let until =
+            usage.until.map(|until| format!(" until {}", output::local_time(until))).unwrap_or_default();
+        let total = used(format!("all since {}{until}", output::local_time(usage.since)), &usage.total);
         let parts = [
             usage.total.estimated.map(|part| row("of that, estimated (~)".to_owned(), part, true)),
             usage.reserved.map(|part| row("reserved for calls without an answer".to_owned(), part, false)),
         ];
         let rows = items.chain([total]).chain(parts.into_iter().flatten());
-        table::print(
-            [if self.trend { "FROM" } else { "BEING" }, "PROMPT", "OUTPUT", "TOKENS", "COST"],
-            rows,
-        )?;
+        table::print([if trend { "FROM" } else { "BEING" }, "PROMPT", "OUTPUT", "TOKENS", "COST"], rows)?;
+        if usage.total.figures.total_tokens == 0 && usage.time_range.is_some() {
+            output::hint("Nothing was used in this time. `usage all` and `--since DATE` look further back.");
+        }
         usage.total.unpriced_tokens.map_or(Ok(()), |tokens| {
             To::Stdout.line(Style::Dim, &format!("{tokens} tokens went to models whose price is not known."))
         })

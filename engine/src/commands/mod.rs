@@ -63,9 +63,9 @@ pub use self::{
     },
     ask::{AddMessage, Answered, Ask, Asked, Cancel, ContextSize, FailedCall, Follow, Request, Requested},
     audit::{
-        Divergence, Divergences, Explained, Link, Moment, ProposedRule, Replay, Report, ReportPage,
-        ReportedCall, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion, Verified, Verify,
-        WhatIf, Why,
+        Divergence, Divergences, Explained, Link, ListSent, Moment, ProposedRule, Replay, Report, ReportPage,
+        ReportedCall, SentPage, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion,
+        Summarise, Verified, Verify, WhatIf, Why,
     },
     board_undo::{LastBoardChange, OwnBoardChange, UndoBoardChange, UndoneBoardChange},
     boards::{
@@ -105,7 +105,10 @@ pub use self::{
     triggers::{AddTrigger, ListTriggers, RemoveTrigger, TriggerView},
     undo::{Fate, LastChange, Reversal, ShowDiff, Undo, Undone},
     updates::Update,
-    usage::{Figures, Prices, ShowPrices, ShowUsage, TimeRange, UpdatePrices, UsageItem, UsageReport, Used},
+    usage::{
+        ExportUsage, ExportedUsage, Figures, Prices, ShowPrices, ShowUsage, TimeRange, UpdatePrices,
+        UsageItem, UsageReport, Used,
+    },
 };
 pub(crate) use self::{context::Context, perform::read_view, triggers::WebhookOrigin};
 
@@ -244,6 +247,8 @@ pub(crate) const METHODS: &[Method] = &[
     method::<WhatIf>(),
     method::<Suggest>(),
     method::<Report>(),
+    method::<Summarise>(),
+    method::<ListSent>(),
     method::<Undo>(),
     method::<LastChange>(),
     method::<ShowDiff>(),
@@ -272,6 +277,7 @@ pub(crate) const METHODS: &[Method] = &[
     method::<Init>(),
     method::<ListModels>(),
     method::<ShowUsage>(),
+    method::<ExportUsage>(),
     method::<ShowPrices>(),
     method::<UpdatePrices>(),
     method::<Doctor>(),

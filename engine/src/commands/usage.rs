@@ -1,19 +1,39 @@
 //! What model calls have cost, and the table of prices that this is counted with.
 
+use std::{cmp::Reverse, ops::ControlFlow};
+
 use serde::{Deserialize, Serialize};
-pub use silica_core::model::{Figures, TimeRange, UsageItem, UsageReport, Used};
-use silica_core::{Error, Result, model, text};
+use silica_core::{
+    Core, Error, Result,
+    model::{self, Spent},
+    text, when,
+};
+use silica_events::{BeingId, ConversationId, Seq, Timestamp};
+use silica_features::conversation;
 use silica_models::{Listing, PRICES_URL, PriceTable};
 
-use super::{Command, Context};
+use super::{Command, Context, blocking};
+use crate::audit::{scope::Scope, spending::Spending};
+
+pub use silica_core::model::{Figures, TimeRange, UsageItem, UsageReport, Used};
 
 /// Asks what model calls have used.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct ShowUsage {
-    /// The last 24 hours by default.
-    pub time_range: TimeRange,
+    /// The default is the last 24 hours, or all time if a project, a conversation or a date is given.
+    pub time_range: Option<TimeRange>,
+    /// Makes all time the default.
+    pub all: bool,
+    /// In place of `time_range`, from this time on: a date, RFC 3339, or a span back from now such as `7d`.
+    pub since: Option<String>,
+    /// In place of `time_range`, up to this time. A date includes its day.
+    pub until: Option<String>,
+    /// Only this project's. A destroyed one goes by its id.
+    pub project: Option<String>,
+    /// Only this conversation's, by its name or id.
+    pub conversation: Option<String>,
     /// Only this being's.
     pub being: Option<String>,
     /// Whether the items are spans of time, and not beings.
@@ -27,7 +47,93 @@ impl Command for ShowUsage {
     type Item = ();
 
     async fn run(self, Context { core, .. }: &Context<()>) -> Result<UsageReport> {
-        model::usage(core, self.time_range, self.being.as_deref(), self.trend)
+        if !self.is_narrowed() && (!self.all || self.time_range.is_some()) {
+            return model::usage(
+                core,
+                self.time_range.unwrap_or_default(),
+                self.being.as_deref(),
+                self.trend,
+            );
+        }
+        blocking(core, move |core| {
+            let scope = self.scope(core)?;
+            let (spending, zone) = (self.read(core, &scope, false)?, when::zone(core)?);
+            let mut parts: Vec<(Option<BeingId>, Option<Timestamp>, Spent)> = Vec::new();
+            if self.trend {
+                let days = spending.by(|account| account.day).into_iter().rev();
+                parts.extend(
+                    days.map(|(day, total)| (None, Some(Timestamp::from(zone.start_of(day))), total.spent)),
+                );
+            } else {
+                let beings = spending.by(|account| account.being).into_iter().filter(|(id, _)| id.is_some());
+                parts.extend(beings.map(|(id, total)| (id, None, total.spent)));
+                parts.sort_by_key(|(.., spent)| Reverse(spent.cost.total_tokens()));
+            }
+            let since = Some(*scope.times.start()).filter(|since| since.0 > i64::MIN);
+            let until = self.until.as_ref().map(|_| *scope.times.end());
+            let period = (self.time_range, since.unwrap_or(core.log.envelope(Seq(1))?.time), until);
+            UsageReport::of_parts(core, period, spending.total().spent, parts)
+        })
+        .await
+    }
+}
+
+impl ShowUsage {
+    /// Whether the answer takes more than the ledger's sums.
+    fn is_narrowed(&self) -> bool {
+        [&self.since, &self.until, &self.project, &self.conversation].iter().any(|given| given.is_some())
+    }
+
+    fn scope(&self, core: &Core) -> Result<Scope> {
+        if self.time_range.is_some() && (self.since.is_some() || self.until.is_some()) {
+            return Err(Error::invalid("give either a range such as `week`, or dates"));
+        }
+        let mut scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?;
+        if let Some(range) = self.time_range.or((!self.all && !self.is_narrowed()).then(TimeRange::default)) {
+            scope.times = range.start(core.clock().now())..=Timestamp(i64::MAX);
+        }
+        Ok(scope)
+    }
+
+    fn read<'a>(&self, core: &'a Core, scope: &'a Scope, by_conversation: bool) -> Result<Spending<'a>> {
+        // A conversation that was deleted has cost something too, and goes by its id.
+        let find = |name: &String| match name.parse::<ConversationId>() {
+            Ok(id) if id.0 <= core.log.head() => Ok(id),
+            _ => conversation::find(core, scope.being, name).map(|listing| listing.id()),
+        };
+        let mut spending = Spending::new(core, scope)?;
+        spending.conversation = self.conversation.as_ref().map(find).transpose()?;
+        spending.by_conversation = by_conversation;
+        core.log
+            .select(Seq::START, &Spending::KINDS, |record| spending.see(record).map(ControlFlow::Continue))?;
+        Ok(spending)
+    }
+}
+
+/// Asks for the same as CSV, with a row for each day, being, project, conversation and model.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExportUsage(pub ShowUsage);
+
+/// What model calls have used, as CSV.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExportedUsage {
+    /// The file's text.
+    pub text: String,
+}
+
+impl Command for ExportUsage {
+    const METHOD: &'static str = "usage.export";
+    const WHILE_STALLED: bool = true;
+    type Output = ExportedUsage;
+    type Item = ();
+
+    async fn run(self, Context { core, .. }: &Context<()>) -> Result<ExportedUsage> {
+        blocking(core, move |core| {
+            let scope = self.0.scope(core)?;
+            Ok(ExportedUsage { text: self.0.read(core, &scope, true)?.csv() })
+        })
+        .await
     }
 }
 

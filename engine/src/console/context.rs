@@ -68,7 +68,9 @@ impl PageContext {
 
     /// What a being or the whole collective has used in each hour, day or month, the newest first.
     pub async fn trend(&self, time_range: TimeRange, being: Option<String>) -> Result<UsageReport> {
-        self.engine.run(ShowUsage { time_range, being, trend: true }).await
+        self.engine
+            .run(ShowUsage { time_range: Some(time_range), being, trend: true, ..ShowUsage::default() })
+            .await
     }
 
     /// One of the engine's messages, with names for its ids and places for its shell commands.

@@ -16,8 +16,8 @@ use std::{
 
 use silica_core::{Core, Error, Result, gate::resource};
 
-#[allow(unused_imports, reason = "not every build opens backups")]
-pub(crate) use self::restore::{OpenedBackup, open_backup};
+#[cfg(feature = "cli")]
+pub(crate) use self::restore::open_backup;
 pub(crate) use self::{backup::backup, fork::fork, restore::restore};
 pub use self::{
     backup::{BackedUp, Backup},

@@ -17,6 +17,12 @@ pub enum LogError {
     /// The log was closed, or stopped by a crash point.
     #[error("the log is closed")]
     Closed,
+    /// The log was opened only to be read.
+    #[error("the log is open only for reading")]
+    ReadOnly,
+    /// The log's files can't be read, or copied to where they are read from.
+    #[error("the log can't be read, or copied to the temporary folder: {0}")]
+    Unreadable(String),
     /// A `Within` or `Close` named work that isn't open. Nothing of the batch was appended.
     #[error("work {0} is not open")]
     NotOpen(Seq),

@@ -10,12 +10,14 @@ mod compact;
 mod disk;
 mod error;
 mod export;
+mod mirror;
 mod options;
 mod pack;
 mod progress;
 mod read;
 mod redact;
 mod rewriter;
+mod select;
 mod sizes;
 mod state;
 mod tables;
@@ -44,6 +46,7 @@ pub use self::{
     compact::Compacted,
     error::LogError,
     export::{Exported, Import, MAX_CHUNK_BYTES},
+    mirror::mirror,
     options::{CrashPoint, Cut, Fault, Options},
     progress::{Health, Progress, StallWatch},
     redact::Edit,
@@ -154,6 +157,11 @@ impl Log {
         &self.0.masker
     }
 
+    /// Whether the log refuses every event.
+    pub fn is_read_only(&self) -> bool {
+        self.0.options.read_only
+    }
+
     /// The clock that gives events their time.
     pub fn clock(&self) -> &Clock {
         &self.0.options.clock
@@ -177,6 +185,9 @@ impl Log {
         unpaused: bool,
         build: impl FnOnce(&mut Batch<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        if self.is_read_only() {
+            return Err(LogError::ReadOnly.into());
+        }
         let shared = self.shared();
         let mut state = shared.state.lock();
         let is_behind = |state: &mut State| {

@@ -21,6 +21,8 @@ pub type CrashPoint = Arc<dyn Fn(&Record) -> Option<Cut> + Send + Sync>;
 pub struct Options {
     /// The clock that gives events their time.
     pub clock: Clock,
+    /// Whether the log refuses every event.
+    pub read_only: bool,
     /// For tests: called with each record as it is appended. Returning `Some` stops the log as a crash would.
     pub crash_point: Option<CrashPoint>,
 }

@@ -1,6 +1,6 @@
 //! Checks the whole log against the disk.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 use super::{
     Log, LogError,
@@ -38,7 +38,7 @@ impl Log {
         let (mut rebuilt, mut erased, mut redacted) = (Tables::default(), 0, 0);
         // The replaced bodies that no `forgotten` event has listed yet.
         let mut unlisted = BTreeSet::new();
-        disk.walk(Seq::START, live.head, |pack, stored| {
+        let _ = disk.walk_ahead(Seq::START, live.head, |pack, stored| {
             rebuilt.check_next(&stored.envelope)?;
             let event = if live.erased.contains(&stored.envelope.owner) {
                 erased += 1;
@@ -57,7 +57,7 @@ impl Log {
             };
             rebuilt.apply(&stored.envelope, stored.hash, &stored.changes, &mut WorkDelta::default());
             visit(&stored.record(event), stored.hash);
-            Ok::<_, LogError>(())
+            Ok::<_, LogError>(ControlFlow::Continue(()))
         })?;
         if let Some(&(seq, _)) = unlisted.first() {
             return Err(LogError::damaged(

@@ -309,7 +309,8 @@ impl Ledger {
 }
 
 impl Spent {
-    fn of(cost: Cost, is_reported: bool, is_unpriced: bool) -> Self {
+    /// What one call cost.
+    pub fn of(cost: Cost, is_reported: bool, is_unpriced: bool) -> Self {
         let estimated = if is_reported { Cost::default() } else { cost };
         Self { cost, estimated, unpriced_tokens: if is_unpriced { cost.total_tokens() } else { 0 } }
     }

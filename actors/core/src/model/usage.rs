@@ -28,10 +28,14 @@ pub enum TimeRange {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UsageReport {
-    /// The range of time that the report covers.
-    pub time_range: TimeRange,
+    /// The range of time that the report covers, unless that is given by its start and end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_range: Option<TimeRange>,
     /// The start of the range.
     pub since: Timestamp,
+    /// The end of the range, unless that is now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
     /// The total for the range.
     #[serde(flatten)]
     pub total: Used,
@@ -119,7 +123,25 @@ pub fn usage(core: &Core, range: TimeRange, being: Option<&str>, trend: bool) ->
         });
     let items = beings.chain(spans).collect::<Result<_>>()?;
     let reserved = Figures::if_any(reserved, shows_cost);
-    Ok(UsageReport { time_range: range, since, total: used(total), reserved, items })
+    Ok(UsageReport { time_range: Some(range), since, until: None, total: used(total), reserved, items })
+}
+
+impl UsageReport {
+    /// A report on a period, from what each being used or what was used from each time on.
+    pub fn of_parts(
+        core: &Core,
+        (time_range, since, until): (Option<TimeRange>, Timestamp, Option<Timestamp>),
+        total: Spent,
+        parts: Vec<(Option<BeingId>, Option<Timestamp>, Spent)>,
+    ) -> Result<Self> {
+        let shows_cost = has_prices(core)? || total.cost.money_nanos > 0;
+        let item = |(id, start, spent): (Option<BeingId>, _, _)| {
+            let name = id.map(|id| core.being_entry(id)).transpose()?.map(|being| being.name);
+            Ok(UsageItem { id, name, start, used: Used::of(spent, shows_cost) })
+        };
+        let items = parts.into_iter().map(item).collect::<Result<_>>()?;
+        Ok(Self { time_range, since, until, total: Used::of(total, shows_cost), reserved: None, items })
+    }
 }
 
 /// What the turns that worked on a project have used since it was created.
@@ -166,6 +188,11 @@ impl std::fmt::Display for Used {
 }
 
 impl TimeRange {
+    /// When it begins.
+    pub fn start(self, now: Timestamp) -> Timestamp {
+        self.starts(now).last().copied().unwrap_or_default()
+    }
+
     /// The starts of its hours, days or months in UTC, the present one first.
     fn starts(self, now: Timestamp) -> Vec<Timestamp> {
         let back = |step_ms: i64, count: i64| {

@@ -484,6 +484,8 @@ impl<'a> Redactor<'a> {
         let board = sent.project.filter(|_| sent.way == Way::Relay).map(Owner::Project);
         sent.carries.iter().chain([&cause]).any(|&event| self.changed.events.contains(event))
             || (is_composed && self.tainted.contains(cause))
+            // A search's query names no event that it came from.
+            || (sent.way == Way::Embeddings && sent.carries.is_empty() && !self.changed.events.is_empty())
             || sent.content.blake3.is_some_and(|hash| self.contents.contains(&hash))
             || board.is_some_and(|board| self.boards.contains(&board) || self.core.log.is_erased(board))
     }

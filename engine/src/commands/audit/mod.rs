@@ -2,6 +2,7 @@
 
 mod checks;
 mod report;
+mod sent;
 mod state;
 mod suggest;
 mod what_if;
@@ -9,7 +10,8 @@ mod why;
 
 pub use self::{
     checks::{Replay, ShowPrompt, ShownPrompt, Verified, Verify},
-    report::{Report, ReportPage, ReportedCall},
+    report::{Report, ReportPage, ReportedCall, Summarise},
+    sent::{ListSent, SentPage},
     state::{Moment, ShowState, ShownState},
     suggest::{Suggest, Suggestion},
     what_if::{Divergence, Divergences, ProposedRule, WhatIf},

@@ -1,26 +1,30 @@
 //! Every call of a being, project or period, with who allowed it and what came of it.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Error, Result, text, when};
+use silica_core::{Core, Result, text};
 use silica_events::{
-    BeingId, CallOrigin, CallOutcome, MessageReceived, ModelResponded, Owner, PermissionDecided, ProjectId,
-    Record, Seq, Stream, Timestamp, ToolCalled, ToolFinished,
+    CallOutcome, DataSent, Owner, PermissionDecided, Record, Seq, Stream, ToolCalled, ToolFinished,
+};
+
+use crate::{
+    audit::{
+        Decided, Format, Progress, ProgressReporter, Summary, describe,
+        format::{COLUMNS, cells},
+        scope::Scope,
+    },
+    commands::{Command, Context, with_progress},
 };
 
 pub use crate::audit::format::ReportedCall;
-use crate::{
-    audit::{Decided, Format, Progress, ProgressReporter, describe},
-    commands::{Command, Context, with_progress},
-};
 
 /// A page ends with this many calls, or once their arguments have this many bytes.
 const DEFAULT_PAGE_ITEMS: usize = 1000;
 const PAGE_BYTES: usize = 2 << 20;
 const DETAIL_BYTES: usize = 500;
-/// A script's call is traced back to its turn through no more events than this.
-const MAX_CAUSES: usize = 16;
+/// A call's row names this many of the places that it sent to.
+const MAX_DESTINATIONS: usize = 20;
 
 /// Lists calls, oldest first, a page at a time. The default is all.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,12 +61,6 @@ pub struct ReportPage {
     pub next: Option<Seq>,
 }
 
-struct Scope {
-    being: Option<BeingId>,
-    project: Option<ProjectId>,
-    times: RangeInclusive<Timestamp>,
-}
-
 impl Command for Report {
     const METHOD: &'static str = "audit.report";
     type Output = ReportPage;
@@ -70,34 +68,57 @@ impl Command for Report {
 
     async fn run(self, context: &Context<Progress>) -> Result<ReportPage> {
         with_progress(context, move |core, reporter| {
+            if self.format == Some(Format::Html) {
+                let scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?;
+                let text = Some(Summary::of(core, &scope, reporter)?.html());
+                return Ok(ReportPage { items: Vec::new(), text, next: None });
+            }
             let (items, next) = self.page(core, reporter)?;
             let Some(format) = self.format else { return Ok(ReportPage { items, text: None, next }) };
-            let header = self.after.is_none().then(|| format.header(&self.title(core)));
-            let text = header.into_iter().chain(items.iter().map(|call| format.line(call))).collect();
+            let header = self.after.is_none().then(|| format.header(&self.title(core), &COLUMNS));
+            let text = header
+                .into_iter()
+                .chain(items.iter().map(|call| format.line(call, || cells(call).into())))
+                .collect();
             Ok(ReportPage { items: Vec::new(), text: Some(text), next })
         })
         .await
     }
 }
 
-impl Report {
-    fn scope(&self, core: &Core) -> Result<Scope> {
-        let destroyed = |name: &str| name.parse().ok().filter(|&id| core.log.is_erased(Owner::Project(id)));
-        let project = |name: &str| destroyed(name).map_or_else(|| core.find_project(name), Ok);
-        let since =
-            self.since.as_deref().map_or(Ok(Timestamp(i64::MIN)), |since| when::since(core, since))?;
-        let until =
-            self.until.as_deref().map_or(Ok(Timestamp(i64::MAX)), |until| super::state::time(core, until))?;
-        if since > until {
-            return Err(Error::invalid(format!("the period starts at {since}, after its end at {until}")));
-        }
-        Ok(Scope {
-            being: self.being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id),
-            project: self.project.as_deref().map(project).transpose()?,
-            times: since..=until,
-        })
-    }
+/// Verifies the log, and sums up what left, who allowed it and what it cost. The default is the whole log.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Summarise {
+    /// Only this being's.
+    pub being: Option<String>,
+    /// Only this project's.
+    pub project: Option<String>,
+    /// Only from this time on, as for [`Report`].
+    pub since: Option<String>,
+    /// Only up to this time.
+    pub until: Option<String>,
+}
 
+impl Command for Summarise {
+    const METHOD: &'static str = "audit.summary";
+    type Output = Summary;
+    type Item = Progress;
+
+    async fn run(self, context: &Context<Progress>) -> Result<Summary> {
+        with_progress(context, move |core, reporter| {
+            Summary::of(
+                core,
+                &Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?,
+                reporter,
+            )
+        })
+        .await
+    }
+}
+
+impl Report {
     fn title(&self, core: &Core) -> String {
         let parts =
             [("of", &self.being), ("in", &self.project), ("since", &self.since), ("until", &self.until)];
@@ -107,8 +128,10 @@ impl Report {
 
     /// Once the page is full, it reads on only until the calls on it have their results.
     fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<(Vec<ReportedCall>, Option<Seq>)> {
-        let (scope, most) =
-            (self.scope(core)?, self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS));
+        let (scope, most) = (
+            Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?,
+            self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS),
+        );
         let (mut calls, mut open, mut bytes, mut next) = (BTreeMap::new(), 0, 0, None);
         reporter.begin("reading calls", core.log.head().0);
         for record in core.log.scan(self.after.unwrap_or_default()) {
@@ -126,6 +149,10 @@ impl Report {
                 && let Some(call) = calls.get_mut(&decided.call)
             {
                 call.decisions.push(Decided::of(core, &record, decided)?);
+            } else if let Some(sent) = record.get::<DataSent>()
+                && let Some(call) = record.envelope.cause.and_then(|call| calls.get_mut(&call))
+            {
+                call.add_sent(core, sent)?;
             } else if record.is::<ToolFinished>()
                 && let Some(call) = record.envelope.cause.and_then(|call| calls.get_mut(&call))
             {
@@ -147,7 +174,8 @@ impl Scope {
             return Ok(None);
         }
         let named = if let Owner::Project(project) = record.envelope.owner { Some(project) } else { None };
-        let ((turn, made_in), called) = (turn_and_project(core, record.seq())?, record.get::<ToolCalled>());
+        let ((turn, made_in), called) =
+            (describe::turn_and_project(core, record.seq())?, record.get::<ToolCalled>());
         if self.project.is_some() && ![named, made_in].contains(&self.project) {
             return Ok(None);
         }
@@ -161,6 +189,7 @@ impl Scope {
             tool: called.map(|called| called.tool.clone()),
             arguments: called.map(|called| called.arguments.to_value()).unwrap_or_default(),
             decisions: Vec::new(),
+            sent_to: Vec::new(),
             outcome: "open".to_owned(),
             detail: String::new(),
             finished: None,
@@ -168,27 +197,21 @@ impl Scope {
     }
 }
 
-/// A call's turn, and the project that this or the user made it in.
-fn turn_and_project(core: &Core, call: Seq) -> Result<(Option<Seq>, Option<ProjectId>)> {
-    let mut next = Some(call);
-    for _ in 0..MAX_CAUSES {
-        let Some(record) = next.map(|seq| core.log.record(seq)).transpose()? else { break };
-        if let Some(message) = record.get::<MessageReceived>() {
-            return Ok((next, message.surroundings.project));
-        }
-        if let Some(ToolCalled {
-            origin: CallOrigin::User(surroundings) | CallOrigin::AsBeing(surroundings),
-            ..
-        }) = record.get()
-        {
-            return Ok((None, surroundings.project));
-        }
-        next = record.get::<ModelResponded>().map_or(record.envelope.cause, |response| response.turn);
-    }
-    Ok((None, None))
-}
-
 impl ReportedCall {
+    fn add_sent(&mut self, core: &Core, sent: &DataSent) -> Result<()> {
+        if self.sent_to.len() < MAX_DESTINATIONS && !self.sent_to.contains(&sent.destination) {
+            self.sent_to.push(sent.destination.clone());
+        }
+        for &decision in &sent.allowed_by {
+            if self.decisions.iter().all(|known| known.seq != decision) {
+                let record = core.log.record(decision)?;
+                self.decisions
+                    .extend(record.get().map(|decided| Decided::of(core, &record, decided)).transpose()?);
+            }
+        }
+        Ok(())
+    }
+
     fn finish(&mut self, record: &Record) {
         let (outcome, detail) = match record.get::<ToolFinished>().map(|finished| &finished.outcome) {
             Some(CallOutcome::Result(result)) => ("ok", result.as_str()),

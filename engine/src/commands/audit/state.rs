@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use silica_core::{Core, Error, Result, text, when};
+use silica_core::{Core, Error, Result, text};
 use silica_events::{BeingId, Owner, ProjectId, Seq, TimerId, TimerSet, Timestamp};
 use silica_features::{
     roster::Roster,
@@ -10,7 +10,7 @@ use silica_features::{
 };
 
 use crate::{
-    audit::{Difference, Progress, ProgressReporter, diff, past::PastState},
+    audit::{Difference, Progress, ProgressReporter, diff, past::PastState, scope},
     commands::{Command, Context, with_progress},
 };
 
@@ -122,7 +122,7 @@ impl Moment {
             Self::Event(seq) => *seq,
             Self::Text(text) => match text.trim().trim_start_matches('#').parse() {
                 Ok(seq) => Seq(seq),
-                Err(_) => return last_until(core, time(core, text)?),
+                Err(_) => return last_until(core, scope::end_of(core, text)?),
             },
         };
         if seq == Seq::START || seq > core.log.head() {
@@ -132,17 +132,6 @@ impl Moment {
             )));
         }
         Ok(seq)
-    }
-}
-
-/// The end of a date or time, or a span back from now.
-pub(super) fn time(core: &Core, text: &str) -> Result<Timestamp> {
-    if let Ok(instant) = chrono::DateTime::parse_from_rfc3339(text.trim()) {
-        return Ok(instant.into());
-    }
-    match humantime::parse_duration(text.trim().trim_end_matches(" ago")) {
-        Ok(_) => when::since(core, text),
-        Err(_) => Ok(when::context(core)?.end_of(text)?.into()),
     }
 }
 

@@ -39,7 +39,16 @@ impl AuditPage {
     }
 }
 
-pub async fn timeline(page: PageContext) -> PageResult {
+/// The report, unless the address asks for events.
+pub async fn page(mut page: PageContext) -> PageResult {
+    if !["events", "being", "kind", "since", "before"].iter().any(|name| page.query.has(name)) {
+        return super::report::page(page).await;
+    }
+    page.query = page.query.with("events", "all");
+    timeline(page).await
+}
+
+async fn timeline(page: PageContext) -> PageResult {
     let PageContext { engine, query, .. } = &page;
     let heads =
         query.get("heads").map(|all| all.split('-').map(|head| number("heads", head).map(Seq)).collect());

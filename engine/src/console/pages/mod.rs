@@ -11,6 +11,7 @@ mod knowledge;
 mod overview;
 mod permissions;
 mod projects;
+mod report;
 mod settings;
 mod storage;
 mod tabs;
@@ -44,7 +45,8 @@ pub fn routes() -> Router<ConsoleState> {
         .route("/projects", get(projects::list))
         .route("/projects/{project}", get(projects::page))
         .route("/knowledge", get(knowledge::page))
-        .route("/audit", get(audit::timeline))
+        .route("/audit", get(audit::page))
+        .route("/audit/export/{name}", get(report::export))
         .route("/audit/{seq}", get(audit::event))
         .route("/audit/{seq}/prompt", get(audit::prompt))
         .route("/audit/{seq}/undo", get(audit::undo))

@@ -1,0 +1,466 @@
+//! The report to hand over: whether the log is whole, what left, who allowed it and what it cost, in sentences and
+//! tables for a reader who has never seen Silica.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use serde::{Deserialize, Serialize};
+use silica_core::{Core, Result, USER, text};
+use silica_events::{Cost, Hash, LogError, Seq, Timestamp, Way, log::Verified};
+
+use super::{
+    ProgressReporter,
+    document::{self, Section, Table},
+    permit::PermitKind,
+    scope::{Names, Scope, host_and_port},
+    sent::{SentItem, SentReader},
+    spending::{Spending, Total},
+    tally::{Listed, MAX_LISTED, Tally, UsedPermit, site},
+};
+use crate::plain;
+
+/// A cell or a sentence names this many things, and counts the rest.
+const MAX_NAMED: usize = 8;
+const MAX_ADDRESS_BYTES: usize = 300;
+const TITLE: &str = "Silica audit report";
+const ENGINE: &str = "(the engine)";
+
+/// A report on a period.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The hash of the log's last event, if the log is whole.
+    pub head_hash: Option<Hash>,
+    /// Why the log failed its verification. The report then ends at that point.
+    pub fault: Option<String>,
+    /// The report.
+    pub sections: Vec<Section>,
+}
+
+impl Summary {
+    /// The report as one HTML file, which needs nothing else to be read or printed.
+    pub fn html(&self) -> String {
+        let head = self.head_hash.map(|hash| format!(" --head {hash}")).unwrap_or_default();
+        let checking = vec![
+            format!("Whoever has Silica and a backup can check that it holds this history: silica audit verify --backup FILE{head}"),
+            "The command silica audit sent lists every item with its SHA-256, prompts too, and silica audit why EVENT \
+             shows what led to one. To check a file, compare its SHA-256 (sha256sum FILE) with the one above."
+                .to_owned(),
+        ];
+        let checking = Section::new("Checking this report", checking, Vec::new());
+        document::file(TITLE, self.sections.iter().chain([&checking]))
+    }
+
+    /// Verifies the log, and reads all else in the same pass.
+    pub(crate) fn of(core: &Core, scope: &Scope, reporter: &mut ProgressReporter) -> Result<Self> {
+        let (mut sent, mut spending) =
+            (SentReader::new(core, scope, None, usize::MAX)?, Spending::new(core, scope)?);
+        let (mut tally, mut read, mut times) = (Tally::default(), Ok(()), None::<(Timestamp, Timestamp)>);
+        reporter.begin("verifying", core.log.head().0);
+        let verified = core.log.verify(&mut |record, _| {
+            reporter.reach(record.seq().0);
+            let time = record.time();
+            times = Some(times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            if read.is_ok() {
+                read = sent.see(record).and_then(|()| spending.see(record));
+                sent.ended.drain(..).for_each(|item| tally.add(item));
+            }
+        });
+        let verified = match verified {
+            Ok(verified) => read.and_then(|()| sent.finish()).map(|()| Ok(verified))?,
+            Err(fault @ LogError::Damaged { .. }) => Err(fault.to_string()),
+            Err(error) => return Err(error.into()),
+        };
+        sent.ended.drain(..).for_each(|item| tally.add(item));
+        let mut writer = Writer { names: Names::new(core)?, tally: &tally, spending: &spending };
+        let sections = vec![
+            writer.opening(scope, times.unwrap_or_default(), &verified),
+            writer.destinations(),
+            writer.files(),
+            writer.permits(),
+            writer.costs(),
+            writer.items("Everything else that had content", &tally.with_content),
+            writer.items("Requests that sent only an address", &tally.bare),
+            terms(),
+        ];
+        let sections =
+            sections.into_iter().filter(|it| !it.paragraphs.is_empty() || !it.tables.is_empty()).collect();
+        Ok(Self { head_hash: verified.as_ref().ok().map(|it| it.head_hash), fault: verified.err(), sections })
+    }
+}
+
+struct Writer<'a> {
+    names: Names<'a>,
+    tally: &'a Tally,
+    spending: &'a Spending<'a>,
+}
+
+impl Writer<'_> {
+    fn opening(
+        &mut self,
+        scope: &Scope,
+        (first, last): (Timestamp, Timestamp),
+        verified: &Result<Verified, String>,
+    ) -> Section {
+        let given = |time: &Timestamp| Some(*time).filter(|time| ![i64::MIN, i64::MAX].contains(&time.0));
+        let since = given(scope.times.start()).unwrap_or(first);
+        let until = given(scope.times.end()).unwrap_or(last.max(since));
+        let being = self
+            .names
+            .being(scope.being)
+            .map_or("all beings".to_owned(), |it| format!("only the being {it}"));
+        let project = self.names.project(scope.project).map(|it| format!(", and only the project {it}"));
+        let (names, project) = (&self.names, project.unwrap_or_default());
+        let mut facts = vec![format!(
+            "Period\tFrom {} to {}, in the time zone {}. It covers {being}{project}. A being is an AI agent.",
+            names.time(since),
+            names.time(until),
+            names.zone
+        )];
+        match verified {
+            Ok(Verified { checked, erased, redacted, head, head_hash }) => {
+                let gone = (erased + redacted > 0).then(|| {
+                    format!(" Text was erased on request from {}, which the log records.", count(erased + redacted, "event"))
+                });
+                facts.push(format!(
+                    "Verification\tThe log is whole: all {} were verified against their hash chain.{}",
+                    count(*checked, "event"),
+                    gone.unwrap_or_default()
+                ));
+                facts.push(format!("Head hash\t{head_hash}\nThis is the hash of the last event, {head}, of {}.", names.time(last)));
+            }
+            Err(fault) => facts.push(format!(
+                "Verification\tFAILED: {fault}. This report has only what came before the fault, and can't be relied on."
+            )),
+        }
+        facts.extend([self.cost_sentence(), self.sent_sentence(), self.permits_sentence()]);
+        Section::new("Summary", facts, Vec::new())
+    }
+
+    fn cost_sentence(&self) -> String {
+        let Total { requests, spent } = self.spending.total();
+        let (cost, tokens) = (dollars(spent.cost), count(spent.cost.total_tokens(), "token"));
+        let mut text = format!(
+            "Cost\tModel calls cost {cost} (US dollars), for {} with {tokens}.",
+            count(requests, "request")
+        );
+        if spent.estimated.money_nanos > 0 {
+            text += &format!(
+                " Of that, {} is an estimate, since the provider reported no usage.",
+                dollars(spent.estimated)
+            );
+        }
+        if spent.unpriced_tokens > 0 {
+            let tokens = count(spent.unpriced_tokens, "token");
+            text += &format!(" The cost leaves out {tokens} of models whose price is not known.");
+        }
+        text
+    }
+
+    fn sent_sentence(&self) -> String {
+        let Tally { destinations, files, unseen, .. } = self.tally;
+        if destinations.is_empty() {
+            return "What left\tNothing was sent.".to_owned();
+        }
+        let sites: BTreeSet<String> = destinations.keys().map(|(site, _)| place(site)).collect();
+        let times = count(destinations.values().map(|to| to.times).sum(), "time");
+        let bytes = size(destinations.values().map(|to| to.bytes).sum());
+        let to = count(sites.len() as u64, "destination");
+        let mut text =
+            format!("What left\tData was sent {times}, {bytes} in all, to {to}: {}.\n", named(sites));
+        let file = |(item, _): &(SentItem, _)| {
+            let name = item.file.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+            format!("{name} to {}", site(&item.destination))
+        };
+        text += &match files.count {
+            0 => "No file was uploaded.".to_owned(),
+            many => {
+                let names = named(files.items.iter().map(file).collect::<BTreeSet<_>>());
+                format!(
+                    "There {} {}: {names}.",
+                    if many == 1 { "was" } else { "were" },
+                    count(many, "file upload")
+                )
+            }
+        };
+        if *unseen > 0 {
+            let hidden =
+                destinations.iter().filter(|(_, to)| to.is_partly_unseen).map(|((site, _), _)| place(site));
+            let (cases, hidden) = (count(*unseen, "case"), named(hidden.collect::<BTreeSet<_>>()));
+            text += &format!(
+                "\nIn {cases} the content could not be seen, and may have included files: {hidden}."
+            );
+        }
+        text
+    }
+
+    fn permits_sentence(&self) -> String {
+        let mut givers = BTreeMap::<&str, u64>::new();
+        let mut outside = 0;
+        for UsedPermit { permit, .. } in &self.tally.permits {
+            match &permit.by {
+                Some(person) => *givers.entry(person.as_str()).or_default() += 1,
+                None => outside += u64::from(permit.kind == PermitKind::Setting),
+            }
+        }
+        let gave = |(person, given): (&str, u64)| {
+            let who = if person == USER { ", the owner of this installation," } else { "" };
+            format!("{person}{who} gave {}.", count(given, "permission"))
+        };
+        let mut sentences: Vec<String> = givers.into_iter().map(gave).collect();
+        sentences.extend((outside > 0).then(|| {
+            format!("The configuration file or the environment names {}; the log can't tell who wrote those, or when.", count(outside, "destination"))
+        }));
+        sentences.extend(sentences.is_empty().then(|| "No permission was used.".to_owned()));
+        format!("Who allowed it\t{}", sentences.join(" "))
+    }
+
+    fn destinations(&self) -> Section {
+        let mut all = Vec::from_iter(&self.tally.destinations);
+        all.sort_by_key(|(_, to)| Reverse(to.bytes));
+        let rows = all.iter().take(MAX_LISTED).map(|((site, way), to)| {
+            let unseen = if to.is_partly_unseen { "\nContent not always seen" } else { "" };
+            let times = format!("{}{}", figure(to.times), if to.has_repeats { "+" } else { "" });
+            let what = format!("{}{unseen}", words(*way));
+            [place(site), what, beings(&to.beings), times, size(to.bytes), numbers(&to.permits)]
+        });
+        let table = Table::new(["Destination", "What", "For", "Times", "Size", "Allowed by"], rows);
+        let mut notes = omitted(all.len() as u64, "those that got the most");
+        notes.extend(
+            (!self.tally.permits.is_empty())
+                .then(|| "P1, P2 and so on are the permissions under “Who allowed it”.".to_owned()),
+        );
+        notes.extend(all.iter().any(|(_, to)| to.has_repeats).then(|| {
+            "A + means that routine requests, such as polls for new messages, count once a day.".to_owned()
+        }));
+        Section::new("What was sent where", notes, vec![table])
+    }
+
+    fn files(&self) -> Section {
+        let files = &self.tally.files;
+        let rows = in_order(files).map(|(item, permits)| {
+            let file = format!(
+                "{}{}",
+                text::excerpt(item.file.as_deref().unwrap_or_default(), MAX_ADDRESS_BYTES),
+                note(item)
+            );
+            [self.when_and_for(item), file, address(item), exact_size(item), hash(item), numbers(permits)]
+        });
+        let table =
+            Table::new(["When, for whom", "File", "Destination", "Size", "SHA-256", "Allowed by"], rows);
+        Section::new("Files that left", omitted(files.count, "the first"), vec![table])
+    }
+
+    fn items(&self, heading: &str, listed: &Listed) -> Section {
+        let what = |item: &SentItem| {
+            let status = item
+                .status
+                .filter(|&status| status >= 400)
+                .map(|status| format!(" (answered with error {status})"));
+            format!("{}: {}{}{}", words(item.way), address(item), status.unwrap_or_default(), note(item))
+        };
+        let table = if listed.items.iter().any(|(item, _)| item.bytes > 0) {
+            let rows = in_order(listed).map(|(item, permits)| {
+                [
+                    item.seq.to_string(),
+                    self.when_and_for(item),
+                    what(item),
+                    exact_size(item),
+                    hash(item),
+                    numbers(permits),
+                ]
+            });
+            Table::new(["Event", "When, for whom", "What", "Size", "SHA-256", "Allowed by"], rows)
+        } else {
+            let rows = in_order(listed).map(|(item, permits)| {
+                [item.seq.to_string(), self.when_and_for(item), what(item), numbers(permits)]
+            });
+            Table::new(["Event", "When, for whom", "What", "Allowed by"], rows)
+        };
+        Section::new(heading, omitted(listed.count, "the first"), vec![table])
+    }
+
+    fn when_and_for(&self, item: &SentItem) -> String {
+        let project = item.project.as_ref().map(|project| format!(", in {project}")).unwrap_or_default();
+        format!("{}\n{}{project}", self.names.time(item.time), item.being.as_deref().unwrap_or(ENGINE))
+    }
+
+    fn permits(&self) -> Section {
+        let rows = self.tally.permits.iter().take(MAX_LISTED).zip(1..).map(
+            |(used, number): (&UsedPermit, usize)| {
+                let permit = &used.permit;
+                let (subject, when) = match permit.kind {
+                    PermitKind::OwnAct => (
+                        "whatever the user did by hand".to_owned(),
+                        format!("each time, from {}", self.names.time(used.first_used)),
+                    ),
+                    PermitKind::Workspace => ("files in a working folder".to_owned(), String::new()),
+                    _ => (
+                        text::excerpt(&permit.subject(), MAX_ADDRESS_BYTES),
+                        permit.time.map_or("not recorded".to_owned(), |time| self.names.time(time)),
+                    ),
+                };
+                let nobody = if permit.kind == PermitKind::Workspace { "(default)" } else { "not recorded" };
+                let reason = permit
+                    .reason
+                    .as_ref()
+                    .map(|it| format!("\nReason: {}", text::excerpt(it, MAX_ADDRESS_BYTES)));
+                let how = format!("{}{}", permit.manner(), reason.unwrap_or_default());
+                let giver = permit.giver().unwrap_or_else(|| nobody.to_owned());
+                [format!("P{number}"), subject, how, giver, when, beings(&used.beings), figure(used.times)]
+            },
+        );
+        let table = Table::new(["No.", "Permission", "How", "Given by", "When", "Used for", "Times"], rows);
+        Section::new("Who allowed it", omitted(self.tally.permits.len() as u64, "the first"), vec![table])
+    }
+
+    fn costs(&mut self) -> Section {
+        let (spending, names) = (self.spending, &mut self.names);
+        let table = |column: &str, mut totals: Vec<(String, Total)>| {
+            if column != "Day" {
+                totals.sort_by_key(|(_, total)| Reverse((total.spent.cost.money_nanos, total.requests)));
+            }
+            let all = (totals.len() > 1).then(|| ("Total".to_owned(), spending.total()));
+            let rows = totals.into_iter().chain(all).map(|(name, Total { requests, spent })| {
+                let unpriced = if spent.unpriced_tokens > 0 { " + unpriced" } else { "" };
+                [
+                    name,
+                    figure(requests),
+                    figure(spent.cost.total_tokens()),
+                    format!("{}{unpriced}", dollars(spent.cost)),
+                ]
+            });
+            Table::new([column, "Requests", "Tokens", "Cost"], rows)
+        };
+        let beings = spending.by(|account| account.being).into_iter();
+        let beings =
+            beings.map(|(id, total)| (names.being(id).unwrap_or_else(|| ENGINE.to_owned()), total)).collect();
+        let mut projects = spending.by(|account| account.project);
+        if projects.keys().all(Option::is_none) {
+            projects.clear();
+        }
+        let projects = projects
+            .into_iter()
+            .map(|(id, total)| (names.project(id).unwrap_or_else(|| "(no project)".to_owned()), total));
+        let tables = vec![
+            table("Being", beings),
+            table("Project", projects.collect()),
+            table("Model", spending.by(|account| account.model.clone()).into_iter().collect()),
+            table("Day", spending.by(|account| account.day.to_string()).into_iter().collect()),
+        ];
+        Section::new("What it cost", Vec::new(), tables)
+    }
+}
+
+fn terms() -> Section {
+    let terms = [
+        "Prompts\tEach request to a model holds a being's instructions and its conversation so far, with all that it \
+         has read there from files and web pages. So a file that a being read has reached the model's provider, \
+         although it was not uploaded. Prompts are counted above, and not listed one by one.",
+        "Sizes\tA size and a SHA-256 are those of the file or the body as it was sent, without the address and the \
+         headers. An attempt that found no connection is left out.",
+        "Costs\tThese are what the providers reported, or else their tokens at the price known at the time. Other \
+         services' fees are not known.",
+        "The log\tEach event holds the hash of the one before it, so the head hash changes if any is altered. Keep it \
+         apart from the log: someone who can write to the log could otherwise replace all of it.",
+    ];
+    Section::new("How to read this", terms.map(str::to_owned).into(), Vec::new())
+}
+
+fn in_order(listed: &Listed) -> impl Iterator<Item = &(SentItem, BTreeSet<usize>)> {
+    listed.items.iter().map(|it| (it.0.seq, it)).collect::<BTreeMap<Seq, _>>().into_values()
+}
+
+fn omitted(all: u64, which: &str) -> Vec<String> {
+    let sentence = || {
+        format!(
+            "Of {} in all, only {} are listed: {which}. A shorter period shows the others.",
+            figure(all),
+            figure(MAX_LISTED as u64)
+        )
+    };
+    Vec::from_iter((all > MAX_LISTED as u64).then(sentence))
+}
+
+fn words(way: Way) -> &'static str {
+    match way {
+        Way::Model => "Prompts to a model",
+        Way::Embeddings => "Texts to index for search",
+        Way::Network => "Web request",
+        Way::Search => "Web search",
+        Way::Browser => "Browser",
+        Way::Command => "Shell command",
+        Way::Mcp => "Call to an MCP server",
+        Way::Tool => "Call to an added tool",
+        Way::Notification => "Notification to the user",
+        Way::Channel => "Chat service",
+        Way::Relay => "Board on a Nostr relay",
+        _ => "Download",
+    }
+}
+
+/// A site, and whether it is on this machine.
+fn place(site: &str) -> String {
+    let host = host_and_port(site).0.trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    if is_local { format!("{site} (this machine)") } else { site.to_owned() }
+}
+
+fn address(item: &SentItem) -> String {
+    let [action, destination] =
+        [&item.action, &item.destination].map(|it| text::excerpt(it, MAX_ADDRESS_BYTES));
+    format!("{action} {destination}").trim_start().to_owned()
+}
+
+fn note(item: &SentItem) -> String {
+    item.note.as_ref().map(|note| format!("\n{note}")).unwrap_or_default()
+}
+
+fn hash(item: &SentItem) -> String {
+    item.sha256.map_or("none".to_owned(), |hash| hash.to_string())
+}
+
+fn exact_size(item: &SentItem) -> String {
+    if item.bytes == 0 && item.note.is_some() { "unknown".to_owned() } else { count(item.bytes, "byte") }
+}
+
+fn beings(names: &BTreeSet<Option<String>>) -> String {
+    named(names.iter().map(|name| name.as_deref().unwrap_or(ENGINE).to_owned()))
+}
+
+fn numbers(permits: &BTreeSet<usize>) -> String {
+    if permits.is_empty() {
+        "none recorded".to_owned()
+    } else {
+        named(permits.iter().map(|it| format!("P{it}")))
+    }
+}
+
+fn named(names: impl IntoIterator<Item = String>) -> String {
+    let mut names = names.into_iter();
+    let first = names.by_ref().take(MAX_NAMED).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
+/// A number with commas between its thousands.
+fn figure(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", figure(number / 1000), number % 1000) }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", figure(number), if number == 1 { "" } else { "s" })
+}
+
+fn dollars(cost: Cost) -> String {
+    format!("${:.4}", cost.money_nanos as f64 / 1e9)
+}
+
+fn size(bytes: u64) -> String {
+    if bytes < 100_000 { count(bytes, "byte") } else { plain::size(bytes) }
+}

@@ -1,0 +1,60 @@
+//! The report that the audit opens with, and its downloads.
+
+use askama::Template;
+use axum::{extract::Path, http::header, response::IntoResponse};
+use silica_core::{Error, Result};
+use silica_tools::silicon_manager::BeingView;
+
+use crate::{
+    audit::{Format, Summary},
+    commands::{ExportUsage, ListSent, ShowUsage, Summarise},
+    console::context::{Frame, PageContext, PageResult},
+};
+
+#[derive(Template)]
+#[template(path = "audit_report.html")]
+struct ReportPage {
+    page: PageContext,
+    /// The error is that of a mistyped filter, which is shown beside its form.
+    summary: Result<Summary>,
+    beings: Vec<BeingView>,
+}
+
+fn filter(page: &PageContext) -> Summarise {
+    let [being, project, since, until] = ["of", "project", "from", "to"].map(|name| page.query.get(name));
+    Summarise { being, project, since, until }
+}
+
+/// The page stays as it is when the log grows, since making it reads the whole log.
+pub async fn page(page: PageContext) -> PageResult {
+    let (summary, beings) = (page.engine.run(filter(&page)).await, page.beings().await?);
+    Frame { still: true, ..page.frame("audit", "Audit") }.show(ReportPage { page, summary, beings }).await
+}
+
+pub async fn export(page: PageContext, Path(name): Path<String>) -> PageResult<impl IntoResponse> {
+    let Summarise { being, project, since, until } = filter(&page);
+    let (media_type, text) = match name.as_str() {
+        "report.html" => ("text/html", page.engine.run(filter(&page)).await?.html()),
+        "usage.csv" => {
+            let usage = ShowUsage { being, project, since, until, all: true, ..ShowUsage::default() };
+            ("text/csv", page.engine.run(ExportUsage(usage)).await?.text)
+        }
+        "sent.csv" => {
+            let format = Some(Format::Csv);
+            let (mut list, mut text) =
+                (ListSent { being, project, since, until, format, ..ListSent::default() }, String::new());
+            loop {
+                let listed = page.engine.run(list.clone()).await?;
+                text.extend(listed.text);
+                list.after = listed.next;
+                if list.after.is_none() {
+                    break ("text/csv", text);
+                }
+            }
+        }
+        _ => return Err(Error::not_found("there is no such file").into()),
+    };
+    let (media_type, disposition) =
+        (format!("{media_type}; charset=utf-8"), format!("attachment; filename=\"silica-{name}\""));
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, disposition)], text))
+}
