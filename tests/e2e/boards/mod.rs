@@ -9,7 +9,7 @@ mod history;
 mod maintainers;
 mod nostr;
 mod oer;
-mod relay;
+pub(crate) mod relay;
 mod tasks;
 mod terminal;
 
