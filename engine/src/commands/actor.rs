@@ -6,14 +6,17 @@ use silica_core::{Core, Result, being::conversation};
 use silica_events::{
     AnswerRemembered, AnswerRevoked, ApprovalAnswered, BeingCreated, BeingId, CallOrigin,
     ConversationCleared, ConversationDeleted, ConversationOpened, ConversationRenamed, Envelope,
-    FileAttached, GrantAdded, Kind, MessageAdded, MessageReceived, NoticesRead, Payload, PersonMet, Sender,
-    Seq, Stream, ToolCalled, TurnCancelRequested, TurnUndone,
+    FileAttached, GrantAdded, Kind, MessageAdded, MessageReceived, NoticesRead, Payload, PersonMet,
+    ProjectJoined, ProjectLeft, ProjectListed, Sender, Seq, Stream, ToolCalled, TurnCancelRequested,
+    TurnUndone, log::Walk,
 };
 
 /// The name for the user, which no being can have.
 pub const USER: &str = "user";
 /// No effect of a call is more causes away from it.
 const MAX_CAUSES: usize = 4;
+/// How far back in a batch an event is looked for.
+const MAX_BATCH_EVENTS: usize = 16;
 /// The events that a command of the user's records, unless a call is their cause.
 const USERS_KINDS: [Kind; 12] = [
     AnswerRemembered::KIND,
@@ -82,7 +85,17 @@ pub fn concerned(core: &Core, envelope: &Envelope) -> Result<Option<BeingId>> {
         return Ok(Some(BeingId(envelope.seq)));
     }
     let mut record = core.log.record(envelope.seq)?;
-    if let Some(answer) = record.get::<AnswerRevoked>().map(|revoked| revoked.answer) {
+    if record.is::<ProjectListed>() {
+        // It names all members. An event of its batch says who has joined or left, if anyone has.
+        let mut batch = Walk::all(&core.log, envelope.seq).take(MAX_BATCH_EVENTS).map_while(|earlier| {
+            earlier.ok().filter(|it| it.time == envelope.time && it.kind != envelope.kind)
+        });
+        let Some(change) = batch.find(|it| [ProjectJoined::KIND, ProjectLeft::KIND].contains(&it.kind))
+        else {
+            return Ok(None);
+        };
+        record = core.log.record(change.seq)?;
+    } else if let Some(answer) = record.get::<AnswerRevoked>().map(|revoked| revoked.answer) {
         record = core.log.record(answer)?;
     }
     let named = record.event.as_ref().and_then(|event| first_being(&event.to_json().ok()?));

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::de::DeserializeOwned;
 use silica_core::{Error, Result, directory::CURATOR};
-use silica_events::{BeingStatus, ErrorCode};
+use silica_events::{BeingStatus, ErrorCode, Topic};
 use silica_features::page::Page;
 use silica_tools::{
     config::ReadSetting,
@@ -20,7 +20,7 @@ use silica_tools::{
 use super::{ConsoleState, api, assets, html, query::Query, send, waits::Waits, words};
 use crate::{
     Engine,
-    commands::{EngineStatus, ListApprovals, ResumeCopy, ShowUsage, Status, TimeRange, UsageReport},
+    commands::{EngineStatus, ListApprovals, Notice, ResumeCopy, ShowUsage, Status, TimeRange, UsageReport},
 };
 
 /// How many beings a list to choose from has.
@@ -81,6 +81,12 @@ impl PageContext {
     /// The same for a place that shows no Markdown.
     pub fn says(&self, message: impl AsRef<str>) -> String {
         words::sentence(&self.words(message))
+    }
+
+    /// A notice's text. What a being wrote stays as it is.
+    pub fn notice(&self, notice: &Notice) -> String {
+        let is_engines = notice.being.is_none() || matches!(notice.topic, Topic::Failure | Topic::Limit);
+        if is_engines { self.words(&notice.text) } else { words::report(self.engine.core(), &notice.text) }
     }
 
     pub fn frame(&self, section: &'static str, title: impl Into<String>) -> Frame {

@@ -31,7 +31,9 @@ const PLACES: [(&str, &str); 17] = [
     ("resume", "Let them go on"),
 ];
 
-const PHRASES: [(&str, &str); 7] = [
+const PHRASES: [(&str, &str); 9] = [
+    ("expected a boolean", "expected true or false"),
+    ("a triple needs", "a fact needs"),
     ("; `restore` it with the `project` tool first", "; restore it on its Team tab first"),
     ("run `silica ", "use `silica "),
     ("with `silica ", "under `silica "),
@@ -82,6 +84,17 @@ pub fn plain(core: Option<&Core>, message: &str) -> String {
     parts.collect()
 }
 
+/// A being's report, which the engine may have opened with the id of what it is about.
+pub fn report(core: &Core, text: &str) -> String {
+    match text.split_once(' ') {
+        Some((id, rest)) if kind_of(id).is_some() && rest.starts_with('"') => {
+            format!("The {} {rest}", kind_of(id).unwrap_or_default())
+        }
+        Some((id, rest)) if kind_of(id).is_some() => format!("{} {rest}", sentence(&named(Some(core), id))),
+        _ => text.to_owned(),
+    }
+}
+
 /// A message with a capital letter, and with quotation marks for its backticks.
 pub fn sentence(message: &str) -> String {
     let quote =
@@ -109,7 +122,7 @@ fn reworded(message: &str) -> String {
     {
         reworded(problem)
     } else if let Some((start, rest)) =
-        message.split_once("invalid type: ").or(message.split_once("invalid value: "))
+        ["invalid type: ", "invalid value: ", "unknown variant "].iter().find_map(|it| message.split_once(it))
         && let Some((_, expected)) = rest.rsplit_once(", expected ")
     {
         format!("{start}expected {expected}")
@@ -144,7 +157,8 @@ fn place_of(command: &str) -> Option<String> {
 /// The text with a name in place of each id.
 fn named(core: Option<&Core>, text: &str) -> String {
     let mut out = String::new();
-    for piece in text.split_inclusive([' ', '\n']) {
+    let mut pieces = text.split_inclusive([' ', '\n']).peekable();
+    while let Some(piece) = pieces.next() {
         let word = piece.trim_start_matches('(').trim_end_matches([' ', '\n', '.', ',', ';', ':', ')']);
         let Some(kind) = kind_of(word) else {
             out.push_str(piece);
@@ -152,6 +166,8 @@ fn named(core: Option<&Core>, text: &str) -> String {
         };
         let has_kind = out.to_lowercase().ends_with(&format!("{kind} "));
         let words = match core.and_then(|core| name_of(core, word)) {
+            // The message gives the title itself.
+            _ if pieces.peek().is_some_and(|next| next.starts_with('"')) => format!("the {kind}"),
             Some(name) if kind == "being" => name,
             Some(name) if has_kind => format!("“{name}”"),
             Some(name) => format!("the {kind} “{name}”"),

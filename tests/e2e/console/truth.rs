@@ -114,12 +114,15 @@ fn settings_waiting_work_and_the_timeline_are_as_shown(latency_ms: u64) {
 
         rig.being("Ada").await;
         rig.grant("Ada", "network", "example.org").await;
+        rig.model.script(|_| say("Done."));
+        rig.call("project", json!({"action": "create", "name": "Kiln"})).await;
+        rig.call("project", json!({"action": "assign", "project_id": "Kiln", "being_id": "Ada"})).await;
         site.run("call", json!({"tool": "memory", "arguments": {"action": "write", "content": "a"}, "for": "Ada"})).await;
         rig.call_as("Ada", "memory", json!({"action": "write", "content": "b"})).await.unwrap();
         rig.call("silicon_manager", json!({"action": "pause", "being_id": "Ada"})).await;
-        tab.go("/audit?being=Ada&kind=being_created,being_status_changed,memory_written,answer_remembered,grant_added").await;
+        tab.go("/audit?being=Ada&kind=being_created,being_status_changed,memory_written,answer_remembered,project_listed").await;
         let by_user = "You → Ada";
-        assert_eq!(tab.visible(".events a > :nth-child(3)").await, json!([by_user, "Ada", by_user, by_user, by_user]));
+        assert_eq!(tab.visible(".events a > :nth-child(3)").await, json!([by_user, "Ada", by_user, by_user, by_user, by_user]));
 
         // An hour from now in UTC is already past in Tokyo.
         tab.cdp("Emulation.setTimezoneOverride", json!({"timezoneId": "Asia/Tokyo"})).await;

@@ -169,9 +169,10 @@ document.addEventListener("click", (event) => {
   if (control && !run(control)) event.preventDefault();
   // Leaving the page would cut off the entries that wait for their turn.
   const link = event.target.closest("a[href]:not([data-soft], [target], [download])");
-  if (!link || !queues.size || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const entries = [...queues].filter(([key]) => typeof key === "string").map(([, last]) => last);
+  if (!link || !entries.length || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const { href } = link;
   const timeout = new Promise((resolve) => setTimeout(resolve, LONGEST_LEAVING_MS));
-  Promise.race([Promise.all(queues.values()), timeout]).then(() => location.assign(href));
+  Promise.race([Promise.all(entries), timeout]).then(() => location.assign(href));
 });

@@ -18,7 +18,7 @@ export function start() {
   // A browser has only six connections to one host, so a hidden tab closes its connection.
   document.addEventListener("visibilitychange", connect);
   addEventListener("pagehide", () => source?.close());
-  addEventListener("pageshow", (event) => event.persisted && connect());
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
 }
 
 /** Shows another address of the same page, without a reload. */

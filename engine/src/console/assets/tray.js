@@ -6,7 +6,7 @@ let listed = "";
 
 export function showTray(drafts, discard) {
   const textsOf = ({ fields }) => Object.values(fields).filter(({ isText, value }) => isText && value.trim());
-  const worthShowing = drafts.filter(([, draft]) => textsOf(draft).length);
+  const worthShowing = drafts.filter(([, draft]) => textsOf(draft).length).reverse();
   const keys = worthShowing.map(([key]) => key).join("\n");
   if (keys === listed) return;
   const tray = document.getElementById("drafts");
