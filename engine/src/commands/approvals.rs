@@ -39,7 +39,7 @@ pub struct Approval {
     pub conversation: Option<silica_events::ConversationId>,
     /// The turn that waits, if any.
     pub turn: Option<Seq>,
-    /// The id of what that turn works on: a task, a timer, a project, a chat or a conversation.
+    /// The id of what that turn works on: a task, a timer, a trigger, a project, a chat or a conversation.
     pub work: Option<String>,
     /// The project of that task, if it has one.
     pub project: Option<silica_events::ProjectId>,
@@ -121,6 +121,7 @@ impl Approval {
         let (work, project) = match message.and_then(|it| Some(it.get::<MessageReceived>()?.subject)) {
             Some(TurnPurpose::Task { task, project }) => (Some(task.to_string()), project),
             Some(TurnPurpose::Timer(timer)) => (Some(timer.to_string()), None),
+            Some(TurnPurpose::Trigger(trigger)) => (Some(trigger.to_string()), None),
             Some(TurnPurpose::Trigger(trigger)) => (Some(trigger.to_string()), None),
             Some(TurnPurpose::Project(project)) => (Some(project.to_string()), None),
             Some(TurnPurpose::Chat(chat)) => (Some(chat.to_string()), None),

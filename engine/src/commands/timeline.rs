@@ -13,8 +13,8 @@ const PAGE_EVENTS: usize = 100;
 /// A page ends early after this much [`Walk::read_cost`].
 const MAX_PAGE_READ_COST: u64 = 10_000;
 /// The shared streams that record what is done to a being.
-const ABOUT_BEINGS: [Stream; 5] =
-    [Stream::Directory, Stream::Policy, Stream::Projects, Stream::Timers, Stream::Chats];
+const ABOUT_BEINGS: [Stream; 6] =
+    [Stream::Triggers, Stream::Directory, Stream::Policy, Stream::Projects, Stream::Timers, Stream::Chats];
 const CALL_KINDS: [Kind; 4] =
     [ToolCalled::KIND, PermissionDecided::KIND, EffectStarted::KIND, ToolFinished::KIND];
 const SUMMARY_BYTES: usize = 300;

@@ -22,6 +22,7 @@ impl Question<'_> {
             ("task", Some(project)) => format!("/projects/{project}?tab=tasks#{id}"),
             ("task", None) => format!("/beings/{being}?tab=tasks#{id}"),
             ("timer", _) => format!("/beings/{being}?tab=timers#{id}"),
+            ("trigger", _) => format!("/beings/{being}?tab=triggers#{id}"),
             ("project", _) => format!("/projects/{id}"),
             _ => format!("/chat/{id}"),
         };

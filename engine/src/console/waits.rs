@@ -27,7 +27,8 @@ impl Waits {
         self.0.iter().any(|asked| asked.being == name)
     }
 
-    fn work(&self, id: &str) -> bool {
+    /// Takes the id of any kind of work.
+    pub fn work(&self, id: &str) -> bool {
         self.0.iter().any(|asked| asked.work.as_deref() == Some(id))
     }
 }

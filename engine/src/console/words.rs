@@ -3,7 +3,9 @@
 
 use serde_json::Value;
 use silica_core::{Core, text};
-use silica_events::{ChatId, ConversationId, ProjectId, TaskCreated, TaskId, TimerId, TimerSet};
+use silica_events::{
+    ChatId, ConversationId, ProjectId, TaskCreated, TaskId, TimerId, TimerSet, TriggerAdded, TriggerId,
+};
 use silica_features::{chat::overview, conversation, roster, timer::Timer};
 
 const NAME_BYTES: usize = 80;
@@ -53,6 +55,8 @@ pub fn name_of(core: &Core, id: &str) -> Option<String> {
         let set = core.entity::<Timer>(timer).read(|timer| timer.set).ok()??;
         let set = core.log.record(set).ok()?.get::<TimerSet>()?.clone();
         set.name.unwrap_or(set.message)
+    } else if let Ok(TriggerId(trigger)) = id.parse() {
+        core.log.record(trigger).ok()?.get::<TriggerAdded>()?.name.clone()
     } else if let Ok(chat) = id.parse::<ChatId>() {
         overview::outline(core, chat).ok()?.name
     } else if id.parse::<ConversationId>().is_ok() {
@@ -66,7 +70,19 @@ pub fn name_of(core: &Core, id: &str) -> Option<String> {
 
 /// The kind of thing that an id stands for, if the word is one.
 fn kind_of(word: &str) -> Option<&str> {
-    let kinds = ["being", "project", "task", "timer", "chat", "conversation", "memory", "note", "triple"];
+    let kinds = [
+        "being",
+        "project",
+        "task",
+        "timer",
+        "trigger",
+        "channel",
+        "chat",
+        "conversation",
+        "memory",
+        "note",
+        "triple",
+    ];
     let (kind, number) = word.split_once('-')?;
     let kind = (kinds.contains(&kind) && number.parse::<u64>().is_ok()).then_some(kind)?;
     Some(if kind == "triple" { "fact" } else { kind })

@@ -182,11 +182,12 @@ impl Tab {
 
     /// Clicks as a person does: again, if the page changed at that instant and so took no click.
     pub async fn click(&self, selector: &str, words: &str) {
-        let note = "addEventListener('click', (it) => window.refused = !!it.target.closest('[aria-disabled]'), \
+        let note = "arguments[0].scrollIntoView({block: 'nearest'}); \
+            addEventListener('click', (it) => window.refused = !!it.target.closest('[aria-disabled]'), \
             {capture: true, once: true})";
         loop {
             let element = self.ready(selector, words).await;
-            self.eval(note).await;
+            self.post("/execute/sync", json!({"script": note, "args": [element]})).await;
             self.act(&element, "click", json!({})).await;
             if self.eval("window.refused === true").await == false {
                 return;

@@ -30,8 +30,10 @@ fn two_clicks_act_once(latency_ms: u64) {
 
         twice("/permissions", "button", "Revoke", 300).await;
         assert_eq!(rig.engine().run(ListRemembered {}).await.unwrap().items.len(), 1);
+        let turns = async || rig.engine().run(ListTurns {}).await.unwrap().items.len();
+        let before = turns().await;
         twice("/overview", "button", "Stop", 200).await;
-        assert_eq!(rig.engine().run(ListTurns {}).await.unwrap().items.len(), 1);
+        assert_eq!((before > 1, turns().await), (true, before - 1));
         twice("/projects/Kiln", "#people button", "Remove", 300).await;
         assert_eq!(tab.visible("#people li button").await, json!(["Remove"]));
         twice("/projects/Kiln", "button", "Archive", 300).await;

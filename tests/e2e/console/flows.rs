@@ -100,14 +100,14 @@ fn a_page_finds_a_restarted_engine_and_keeps_what_was_typed() {
         tab.types("#message", &format!(" sentence{ENTER}")).await;
         tab.sees(".mine", "Half a sentence").await;
 
-        // Nor is it lost while the engine can only answer with an error.
+        // Nor is it lost while the log can't be written, or when another conversation begins.
         rig.idle().await;
         tab.types("#message", "Kept").await;
         rig.core().log.inject_fault(Some(Fault::Write));
         site.run("new_conversation", json!({})).await;
-        tab.sees("#connection", "can't be written").await;
+        tab.sees("#stalled", "can't be written").await;
         rig.core().log.inject_fault(None);
-        tab.until("!document.getElementById('connection').textContent").await;
+        tab.until("!document.getElementById('stalled')").await;
         assert_eq!(tab.eval("document.getElementById('message').value").await, "Kept");
         tab.close().await;
     });

@@ -85,8 +85,8 @@ fn settings_waiting_work_and_the_timeline_are_as_shown(latency_ms: u64) {
         assert!(!tab.visible("#toasts p").await.to_string().contains("chosen"));
         tab.sees("#report .finding", "").await;
         let profile = site.run("status", json!({})).await["model"]["profile"].take();
-        let key = format!("AIClients.{}.ContextTokens", profile.as_str().unwrap());
-        rig.call("config", json!({"action": "write", "key": key, "value": 50_000})).await;
+        let key = format!("AIClients.{}.Fallback", profile.as_str().unwrap());
+        rig.call("config", json!({"action": "write", "key": key, "value": "Custom"})).await;
         tab.until("!document.querySelector('#report .finding')").await;
 
         let budget = "[id='value-budgets.day_tokens']";

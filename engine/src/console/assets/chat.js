@@ -47,6 +47,14 @@ function showLatest(form) {
   go(here);
 }
 
+// Another page of messages is read from its end.
+let page = new URL(location).searchParams.get("before");
+document.addEventListener("refreshed", () => {
+  const before = new URL(location).searchParams.get("before");
+  if (before !== page) document.querySelector(".transcript")?.scrollTo(0, 0);
+  page = before;
+});
+
 document.addEventListener("submit", (event) => {
   if (!event.target.matches(".composer")) return;
   event.preventDefault();

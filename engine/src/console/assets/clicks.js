@@ -59,6 +59,12 @@ document.addEventListener("click", (event) => {
   event.stopImmediatePropagation();
 }, true);
 
+// What was typed since a press makes the next one a new entry.
+document.addEventListener("input", ({ target: { form } }) => {
+  if (!form || form.closest("[data-read-first]")) return;
+  for (const control of form.elements) if (control.type === "submit") control.ariaDisabled = null;
+});
+
 // A key that is held down presses a control once.
 document.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.target.matches(ACTING) && event.preventDefault());
 

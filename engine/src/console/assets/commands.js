@@ -12,7 +12,7 @@ import { clashes } from "./conflicts.js";
 import { baseOf, discard, keyOf, saved, show, takeEntry } from "./drafts.js";
 import { fieldsOf, labelOf, nameOf, paramsOf, sentFields, storedOf, valueOf } from "./fields.js";
 import { adviceIn, fetchPage, go, refresh } from "./live.js";
-import { beginReport, outcomeOf } from "./reports.js";
+import { beginReport, outcomeOf, outdateReports } from "./reports.js";
 import { make, sentence, toast } from "./toast.js";
 
 export { toast };
@@ -127,6 +127,7 @@ function run(element, button) {
   const finish = async (result) => {
     const [outcome, isBad] = outcomeOf(command, result, done);
     if (outcome) toast(outcome, isBad);
+    outdateReports(report);
     if ("discards" in element.dataset) discard(keyOf(element.form));
     if (form && "fold" in form.dataset && !touched.has(form)) form.closest("details")?.removeAttribute("open");
     const next = then && new URL(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(result[name])), url);

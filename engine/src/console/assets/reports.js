@@ -53,6 +53,11 @@ export function beginReport(id, command) {
   };
 }
 
+/** Removes the reports but this one, since a command may have changed what they are about. */
+export function outdateReports(id) {
+  for (const place of document.querySelectorAll(".report")) if (place.id !== id) place.replaceChildren();
+}
+
 // A report is about the fields as they were.
 document.addEventListener("input", ({ target: { form } }) => {
   for (const { dataset } of form ? [form, ...form.elements] : []) document.getElementById(dataset.report)?.replaceChildren();
