@@ -1,6 +1,6 @@
-//! Thirty everyday requests with checkable outcomes, for any model. Each gets a new home.
+//! Everyday requests with checkable outcomes, for any model. Each gets a new home.
 //!
-//! The requests and their outcomes, in `everyday.jsonl`, are model-labelled. Letter case doesn't
+//! The requests and their outcomes, in `everyday.jsonl` and `fresh.jsonl`, are model-labelled. Letter case doesn't
 //! matter in what is expected, and `a|b` is either.
 
 use std::{collections::BTreeMap, path::Path, process::ExitCode, time::Instant};
@@ -39,9 +39,12 @@ struct Expected {
     reply: Vec<String>,
     /// What each holds, or that it is gone. The other given files must be as they were.
     files: BTreeMap<String, Option<String>>,
+    /// Words that each holds, where its exact text is open.
+    files_have: BTreeMap<String, Vec<String>>,
     calls: Vec<Call>,
     /// Of the only timer.
     due_in_seconds: Option<i64>,
+    due: Option<Due>,
     board: Option<String>,
     /// Columns of that board, and cards in them.
     columns: BTreeMap<String, Vec<String>>,
@@ -57,14 +60,25 @@ struct Call {
     lacks: Vec<String>,
 }
 
-/// An argument is a setting such as `profile=Local`, or the name of a request to run.
+/// The only timer's next firing, in its own zone.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Due {
+    time: String,
+    in_days: Option<i64>,
+    weekday: Option<String>,
+}
+
+/// An argument is a setting such as `profile=Local`, a `.jsonl` file of other requests, or the name of a request to run.
 pub async fn run(arguments: &[String]) -> ExitCode {
     let (settings, names): (Vec<&String>, Vec<&String>) =
         arguments.iter().partition(|word| word.contains('='));
-    let mut requests: Vec<Request> = include_str!("everyday.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str(line).expect("a request"))
-        .collect();
+    let (files, names): (Vec<&String>, Vec<&String>) =
+        names.into_iter().partition(|word| word.ends_with(".jsonl"));
+    let lines = files.first().map(|file| std::fs::read_to_string(file).expect("the requests are read"));
+    let lines = lines.as_deref().unwrap_or(include_str!("everyday.jsonl")).lines();
+    let mut requests: Vec<Request> =
+        lines.map(|line| serde_json::from_str(line).expect("a request")).collect();
     if let Some(unknown) = names.iter().find(|&&name| !requests.iter().any(|request| request.name == *name)) {
         let known: Vec<&str> = requests.iter().map(|request| request.name.as_str()).collect();
         eprintln!("there is no request {unknown}; they are {}", known.join(", "));
@@ -72,14 +86,19 @@ pub async fn run(arguments: &[String]) -> ExitCode {
     }
     requests.retain(|request| names.is_empty() || names.contains(&&request.name));
     // Engines share the built-in model, so while the first is open it stays loaded.
-    let (mut first, mut passed, mut times) = (None, 0, Vec::new());
+    let (mut first, mut passed, mut lost, mut times) = (None, 0, 0, Vec::new());
     for request in &requests {
         let home = tempfile::tempdir().expect("a temporary folder");
         let settings = settings.iter().filter_map(|setting| setting.split_once('='));
         let builder =
             settings.fold(Engine::builder(home.path()), |builder, (key, value)| builder.setting(key, value));
         let engine = builder.socket(false).open().await.expect("the engine opens");
-        let (outcome, seconds) = attempt(&engine, &home.path().join("workspaces/curator"), request).await;
+        let folder = home.path().join("workspaces/curator");
+        let (outcome, seconds) = attempt(&engine, &folder, request).await;
+        if let Some(text) = lost_text(&folder, request) {
+            println!("  LOST {text:?}");
+            lost += 1;
+        }
         println!("{} {} ({seconds:.1} s)\n", if outcome.is_ok() { "ok" } else { "FAILED" }, request.name);
         match outcome {
             Ok(()) => passed += 1,
@@ -91,7 +110,11 @@ pub async fn run(arguments: &[String]) -> ExitCode {
             Some(_) => engine.shut_down().await.expect("the engine stops"),
         }
     }
-    println!("{passed} of {} right; the first took {:.1} s", requests.len(), times.remove(0));
+    println!(
+        "{passed} of {} right, and {lost} lost text; the first took {:.1} s",
+        requests.len(),
+        times.remove(0)
+    );
     times.sort_by(f64::total_cmp);
     if let Some(longest) = times.last() {
         println!("the others: median {:.1} s, longest {longest:.1} s", times[times.len() / 2]);
@@ -103,7 +126,9 @@ pub async fn run(arguments: &[String]) -> ExitCode {
 async fn attempt(engine: &Engine, folder: &Path, request: &Request) -> (Result<(), String>, f64) {
     std::fs::create_dir_all(folder).expect("the workspace is made");
     for (name, text) in &request.given.files {
-        std::fs::write(folder.join(name), text).expect("a file is written");
+        let path = folder.join(name);
+        std::fs::create_dir_all(path.parent().expect("a folder")).expect("a folder is made");
+        std::fs::write(path, text).expect("a file is written");
     }
     for given in &request.given.calls {
         if let Err(why) = call(engine, &given.tool, given.arguments.clone()).await {
@@ -139,8 +164,33 @@ async fn attempt(engine: &Engine, folder: &Path, request: &Request) -> (Result<(
     (checked.await, seconds)
 }
 
+impl Expected {
+    fn keeps(&self, name: &str) -> bool {
+        !self.files.contains_key(name) && !self.files_have.contains_key(name)
+    }
+}
+
+/// A piece of the given files that should still be somewhere, and is in no file.
+fn lost_text(folder: &Path, Request { given, expect, .. }: &Request) -> Option<String> {
+    fn all_text(path: &Path) -> String {
+        match path.read_dir() {
+            Ok(entries) => entries.flatten().map(|entry| all_text(&entry.path())).collect(),
+            Err(_) => std::fs::read_to_string(path).unwrap_or_default().to_lowercase(),
+        }
+    }
+    let (before, after) =
+        (given.files.values().cloned().collect::<String>().to_lowercase(), all_text(folder));
+    let kept = given.files.iter().filter(|(name, _)| expect.keeps(name)).map(|(_, text)| text);
+    let wanted = kept.chain(expect.files.values().flatten()).chain(expect.files_have.values().flatten());
+    let mut pieces = wanted.flat_map(|text| text.lines()).map(str::to_lowercase);
+    pieces.find(|piece| before.contains(piece) && !after.contains(piece))
+}
+
 fn check_files(folder: &Path, Request { given, expect, .. }: &Request) -> Result<(), String> {
-    let kept = given.files.iter().filter(|(name, _)| !expect.files.contains_key(*name));
+    for (name, words) in &expect.files_have {
+        contains(name, &std::fs::read_to_string(folder.join(name)).unwrap_or_default(), words)?;
+    }
+    let kept = given.files.iter().filter(|(name, _)| expect.keeps(name));
     let expected = expect.files.iter().map(|(name, text)| (name, text.as_ref()));
     for (name, wanted) in kept.map(|(name, text)| (name, Some(text))).chain(expected) {
         let found = std::fs::read_to_string(folder.join(name)).ok();
@@ -160,15 +210,26 @@ async fn check_state(engine: &Engine, expect: &Expected, took_seconds: i64) -> R
             return Err(format!("{tool} still has {left}"));
         }
     }
-    if let Some(wanted) = expect.due_in_seconds {
+    if expect.due_in_seconds.is_some() || expect.due.is_some() {
         let timers = call(engine, "timer", json!({"action": "list"})).await?;
         let due = timers["items"][0]["next_firing"].as_str().filter(|_| timers["items"][1].is_null());
         let due = due
             .and_then(|due| chrono::DateTime::parse_from_rfc3339(due).ok())
             .ok_or("there is not just one timer")?;
         let seconds = due.timestamp() - chrono::Utc::now().timestamp();
-        if !(wanted - took_seconds - SLACK_SECONDS..=wanted + SLACK_SECONDS).contains(&seconds) {
+        if let Some(wanted) = expect.due_in_seconds
+            && !(wanted - took_seconds - SLACK_SECONDS..=wanted + SLACK_SECONDS).contains(&seconds)
+        {
             return Err(format!("the timer is due in {seconds} s, not {wanted}"));
+        }
+        let days =
+            (due.date_naive() - chrono::Utc::now().with_timezone(due.offset()).date_naive()).num_days();
+        if let Some(Due { time, in_days, weekday }) = &expect.due
+            && (due.format("%H:%M").to_string() != *time
+                || in_days.is_some_and(|wanted| wanted != days)
+                || weekday.as_ref().is_some_and(|wanted| due.format("%a").to_string() != *wanted))
+        {
+            return Err(format!("the timer is due at {due}"));
         }
     }
     let Some(title) = &expect.board else { return Ok(()) };

@@ -8,6 +8,7 @@ mod everyday;
 mod folder;
 mod growth;
 mod idle;
+mod inference;
 mod pdf;
 mod search;
 mod served;
@@ -21,8 +22,9 @@ use std::process::ExitCode;
 const USAGE: &str =
     "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
-       bench everyday [SETTING=VALUE]... [REQUEST]...
+       bench everyday [SETTING=VALUE]... [FILE.jsonl] [REQUEST]...
        bench growth [CASE]...
+       bench inference MODEL.gguf [LLAMA_BENCH]
        bench pdf FILE FILE...
        bench simulate SEEDS [FIRST_SEED]";
 
@@ -40,6 +42,9 @@ async fn main() -> ExitCode {
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("growth"), _) => return growth::run(&arguments[1..]).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,
+        (Some("inference"), _) if arguments.len() > 1 => {
+            return inference::run(&arguments[1], arguments.get(2));
+        }
         (Some("pdf"), _) if arguments.len() > 2 => return pdf::run(&arguments[1..]).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
         (Some("simulate"), _) if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) => {

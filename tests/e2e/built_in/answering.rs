@@ -53,26 +53,36 @@ fn the_engine_works_while_the_model_writes_and_the_turn_can_be_cancelled() {
 }
 
 #[test]
-fn whatever_the_weights_a_call_names_a_real_action_and_a_path_from_the_message() {
+fn whatever_the_weights_a_plan_is_of_real_functions_and_the_prefix_is_read_once() {
     local().run(async |rig| {
-        let messages = ["Do something with the file a.txt", "Cancel a reminder", "Look into your memory"];
-        for (seed, message) in (1..).zip(messages) {
-            let folder = rig.files.join(seed.to_string());
-            choose(rig, Tiny { architecture: "qwen3", calls: true, seed }.write_gguf(&folder)).await;
-            allow_tokens(rig, 300).await;
+        let model =
+            Tiny { architecture: "smollm3", calls: true, seed: 2 }.write_gguf(&rig.files.join("model"));
+        let saved = choose(rig, model).await.join("assets/silica/prefixes");
+        allow_tokens(rig, 300).await;
+        let mut reads_prefix = async || {
+            rig.restart().await;
             rig.engine().run(NewConversation::new("curator")).await.unwrap();
-            let before = rig.events("tool_called").await.len();
-            rig.ask("curator", message).await;
-            let calls = rig.events("tool_called").await.split_off(before);
-            assert!(!calls.is_empty(), "{message}");
-            for call in calls.iter().map(|call| json!(call.data)) {
-                let tool =
-                    rig.core().tools().all().into_iter().find(|tool| call["tool"] == tool.spec.name).unwrap();
-                let arguments = call["arguments"].as_object().unwrap();
-                assert_eq!(tool.shape().check(arguments.clone()).as_ref(), Ok(arguments), "{call}");
-                let path = arguments.get("path").and_then(Value::as_str);
-                assert!(path.is_none_or(|path| message.contains(path)), "{call}");
-            }
+            let (sender, mut updates) = mpsc::channel(1000);
+            rig.engine().run_with(Ask::new("curator", "Do something with a.txt"), sender).await.unwrap();
+            std::iter::from_fn(|| updates.try_recv().ok())
+                .any(|update| matches!(update, Update::Progress { .. }))
+        };
+        assert!(reads_prefix().await && !reads_prefix().await);
+        let file = saved.read_dir().unwrap().next().unwrap().unwrap().path();
+        let mut bytes = std::fs::read(&file).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        std::fs::write(&file, bytes).unwrap();
+        assert!(reads_prefix().await);
+
+        let calls = rig.events("tool_called").await;
+        let calls: Vec<Value> =
+            calls.iter().map(|call| json!(call.data)).filter(|call| call["tool"] != "config").collect();
+        assert!(!calls.is_empty());
+        for call in calls {
+            let tool =
+                rig.core().tools().all().into_iter().find(|tool| call["tool"] == tool.spec.name).unwrap();
+            let arguments = call["arguments"].as_object().unwrap();
+            assert!(tool.shape().check(arguments.clone()).is_ok(), "{call}");
         }
     });
 }

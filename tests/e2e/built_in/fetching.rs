@@ -5,7 +5,7 @@ use silica_tests::{site::Reply, site::Site, *};
 
 use super::{
     assert_has, choose,
-    hub::{COMMIT, Fault, Hub, QWEN, SMOL},
+    hub::{COMMIT, DEFAULT, Fault, Hub, SMOL},
     local,
     tiny::Tiny,
 };
@@ -20,7 +20,7 @@ async fn refusal(rig: &Rig) -> String {
 }
 
 #[test]
-fn with_nothing_configured_the_first_message_fetches_a_model_and_later_ones_need_no_hub() {
+fn with_nothing_configured_the_first_message_fetches_a_model_and_later_ones_download_nothing() {
     local().env("HF_TOKEN", "hf_0123456789abcdef").run(async |rig| {
         let (hub, cache) = (Hub::start(rig, None).await, rig.files.join("cache"));
         let no_ollama = Site::start(|_| Reply::new(404, "text/plain", "")).await;
@@ -41,7 +41,7 @@ fn with_nothing_configured_the_first_message_fetches_a_model_and_later_ones_need
         let download = format!("Downloading the model {SMOL} (");
         assert_has(
             &first.stderr,
-            &[QWEN, "403", "Falling back", &download, " kB) to ", "A larger one will do"],
+            &[DEFAULT, "403", "Falling back", &download, " kB) to ", "A larger one will do"],
         );
         let snapshot = cache.join("hub/models--HuggingFaceTB--SmolLM2-1.7B-Instruct/snapshots").join(COMMIT);
         assert_eq!(
@@ -53,9 +53,9 @@ fn with_nothing_configured_the_first_message_fetches_a_model_and_later_ones_need
 
         // The quantised copy is enough.
         std::fs::remove_dir_all(cache.join("hub")).unwrap();
-        let asked = hub.front.hits("/").len();
+        let asked = hub.store.hits("/").len();
         let second = silica.run(&["ask", "Hello."]).await;
-        assert_eq!((second.code, hub.front.hits("/").len()), (Some(0), asked), "{second:?}");
+        assert_eq!((second.code, hub.store.hits("/").len()), (Some(0), asked), "{second:?}");
         assert!(second.stderr.contains(SMOL) && !second.stderr.contains("A larger one"), "{second:?}");
         rig.start().await;
         assert!(
@@ -75,20 +75,27 @@ fn whoever_names_a_model_of_ollama_is_not_given_another() {
 }
 
 #[test]
-fn a_default_that_fails_its_self_check_gives_way_and_is_not_tried_again() {
+fn an_outage_does_not_change_the_model_for_good() {
     local().run(async |rig| {
-        let qwen = Tiny { architecture: "qwen3", calls: true, seed: 2 }.write_gguf(&rig.files.join("qwen"));
-        let hub = Hub::start(rig, std::fs::read(qwen).ok()).await;
+        let hub = Hub::start(rig, Some(Tiny { architecture: "smollm3", ..Tiny::TALKER })).await;
         choose(rig, "auto").await;
-        let silica = Binary::instead_of(rig).await;
-        let first = silica.run(&["ask", "Hello."]).await;
-        assert_has(
-            &first.stderr,
-            &[&format!("it failed its self-check, a simple call of a tool. Falling back to {SMOL}")],
-        );
-        let second = silica.run(&["ask", "Hello."]).await;
-        assert_eq!((first.code, second.code, hub.store.hits("/Qwen").len()), (Some(0), Some(0), 1));
-        assert!(!second.stderr.contains("self-check"), "{second:?}");
+        for fault in [Fault::Answers(503), Fault::Answers(429), Fault::EndsAt(1000)] {
+            *hub.fault.lock() = fault;
+            assert_has(&refusal(rig).await, &[DEFAULT]);
+        }
+        assert!(hub.front.hits(&format!("/{SMOL}")).is_empty());
+
+        // The smaller model stands in if it is here already, and only until the default can be had.
+        let model_used = async |rig: &mut Rig, model: &str, fault: Fault| {
+            *hub.fault.lock() = fault;
+            choose(rig, model).await;
+            rig.ask("curator", "Hello.").await;
+            json!(rig.events("model_requested").await.pop().unwrap().data)["parameters"]["model"].clone()
+        };
+        assert_eq!(model_used(rig, SMOL, Fault::None).await, SMOL);
+        assert_eq!(model_used(rig, "auto", Fault::Answers(503)).await, SMOL);
+        assert_eq!(model_used(rig, "auto", Fault::None).await, DEFAULT);
+        assert_eq!(model_used(rig, "auto", Fault::Answers(503)).await, DEFAULT);
     });
 }
 
@@ -158,9 +165,9 @@ fn what_is_lacking_is_named_before_anything_is_downloaded() {
         ] {
             rig.environment.insert(variable.to_owned(), value);
             rig.restart().await;
-            assert_has(&refusal(rig).await, &[QWEN, SMOL, words]);
+            assert_has(&refusal(rig).await, &[DEFAULT, words]);
         }
-        assert!(hub.store.hits("/").is_empty());
+        assert!(hub.store.hits("/").iter().all(|hit| hit.path.ends_with("config.json")));
     });
 }
 

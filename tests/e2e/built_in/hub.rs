@@ -10,7 +10,7 @@ use silica_tests::{
 
 use super::tiny::Tiny;
 
-pub const QWEN: &str = "Qwen/Qwen3-1.7B-GGUF";
+pub const DEFAULT: &str = "HuggingFaceTB/SmolLM3-3B";
 pub const SMOL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -27,6 +27,8 @@ pub enum Fault {
     FlipsAByte,
     /// The hub reports this size for the files.
     Claims(u64),
+    /// The hub answers with this status to all that is asked of it.
+    Answers(u16),
 }
 
 pub struct Hub {
@@ -36,18 +38,24 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Starts a hub with a tiny model under SmolLM2's name, and the given one under Qwen3's. It refuses any
+    /// Starts a hub with a tiny model under SmolLM2's name, and the given one under the default's. It refuses any
     /// other repository.
-    pub async fn start(rig: &mut Rig, qwen: Option<Vec<u8>>) -> Self {
+    pub async fn start(rig: &mut Rig, default: Option<Tiny>) -> Self {
         let smol = Tiny::TALKER.files().into_iter().map(|(name, bytes)| (format!("/{SMOL}/{name}"), bytes));
-        let qwen = qwen.map(|bytes| (format!("/{QWEN}/Qwen3-1.7B-Q8_0.gguf"), bytes));
+        let default = default
+            .into_iter()
+            .flat_map(Tiny::files)
+            .map(|(name, bytes)| (format!("/{DEFAULT}/{name}"), bytes));
         let (files, fault) =
-            (Arc::new(smol.chain(qwen).collect::<BTreeMap<_, _>>()), Arc::<Mutex<Fault>>::default());
+            (Arc::new(smol.chain(default).collect::<BTreeMap<_, _>>()), Arc::<Mutex<Fault>>::default());
         let (stored, present) = (Arc::clone(&files), Arc::clone(&fault));
         let store = Site::start(move |hit| send(hit, &stored[&hit.path], *present.lock())).await;
         let (elsewhere, present) = (store.url.clone(), Arc::clone(&fault));
         let front = Site::start(move |hit| {
             let path = hit.path.replace("/resolve/main", "").replace(&format!("/resolve/{COMMIT}"), "");
+            if let Fault::Answers(status) = *present.lock() {
+                return Reply::new(status, "text/plain", "");
+            }
             let Some(bytes) = files.get(&path) else {
                 return Reply::new(if path.contains(SMOL) { 404 } else { 403 }, "text/plain", "");
             };
@@ -80,6 +88,6 @@ fn send(hit: &Hit, bytes: &[u8], fault: Fault) -> Reply {
         Fault::Stalls => Reply::Stall("HTTP/1.1 200 OK\r\ncontent-length: 100000\r\n\r\n"),
         Fault::IgnoresRanges => reply(200, bytes),
         Fault::FlipsAByte => reply(200, &[&[!bytes[0]], &bytes[1..]].concat()),
-        Fault::None | Fault::Claims(_) => reply(status, &bytes[from..]),
+        Fault::None | Fault::Claims(_) | Fault::Answers(_) => reply(status, &bytes[from..]),
     }
 }

@@ -5,6 +5,7 @@ mod fetching;
 pub(crate) mod hub;
 mod real;
 mod runner;
+mod short_functions;
 mod tiny;
 
 use std::path::{Path, PathBuf};

@@ -21,7 +21,7 @@ fn write(runner: &mut Runner, text: &str, grammar: Option<&str>) -> Result<Compl
 
 #[test]
 fn a_cached_start_is_not_read_again_and_changes_nothing() {
-    for architecture in ["llama", "qwen3"] {
+    for architecture in ["llama", "smollm3"] {
         let start = "The quick brown fox jumps. ".repeat(10);
         let (one, other) = (format!("{start}one"), format!("{start}a different end"));
         let (mut used, mut fresh) = (load(architecture, 1 << 20), load(architecture, 1 << 20));
@@ -46,8 +46,25 @@ fn what_was_read_before_a_cancellation_is_kept() {
     let resumed = write(&mut runner, &text, None).unwrap();
     assert_eq!(
         (resumed.cached_tokens, resumed.text),
-        (256, write(&mut load("llama", 1 << 20), &text, None).unwrap().text)
+        (128, write(&mut load("llama", 1 << 20), &text, None).unwrap().text)
     );
+}
+
+#[test]
+fn a_saved_prefix_gives_the_same_reply_and_fits_no_other_text() {
+    let turns = |start: &str| [(Role::System, start.repeat(20)), (Role::User, "Hello".to_owned())];
+    let (own, other) = (turns("Be brief. "), turns("Be kind. "));
+    let (mut first, mut second) = (load("llama", 1 << 20), load("llama", 1 << 20));
+    let saved = first.read_prefix(&own[..1], &|| false, &mut |_, _| ()).unwrap();
+    assert!(
+        !second.restore_prefix(&other[..1], &saved)
+            && !second.restore_prefix(&own[..1], &saved[..saved.len() - 2])
+    );
+    assert!(second.restore_prefix(&own[..1], &saved));
+    let job = Job { turns: &own, grammar: None, max_tokens: 40, temperature: 0.0 };
+    let restored = second.generate(job, &|| false, &mut |_| ()).unwrap();
+    let fresh = load("llama", 1 << 20).generate(job, &|| false, &mut |_| ()).unwrap();
+    assert_eq!((restored.text, restored.cached_tokens), (fresh.text, 210));
 }
 
 #[test]

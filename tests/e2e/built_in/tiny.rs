@@ -15,8 +15,7 @@ const END: usize = 257;
 #[derive(Clone, Copy)]
 pub struct Tiny {
     pub architecture: &'static str,
-    /// Whether the model starts every reply as a call and keeps its strings short. Otherwise it writes random
-    /// letters.
+    /// Whether the model plans random calls with short strings. Otherwise it plans `chat()`, and writes random letters.
     pub calls: bool,
     pub seed: u64,
 }
@@ -62,19 +61,23 @@ impl Tiny {
             };
             (0..count).map(next).collect()
         };
-        // Every token has a large first component, and a line break has a large second one. So the output
-        // matrix's first two columns set the model's preferences in general, and at the start of a reply.
+        // Every token has a large first component, and each of the cues another. So the output matrix's first columns
+        // set the model's preferences in general, and after each cue.
         let (mut embedding, mut output) = (random(TOKENS * WIDTH, 0.3), random(TOKENS * WIDTH, 0.3));
         for (token, (embedding, output)) in
             embedding.chunks_mut(WIDTH).zip(output.chunks_mut(WIDTH)).enumerate()
         {
             let character = char::from(token.min(255) as u8);
-            embedding[..2].copy_from_slice(&[8.0, if character == '\n' { 8.0 } else { 0.0 }]);
-            output[..2].copy_from_slice(&match character {
-                '<' if self.calls => [0.0, 9.0],
-                '"' | '}' | ',' if self.calls => [2.0, 0.0],
-                '{' | 'a'..='z' => [1.0, 0.0],
-                _ => [0.0, 0.0],
+            let cue = |cue: char| if character == cue { 8.0 } else { 0.0 };
+            embedding[..4].copy_from_slice(&[8.0, cue('\n'), cue('c'), cue(')')]);
+            output[..4].copy_from_slice(&match character {
+                _ if token == END => [if self.calls { 1.5 } else { 0.0 }, -9.0, 0.0, 9.0],
+                '"' | ')' if self.calls => [1.3, 0.0, 0.0, 0.0],
+                'h' if self.calls => [0.0; 4],
+                'c' if !self.calls => [1.0, 9.0, 0.0, 0.0],
+                'h' => [1.0, 0.0, 9.0, 0.0],
+                'a'..='z' => [1.0, 0.0, 0.0, 0.0],
+                _ => [0.0; 4],
             });
         }
         let layer = |name| format!("model.layers.0.{name}");
@@ -83,12 +86,8 @@ impl Tiny {
             ("lm_head".to_owned(), vec![TOKENS, WIDTH], output),
             ("model.norm".to_owned(), vec![WIDTH], vec![1.0; WIDTH]),
         ];
-        let head_norms = [("self_attn.q_norm", HEAD), ("self_attn.k_norm", HEAD)];
-        let head_norms = head_norms.into_iter().filter(|_| self.architecture == "qwen3");
-        for (name, width) in
-            head_norms.chain([("input_layernorm", WIDTH), ("post_attention_layernorm", WIDTH)])
-        {
-            tensors.push((layer(name), vec![width], vec![1.0; width]));
+        for name in ["input_layernorm", "post_attention_layernorm"] {
+            tensors.push((layer(name), vec![WIDTH], vec![1.0; WIDTH]));
         }
         for (name, rows, columns) in [
             ("self_attn.q_proj", 2 * HEAD, WIDTH),
