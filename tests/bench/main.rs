@@ -26,7 +26,7 @@ const USAGE: &str =
        bench growth [CASE]...
        bench inference MODEL.gguf [LLAMA_BENCH]
        bench pdf FILE FILE...
-       bench simulate SEEDS [FIRST_SEED]";
+       bench simulate|year SEEDS [FIRST_SEED]";
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -47,8 +47,12 @@ async fn main() -> ExitCode {
         }
         (Some("pdf"), _) if arguments.len() > 2 => return pdf::run(&arguments[1..]).await,
         (Some("search"), Ok(scale)) => search::run(scale).await,
-        (Some("simulate"), _) if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) => {
-            return simulate::run(first..first + seeds);
+        (Some(name @ ("simulate" | "year")), _)
+            if let (Some(Ok(seeds)), Ok(first)) = (whole(1), whole(2).unwrap_or(Ok(0))) =>
+        {
+            let simulate =
+                if name == "year" { silica_tests::year::run } else { silica_tests::simulation::run };
+            return simulate::run(first..first + seeds, simulate);
         }
         (Some("soak"), Ok(scale)) => soak::run(scale).await,
         (Some("start"), Ok(scale)) => start::run(scale).await,

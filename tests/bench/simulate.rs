@@ -1,4 +1,4 @@
-//! Many seeds of the simulation, a few at a time, since each spends much of its time waiting.
+//! Many seeds of a simulation, a few at a time, since each spends much of its time waiting.
 
 use std::{
     ops::Range,
@@ -9,18 +9,17 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use silica_tests::simulation::{self, Tally};
+use silica_tests::simulation::Tally;
 
 const AT_ONCE: usize = 6;
 
-pub fn run(seeds: Range<u64>) -> ExitCode {
+pub fn run(seeds: Range<u64>, simulate: fn(u64) -> Tally) -> ExitCode {
     let (next, began) = (AtomicU64::new(seeds.start), Instant::now());
     let (tally, failed) = (Mutex::new(Tally::default()), Mutex::new(Vec::new()));
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, SeqCst)).filter(|seed| seeds.contains(seed)) {
             // A panic's message names its thread.
-            let run =
-                thread::Builder::new().name(format!("seed {seed}")).spawn(move || simulation::run(seed));
+            let run = thread::Builder::new().name(format!("seed {seed}")).spawn(move || simulate(seed));
             match run.expect("a thread starts").join() {
                 Ok(counted) => *tally.lock() += counted,
                 Err(_) => failed.lock().push(seed),

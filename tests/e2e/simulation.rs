@@ -1,4 +1,4 @@
-//! A few seeds of the simulation. `bench simulate` runs as many as you like.
+//! A few seeds of the simulations. `bench simulate` and `bench year` run as many as you like.
 
 use silica_tests::simulation::{self, Tally};
 
@@ -10,6 +10,25 @@ fn the_nine_rules_hold_for_a_collective_at_random_work_under_faults() {
         tally += simulation::run(seed);
     }
     for what in ["crashes", "full disks", "clock jumps", "model errors", "questions", "turns resumed"] {
+        assert!(tally.0[what] > 0, "no {what} in:\n{tally}");
+    }
+}
+
+#[test]
+fn a_year_unattended_loses_nothing_passes_no_cap_and_grows_nothing() {
+    let mut tally = Tally::default();
+    // The seeds mostly wait for the disk, so they run side by side.
+    let start = |seed: u64| std::thread::spawn(move || silica_tests::year::run(seed));
+    for seed in [0, 1].map(start) {
+        tally += seed.join().unwrap();
+    }
+    for what in [
+        "crashes",
+        "full disks",
+        "changes of the clock",
+        "occurrences reported as missed",
+        "waits for a budget",
+    ] {
         assert!(tally.0[what] > 0, "no {what} in:\n{tally}");
     }
 }

@@ -14,6 +14,7 @@ mod script;
 pub mod simulation;
 pub mod site;
 pub mod socket;
+pub mod year;
 
 pub use instant_model::InstantModel;
 pub use loops::kill_loop;

@@ -29,7 +29,7 @@ const HOPS: u32 = 3;
 pub struct Tally(pub BTreeMap<&'static str, usize>);
 
 impl Tally {
-    fn count(&mut self, what: &'static str, times: usize) {
+    pub(crate) fn count(&mut self, what: &'static str, times: usize) {
         *self.0.entry(what).or_default() += times;
     }
 }

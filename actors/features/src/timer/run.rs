@@ -148,7 +148,7 @@ pub(super) fn pause_and_notify(
 ) {
     let paused = timer.pause(batch, id, Some(format!("{because}: {error}")));
     let text = format!(
-        "{} is paused, because {because}: {error}. Once that is mended, resume it: `silica timer resume {id}`.",
+        "{} is paused, because {because}: {error}. It skips its occurrences until that is mended and you resume it: `silica timer resume {id}`.",
         title(id, set)
     );
     inbox::post(batch, paused, Some(set.being), topic(error), text);

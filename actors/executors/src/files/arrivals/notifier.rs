@@ -31,6 +31,10 @@ struct State {
 }
 
 impl Notifier {
+    #[allow(
+        deprecated,
+        reason = "it is unsound only for a type that can swap its descriptor, which `OwnedFd` can't"
+    )]
     pub fn new() -> io::Result<Self> {
         let inotify = AsyncFd::new(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?)?;
         Ok(Self { inotify, state: Mutex::default() })
