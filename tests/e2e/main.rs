@@ -7,6 +7,7 @@ mod boards;
 mod browser;
 mod built_in;
 mod calendar;
+mod channels;
 mod chat;
 mod cli;
 mod company;

@@ -10,7 +10,7 @@ use std::{
 
 use silica::commands::{ListNotices, Ruling, TestNotification};
 use silica_core::{inbox, secrets::Stored};
-use silica_events::{ErrorCode, LogError, NotificationSent, Seq, Topic};
+use silica_events::{ErrorCode, LogError, NotificationPartSent, NotificationSent, Seq, Topic};
 use silica_tests::{
     site::{Hit, Reply, Site},
     *,
@@ -77,7 +77,7 @@ fn messages_questions_and_limits_reach_a_webhook_once_each_and_a_flood_as_a_dige
 }
 
 #[test]
-fn ntfy_gets_plain_text_and_the_test_says_what_went_wrong() {
+fn ntfy_gets_markdown_in_parts_and_the_test_says_what_went_wrong() {
     setup().setting("notify_format", "ntfy").run(async |rig| {
         let unset = rig.engine().run(TestNotification {}).await.unwrap_err();
         assert!(unset.message.contains("silica secret set NOTIFY_URL"), "{unset}");
@@ -90,13 +90,65 @@ fn ntfy_gets_plain_text_and_the_test_says_what_went_wrong() {
         status.store(200, SeqCst);
         assert_eq!(rig.engine().run(TestNotification {}).await.unwrap().host, "127.0.0.1");
 
-        post(rig, Topic::Failure, &[&"日".repeat(5000)]);
-        let sent = site.hit("/", 3).await;
+        rig.crash_after(|record| record.is::<NotificationPartSent>());
+        post(rig, Topic::Failure, &[&("日".repeat(3000) + " ![a](https://a.example)")]);
+        rig.wait_for("notification_sent", 1).await;
+        let parts = site.hits("/").split_off(2);
         assert_eq!(
-            (sent.header("title"), sent.header("priority")),
-            (Some("Silica reports a failure"), Some("high"))
+            ["title", "priority", "markdown"].map(|name| parts[1].header(name).unwrap()),
+            ["Silica reports a failure (2/3)", "high", "yes"]
         );
-        assert_eq!(sent.text(), "日".repeat(600) + "… (the rest: silica inbox)");
+        assert!(parts.iter().all(|part| part.body.len() <= 4096));
+        assert_eq!(
+            String::from_iter(parts.iter().map(Hit::text)),
+            "日".repeat(3000) + " [a](https://a.example)"
+        );
+    });
+}
+
+#[test]
+fn a_timers_question_has_a_link_and_its_message_arrives_whole_under_its_name() {
+    setup().setting("public_url", "https://silica.example.org").run(async |rig| {
+        let ((site, _), digest) = (receiver(rig, 200).await, "- **A story**\n".repeat(700) + "End");
+        rig.model.script(steps([
+            call("network", json!({"action": "get", "url": site.at("/page")})),
+            say(&digest),
+        ]));
+        rig.call("timer", json!({"action": "create", "name": "Digest", "message": "Go", "interval": 3600}))
+            .await;
+        rig.clock.advance(Duration::from_secs(3600));
+        let (id, question) = (rig.question().await.id, body(&site.hit("/hidden", 1).await));
+        let link = format!("https://silica.example.org/overview#question-{id}");
+        assert_eq!(
+            [&question["title"], &question["link"]],
+            ["Digest: curator has a question", link.as_str()]
+        );
+        assert!(question["message"].as_str().unwrap().contains(&link));
+        rig.answer(Ruling::allow()).await;
+        let message = body(&site.hit("/hidden", 2).await);
+        assert_eq!([&message["title"], &message["message"]], ["Digest", digest.as_str()]);
+        let sent = rig.events("data_sent").await;
+        assert!(sent.iter().any(|it| it.data["way"] == "notification" && it.data["destination"] == site.url));
+    });
+}
+
+#[test]
+fn a_retry_waits_as_long_as_the_receiver_asks() {
+    setup().run(async |rig| {
+        let site = Site::start(|_| Reply::new(429, "text/plain", "").header("retry-after", "7200")).await;
+        rig.core()
+            .secrets
+            .set("NOTIFY_URL", Some(Stored { value: site.at("/"), hosts: Vec::new() }))
+            .unwrap();
+        post(rig, Topic::Message, &["Tea"]);
+        let failed = rig.wait_for("notification_failed", 1).await.remove(0);
+        assert_eq!(failed.data["retry_at"], json!(failed.time + Duration::from_secs(7200)));
+        rig.clock.advance(Duration::from_secs(7000));
+        rig.restart().await;
+        rig.ask("curator", "Hello").await;
+        assert_eq!(site.hits("/").len(), 1);
+        rig.clock.advance(Duration::from_secs(200));
+        site.hit("/", 2).await;
     });
 }
 

@@ -15,6 +15,7 @@ pub mod simulation;
 pub mod site;
 pub mod socket;
 pub mod year;
+pub mod telegram;
 
 pub use instant_model::InstantModel;
 pub use loops::kill_loop;

@@ -6,7 +6,7 @@ use silica_core::{
     Error, Result, being::place_of_event, blocking::blocking, gate::question, inbox::Inbox, text,
     turn::Waiter,
 };
-use silica_events::{Batch, ChannelSynced, ErrorCode, Place, ReceivedAs, Seq, WorkKind};
+use silica_events::{Batch, ChannelSynced, ErrorCode, Hash, Place, ReceivedAs, Seq, WorkKind};
 use silica_executors::{
     channels::{
         self, Channel, Choice, Content, Failure, Message, Poll, Press, RemoteFile, Service, Update,
@@ -162,10 +162,11 @@ fn deliver(
     }
     let words =
         if words.trim().is_empty() && !attached.is_empty() { "(Sent without a comment.)" } else { words };
-    let new = || format!("{} {}", link.service_title(), core.log.head());
+    let new = || format!("{} {}", link.title(), core.log.head());
     let mut ask = Ask::new(link.listing.config.being.to_string(), words);
     ask.conversation = Some(current.map_or_else(new, |id| id.to_string()));
-    ask.wait = Some(false);
+    (ask.key, ask.wait) =
+        (Some(format!("{} {}", link.listing.id, Hash::of(update.id.as_bytes()))), Some(false));
     let record = |batch: &mut Batch<'_>, Place { conversation, .. }: Place, turn: Seq| {
         link.add_received(batch, update, ReceivedAs::Message { turn, conversation });
         if is_behind_question {

@@ -46,11 +46,8 @@ impl Link {
 
     /// The channel's name for the user.
     pub fn title(&self) -> String {
-        format!("{} bot {}", self.service_title(), self.listing.config.name)
-    }
-
-    pub fn service_title(&self) -> &'static str {
-        channels::kind(&self.listing.config.kind).map_or("Chat", |kind| kind.title)
+        let service = channels::kind(&self.listing.config.kind).map_or("chat", |kind| kind.title);
+        format!("{service} bot {}", self.listing.config.name)
     }
 
     /// Runs a command as the user.

@@ -130,9 +130,10 @@ fn start_and_stop(core: &Core, shared: &Arc<Shared>, running: &mut Running) -> R
         let sender = core.tree().supervised(&format!("{id} sender"), move || outbound::run(other.clone()));
         core.tree().spawn(async move {
             tokio::select! {
+                biased;
+                _ = stopped => {}
                 () = receiver => {}
                 () = sender => {}
-                _ = stopped => {}
             }
         });
     }

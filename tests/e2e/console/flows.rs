@@ -200,3 +200,24 @@ fn on_a_phone_in_another_time_zone_pages_fit_and_a_timer_means_the_time_there() 
         tab.close().await;
     });
 }
+
+#[test]
+fn a_bot_is_connected_paired_and_removed_on_one_page() {
+    Setup::default().run(async |rig| {
+        let (site, bot) = (Served::of(rig).await, telegram::Telegram::start().await);
+        let tab = Tab::open(&site).await;
+        tab.go("/settings").await;
+        tab.click("header a", "Channels").await;
+        tab.types("#add-channel [name=token]", telegram::TOKEN).await;
+        tab.types("#add-channel [name=url]", &bot.url).await;
+        tab.click("#add-channel button", "Connect").await;
+        tab.sees("#channels li code", "/pair ").await;
+        let pair = tab.eval("document.querySelector('#channels li code').textContent").await;
+        bot.write(telegram::USER, telegram::USER, pair.as_str().unwrap());
+        tab.sees("#channels li", "Paired with Ada").await;
+        tab.eval("void (window.confirm = () => true)").await;
+        tab.click("#channels li button", "Remove").await;
+        tab.sees("#channels .empty", "No bot is connected").await;
+        tab.close().await;
+    });
+}
