@@ -14,8 +14,8 @@ mod script;
 pub mod simulation;
 pub mod site;
 pub mod socket;
-pub mod year;
 pub mod telegram;
+pub mod year;
 
 pub use instant_model::InstantModel;
 pub use loops::kill_loop;

@@ -183,6 +183,11 @@ impl Telegram {
         self.state.subscribe().wait_for(enough).await.map(drop).unwrap();
     }
 
+    /// The number of updates that the bot has not confirmed.
+    pub fn unconfirmed(&self) -> usize {
+        self.state.borrow().updates.len()
+    }
+
     /// Waits until the bot has confirmed every update.
     pub async fn confirmed(&self) {
         self.state.subscribe().wait_for(|state| state.updates.is_empty()).await.map(drop).unwrap();

@@ -259,3 +259,17 @@ fn another_bot_gets_no_turn_and_neither_do_commands_for_it() {
         assert_eq!((telegram.shown().len(), rig.model.seen().len()), (2, 1));
     });
 }
+
+#[test]
+fn a_full_disk_is_told_in_the_chat_and_no_message_is_confirmed_until_it_is_on_disk() {
+    Setup::new(echo).run(async |rig| {
+        let telegram = Telegram::paired(rig).await;
+        telegram.confirmed().await;
+        rig.core().log.inject_fault(Some(silica_events::log::Fault::Write));
+        telegram.write(USER, USER, "Hello");
+        telegram.requested("sendMessage", 2).await;
+        assert!(telegram.texts()[1].starts_with("Silica has stopped acting") && telegram.unconfirmed() == 1);
+        rig.core().log.inject_fault(None);
+        telegram.sees(rig, "re: Hello").await;
+    });
+}

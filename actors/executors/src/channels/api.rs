@@ -61,6 +61,8 @@ pub(super) struct Api {
     being: BeingId,
     /// The `channel_added` that lets data out this way. There is none while a token is checked.
     added: Option<Seq>,
+    /// Whether requests are recorded before they are sent. Only the news that the log can't be written is not.
+    pub is_recorded: bool,
     pub token: String,
     /// The bot's own id.
     pub bot: String,
@@ -76,6 +78,7 @@ impl Api {
             base,
             being: config.being,
             added,
+            is_recorded: true,
             token,
             bot: config.bot.clone(),
         })
@@ -129,7 +132,9 @@ impl Api {
     }
 
     async fn send(&self, sending: Sending, request: RequestBuilder) -> Result<Response> {
-        sending.send(&self.core, request).await?.map_err(|error| self.unreachable(error))
+        let response =
+            if self.is_recorded { sending.send(&self.core, request).await? } else { request.send().await };
+        response.map_err(|error| self.unreachable(error))
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Error {

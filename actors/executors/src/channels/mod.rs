@@ -11,7 +11,7 @@ mod setup;
 mod state;
 mod telegram;
 
-use silica_core::{Core, Error, Registry, Result, text};
+use silica_core::{Core, Error, Registry, Result, outbound::Sending, text};
 use silica_events::{ChannelAdded, Seq, Stream};
 
 use self::api::Api;
@@ -59,4 +59,26 @@ async fn open(
 ) -> Result<Box<dyn Service>> {
     let open = kind(&config.kind)?.open;
     Ok(open(Api::new(core, config, token, added).await?))
+}
+
+/// Sends a short text to each channel's home chat while the log can't be written. Returns the records of what was
+/// sent, to be appended when it can.
+pub(crate) async fn send_unrecorded(core: &Core, markdown: &str) -> Vec<Sending> {
+    let mut records = Vec::new();
+    for listing in listings(core).unwrap_or_default() {
+        records.extend(send_home(core, &listing, markdown).await);
+    }
+    records
+}
+
+async fn send_home(core: &Core, listing: &Listing, markdown: &str) -> Option<Sending> {
+    let chat = listing.state(core).ok()?.home.filter(|_| listing.hold(core) == Ok(None))?;
+    let to = Address { chat, key: uuid::Uuid::new_v4().to_string(), carries: Vec::new() };
+    let token = core.secrets.value(&listing.config.secret)?;
+    let mut api = Api::new(core, &listing.config, token, Some(listing.added)).await.ok()?;
+    api.is_recorded = false;
+    let record = api.sending("alert", Some(&to)).body(markdown.as_bytes());
+    let service = (kind(&listing.config.kind).ok()?.open)(api);
+    let text = service.render(markdown).pop()?;
+    service.send(&to, &text, None).await.ok().map(|_| record)
 }

@@ -7,6 +7,7 @@ use silica_events::{Seq, Topic, log::Health};
 use tokio::time::{Instant, timeout};
 
 use super::{message::Message, receiver::Receiver};
+use crate::channels;
 
 /// A shorter stall is not worth a word.
 const GRACE: Duration = Duration::from_secs(2);
@@ -19,14 +20,14 @@ pub(super) async fn watch(core: Core) {
         let health =
             progress.wait_for(|now| now.health != Health::Writing).await.map(|now| now.health.clone());
         let Ok(Health::Stalled(why)) = health else { return };
-        let (began, mut pause, mut told) = (Instant::now(), GRACE, None::<Sending>);
+        let (began, mut pause, mut told) = (Instant::now(), GRACE, Vec::<Sending>::new());
         while timeout(pause, core.writable()).await.is_err() {
-            if told.is_none() {
+            if told.is_empty() {
                 told = tell(&core, &why).await;
             }
             pause = RETRY_AFTER;
         }
-        if let Some(sending) = told {
+        for sending in told {
             let _ = sending.record(&core).await;
         }
         if pause != GRACE {
@@ -41,9 +42,8 @@ pub(super) async fn watch(core: Core) {
     }
 }
 
-/// Returns the record of the notification, if it was taken.
-async fn tell(core: &Core, why: &str) -> Option<Sending> {
-    let receiver = Receiver::of(core).ok()??;
+/// Tells the channels and the `notify` URL, and returns the records of what they took.
+async fn tell(core: &Core, why: &str) -> Vec<Sending> {
     let message = Message {
         kind: "failure",
         title: "Silica has stopped acting".to_owned(),
@@ -51,5 +51,10 @@ async fn tell(core: &Core, why: &str) -> Option<Sending> {
         is_urgent: true,
         ..Message::test()
     };
-    receiver.send_unrecorded(core, &message).await.ok()
+    let mut told =
+        channels::send_unrecorded(core, &format!("**{}**\n\n{}", message.title, message.text)).await;
+    if let Ok(Some(receiver)) = Receiver::of(core) {
+        told.extend(receiver.send_unrecorded(core, &message).await.ok());
+    }
+    told
 }
