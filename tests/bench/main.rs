@@ -1,5 +1,6 @@
 //! The benchmarks and long runs: `cargo run --release -p silica-tests --bin bench -- NAME [SCALE]`.
 
+mod audit;
 mod compare;
 mod conversation;
 mod conversations;
@@ -20,7 +21,7 @@ mod verify;
 use std::process::ExitCode;
 
 const USAGE: &str =
-    "usage: bench conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
+    "usage: bench audit|conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [FILE.jsonl] [REQUEST]...
        bench growth [CASE]...
@@ -34,6 +35,7 @@ async fn main() -> ExitCode {
     let scale = arguments.get(1).map_or(Ok(1.0), |scale| scale.parse());
     let whole = |at: usize| arguments.get(at).map(|number| number.parse::<u64>());
     match (arguments.first().map(String::as_str), scale) {
+        (Some("audit"), Ok(scale)) => audit::run(scale).await,
         (Some("compare"), _) => return compare::run(&arguments[1..]).await,
         (Some("conversation"), Ok(scale)) => conversation::run(scale).await,
         (Some("conversations"), Ok(scale)) => conversations::run(scale).await,

@@ -18,7 +18,7 @@ use silica_tests::{site::Reply, socket::Socket};
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// `SILICA_BIN`, or else the release binary, which is built first.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     std::env::var_os("SILICA_BIN").map(PathBuf::from).unwrap_or_else(|| {
         let built = Command::new("cargo").args(["build", "--release", "--locked"]).current_dir(ROOT).status();
         assert!(built.expect("cargo starts").success(), "the binary was not built");

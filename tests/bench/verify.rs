@@ -1,6 +1,6 @@
 //! `audit verify` on a million events: its rate and its peak memory, in a process that does nothing else.
 //!
-//! The events are those of turns, each with a file read, of 100 beings that take turns; their snapshots are
+//! The events are those of turns, each with a file read or, in every fifth, an upload, of 100 beings that take turns; their snapshots are
 //! checked too. The other whole-log commands are then timed on the same home.
 
 use std::{path::Path, process::Command, time::Instant};
@@ -12,10 +12,11 @@ use silica::{
 };
 use silica_core::being::Being;
 use silica_events::{
-    Access, Batch, BeingId, CallOrigin, CallOutcome, Chain, Cost, CostReserved, CostSettled, DecisionInputs,
-    Draft, Finish, Hash, ListChange, LogError, MessageReceived, ModelRequested, ModelResponded, Parameters,
-    Part, Permission, PermissionDecided, PermissionType, Requester, Sender, Stream, ToolCalled, ToolFinished,
-    TurnFinished, TurnOutcome, TurnPurpose, TurnStarted, Verdict,
+    Access, Batch, BeingId, CallOrigin, CallOutcome, Chain, Cost, CostReserved, CostSettled, DataSent,
+    DecisionInputs, Draft, Finish, Hash, ListChange, LogError, Measure, MessageReceived, ModelRequested,
+    ModelResponded, Parameters, Part, Permission, PermissionDecided, PermissionType, Requester, SendEnded,
+    Sender, Stream, ToolCalled, ToolFinished, TurnFinished, TurnOutcome, TurnPurpose, TurnStarted, Verdict,
+    Visibility, Way,
 };
 
 const EVENTS: f64 = 1_000_000.0;
@@ -115,12 +116,12 @@ fn words(seed: u64, bytes: usize) -> String {
     hashes.take(bytes.div_ceil(64)).collect::<Vec<_>>().join(" ")
 }
 
-/// The 14 events of a turn with two rounds. Each request holds the turn's message.
+/// The 16 or 18 events of a turn with two rounds. Each request holds the turn's message.
 fn turn(batch: &mut Batch<'_>, being: BeingId) -> silica::Seq {
     let (stream, turn) = (Stream::Being(being), batch.next_seq());
     let (text, cost) =
         (words(turn.0, 200), Cost { prompt_tokens: 1000, completion_tokens: 50, money_nanos: 0 });
-    let text = if (turn.0 / 14).is_multiple_of(100) { format!("{text} {PASSWORD}") } else { text };
+    let text = if (turn.0 / 16).is_multiple_of(100) { format!("{text} {PASSWORD}") } else { text };
     let (chain, surroundings) = (Chain { root: turn, hops: 0 }, Default::default());
     let message = MessageReceived {
         from: Sender::User,
@@ -160,6 +161,8 @@ fn turn(batch: &mut Batch<'_>, being: BeingId) -> silica::Seq {
             Draft::new(Stream::Ledger, CostReserved { being: Some(being), root: None, cost })
                 .caused_by(request),
         );
+        let (setting, sent) = (Some("AIClients.bench".to_owned()), sent(Way::Model, being, request));
+        batch.add(Draft::new(Stream::Ledger, DataSent { setting, ..sent }).caused_by(request));
         batch.add(Draft::new(Stream::Ledger, CostSettled { cost, reported: true }).caused_by(request));
         batch.add(
             Draft::new(
@@ -170,7 +173,7 @@ fn turn(batch: &mut Batch<'_>, being: BeingId) -> silica::Seq {
         )
     };
     let response = round(batch, String::new());
-    read(batch, stream, response);
+    read(batch, being, response);
     let reply = round(batch, words(response.0, 400));
     batch.add(
         Draft::new(
@@ -181,7 +184,26 @@ fn turn(batch: &mut Batch<'_>, being: BeingId) -> silica::Seq {
     )
 }
 
-fn read(batch: &mut Batch<'_>, stream: Stream, response: silica::Seq) {
+fn sent(way: Way, being: BeingId, cause: silica::Seq) -> DataSent {
+    let destination =
+        if way == Way::Model { "https://models.example/v1" } else { "https://files.example/in" };
+    DataSent {
+        way,
+        being: Some(being),
+        project: None,
+        destination: destination.to_owned(),
+        action: "POST".to_owned(),
+        file: None,
+        content: Measure { bytes: 4000, sha256: Some(Hash::of(&cause.0.to_le_bytes())), blake3: None },
+        visibility: Visibility::Content,
+        carries: Vec::new(),
+        allowed_by: Vec::new(),
+        setting: None,
+    }
+}
+
+fn read(batch: &mut Batch<'_>, being: BeingId, response: silica::Seq) {
+    let stream = Stream::Being(being);
     let (path, origin) =
         (format!("/data/{response}.txt"), CallOrigin::Model { provider_id: "call_0".into(), verbatim: None });
     let arguments = json!({"action": "read", "path": path}).into();
@@ -197,7 +219,7 @@ fn read(batch: &mut Batch<'_>, stream: Stream, response: silica::Seq) {
     let inputs = DecisionInputs {
         request: Permission {
             permission_type: PermissionType::Filesystem,
-            resource: path,
+            resource: path.clone(),
             access: Some(Access::Read),
         },
         address: None,
@@ -209,10 +231,17 @@ fn read(batch: &mut Batch<'_>, stream: Stream, response: silica::Seq) {
         demand: None,
         answer: None,
     };
-    batch.add(
+    let decided = batch.add(
         Draft::new(stream, PermissionDecided { call, decision: silica_core::gate::decide(&inputs), inputs })
             .caused_by(call),
     );
+    if Hash::of(path.as_bytes()).0[0].is_multiple_of(5) {
+        let upload =
+            DataSent { file: Some(path), allowed_by: vec![decided], ..sent(Way::Network, being, call) };
+        let upload = batch.add(Draft::new(stream, upload).caused_by(call));
+        let ended = SendEnded { connected: true, status: Some(200), content: None };
+        batch.add(Draft::new(stream, ended).caused_by(upload));
+    }
     let outcome = CallOutcome::Result(json!({"content": words(call.0, 1024)}).into());
     batch.add(Draft::new(stream, ToolFinished { outcome, images: Vec::new() }).caused_by(call));
 }

@@ -3,14 +3,17 @@
 mod backups;
 mod compact;
 mod copies;
+mod handover;
 mod inquiry;
 mod moves;
 mod report;
+pub mod sent;
 mod tampering;
 mod undo;
 mod undo_boards;
 mod undo_commands;
 pub mod undo_files;
+mod ways_out;
 
 use std::path::{Path, PathBuf};
 

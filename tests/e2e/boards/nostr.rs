@@ -68,6 +68,10 @@ fn a_published_board_has_the_documented_events_and_comes_back_from_its_naddr() {
         let (boards, cards, comments) =
             (relay.events(30301).await, relay.events(30302).await, relay.events(1).await);
         assert_eq!([boards.len(), cards.len(), comments.len()], [1, 2, 1]);
+        let left = crate::audit::sent::sent(rig, silica::Way::Relay).await;
+        let offer = left.iter().find(|item| item.action == "EVENT").unwrap();
+        assert!(offer.destination == relay.url && offer.bytes > 1000 && offer.sha256.is_some());
+        assert_eq!(crate::audit::sent::givers(offer), [(silica::audit::PermitKind::Setup, Some("user-0"))]);
         let (column, quiz) =
             (&original["columns"][0], cards.iter().find(|card| tag(card, "rank")[1] == "0").unwrap());
         assert_eq!(

@@ -161,6 +161,12 @@ fn a_being_reads_fills_uploads_waits_and_looks() {
         assert_eq!(ada.run("answer_dialog", json!({"accept": true})).await["accepted_dialog"], "Sure?");
         let sent = site.hit("/files", 1).await.text();
         assert!(sent.contains("filename=\"cv.txt\"") && sent.contains("my life"), "{sent}");
+        let left = crate::audit::sent::sent(rig, silica::Way::Browser).await;
+        for (action, to, content) in [("file field", "/upload", "my life"), ("POST", "/files", sent.as_str())] {
+            let item = left.iter().find(|item| item.action == action && item.destination == site.at(to)).unwrap();
+            assert_eq!((item.bytes, item.sha256), (content.len() as u64, crate::audit::sent::sha256(content)));
+            assert_eq!(crate::audit::sent::givers(item)[0], (silica::audit::PermitKind::Rule, Some("user-0")));
+        }
 
         fails(ada.attempt("navigate", json!({"url": site.at("/archive")})).await, Failed, "not a page");
         ada.go(site.at("/late")).await;

@@ -95,3 +95,22 @@ fn conversations_are_listed_searched_opened_and_exported() {
         );
     });
 }
+
+#[test]
+fn the_audit_opens_with_the_report_that_can_be_downloaded() {
+    Setup::default().run(async |rig| {
+        rig.ask("curator", "Hello.").await;
+        let served = Served::of(rig).await;
+        let head = rig.engine().run(silica::commands::Verify::default()).await.unwrap().head_hash.to_string();
+        for path in ["/audit?of=curator&from=1d", "/audit/export/report.html?of=curator&from=1d"] {
+            assert_has(
+                &served.page(path).await,
+                &[&head, "only the being curator", "Prompts to a model", "1 request"],
+            );
+        }
+        assert_has(&served.page("/audit/export/sent.csv").await, &[&rig.model.url]);
+        assert_has(&served.page("/audit/export/usage.csv").await, &[",curator,"]);
+        assert_has(&served.page("/audit?from=nonsense").await, &["nonsense", "class=\"problem\""]);
+        assert_has(&served.page("/audit?events=all").await, &["Hold still"]);
+    });
+}

@@ -63,6 +63,9 @@ fn the_reference_servers_tools_are_offered_gated_and_logged() {
         assert!(seen.tools().contains(&"time_get_current_time"));
         assert!(seen.results()[0]["result"]["content"].as_str().unwrap().contains("T18:00:00+09:00"));
         assert_eq!(rig.events("permission_decided").await.pop().unwrap().data["inputs"]["request"]["resource"], "time.convert_time");
+        let left = crate::audit::sent::sent(rig, silica::Way::Mcp).await.remove(0);
+        assert_eq!((&*left.destination, &*left.action, &*left.permissions[0].resource), ("mcp:time", "convert_time", "time"));
+        assert!(left.sha256.is_some() && left.note.is_some());
 
         let error = rig.call_as("Ada", "time_get_current_time", json!({"timezone": "Mars/Olympus"})).await.unwrap_err();
         assert!(error.message.contains("Mars/Olympus"), "{error}");
