@@ -32,6 +32,9 @@ async fn add_to_journal(rig: &Rig, entry: &str) {
 #[test]
 fn old_results_are_dropped_and_what_is_recent_or_needed_stays() {
     Setup::default().setting("keep_bodies_days", 30).run(async |rig| {
+        // Only `compact` is to drop anything.
+        rig.stop().await;
+        rig.start_quietly().await;
         read(rig, "old-words").await;
         assert_eq!(rig.engine().run(Compact::default()).await.unwrap().dropped, 0);
         let (journal, log) = (rig.workspace("curator").join("journal"), rig.home.join("log"));
