@@ -6,6 +6,7 @@ mod conversation;
 mod conversations;
 mod documents;
 mod everyday;
+mod features;
 mod folder;
 mod growth;
 mod idle;
@@ -24,6 +25,7 @@ const USAGE: &str =
     "usage: bench audit|conversation|conversations|documents|folder|idle|search|soak|start|verify [SCALE]
        bench compare AGENTS ROUNDS [SYSTEM]...
        bench everyday [SETTING=VALUE]... [FILE.jsonl] [REQUEST]...
+       bench features [SEED]
        bench growth [CASE]...
        bench inference MODEL.gguf [LLAMA_BENCH]
        bench pdf FILE FILE...
@@ -41,6 +43,7 @@ async fn main() -> ExitCode {
         (Some("conversations"), Ok(scale)) => conversations::run(scale).await,
         (Some("documents"), Ok(scale)) => documents::run(scale).await,
         (Some("everyday"), _) => return everyday::run(&arguments[1..]).await,
+        (Some("features"), Ok(seed)) => features::run(seed as u64).await,
         (Some("folder"), Ok(scale)) => folder::run(scale).await,
         (Some("growth"), _) => return growth::run(&arguments[1..]).await,
         (Some("idle"), Ok(scale)) => idle::run(scale).await,

@@ -131,6 +131,14 @@ impl Client {
         response["result"].take()
     }
 
+    /// Runs the command line in a folder. The words are separated by spaces.
+    pub fn command(&self, line: &str, folder: &Path) {
+        let mut command = Command::new(&*PROGRAM);
+        command.args(line.split(' ')).env_clear().env("SILICA_HOME", &self.0).current_dir(folder);
+        let ran = command.stdin(Stdio::null()).output().expect("it starts");
+        assert!(ran.status.success(), "{line}: {}", String::from_utf8_lossy(&ran.stderr));
+    }
+
     pub async fn call(&self, tool: &str, arguments: Value) -> Value {
         self.run("call", json!({"tool": tool, "arguments": arguments})).await["result"].take()
     }
