@@ -57,7 +57,7 @@ fn rows(files: &Path) -> Vec<Row> {
             "",
             "call",
             call("memory", json!({"action": "search", "query": prose(7, 3)})),
-            "/beings/curator?tab=memory",
+            "/beings/curator?tab=memories",
         ),
         ("usage", "usage month", "usage", json!({"time_range": "month"}), ""),
         ("what was sent", "audit sent", "audit.sent", json!({}), ""),

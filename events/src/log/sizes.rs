@@ -6,7 +6,7 @@ use super::{Log, LogError, pack::BodyLocation};
 use crate::Seq;
 
 /// A log with more packs than this is sampled at even steps.
-const MAX_PACKS: u64 = 1000;
+const MAX_PACKS: u64 = 300;
 /// About what an envelope takes in a pack.
 const ENTRY_BYTES: usize = 20;
 
