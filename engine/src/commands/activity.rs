@@ -48,6 +48,8 @@ pub struct OpenTurn {
     pub conversation: Option<ConversationId>,
     /// The chat that it answers in, if it does.
     pub chat: Option<ChatId>,
+    /// The id of the task, timer, trigger, project or chat that it works on, if any.
+    pub work: Option<String>,
     /// The start of its message.
     pub message: String,
     /// Whether the being has started on it.
@@ -108,12 +110,25 @@ impl OpenTurn {
             scenario: turn.scenario,
             conversation: turn.place.map(|place| place.conversation),
             chat: if let TurnPurpose::Chat(chat) = turn.subject { Some(chat) } else { None },
+            work: work_of(turn.subject),
             message: text::head(message, MESSAGE_BYTES).to_owned(),
             started: turn.opening.is_some(),
             request: turn.progress.request,
             retry_at: turn.progress.deferred().map(|deferral| deferral.until),
             asked_at: asked.map(|request| request.time),
         })
+    }
+}
+
+/// The id of what a turn works on, unless it answers the user or summarises.
+pub(super) fn work_of(purpose: TurnPurpose) -> Option<String> {
+    match purpose {
+        TurnPurpose::Task { task, .. } => Some(task.to_string()),
+        TurnPurpose::Timer(timer) => Some(timer.to_string()),
+        TurnPurpose::Trigger(trigger) => Some(trigger.to_string()),
+        TurnPurpose::Project(project) => Some(project.to_string()),
+        TurnPurpose::Chat(chat) => Some(chat.to_string()),
+        _ => None,
     }
 }
 

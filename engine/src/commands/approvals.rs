@@ -118,15 +118,10 @@ impl Approval {
         let turn = conversation::turn_of(&core.log, asked.call)?;
         let conversation = conversation::place_of_event(&core.log, asked.call)?.map(|it| it.conversation);
         let message = turn.map(|turn| core.log.record(turn)).transpose()?;
-        let (work, project) = match message.and_then(|it| Some(it.get::<MessageReceived>()?.subject)) {
-            Some(TurnPurpose::Task { task, project }) => (Some(task.to_string()), project),
-            Some(TurnPurpose::Timer(timer)) => (Some(timer.to_string()), None),
-            Some(TurnPurpose::Trigger(trigger)) => (Some(trigger.to_string()), None),
-            Some(TurnPurpose::Trigger(trigger)) => (Some(trigger.to_string()), None),
-            Some(TurnPurpose::Project(project)) => (Some(project.to_string()), None),
-            Some(TurnPurpose::Chat(chat)) => (Some(chat.to_string()), None),
-            _ => (conversation.map(|id| id.to_string()), None),
-        };
+        let purpose = message.and_then(|it| Some(it.get::<MessageReceived>()?.subject));
+        let work =
+            purpose.and_then(super::activity::work_of).or_else(|| conversation.map(|id| id.to_string()));
+        let project = if let Some(TurnPurpose::Task { project, .. }) = purpose { project } else { None };
         Ok(Self {
             id: record.seq(),
             being: core.being_entry(being)?.name,

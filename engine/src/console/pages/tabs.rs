@@ -76,6 +76,11 @@ struct ToolsTab {
     update: Attributes,
 }
 
+/// The first sentence of a tool's description. The rest tells a model how to call it.
+fn purpose(switch: &Switch) -> String {
+    html::line(switch.description.split_inclusive(". ").next().unwrap_or_default().replace('`', ""), 200)
+}
+
 fn actions_on(switch: &Switch) -> usize {
     switch.actions.iter().filter(|(_, on)| *on).count()
 }
