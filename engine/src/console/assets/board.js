@@ -35,15 +35,19 @@ document.addEventListener("focusout", ({ target: { form } }) => {
   else form.reset();
 });
 
+// The focus returns to a title whose field is gone.
+document.addEventListener("toggle", ({ target }) => {
+  const isLost = target.contains(document.activeElement) || document.activeElement === document.body;
+  if (target.matches(".rename, .editing") && !target.open && isLost) target.firstElementChild.focus({ preventScroll: true });
+}, true);
+
 document.addEventListener("reset", ({ target }) => target.closest(".rename, .editing")?.removeAttribute("open"));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  const title = target.closest?.(".rename[open]");
-  if (title && key === "Escape") {
+  if (key === "Escape" && target.closest?.(".rename[open]")) {
     event.stopImmediatePropagation();
     target.form?.reset();
-    title.firstElementChild.focus();
   }
   const isShortcut = (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
   const isTyping = target.matches?.("textarea, input:not([type=checkbox])");

@@ -83,3 +83,9 @@ document.addEventListener("change", ({ target }) => {
   const file = target.id === "pick" && target.files[0];
   if (file) change(target, async () => ({ image: await shrunk(file) })).then(() => (target.value = ""));
 });
+
+// A conflict or a refusal may appear below a long text.
+new MutationObserver((changes) => {
+  const note = changes.flatMap(({ addedNodes }) => [...addedNodes]).find((node) => node.matches?.(".detail :is(.conflict, .problem)"));
+  note?.scrollIntoView({ block: "nearest" });
+}).observe(document.body, { childList: true, subtree: true });

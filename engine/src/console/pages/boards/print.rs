@@ -108,9 +108,10 @@ impl Document {
                 let is_loaded = self.pictures.contains(&**dest_url);
                 are_loaded.push(is_loaded);
                 let address = markdown::escape(dest_url);
-                is_loaded.then(|| format!("<span class=\"figure\"><img src=\"{address}\" alt=\"\">"))
+                is_loaded.then(|| format!("<span class=\"captioned\"><img src=\"{address}\" alt=\"\">"))
             }
             Event::End(TagEnd::Image) => (are_loaded.pop() == Some(true)).then(|| "</span>".to_owned()),
+            Event::TaskListMarker(done) => Some(format!("<span class=\"box\">{}</span>", if *done { '☑' } else { '☐' })),
             _ => None,
         }))
     }
