@@ -323,8 +323,8 @@ pub struct LabelColored {
     pub color: Option<String>,
 }
 
-/// From now on, a task leaves its card in a column without a lane, unless the board has columns for running
-/// and for completed tasks.
+/// From now on, a task leaves its card in a column without a lane, if that column is a lesson or the board
+/// lacks a column for running or for completed tasks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OwnColumnsKept {}
 

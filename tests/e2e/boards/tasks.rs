@@ -181,3 +181,20 @@ fn a_card_stays_in_its_lesson_and_only_its_being_or_a_stop_ends_its_work() {
         assert_eq!(texts(&card(rig, "B", "Quiz").await["comments"], "text"), ["Done. Five questions."]);
     });
 }
+
+#[test]
+fn lessons_keep_their_cards_also_on_a_board_that_began_with_the_usual_columns() {
+    Setup::new(|_| say("Done. Five questions.")).run(async |rig| {
+        open(rig, &["Quiz", "Film"]).await;
+        rig.call("update_column", json!({"columnName": "To Do", "newName": "1. Stunde"})).await;
+        rig.call("update_card", json!({"cardId": "Quiz", "assignee": "curator"})).await;
+        rig.idle().await;
+        assert_eq!(layout_of(rig, "B").await, "1. Stunde: Quiz, Film | In Progress: | Done:");
+        rig.call("update_column", json!({"columnName": "1. Stunde", "newName": "Rome"})).await;
+        rig.call("update_column", json!({"columnName": "Done", "newName": "Athens", "dropRole": true})).await;
+        rig.call("update_card", json!({"cardId": "Film", "assignee": "curator"})).await;
+        rig.idle().await;
+        assert_eq!(layout_of(rig, "B").await, "Rome: Quiz, Film | In Progress: | Athens:");
+        assert_eq!(card(rig, "B", "Film").await["task"]["status"], "completed");
+    });
+}

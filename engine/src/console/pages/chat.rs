@@ -141,13 +141,17 @@ pub struct Conversation {
 impl Conversation {
     /// Reads the conversation with this id, or the current one of the being with this name or id.
     pub async fn read(page: &PageContext, name: &str) -> Result<Self> {
+        Self::load(page, name, true).await
+    }
+
+    async fn load(page: &PageContext, name: &str, every_notice: bool) -> Result<Self> {
         let (named, is_id) = (Some(name.to_owned()), name.parse::<ConversationId>().is_ok());
         let (being, conversation) = if is_id { (None, named) } else { (named, None) };
         let history = History {
             being,
             conversation,
             before: page.query.seq("before")?,
-            every_notice: true,
+            every_notice,
             ..History::default()
         };
         let history = page.engine.run(history).await?;
@@ -164,7 +168,7 @@ impl Conversation {
     /// Reads a board's own conversation, which has no id before its first message.
     pub async fn of_board(page: &PageContext, project: String, id: Option<ConversationId>) -> Result<Self> {
         let mut chat = match id {
-            Some(id) => Self::read(page, &id.to_string()).await?,
+            Some(id) => Self::load(page, &id.to_string(), false).await?,
             None => {
                 let being = page.engine.perform(GetBeing { being_id: CURATOR.to_owned() }).await?.being;
                 let ask = Ask { wait: Some(false), ..Ask::new(CURATOR, "") };

@@ -4,7 +4,7 @@ use silica_core::{Error, Result, text};
 use silica_events::{CardMoved, ColumnAdded, ColumnChanged, ColumnInfo, ColumnMoved, ColumnRemoved};
 
 use super::{BoardEditor, checks};
-use crate::work::board_state::{lane_named, same_name};
+use crate::work::board_state::{is_lesson, lane_named, same_name};
 
 impl BoardEditor<'_, '_, '_> {
     /// Adds a column at the right, and returns its index.
@@ -30,7 +30,7 @@ impl BoardEditor<'_, '_, '_> {
         }
     }
 
-    /// Changes the given fields of a column. A renamed column keeps its lane.
+    /// Changes the given fields of a column. A renamed column keeps its lane, unless it becomes a lesson.
     pub fn update_column(
         &mut self,
         index: usize,
@@ -42,7 +42,10 @@ impl BoardEditor<'_, '_, '_> {
         let mut column = was.clone();
         if let Some(name) = name {
             column.name = self.free_name(name, Some(&was.id))?;
-            column.lane = was.lane.or_else(|| lane_named(&column.name, self.heads()));
+            column.lane = was
+                .lane
+                .filter(|_| !is_lesson(&column.name))
+                .or_else(|| lane_named(&column.name, self.heads()));
         }
         column.color = color.map(checks::color).transpose()?.or(column.color);
         if column != was {
@@ -53,6 +56,14 @@ impl BoardEditor<'_, '_, '_> {
             self.emit(ColumnMoved { column: was.id, position: position as u32 });
         }
         Ok(())
+    }
+
+    /// Takes a column's lane away, so that tasks no longer move their cards there.
+    pub fn drop_lane(&mut self, index: usize) {
+        let head = self.board.columns[index].head.clone();
+        if head.lane.is_some() {
+            self.emit(ColumnChanged { column: ColumnInfo { lane: None, ..head } });
+        }
     }
 
     /// Removes a column, after moving its cards to the end of another. Their tasks stay as they are.

@@ -15,7 +15,10 @@ use silica_events::{
 use crate::work::task::Tasks;
 
 pub use self::find::CardPosition;
-pub(crate) use self::{find::same_name, tasks::lane_named};
+pub(crate) use self::{
+    find::same_name,
+    tasks::{is_lesson, lane_named},
+};
 
 /// An id and a time count as this many bytes.
 const ITEM_BYTES: usize = 100;

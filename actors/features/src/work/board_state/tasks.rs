@@ -25,6 +25,26 @@ const NAMES: [(Lane, &[&str]); 4] = [
     (Lane::Cancelled, &["cancelled", "canceled", "abgebrochen", "annulé", "cancelado", "已取消"]),
 ];
 
+/// A column is a lesson if a word of its name begins with one of these.
+const LESSON_WORDS: [&str; 10] = [
+    "lesson",
+    "stunde",
+    "doppelstunde",
+    "lektion",
+    "einstieg",
+    "erarbeitung",
+    "sicherung",
+    "leçon",
+    "séance",
+    "lección",
+];
+
+/// Whether a column's name is that of a lesson, or of a part of one.
+pub(crate) fn is_lesson(name: &str) -> bool {
+    let is_one = |word: &str| LESSON_WORDS.iter().any(|start| word.starts_with(start));
+    name.contains('课') || name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_one)
+}
+
 /// Returns the lane of a column with this name, unless one of `others` already has it.
 pub(crate) fn lane_named<'a>(name: &str, mut others: impl Iterator<Item = &'a ColumnInfo>) -> Option<Lane> {
     let (lane, _) = NAMES.iter().find(|(_, names)| names.iter().any(|known| same_name(known, name)))?;
@@ -160,11 +180,12 @@ impl Board {
     }
 
     fn move_with(&mut self, task: &Task, from: CardPosition, seq: Seq, time: Timestamp) {
-        // A card that waits in a column of the user's own stays there. So does any card of a board whose columns
-        // are subjects, such as lessons, and not the stages of work.
+        // A card that waits in a column of the user's own stays there. So does any card of a lesson, or of a board
+        // whose columns are not the stages of work.
+        let head = &self.columns[from.column].head;
         let has = |lane| self.columns.iter().any(|column| column.head.lane == Some(lane));
-        let has_subjects = self.keeps_own_columns && !(has(Lane::InProgress) && has(Lane::Done));
-        if (task.status == Status::Pending || has_subjects) && self.columns[from.column].head.lane.is_none() {
+        let is_subject = is_lesson(&head.name) || !(has(Lane::InProgress) && has(Lane::Done));
+        if head.lane.is_none() && (task.status == Status::Pending || (self.keeps_own_columns && is_subject)) {
             return;
         }
         let lane = lane_of(task.status);

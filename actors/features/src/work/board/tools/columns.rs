@@ -30,17 +30,23 @@ requests! {
         pub color: Option<String>,
         /// 0 is leftmost.
         pub position: Option<usize>,
+        /// Tasks no longer move their cards here.
+        pub drop_role: Option<bool>,
         #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
     fn write(self, call) -> ColumnView {
-        if self.new_name.is_none() && self.color.is_none() && self.position.is_none() {
+        if self.new_name.is_none() && self.color.is_none() && self.position.is_none() && self.drop_role.is_none() {
             return Err(Error::invalid("nothing to change; give the column a new name, colour or place"));
         }
         edit(call, self.project_id, move |editor| {
             let column = editor.board().find_column(&self.column_name)?;
             let id = editor.board().columns[column].head.id.clone();
             editor.update_column(column, self.new_name.as_deref(), self.color.as_deref(), self.position)?;
-            Ok(view(editor.board(), editor.board().find_column(&id)?))
+            let column = editor.board().find_column(&id)?;
+            if self.drop_role == Some(true) {
+                editor.drop_lane(column);
+            }
+            Ok(view(editor.board(), column))
         })
         .await
     }
