@@ -18,6 +18,7 @@ at_both_latencies!(
 
 const ESCAPE: &str = "\u{e00c}";
 const SHIFT_RIGHT: &str = "\u{e008}\u{e014}\u{e000}";
+const CONTROL_P: &str = "\u{e009}p\u{e000}";
 const CONTROL_Z: &str = "\u{e009}z\u{e000}";
 /// A picture of one pixel.
 const GIF: &str = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
@@ -223,7 +224,7 @@ fn a_board_is_shared(latency_ms: u64) {
 
         let source = "window.print = () => document.body.dataset.printed = document.querySelectorAll('#paper img').length";
         tab.cdp("Page.addScriptToEvaluateOnNewDocument", json!({"source": source})).await;
-        tab.click("#print", "").await;
+        tab.types(".detail", CONTROL_P).await;
         tab.sees("#withheld", "1 picture that others put on this board would be fetched from 127.0.0.1").await;
         assert_eq!([web.hits("/own").len(), web.hits("/theirs").len()], [1, 0]);
         tab.click("a", "Load the pictures").await;
