@@ -100,17 +100,17 @@ impl Cap {
     /// The error for a request that is not sent, because not even this much output fits.
     pub fn refusal(&self, output_tokens: u32) -> Refusal {
         let needed = self.needs.0.saturating_add((f64::from(output_tokens) * self.needs.1) as u64);
-        self.error(&format!("the next model call could take {}", self.show(needed)), needed <= self.limit)
+        self.error(&format!("the next model call could take {}", self.show(needed)))
     }
 
     /// The error for a reply that reached the output limit which this cap had lowered.
     pub fn cut_off(&self) -> Refusal {
         let problem =
             format!("the rest paid for only {} tokens of the reply", self.output_tokens.unwrap_or(0));
-        self.error(&problem, self.used > 0)
+        self.error(&problem)
     }
 
-    fn error(&self, problem: &str, a_reset_helps: bool) -> Refusal {
+    fn error(&self, problem: &str) -> Refusal {
         let when = self.resets.map(|at| at.format(" it resets at %Y-%m-%d %H:%M %:z;").to_string());
         let when = when.unwrap_or_default();
         let Self { who, key, used, limit, .. } = *self;
@@ -124,7 +124,8 @@ impl Cap {
             "{who} has used {used} of its {limit}{unit} (budgets.{key}), and {problem};{when} \
              to go on now, raise the cap: `silica config set budgets.{key} {raised}`"
         ));
-        Refusal { error, resets: self.resets.filter(|_| a_reset_helps).map(Into::into) }
+        // A request that an unused budget refuses would be refused after a reset too.
+        Refusal { error, resets: self.resets.filter(|_| self.used > 0).map(Into::into) }
     }
 
     fn show(&self, amount: u64) -> String {
