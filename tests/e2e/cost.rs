@@ -156,7 +156,7 @@ fn calls_at_once_never_pass_a_budget_and_wait_if_the_others_may_leave_enough() {
             let reserved = audit(rig, "summary", "today").await["reserved"]["total_tokens"].as_u64().unwrap();
             assert!(reserved <= CAP);
             gate.add_permits(16);
-            rig.idle().await;
+            rig.at_rest().await;
             let (answered, told) = (rig.model.seen().len(), rig.events("notice_posted").await);
             let told = told.iter().filter(|notice| notice.data["topic"] == "limit").count();
             assert!(spent(rig).await <= CAP);

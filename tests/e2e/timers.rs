@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use silica::{ErrorCode, Timestamp};
 use silica_events::{BeingStatus, TimerId, log::Fault};
 use silica_features::timer::Timer;
-use silica_tests::{Rig, Seen, Setup, Value, at_every_crash_point, call, http, json, say, steps};
+use silica_tests::{Rig, Seen, Setup, Value, at_every_crash_point, call, http, json, retry_of, say, steps};
 use tokio::sync::Semaphore;
 
 use crate::chat::{notices, set_status};
@@ -63,7 +63,7 @@ async fn settled(rig: &mut Rig, id: TimerId) -> Timer {
     rig.until(|core| {
         let (timer, now) = (core.entity::<Timer>(id).read(Timer::clone).ok()?, core.clock().now());
         let next = match timer.running {
-            Some(run) => Some(outages::retry_of(core, run.turn)?),
+            Some(run) => Some(retry_of(core, run.turn)?),
             None => timer.armed.map(|(_, due)| due),
         };
         next.is_none_or(|next| next > now).then_some(timer)

@@ -21,6 +21,6 @@ pub use instant_model::InstantModel;
 pub use loops::kill_loop;
 pub use model::ScriptedModel;
 pub use probe::Probe;
-pub use rig::{Rig, Setup, at_every_crash_point};
+pub use rig::{Rig, Setup, at_every_crash_point, retry_of};
 pub use script::{Say, Seen, call, calls, http, say, say_and_call, steps};
 pub use serde_json::{Value, json};

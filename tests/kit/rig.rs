@@ -19,8 +19,8 @@ use silica::{
         Replay, Ruling, Verify,
     },
 };
-use silica_core::Core;
-use silica_events::{LogError, Record, WorkKind, log::Cut};
+use silica_core::{Core, being::Being};
+use silica_events::{LogError, Record, Stream, Timestamp, Work, WorkKind, log::Cut};
 use tokio::time::timeout;
 
 use crate::{Say, ScriptedModel, Seen, inspect, model::Script, say};
@@ -293,6 +293,15 @@ impl Rig {
         .await;
     }
 
+    /// Waits until nothing is open but turns that wait for a later retry.
+    pub async fn at_rest(&mut self) {
+        let rests = |core: &Core, work: &Work| {
+            matches!(work.kind, WorkKind::Due(_))
+                || retry_of(core, work.id).is_some_and(|at| at > core.clock().now())
+        };
+        self.until(|core| core.log.open_work().iter().all(|work| rests(core, work)).then_some(())).await;
+    }
+
     /// Waits until there are this many events of a kind, and returns them all.
     pub async fn wait_for(&mut self, kind: &str, count: usize) -> Vec<EventView> {
         let wanted = kind.parse().unwrap();
@@ -433,4 +442,10 @@ impl Rig {
 /// Tries an empty append, since a log rejects appends from the instant of a crash, before its health changes.
 pub(crate) fn has_crashed(engine: &Engine) -> bool {
     engine.core().log.append(|_| Ok(())) == Err(LogError::Closed)
+}
+
+/// When a deferred turn is tried again.
+pub fn retry_of(core: &Core, turn: Seq) -> Option<Timestamp> {
+    let Stream::Being(being) = core.log.work(turn)?.stream else { return None };
+    core.entity::<Being>(being).read(|being| Some(being.turns.get(&turn)?.progress.deferred()?.until)).ok()?
 }

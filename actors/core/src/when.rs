@@ -12,7 +12,8 @@ pub fn zone(core: &Core) -> Result<Zone> {
     Ok(core.settings()?.time_zone.unwrap_or_else(machine_zone))
 }
 
-fn machine_zone() -> Zone {
+/// The machine's time zone.
+pub fn machine_zone() -> Zone {
     static MACHINE: OnceLock<Zone> = OnceLock::new();
     *MACHINE.get_or_init(Zone::of_machine)
 }

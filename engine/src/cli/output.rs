@@ -5,7 +5,6 @@ use std::{
     sync::LazyLock,
 };
 
-use chrono::Local;
 use serde::Serialize;
 use silica_core::Error;
 use silica_events::Timestamp;
@@ -117,7 +116,7 @@ pub fn json(value: &impl Serialize) -> Outcome {
 
 /// Formats a time in this machine's time zone.
 pub fn local_time(time: Timestamp) -> String {
-    time.to_utc().with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
+    silica_core::when::machine_zone().local(time.to_utc()).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// Formats a number with its noun, such as `1 turn` or `2 turns`.

@@ -13,7 +13,8 @@ const NAME_BYTES: usize = 80;
 const REMARKS: [&str; 6] = ["message", "advice", "note", "notes", "warning", "warnings"];
 
 /// The start of a shell command, and the place in the console that does the same.
-const PLACES: [(&str, &str); 17] = [
+const PLACES: [(&str, &str); 18] = [
+    ("timer", "Beings → Timers"),
     ("init --search", "Settings → Search, requests and the browser"),
     ("init", "Settings → Model"),
     ("secret set", "Settings → Secrets"),

@@ -148,6 +148,13 @@ pub enum ModelFault {
     Interrupted,
 }
 
+impl ModelFault {
+    /// Whether the provider is down, which passes by itself.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Busy | Self::Broken)
+    }
+}
+
 /// A model call gave no answer. Its cause is the request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelFailed {

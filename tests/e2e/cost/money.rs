@@ -75,11 +75,14 @@ fn nine_tenths_of_a_cap_of_fifty_cents_can_be_used_and_it_is_never_passed() {
                 rig.being(&name).await;
                 rig.tell(&name, "Go.").await;
             }
-            rig.idle().await;
+            rig.at_rest().await;
             assert!((0.45..=0.5).contains(&bill.dollars()), "{beings} {limit} {output}: {}", bill.dollars());
             assert!((booked(rig).await - bill.dollars()).abs() < 1e-9);
-            for finished in rig.events("turn_finished").await {
-                let outcome = finished.data.to_string();
+            let mut told = rig.events("notice_posted").await;
+            told.retain(|notice| notice.data["topic"] == "limit");
+            assert_eq!(told.len(), beings);
+            for notice in told {
+                let outcome = notice.data.to_string();
                 assert!(
                     outcome.contains("of its $0.50")
                         && outcome.contains("silica config set budgets.day_money"),

@@ -144,7 +144,7 @@ fn a_model_that_is_down_is_tried_with_back_off_then_named_and_costs_nothing() {
             assert!(wait.as_millis() <= longest_ms);
             rig.clock.advance(wait);
         }
-        let outcome = rig.wait_for("turn_finished", 1).await[0].data["outcome"].to_string();
+        let outcome = rig.wait_for("notice_posted", 1).await[0].data["text"].to_string();
         assert!(outcome.contains(&url), "{outcome}");
         assert_eq!(faults(rig).await, ["unreachable"; 4]);
         assert_eq!(rig.call("token_audit", json!({"action": "summary"})).await["total_tokens"], 0);

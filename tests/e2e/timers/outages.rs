@@ -1,16 +1,8 @@
 //! Work that nobody waits for outlasts outages and spent budgets, and its questions wait for the morning.
 
-use silica::{Seq, commands::Ruling};
-use silica_core::{Core, being::Being};
-use silica_events::Stream;
+use silica::commands::Ruling;
 
 use super::*;
-
-/// When a deferred turn is tried again.
-pub fn retry_of(core: &Core, turn: Seq) -> Option<Timestamp> {
-    let Stream::Being(being) = core.log.work(turn)?.stream else { return None };
-    core.entity::<Being>(being).read(|being| Some(being.turns.get(&turn)?.progress.deferred()?.until)).ok()?
-}
 
 fn down() -> Setup {
     Setup::new(|_| http(503, "busy")).setting("limits.model_attempts", 1)
@@ -144,5 +136,23 @@ fn a_question_at_night_waits_a_day_and_holds_up_nothing() {
         rig.answer(Ruling::allow()).await;
         settled(rig, asking).await;
         assert!(path.exists());
+    });
+}
+
+#[test]
+fn an_outage_is_waited_out_even_if_the_fallback_refuses_its_key() {
+    down().run(async |rig| {
+        let spare = silica_tests::ScriptedModel::start(|_| http(401, "bad key")).await;
+        for (key, value) in
+            [("Spare.Url", spare.url.as_str()), ("Spare.Model", "m"), ("Default.Fallback", "Spare")]
+        {
+            rig.call("config", json!({"action": "write", "key": format!("AIClients.{key}"), "value": value}))
+                .await;
+        }
+        let id = create(rig, hourly()).await;
+        assert!(next_run(rig, id).await.running.is_some() && !spare.seen().is_empty());
+        rig.model.script(|_| say("done"));
+        retry(rig, id).await;
+        assert_eq!(history(rig, id, "status").await, ["completed"]);
     });
 }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use silica::{Seq, Timestamp};
-use silica_core::being::Being;
-use silica_events::{Stream, Work, WorkKind, log::Fault};
+use silica_events::{WorkKind, log::Fault};
 
 use super::{Tally, user::User, workload::Workload, world::World};
 use crate::{Rig, rig::has_crashed};
@@ -75,11 +74,7 @@ impl<'a> Driver<'a> {
     /// The earliest retry of a deferred turn that is still to come.
     fn next_retry(&self) -> Option<Timestamp> {
         let core = self.rig.core();
-        let retry = |work: Work| {
-            let Stream::Being(being) = work.stream else { return None };
-            core.entity::<Being>(being).read(|being| being.turns.get(&work.id)?.progress.deferred()).ok()?
-        };
-        let retries = core.log.open_work().into_iter().filter_map(retry).map(|deferral| deferral.until);
+        let retries = core.log.open_work().into_iter().filter_map(|work| crate::retry_of(core, work.id));
         retries.filter(|&until| until > core.clock().now()).min()
     }
 

@@ -21,7 +21,7 @@ use super::{
 const MAX_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 8;
+    const VERSION: u32 = 9;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -249,6 +249,7 @@ impl Being {
                 progress.overflow = failure.overflow.or(progress.overflow);
                 if let AfterFailure::Fallback(profile) = &failure.next {
                     progress.fallbacks.push(profile.clone());
+                    progress.fell_back_in_outage |= failure.fault.is_outage();
                     (progress.attempts, progress.overflow, progress.adjusted) = (0, None, None);
                 }
                 progress.failure = Some(failure.clone());
@@ -377,7 +378,7 @@ impl Progress {
         let (event, at) = (record.seq(), record.time());
         let (waits, since) = self.deferral_for(reason).map_or((1, at), |it| (it.waits + 1, it.since.min(at)));
         self.deferral = Some(Deferral { event, at, until, reason, waits, since });
-        (self.suspended, self.failure) = (true, None);
+        (self.suspended, self.failure, self.fell_back_in_outage) = (true, None, false);
         if !std::mem::take(&mut self.fallbacks).is_empty() {
             (self.overflow, self.adjusted) = (None, None);
         }

@@ -15,6 +15,5 @@ pub use lists::Lists;
 pub(crate) use lists::RecentLists;
 pub(crate) use plan::Next;
 pub use silica_events::HistoryStep as Step;
-pub(crate) use state::Progress;
 pub use state::{Being, Deferral, OpenCall, Turn};
 pub use thread::Thread;

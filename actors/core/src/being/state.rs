@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{
-    BeingId, ConversationId, Cost, DeferralReason, ErrorCode, Hash, ModelFailed, ModelFault, Overflow, Owner,
-    Part, Place, ProjectId, ProjectSelected, PromptAdjusted, Scenario, Sender, Seq, Stream, Timestamp,
-    TurnKept, TurnOutcome, TurnPurpose,
+    AfterFailure, BeingId, ConversationId, Cost, DeferralReason, ErrorCode, Hash, ModelFailed, ModelFault,
+    Overflow, Owner, Part, Place, ProjectId, ProjectSelected, PromptAdjusted, Scenario, Sender, Seq, Stream,
+    Timestamp, TurnKept, TurnOutcome, TurnPurpose,
 };
 
 use super::{Conversation, Step, Thread, identity::Identity};
@@ -117,6 +117,8 @@ pub struct Progress {
     /// The number of restarts since a call last finished, weighted by [`STRIKES_PER_CALL_RESTART`]. The turn
     /// is parked when this exceeds its limit.
     pub strikes: u32,
+    /// Whether the turn has left a profile for its fallback because that profile was down.
+    pub fell_back_in_outage: bool,
     /// The turn's latest deferral.
     pub deferral: Option<Deferral>,
     /// The `tool_finished` of the call that the engine made before it started the turn.
@@ -307,10 +309,15 @@ impl Progress {
         self.deferral.filter(|it| it.reason == reason && it.waits > 0)
     }
 
+    /// Whether the model's retries and fallbacks are used up, and one of them failed in a way that passes by itself.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.final_fault().is_some_and(|fault| self.fell_back_in_outage || fault.is_outage())
+    }
+
     /// The model's fault, if its retries and fallbacks are used up.
     pub(crate) fn final_fault(&self) -> Option<ModelFault> {
         let failure = self.failure.as_ref()?;
-        (failure.next == silica_events::AfterFailure::GiveUp).then_some(failure.fault)
+        (failure.next == AfterFailure::GiveUp).then_some(failure.fault)
     }
 
     /// The failed calls that were not made good. Of several attempts at one thing, it gives the last.

@@ -121,7 +121,7 @@ impl<'a> Choice<'a> {
         let timeouts =
             [limits.model_fallback_seconds, limits.model_first_output_seconds, limits.model_idle_seconds];
         let is_slow = timeouts.iter().any(|timeout| self.began.elapsed() >= timeout.seconds());
-        Ok(is_slow && is_down(error) && self.fallback()?.is_some())
+        Ok(is_slow && error.fault.is_outage() && self.fallback()?.is_some())
     }
 
     /// The profile to go on with after this one's last attempt. The first one gets its turn last if it was skipped.
@@ -134,7 +134,7 @@ impl<'a> Choice<'a> {
             let is_due = was_skipped && !asked.any(|asked| same_name(asked, &first));
             return Ok(is_due.then_some(first));
         };
-        if is_down(error) {
+        if error.fault.is_outage() {
             let until = self.core.clock().now() + self.settings.limits.model_outage_seconds.seconds();
             let noted = OutageNoted { profile: self.profile.to_owned(), until };
             // On a full disk, the next turn finds it out again.
@@ -164,9 +164,4 @@ impl<'a> Choice<'a> {
     fn outage_of(&self, profile: &str) -> Result<Option<Outage>> {
         Ok(outages(self.core)?.into_iter().find(|outage| same_name(&outage.profile, profile)))
     }
-}
-
-/// Whether a failure is the provider's, and so would meet the next request too.
-fn is_down(error: &ModelError) -> bool {
-    matches!(error.fault, ModelFault::Unreachable | ModelFault::Busy | ModelFault::Broken)
 }

@@ -5,7 +5,7 @@ use silica_events::{
     TurnPurpose,
 };
 
-use super::{Ending, TurnHooks, retry, waiting};
+use super::{Ending, TurnHooks, waiting};
 use crate::{
     Core, Error, Result,
     being::{Being, OpenCall},
@@ -68,7 +68,7 @@ pub(super) async fn finish(core: &Core, being: BeingId, turn: Seq, outcome: Turn
         place,
         is_unheard,
         to_keep,
-        is_outage: retry::is_outage(&progress),
+        is_outage: progress.is_outage(),
         first_result: progress.first_result,
         tell_user: should_tell_user(subject, &outcome, is_unheard),
         message,

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::{TurnHooks, waiting::is_awaited};
 use crate::{
     Core, Error, Result,
-    being::{Being, Deferral, Progress, Turn},
+    being::{Being, Deferral, Turn},
     inbox,
     settings::Limits,
     text,
@@ -26,11 +26,6 @@ const BUDGET_WAIT: Duration = Duration::from_secs(3600);
 /// The notice quotes this much of a timer's message, so that a reminder gets through without a model.
 const REMINDER_BYTES: usize = 2000;
 const CUT_OFF: &str = "Your reply was cut off by a budget, and nobody has seen it. Write it again, whole.";
-
-/// Whether a turn's model has failed in a way that passes by itself.
-pub(super) fn is_outage(progress: &Progress) -> bool {
-    matches!(progress.final_fault(), Some(ModelFault::Unreachable | ModelFault::Busy | ModelFault::Broken))
-}
 
 /// Defers a turn that would end with this outcome, or returns the outcome that it ends with. `resets` is when
 /// the budget that refused the turn begins anew.
@@ -47,7 +42,7 @@ pub(super) async fn defer_or_end(
     let is_trigger = matches!(turn.subject, TurnPurpose::Trigger(_));
     let reason = match turn.progress.final_fault() {
         _ if resets.is_some() => DeferralReason::Budget,
-        _ if is_outage(&turn.progress) => DeferralReason::Outage,
+        _ if turn.progress.is_outage() => DeferralReason::Outage,
         Some(ModelFault::Account) if is_trigger => DeferralReason::Account,
         _ => return Ok(Some(outcome)),
     };

@@ -57,9 +57,9 @@ pub struct CreateTimer {
     /// Show the user each result.
     pub notify: Option<bool>,
     pub days_before: Option<u32>,
-    /// JavaScript that runs first; you are woken only if it returns something. It has tools.call(name, arguments), and `state` is kept.
+    /// JS run first; wakes you only if it returns something. Has tools.call(name, args), `state`.
     pub script: Option<String>,
-    /// What runs will use, to ask the user now: URLs, "write /path", "run command".
+    /// URLs, "write /path", "run command" that runs will use.
     pub needs: Option<Vec<String>>,
 }
 

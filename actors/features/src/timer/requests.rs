@@ -25,7 +25,7 @@ actions! {
     pub(super) enum TimerAction for "timer" {
         Create(CreateTimer) = "Set a reminder. Give one of `at`, interval, cron, conditions.",
         List(ListTimers) = "Show the reminders.",
-        Update(UpdateTimer) = "Change a reminder.",
+        Update(UpdateTimer),
         Delete(DeleteTimer) = "Cancel a reminder.",
         Pause(PauseTimer),
         Resume(ResumeTimer),

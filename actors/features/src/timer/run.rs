@@ -109,7 +109,7 @@ pub(super) async fn close(core: &Core, id: TimerId, ending: &Ending) -> Result<(
         };
         let needs_user = matches!(ending.outcome, TurnOutcome::Failed { needs_user: true, .. });
         let (is_active, failures) = (timer.status == TimerStatus::Active, timer.failures + 1);
-        if is_active && (needs_user || timer.spent) {
+        if is_active && ((needs_user && !ending.is_outage) || timer.spent) {
             pause_and_notify(timer, batch, id, &set, "its run failed", &error);
         } else if is_active && !ending.is_outage && !script_failed && failures >= most_failures {
             pause_and_notify(timer, batch, id, &set, &format!("{failures} runs failed in a row"), &error);
