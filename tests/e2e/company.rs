@@ -41,6 +41,10 @@ fn requests_commands_and_the_browser_go_through_the_proxy_once_the_gate_allows_t
         let is_confined = confined_being(rig).await.is_some();
         let get = |url: &str| rig.call_as("Ada", "network", json!({"action": "get", "url": url}));
         assert_eq!(get("https://other.localhost:8443").await.unwrap_err().code, ErrorCode::Denied);
+        let mut channel = silica::commands::AddChannel::new("matrix", "a-token");
+        channel.url = Some(SITE.to_owned());
+        let reached = rig.engine().run(channel).await.unwrap_err();
+        assert!(reached.message.contains("shop.localhost answered with no JSON"), "{reached}");
         for site in [SITE, "http://shop.localhost:8080"] {
             rig.rule("network", site, "allow").await;
             assert_eq!(get(site).await.unwrap()["body"], "intranet");

@@ -6,7 +6,10 @@ use silica::{
     Timestamp,
     commands::{ListChannels, Ruling},
 };
-use silica_events::{ChannelReceived, ChannelResponded, ChannelSent, Record, SentAs};
+use silica_events::{
+    ApprovalAnswered, ApprovalRequested, ChannelReceived, ChannelResponded, ChannelSent, Event, Record,
+    SentAs,
+};
 use silica_tests::{
     telegram::{GROUP, Telegram, USER},
     *,
@@ -19,10 +22,36 @@ const STRANGER: i64 = 666;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[test]
-fn a_message_is_one_turn_and_its_question_is_answered_once_whenever_the_engine_crashes() {
+fn a_message_is_one_turn_whenever_the_engine_crashes() {
+    Setup::new(echo).run(async |rig| {
+        let telegram = Telegram::paired(rig).await;
+        let jobs = with_every_crash(
+            rig,
+            |_| true,
+            async |rig: &mut Rig, job, start| {
+                telegram.write(USER, USER, &format!("m{job}"));
+                replied(rig, start).await;
+            },
+        )
+        .await;
+        // The one reply that a crash cut off may have arrived twice.
+        let mut replies = telegram.texts().split_off(1);
+        replies.dedup();
+        assert_eq!(replies, Vec::from_iter((0..jobs).map(|job| format!("re: m{job}"))));
+        assert!(jobs > 12 && rig.events("message_received").await.len() == jobs, "{jobs}");
+    });
+}
+
+#[test]
+fn a_question_is_shown_and_answered_once_whenever_the_engine_crashes() {
     Setup::new(echo).run(async |rig| {
         let (telegram, site) = (Telegram::paired(rig).await, site().await);
-        let jobs = with_every_crash(rig, async |rig: &mut Rig, job, start| {
+        let is_for_chat = |record: &Record| {
+            matches!(record.event, Some(Event::Channel(_)))
+                || record.is::<ApprovalRequested>()
+                || record.is::<ApprovalAnswered>()
+        };
+        let jobs = with_every_crash(rig, is_for_chat, async |rig: &mut Rig, job, start| {
             let url = site.at(&format!("/{job}/"));
             telegram.write(USER, USER, &format!("get {url}"));
             let question = telegram.sees(rig, &url).await;
@@ -35,7 +64,7 @@ fn a_message_is_one_turn_and_its_question_is_answered_once_whenever_the_engine_c
             .await;
         })
         .await;
-        assert!(jobs > 30, "{jobs}");
+        assert!(jobs > 10, "{jobs}");
         for kind in
             ["message_received", "approval_requested", "approval_answered", "tool_finished", "turn_finished"]
         {

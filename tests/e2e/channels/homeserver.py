@@ -22,6 +22,7 @@ config = {
     "federation_domain_whitelist": [],
     "enable_registration": True,
     "enable_registration_without_verification": True,
+    "bcrypt_rounds": 4,
     "presence": {"enabled": False},
     "rc_message": unlimited,
     "rc_registration": unlimited,

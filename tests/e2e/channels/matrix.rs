@@ -67,10 +67,14 @@ impl Pair {
 #[test]
 fn a_message_is_one_turn_with_one_reply_whenever_the_engine_crashes() {
     on_synapse(Setup::new(echo), async |rig, pair| {
-        let jobs = with_every_crash(rig, async |rig: &mut Rig, job, start| {
-            pair.user.write(&pair.room, &format!("m{job}")).await;
-            replied(rig, start).await;
-        })
+        let jobs = with_every_crash(
+            rig,
+            |_| true,
+            async |rig: &mut Rig, job, start| {
+                pair.user.write(&pair.room, &format!("m{job}")).await;
+                replied(rig, start).await;
+            },
+        )
         .await;
         assert!(jobs > 12, "{jobs}");
         assert_eq!(pair.texts().await, Vec::from_iter((0..jobs).map(|job| format!("re: m{job}"))));

@@ -64,17 +64,21 @@ async fn replied(rig: &mut Rig, start: Seq) {
     .await;
 }
 
-/// Does a job again and again in one home, and crashes the engine at each of its batches in turn: once just before
-/// the batch reaches the disk, and once just after. The job is given its number and the last event before it.
-/// Returns the number of jobs.
-async fn with_every_crash(rig: &mut Rig, job: impl AsyncFn(&mut Rig, usize, Seq)) -> usize {
+/// Does a job again and again in one home, and crashes the engine at each batch with an event that passes `at` in
+/// turn: once just before the batch reaches the disk, and once just after. The job is given its number and the last
+/// event before it. Returns the number of jobs.
+async fn with_every_crash(
+    rig: &mut Rig,
+    at: fn(&Record) -> bool,
+    job: impl AsyncFn(&mut Rig, usize, Seq),
+) -> usize {
     let (mut skip, mut jobs) = (0_u64, 0_usize);
     loop {
         for is_after in [false, true] {
             let (start, crashed) = (rig.core().log.head(), Arc::new(AtomicBool::new(false)));
             let seen = Arc::clone(&crashed);
             let when = move |record: &Record| {
-                seen.fetch_or(record.seq().0 > start.0 + skip, SeqCst);
+                seen.fetch_or(record.seq().0 > start.0 + skip && at(record), SeqCst);
                 seen.load(SeqCst)
             };
             if is_after {

@@ -92,7 +92,7 @@ pub struct Account {
 
 impl Account {
     pub async fn new(name: &str) -> Self {
-        let body = json!({"username": format!("{name}{}", COUNTER.fetch_add(1, SeqCst)), "auth": {"type": "m.login.dummy"}});
+        let body = json!({"username": format!("{name}{}", COUNTER.fetch_add(1, SeqCst)), "password": "test", "auth": {"type": "m.login.dummy"}});
         let made = Self::default().call("POST", "register", body).await;
         let [id, token] = ["user_id", "access_token"].map(|field| made[field].as_str().unwrap().to_owned());
         Self { id, token }
