@@ -195,21 +195,21 @@ impl Tab {
         }
     }
 
-    /// Clicks an element, and so many milliseconds later whatever is then in its place.
+    /// Clicks an element, and so many milliseconds later whatever is then in its place. The page times the
+    /// second click, so that a busy machine delays it no more than the page's own timers.
     pub async fn click_twice(&self, selector: &str, words: &str, gap_ms: u64) {
+        let again = format!(
+            "delete document.body.dataset.twice;
+            addEventListener('click', ({{clientX, clientY}}) => setTimeout(() => {{
+                const click = new MouseEvent('click', {{bubbles: true, cancelable: true, detail: 1, clientX, clientY}});
+                document.elementFromPoint(clientX, clientY).dispatchEvent(click);
+                document.body.dataset.twice = 'done';
+            }}, {gap_ms}), {{capture: true, once: true}})"
+        );
         let element = self.ready(selector, words).await;
-        let centre = "arguments[0].scrollIntoView({block: 'nearest'}); const it = arguments[0].getBoundingClientRect(); \
-            return {x: it.x + it.width / 2, y: it.y + it.height / 2}";
-        let place = self.post("/execute/sync", json!({"script": centre, "args": [element]})).await;
-        let click = async || {
-            for kind in ["mousePressed", "mouseReleased"] {
-                let event = json!({"type": kind, "x": place["x"], "y": place["y"], "button": "left", "clickCount": 1});
-                self.cdp("Input.dispatchMouseEvent", event).await;
-            }
-        };
-        click().await;
-        tokio::time::sleep(std::time::Duration::from_millis(gap_ms)).await;
-        click().await;
+        self.post("/execute/sync", json!({"script": again, "args": []})).await;
+        self.act(&element, "click", json!({})).await;
+        self.until("document.body.dataset.twice").await;
     }
 
     /// Types into whatever has the focus.

@@ -2,7 +2,7 @@
 // pressed, and after an update has put it where another one was.
 
 const ACTING = ":is(button, input)[data-command], form[data-command] button:not([type=reset]), [data-read-first] button";
-const PAUSE_MS = 500;
+const PAUSE_MS = 700;
 /** The pause of a control in a `data-read-first` block, such as a question, that has just appeared or moved. */
 const READING_MS = 1000;
 const timers = new WeakMap();
