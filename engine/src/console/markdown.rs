@@ -22,7 +22,9 @@ pub fn render(markdown: &str, mut own: impl FnMut(&Event<'_>) -> Option<String>)
         }
         Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
         Event::SoftBreak => Event::HardBreak,
-        Event::TaskListMarker(done) => Event::Text(if done { "☑ " } else { "☐ " }.into()),
+        Event::TaskListMarker(done) => {
+            Event::InlineHtml(format!("<span class=\"box\">{}</span>", if done { '☑' } else { '☐' }).into())
+        }
         // Alignment would be a `style` attribute, which the policy forbids.
         Event::Start(Tag::Table(columns)) => Event::Start(Tag::Table(vec![Alignment::None; columns.len()])),
         Event::Start(Tag::Heading { level, .. }) => Event::Start(Tag::Heading {

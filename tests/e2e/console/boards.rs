@@ -201,9 +201,12 @@ fn a_board_is_shared(latency_ms: u64) {
     Setup::new(|_| say("Noted.")).run(async |rig| {
         let web = site::Site::start(|_| site::Reply::new(200, "image/gif", STANDARD.decode(GIF).unwrap())).await;
         let content = format!("Start\n+++\n| Term | Meaning |\n|-|-|\n| Hoax | Trick |\n\n![Map]({})", web.at("/own"));
-        let mut cards = Vec::from_iter((0..330).map(|number| json!({"heading": format!("Old {number}")})));
+        let mut cards = Vec::from_iter((0..35).map(|number| json!({"heading": format!("Old {number}")})));
         cards[0] = json!({"id": "q", "heading": "Quiz", "content": content, "comments": [{"text": "Went well"}]});
-        let (_site, tab) = start(rig, json!([{"name": "Lesson 1", "cards": cards}]), latency_ms).await;
+        // With twenty columns, each shows thirty cards.
+        let mut columns = Value::from_iter((1..=20).map(|number| json!({"name": format!("Lesson {number}")})));
+        columns[0]["cards"] = cards.into();
+        let (_site, tab) = start(rig, columns, latency_ms).await;
         let theirs = json!({"cardId": "Old 1", "image": web.at("/theirs")});
         rig.call_as("curator", "update_card", theirs).await.unwrap();
         rig.ask("curator", "Something private.").await;
@@ -216,11 +219,12 @@ fn a_board_is_shared(latency_ms: u64) {
         assert_eq!(rig.events("message_received").await[1].data["surroundings"]["card"], "q");
 
         // The browser's own Print gives whole cards, also those that a long column leaves out.
+        tab.sees(".gap", "Show 5 more").await;
         let pdf = tab.cdp("Page.printToPDF", json!({"scale": 0.3})).await;
         let path = rig.files.join("board.pdf");
         std::fs::write(&path, STANDARD.decode(pdf["data"].as_str().unwrap()).unwrap()).unwrap();
         let text = rig.call("disk", json!({"action": "read", "path": path})).await.to_string();
-        assert_has(&text, &["Hoax", "Went well", "Old 305"]);
+        assert_has(&text, &["Hoax", "Went well", "Old 17"]);
 
         let source = "window.print = () => document.body.dataset.printed = document.querySelectorAll('#paper img').length";
         tab.cdp("Page.addScriptToEvaluateOnNewDocument", json!({"source": source})).await;

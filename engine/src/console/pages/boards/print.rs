@@ -111,9 +111,6 @@ impl Document {
                 is_loaded.then(|| format!("<span class=\"captioned\"><img src=\"{address}\" alt=\"\">"))
             }
             Event::End(TagEnd::Image) => (are_loaded.pop() == Some(true)).then(|| "</span>".to_owned()),
-            Event::TaskListMarker(done) => {
-                Some(format!("<span class=\"box\">{}</span>", if *done { '☑' } else { '☐' }))
-            }
             _ => None,
         }))
     }
