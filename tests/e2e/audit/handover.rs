@@ -29,7 +29,8 @@ fn setup() -> Setup {
     prices.setting("AIClients.Default.OutputPrice", 10).setting("time_zone", "UTC").env("TZ", "UTC")
 }
 
-/// One request on Monday, and on Tuesday two in a conversation and one in a project. A file is uploaded.
+/// The curator makes two requests on Monday, one of them for a new project. On Tuesday there are two in a
+/// conversation and one in that project. A file is uploaded.
 async fn two_days(rig: &mut Rig) -> Site {
     rig.clock.set(MONDAY);
     let site = Site::start(|_| Reply::text("ok")).await;
@@ -62,11 +63,11 @@ fn usage_is_for_any_period_project_or_conversation_and_gives_csv() {
         rig.ask("curator", "Much later.").await;
         for (asked, cents) in [
             (json!({}), 1),
-            (json!({"all": true}), 5),
-            (json!({"until": "2025-03-03"}), 1),
+            (json!({"all": true}), 6),
+            (json!({"until": "2025-03-03"}), 2),
             (json!({"since": "2025-03-04", "until": "2025-03-04"}), 3),
             (json!({"since": "2025-03-01", "being": "ada"}), 1),
-            (json!({"project": "=Roof"}), 1),
+            (json!({"project": "=Roof"}), 2),
             (json!({"conversation": "tax"}), 2),
             (json!({"conversation": "tax", "time_range": "week"}), 0),
         ] {
@@ -106,7 +107,7 @@ fn looking_changes_nothing_and_works_on_a_read_only_home_and_on_a_backup() {
     setup().run(async |rig| {
         let (site, backup) = (two_days(rig).await, rig.files.join("week.backup"));
         rig.engine().run(Backup::new(&backup)).await.unwrap();
-        let request = rig.events("model_requested").await[0].seq.to_string();
+        let request = rig.events("model_requested").await[1].seq.to_string();
         std::fs::write(rig.files.join("rules.json"), "[]").unwrap();
         let head = rig.engine().run(Verify::default()).await.unwrap().head_hash.to_string();
         let mut silica = Binary::instead_of(rig).await;
@@ -119,7 +120,7 @@ fn looking_changes_nothing_and_works_on_a_read_only_home_and_on_a_backup() {
         assert_eq!(contents(&rig.home), before);
         let hash = sha256("ada,9000").unwrap().to_string();
         for told in
-            [&head, "The log is whole", "$0.0400", &hash, &site.at("/in"), "&lt;b&gt;pay.csv", "user-0 (api)"]
+            [&head, "The log is whole", "$0.0500", &hash, &site.at("/in"), "&lt;b&gt;pay.csv", "user-0 (api)"]
         {
             assert!(report.contains(told), "no {told} in {report}");
         }
@@ -163,7 +164,7 @@ fn looking_changes_nothing_and_works_on_a_read_only_home_and_on_a_backup() {
             let (of_home, of_backup) = tokio::join!(look(words), look(&in_backup));
             assert!(of_home.contains(told) && of_backup.contains(told), "{words:?}: {of_home}\n{of_backup}");
         }
-        assert!(look(&["usage", "week", "--backup", "week.backup"]).await.contains("$0.0400"));
+        assert!(look(&["usage", "week", "--backup", "week.backup"]).await.contains("$0.0500"));
         chmod("u+w", &rig.home);
         assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);
     });
@@ -175,7 +176,8 @@ fn a_report_keeps_to_its_period_and_says_when_the_log_is_not_whole() {
         two_days(rig).await;
         let monday: Summarise = serde_json::from_value(json!({"until": "2025-03-03"})).unwrap();
         let report = rig.engine().run(monday).await.unwrap().html();
-        for told in ["to 2025-03-03 23:59:59", "$0.0100 (US dollars), for 1 request", "No file was uploaded."]
+        for told in
+            ["to 2025-03-03 23:59:59", "$0.0200 (US dollars), for 2 requests", "No file was uploaded."]
         {
             assert!(report.contains(told), "no {told} in {report}");
         }

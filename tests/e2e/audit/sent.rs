@@ -88,6 +88,7 @@ fn redirects_searches_and_notifications_are_listed_filtered_and_paged() {
         let site = Site::start(move |_| Reply::redirect(307, &onward)).await;
         rig.being("ada").await;
         rig.call("project", json!({"action": "create", "name": "P", "members": ["ada"]})).await;
+        rig.idle().await;
         rig.rule("network", &site.url, "allow").await;
         rig.grant("ada", "network", &other.url).await;
         let post = json!({"action": "post", "url": site.at("/old"), "body": "tea"});
@@ -119,7 +120,7 @@ fn redirects_searches_and_notifications_are_listed_filtered_and_paged() {
 
         let silica = Binary::beside(rig);
         let count = async |words: &[&str]| silica.json(&[&["audit", "sent"], words].concat()).await.len();
-        assert_eq!(count(&[]).await, 4);
+        assert_eq!(count(&[]).await, 4 + rig.model.seen().len());
         assert_eq!(count(&["--being", "ada", "--project", "P", "--until", "1h"]).await, 2);
         assert_eq!(count(&["--since", "1h", "--host", "127.0.0.1"]).await, 2);
         assert_eq!(count(&["--host", "example.test"]).await, 0);

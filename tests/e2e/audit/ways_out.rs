@@ -23,6 +23,7 @@ const CALLS: [&str; 11] = [
 const KNOWN: &[(&str, usize, &str)] = &[
     ("actors/core/src/outbound.rs", 1, "`Sending::send` itself"),
     ("actors/executors/src/browser/driver.rs", 1, "the browser has no way out but the proxy"),
+    ("actors/executors/src/channels/api.rs", 1, "the notice of a full disk, once the log can be written"),
     ("actors/executors/src/child_process.rs", 1, "scripts and parsers have no network"),
     ("actors/executors/src/mcp/connection.rs", 2, "each call, in mcp/remote_tool.rs"),
     ("actors/executors/src/network/exchange.rs", 2, "just before it"),

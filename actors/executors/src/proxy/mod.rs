@@ -95,7 +95,7 @@ async fn serve(mut client: BufReader<TcpStream>, gate: &SiteGate) -> io::Result<
         ("CONNECT", authority) => {
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
             let url = site_of_tunnel(&mut client, authority, HEAD_TIMEOUT).await?;
-            tunnel(client, gate, &url).await
+            tunnel(client, gate, &url, &url).await
         }
         (method, target) => {
             let url = Url::parse(target).ok().filter(|url| url.scheme() == "http");
@@ -129,9 +129,14 @@ pub(crate) async fn site_of_tunnel(
     Url::parse(&format!("{scheme}://{authority}/")).map_err(io::Error::other)
 }
 
-/// Passes bytes between a client and a site, if the gate admits it.
-pub(crate) async fn tunnel(client: BufReader<TcpStream>, gate: &SiteGate, site: &Url) -> io::Result<()> {
-    let Some((server, _, decisions)) = connect(gate, site, true).await else { return Ok(()) };
+/// Passes bytes between a client and a site, if the gate admits it by the name `judged`.
+pub(crate) async fn tunnel(
+    client: BufReader<TcpStream>,
+    gate: &SiteGate,
+    site: &Url,
+    judged: &Url,
+) -> io::Result<()> {
+    let Some((server, _, decisions)) = connect(gate, judged, true).await else { return Ok(()) };
     client.get_ref().set_nodelay(true)?;
     let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
         (tokio::io::split(client), tokio::io::split(server));

@@ -88,21 +88,19 @@ impl Routes {
         }
         let authority = name.as_ref().map_or_else(|| address.to_string(), |name| format!("{name}:{port}"));
         let mut client = BufReader::new(client);
-        let Ok(mut site) = proxy::site_of_tunnel(&mut client, &authority, FIRST_BYTE_WAIT).await else {
+        let Ok(site) = proxy::site_of_tunnel(&mut client, &authority, FIRST_BYTE_WAIT).await else {
             return;
         };
         // The command may have said `localhost`, and so may a rule.
         let mut local = site.clone();
         let is_local = ["127.0.0.1", "::1"].contains(&address.ip().to_string().as_str());
-        if is_local
+        let is_open = is_local
             && local.set_host(Some("localhost")).is_ok()
-            && self.gate.is_open(&local, address.ip()).await
-        {
-            site = local;
-        }
+            && self.gate.is_open(&local, address.ip()).await;
+        let judged = if is_open { &local } else { &site };
         tokio::select! {
             () = self.gate.closed() => {}
-            _ = proxy::tunnel(client, &self.gate, &site) => {}
+            _ = proxy::tunnel(client, &self.gate, &site, judged) => {}
         }
     }
 }
