@@ -107,7 +107,7 @@ impl Telegram {
         message["from"] =
             json!({"id": from, "is_bot": message["from"]["is_bot"] == true, "first_name": "Ada"});
         message["chat"] = json!({"id": chat, "type": kind});
-        message["date"] = json!(chrono::Utc::now().timestamp());
+        message["date"] = json!(message["date"].as_i64().unwrap_or(chrono::Utc::now().timestamp()));
         message["message_id"] = json!(self.state.borrow().next_update);
         self.queue(json!({"message": message}));
     }

@@ -4,7 +4,7 @@ use std::{fs, time::Duration};
 
 use silica::{
     Timestamp,
-    commands::{ListChannels, Ruling},
+    commands::{Backup, ListChannels, Restore, ResumeCopy, Ruling},
 };
 use silica_events::{
     ApprovalAnswered, ApprovalRequested, ChannelReceived, ChannelResponded, ChannelSent, Event, Record,
@@ -300,5 +300,26 @@ fn a_full_disk_is_told_in_the_chat_and_no_message_is_confirmed_until_it_is_on_di
         assert!(telegram.texts()[1].starts_with("Silica has stopped acting") && telegram.unconfirmed() == 1);
         rig.core().log.inject_fault(None);
         telegram.sees(rig, "re: Hello").await;
+    });
+}
+
+#[test]
+fn a_restored_home_waits_until_it_is_resumed_and_ignores_what_was_sent_to_the_original() {
+    Setup::new(echo).run(async |rig| {
+        let (telegram, file) = (Telegram::paired(rig).await, rig.files.join("backup"));
+        let mut backup = Backup::new(&file);
+        backup.secrets = true;
+        rig.engine().run(backup).await.unwrap();
+        let restored = rig.engine().run(Restore::new(&file, rig.files.join("restored"))).await.unwrap();
+        rig.stop().await;
+        rig.home = restored.home;
+        rig.start().await;
+        assert!(problem(rig).await.unwrap().contains("not been resumed"));
+        let now = rig.clock.now().0 / 1000;
+        telegram.post(USER, USER, json!({"text": "Old", "date": now - 600}));
+        telegram.post(USER, USER, json!({"text": "New", "date": now + 1}));
+        rig.engine().run(ResumeCopy::default()).await.unwrap();
+        telegram.sees(rig, "re: New").await;
+        assert_eq!(rig.model.seen().len(), 1);
     });
 }

@@ -158,7 +158,7 @@ impl Api {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let said = body["description"].as_str().or(body["error"].as_str());
         let mut reason = format!("{} answered {status}", self.host());
-        if let Some(said) = said {
+        if let Some(said) = said.filter(|&said| Some(said) != status.canonical_reason()) {
             let said = self.core.secrets.mask(&said.replace(&self.token, "…")).into_owned();
             reason += &format!(" ({})", text::excerpt(&said, MAX_QUOTED_BYTES));
         }

@@ -22,6 +22,7 @@ pub(super) const KIND: Kind = Kind {
     name: "matrix",
     title: "Matrix",
     url: None,
+    is_token: |_| true,
     pairing_link: |_, _| None,
     open: |api| Box::new(Matrix(api)),
 };

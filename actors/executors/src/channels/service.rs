@@ -14,6 +14,8 @@ pub struct Kind {
     pub title: &'static str,
     /// The base URL of its API, if all its users have the same one.
     pub url: Option<&'static str>,
+    /// Whether a text could be a token at that URL. Another service's token must not be sent there.
+    pub is_token: fn(&str) -> bool,
     /// Given a bot's name and a code, returns a link that sends the bot that code.
     pub pairing_link: fn(&str, &str) -> Option<String>,
     pub(super) open: fn(Api) -> Box<dyn Service>,

@@ -29,6 +29,12 @@ pub async fn add(
             kind.title
         ))
     })?;
+    if Some(url) == kind.url && !(kind.is_token)(token) {
+        return Err(Error::invalid(format!(
+            "that is not the token of a {} bot, so it was not sent",
+            kind.title
+        )));
+    }
     let mut config = ChannelAdded {
         replaces: None,
         kind: kind.name.to_owned(),

@@ -25,6 +25,7 @@ pub(super) const KIND: Kind = Kind {
     name: "telegram",
     title: "Telegram",
     url: Some("https://api.telegram.org"),
+    is_token: |token| token.split_once(':').is_some_and(|(id, _)| id.parse::<u64>().is_ok()),
     pairing_link: |bot, code| Some(format!("https://t.me/{}?start={code}", bot.strip_prefix('@')?)),
     open: |api| Box::new(Telegram(api)),
 };
@@ -273,4 +274,12 @@ fn words(sent: &Value) -> Option<String> {
     Some(
         entities.filter_map(|entity| entity["url"].as_str()).fold(text, |text, url| format!("{text}\n{url}")),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn another_services_token_is_told_apart() {
+        assert_eq!(["7000:AAH-x_1", "syt_Ym90_abc", "a:b"].map(super::KIND.is_token), [true, false, false]);
+    }
 }
