@@ -44,16 +44,19 @@ pub(crate) fn restore(
     if hash.is_none() {
         warnings.add(path, "a backup of format 1 has no hashes of its files, so only its log was verified");
     }
+    // The engine makes the console's token anew, and learns a webhook's secret from its next request.
+    let is_needed = |name: &&String| *name != "CONSOLE_TOKEN" && !name.starts_with("WEBHOOK_");
+    let secrets: Vec<&String> = manifest.secrets.iter().filter(is_needed).collect();
     for name in &manifest.left_out {
         let advice = match name.as_str() {
             "code.key" => {
                 "; until you copy it here, beings' classes are passed over and their callbacks deny"
                     .to_owned()
             }
-            "secrets.json" if !manifest.secrets.is_empty() => {
+            "secrets.json" if !secrets.is_empty() => {
                 format!(
                     "; it held {}, so store your keys again with `silica secret set`",
-                    text::list(&manifest.secrets)
+                    text::list(&secrets)
                 )
             }
             _ => String::new(),

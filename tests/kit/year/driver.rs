@@ -8,11 +8,7 @@ use std::{
 use fastrand::Rng;
 use parking_lot::Mutex;
 use serde_json::json;
-use silica::{
-    BeingId, ChannelId, Seq, TimerId, Timestamp,
-    commands::{AddChannel, AddTrigger},
-    console::Console,
-};
+use silica::{BeingId, ChannelId, Seq, TimerId, Timestamp, commands::AddTrigger, console::Console};
 use silica_core::{
     Core,
     being::{Being, Deferral, Turn},
@@ -23,11 +19,17 @@ use silica_features::timer::{Timer, TimerStatus};
 
 use super::{
     agenda::{Action, DAY, HOUR, MINUTE, Year},
-    phone::Phone,
     provider::{Bill, Provider},
     rules,
 };
-use crate::{Rig, client::fetch, inspect, rig::has_crashed, simulation::Tally};
+use crate::{
+    Rig,
+    client::fetch,
+    inspect,
+    rig::has_crashed,
+    simulation::Tally,
+    telegram::{Telegram, USER},
+};
 
 /// The engine counts as stuck if it is neither at rest nor appending for this long.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
@@ -56,7 +58,7 @@ pub struct Driver<'a> {
     rig: &'a mut Rig,
     rng: Rng,
     provider: Arc<Mutex<Provider>>,
-    phone: Phone,
+    phone: Telegram,
     curator: BeingId,
     channel: ChannelId,
     webhook: String,
@@ -65,7 +67,7 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub async fn set_up(rig: &'a mut Rig, year: &Year, rng: Rng) -> Self {
-        let ((provider, url), phone) = (Provider::start(rig.clock.clone()).await, Phone::start().await);
+        let ((provider, url), phone) = (Provider::start(rig.clock.clone()).await, Telegram::start().await);
         rig.stop().await;
         rig.environment.insert("SILICA_MODEL_URL".to_owned(), url);
         rig.environment.insert("SILICA_API_KEY".to_owned(), "sk-first-of-the-year".to_owned());
@@ -73,10 +75,8 @@ impl<'a> Driver<'a> {
         rig.clock.set(year.start);
         rig.start().await;
 
-        let mut bot = AddChannel::new("telegram", "1:a-token-for-the-year");
-        bot.url = Some(phone.url.clone());
-        let channel = rig.engine().run(bot).await.unwrap();
-        phone.write(format!("/pair {}", channel.code.unwrap()));
+        let channel = phone.add_to(rig).await;
+        phone.write(USER, USER, &format!("/pair {}", channel.code.unwrap()));
         let webhook = rig
             .engine()
             .run(AddTrigger::new("alerts", "Say what the garden's sensor reports."))
@@ -134,7 +134,11 @@ impl<'a> Driver<'a> {
         let what = match action {
             Action::Chat => {
                 let text = self.new_text("Chat");
-                self.phone.write(format!("{text} {}", "Note that the garden needs water. ".repeat(16)));
+                self.phone.write(
+                    USER,
+                    USER,
+                    &format!("{text} {}", "Note that the garden needs water. ".repeat(16)),
+                );
                 "chat messages"
             }
             Action::Webhook => {
@@ -203,7 +207,7 @@ impl<'a> Driver<'a> {
             self.run_until(Timestamp(self.now().0 + DAY)).await;
         }
         let (end, bills) = (self.now(), std::mem::take(&mut self.provider.lock().bills));
-        History { end, bills, received: self.phone.received(), ..self.history }
+        History { end, bills, received: self.phone.texts(), ..self.history }
     }
 
     fn new_text(&mut self, kind: &str) -> String {
@@ -343,7 +347,8 @@ impl<'a> Driver<'a> {
         let is_sent = owed.iter().all(|&turn| core.log.work(turn).is_some())
             && unsent
                 .all(|notice| !notice.is::<NoticePosted>() || rules::repeats_a_reply(&core.log, &notice));
-        (is_sent && self.phone.is_confirmed()).then(|| wakes.into_iter().min().unwrap_or(Timestamp(i64::MAX)))
+        (is_sent && self.phone.unconfirmed() == 0)
+            .then(|| wakes.into_iter().min().unwrap_or(Timestamp(i64::MAX)))
     }
 }
 

@@ -5,7 +5,6 @@
 
 mod agenda;
 mod driver;
-mod phone;
 mod provider;
 mod rules;
 
