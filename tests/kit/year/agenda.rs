@@ -84,6 +84,7 @@ pub enum Action {
 /// One seed's year.
 pub struct Year {
     pub seed: u64,
+    pub has_restarts: bool,
     /// The user's time zone.
     pub zone: Zone,
     pub start: Timestamp,
@@ -119,7 +120,7 @@ impl Year {
 
         let mut agenda = vec![(first(year, 2), Action::Measure), (end, Action::Measure)];
         let days = (end.0 - start.0) / DAY;
-        for (action, every) in [(Action::Chat, 5), (Action::Webhook, 9), (Action::Task, 14)] {
+        for (action, every) in [(Action::Chat, 7), (Action::Webhook, 11), (Action::Task, 14)] {
             let on = |day: i64| (Timestamp(start.0 + day * DAY + rng.i64(HOUR..DAY)), action);
             agenda.extend((0..days - 1).step_by(every).map(on));
         }
@@ -159,9 +160,25 @@ impl Year {
                 agenda.extend(cease.map(|cease| (Timestamp(time), cease)));
             }
         }
+        // Every fifth year runs on one start, so that its memory is that of one engine.
+        let has_restarts = seed % 5 != 4;
+        let restarts = |action| {
+            matches!(action, Action::RevokeKey | Action::ReplaceKey | Action::Stop(_) | Action::Crash)
+        };
+        agenda.retain(|&(_, action)| has_restarts || !restarts(action));
         agenda.sort_by_key(|(time, _)| *time);
         // Every third collective has so small a budget that a month's may run out.
-        let month_tokens = if seed.is_multiple_of(3) { 130_000 } else { 2_000_000 };
-        Self { seed, zone: zone(0), start, end, day_tokens: 40_000, month_tokens, schedules, agenda }
+        let month_tokens = if seed.is_multiple_of(3) { 90_000 } else { 2_000_000 };
+        Self {
+            seed,
+            has_restarts,
+            zone: zone(0),
+            start,
+            end,
+            day_tokens: 14_000,
+            month_tokens,
+            schedules,
+            agenda,
+        }
     }
 }

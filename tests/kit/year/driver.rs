@@ -34,7 +34,7 @@ use crate::{
 /// The engine counts as stuck if it is neither at rest nor appending for this long.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 /// Of the retries during a long outage, only one in this span is run.
-const RETRIES_APART: i64 = 5 * HOUR;
+const RETRIES_APART: i64 = 7 * HOUR;
 
 /// What happened, as seen from outside the engine.
 #[derive(Default)]
@@ -57,6 +57,7 @@ pub struct History {
 pub struct Driver<'a> {
     rig: &'a mut Rig,
     rng: Rng,
+    has_restarts: bool,
     provider: Arc<Mutex<Provider>>,
     phone: Telegram,
     curator: BeingId,
@@ -86,6 +87,7 @@ impl<'a> Driver<'a> {
         let mut driver = Self {
             rig,
             rng,
+            has_restarts: year.has_restarts,
             provider,
             phone,
             curator,
@@ -253,7 +255,7 @@ impl<'a> Driver<'a> {
         log.inject_fault(Some(Fault::Write));
         assert!(!self.post(&text).await, "a request was acknowledged that can't be on disk");
         self.pass(span);
-        if self.rng.u8(..4) == 0 {
+        if self.has_restarts && self.rng.u8(..4) == 0 {
             self.rig.kill().await;
             self.rig.start().await;
         } else {
@@ -270,7 +272,8 @@ impl<'a> Driver<'a> {
         self.rig.call("calendar", json!({"action": "now"})).await;
         self.settle().await;
         let (log, step) = (self.rig.core().log.clone(), error - self.clock_error());
-        let (timers, is_stopped) = (log.stream_head(Stream::Timers).unwrap(), self.rng.bool());
+        let (timers, is_stopped) =
+            (log.stream_head(Stream::Timers).unwrap(), self.has_restarts && self.rng.bool());
         self.history.clock_errors.push((log.head(), self.now(), error));
         if is_stopped {
             self.rig.stop().await;
@@ -295,7 +298,8 @@ impl<'a> Driver<'a> {
             }
             let log = &self.rig.core().log;
             let (head, mut progress) = (log.head(), log.progress());
-            let wakes = self.next_wake(self.rig.core());
+            let is_unconfirmed = self.phone.unconfirmed() > 0;
+            let wakes = self.next_wake(self.rig.core()).filter(|_| !is_unconfirmed);
             if let Some(wakes) = wakes.filter(|_| log.head() == head && !has_crashed(self.rig.engine())) {
                 return wakes;
             }
@@ -308,8 +312,12 @@ impl<'a> Driver<'a> {
                 self.rig.clock.now(),
                 inspect::describe_state(log)
             );
-            // The phone's confirmation is no event, and an event that nobody syncs is committed late.
-            let _ = tokio::time::timeout(Duration::from_millis(2), progress.changed()).await;
+            // Neither the phone's confirmation nor the passing of real time is an event.
+            tokio::select! {
+                _ = progress.changed() => {}
+                () = self.phone.confirmed(), if is_unconfirmed => {}
+                () = tokio::time::sleep(Duration::from_millis(100)) => {}
+            }
         }
     }
 
@@ -347,8 +355,7 @@ impl<'a> Driver<'a> {
         let is_sent = owed.iter().all(|&turn| core.log.work(turn).is_some())
             && unsent
                 .all(|notice| !notice.is::<NoticePosted>() || rules::repeats_a_reply(&core.log, &notice));
-        (is_sent && self.phone.unconfirmed() == 0)
-            .then(|| wakes.into_iter().min().unwrap_or(Timestamp(i64::MAX)))
+        is_sent.then(|| wakes.into_iter().min().unwrap_or(Timestamp(i64::MAX)))
     }
 }
 
