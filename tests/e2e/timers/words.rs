@@ -17,6 +17,7 @@ fn firing(text: &str) -> Option<String> {
 fn a_phrase_is_read_whole_or_refused() {
     let cases = [
         ("2026-12-31 04:24", "in 10 minutes|10m|in ten minutes|10 minutes from now|every 10 minutes"),
+        ("2026-12-31 04:39", "in twenty five minutes|in twenty-five minutes"),
         ("2026-12-31 04:44", "in half an hour|every half hour"),
         ("2026-12-31 05:14", "in an hour|hourly|every hour|every 60 minutes"),
         ("2026-12-31 05:44", "in an hour and a half|in 1.5 hours|1h30m|every 1 hour and 30 minutes"),
@@ -49,8 +50,10 @@ fn a_phrase_is_read_whole_or_refused() {
         ),
         ("2027-01-04 09:30", "every first Monday of the month at 9:30"),
         ("2027-01-14 09:00", "in 2 weeks at 9|in a fortnight at 9am"),
+        ("2027-01-15 08:00", "on the 15th at 8|every 15th at 8"),
         ("2027-01-31 04:14", "in 1 month|in a month|every month|monthly|1M"),
         ("2027-02-28 04:14", "in 2 months|every other month"),
+        ("2027-03-31 04:14", "every quarter|quarterly"),
         ("2027-04-10 04:14", "in 100 days|every 100 days"),
         ("2027-04-30 09:00", "3 days before 3 May at 9|3 days before every 3 May|the day before May 1 at 9"),
         ("2027-05-03 09:00", "every year on 3 May|every May 3rd|on the 3rd of May at 9|May 3 in the morning"),

@@ -11,7 +11,7 @@ use silica_events::{TimerSchedule, Timestamp};
 use super::{
     CreateTimer, LocalTime, phrase,
     schedule::Schedule,
-    words::{Span, Words},
+    words::{Span, Words, is_day_of_month},
 };
 
 /// A thousand years.
@@ -170,6 +170,10 @@ fn instant(text: &str, calendar: Calendar, now: Timestamp, zone: Zone) -> Result
     let rewritten = |time| read(&words.with_time(time));
     let at = match from_now(&words, now, zone)? {
         Some(at) => at,
+        None if matches!(words.date()[..], [day] if is_day_of_month(day)) => {
+            let monthly = repeating(text, &Words::of(&format!("every {text}")), calendar, now, zone)?;
+            Plan::new(monthly, 0, now, zone)?.first
+        }
         // In the text as it was written, the hour might be taken for a year.
         None if words.is_bare_hour => {
             let is_open = |time: &NaiveTime| {

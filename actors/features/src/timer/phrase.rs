@@ -7,7 +7,7 @@ use serde_json::json;
 use silica_calendars::Zone;
 use silica_events::{TimerSchedule, Timestamp};
 
-use super::words::{Span, Words};
+use super::words::{Span, Words, is_day_of_month};
 
 /// The hour of a day that is named without a time.
 const USUAL_HOUR: u32 = 9;
@@ -78,6 +78,7 @@ fn step_and_days<'a>(words: &[&'a str]) -> Option<(Option<Span>, Vec<&'a str>)> 
         (_, Some((step, words))) => (Some(step), &after[words..]),
         (["other", day, ..], _) if day.parse::<Weekday>().is_ok() => (Span::unit("fortnight"), &after[1..]),
         (["other", unit, rest @ ..], _) => (Some(Span::read(&["2", *unit])?), rest),
+        ([day], _) if is_day_of_month(day) => (Span::unit("month"), &after[..]),
         ([rest @ .., "month"], _) => (Span::unit("month"), rest),
         ([unit, rest @ ..], _) if Span::unit(unit).is_some() => (Span::unit(unit), rest),
         (rest, _) => (None, rest),

@@ -10,6 +10,8 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("a half hour", "30 minutes"),
     ("half hour", "30 minutes"),
     ("a quarter of an hour", "15 minutes"),
+    ("quarter of an hour", "15 minutes"),
+    ("every quarter", "every 3 months"),
     ("hour and a half", "hour 30 minutes"),
     ("hours and a half", "hours 30 minutes"),
     ("and a half hours", "hours 30 minutes"),
@@ -43,7 +45,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("a", "1"),
     ("an", "1"),
 ];
-const NUMBERS: [&str; 20] = [
+const NUMBERS: [&str; 19] = [
     "one",
     "two",
     "three",
@@ -63,10 +65,8 @@ const NUMBERS: [&str; 20] = [
     "seventeen",
     "eighteen",
     "nineteen",
-    "twenty",
 ];
-const LARGER_NUMBERS: [(&str, usize); 6] =
-    [("thirty", 30), ("forty", 40), ("forty-five", 45), ("fifty", 50), ("sixty", 60), ("ninety", 90)];
+const TENS: [&str; 8] = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
 /// The parts of a day, each with the hour that it means by itself.
 const DAY_PARTS: [(&str, u32); 4] = [("morning", 9), ("afternoon", 15), ("evening", 18), ("night", 21)];
 const FILLERS: [&str; 5] = ["at", "on", "the", "of", "and"];
@@ -145,14 +145,19 @@ fn normalised(text: &str) -> Vec<String> {
     let text = format!(" {} ", spelt.collect::<Vec<_>>().join(" ").trim_end_matches('.').replace(',', " "));
     let text =
         SYNONYMS.iter().fold(text, |text, (from, to)| text.replace(&format!(" {from} "), &format!(" {to} ")));
+    let text = TENS.iter().fold(text, |text, tens| {
+        let join = |text: String, ones: &&str| {
+            text.replace(&format!(" {tens} {ones} "), &format!(" {tens}-{ones} "))
+        };
+        NUMBERS[..9].iter().fold(text, join)
+    });
     let mut words = Vec::new();
     for word in text.split_whitespace() {
-        let mut numbers = NUMBERS.into_iter().zip(1..).chain(LARGER_NUMBERS);
         let suffix = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '.');
         let is_day = |day: &&str| day.ends_with("day") && day.parse::<Weekday>().is_ok();
         let singular =
             word.strip_suffix('s').filter(|day| is_day(day) || ["weekday", "weekend"].contains(day));
-        if let Some((_, number)) = numbers.find(|(name, _)| *name == word) {
+        if let Some(number) = number(word) {
             words.push(number.to_string());
         } else if let Some(day) = singular {
             words.extend(["every", day].map(str::to_owned));
@@ -163,6 +168,22 @@ fn normalised(text: &str) -> Vec<String> {
         }
     }
     words
+}
+
+/// Reads a number below a hundred, such as `forty-five`.
+fn number(word: &str) -> Option<usize> {
+    let small = |word: &str| NUMBERS.iter().position(|name| *name == word).map(|index| index + 1);
+    let tens = |word: &str| TENS.iter().position(|name| *name == word).map(|index| (index + 2) * 10);
+    match word.split_once('-') {
+        Some((first, second)) => Some(tens(first)? + small(second).filter(|&ones| ones < 10)?),
+        None => small(word).or(tens(word)),
+    }
+}
+
+/// Whether a word is a day of the month, such as `15th`.
+pub(super) fn is_day_of_month(word: &str) -> bool {
+    let ending = word.trim_start_matches(|c: char| c.is_ascii_digit());
+    ending != word && ["st", "nd", "rd", "th"].contains(&ending)
 }
 
 impl Written {
