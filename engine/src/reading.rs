@@ -8,7 +8,7 @@ use std::{
 };
 
 use silica_core::{Error, Result, blocking::blocking};
-use silica_events::{Clock, LogError, Timestamp, log};
+use silica_events::{Clock, Hash, LogError, Timestamp, log};
 use silica_features::forget::PENDING_FILE;
 
 use crate::{Builder, Engine, audit::ProgressReporter, copy};
@@ -52,12 +52,15 @@ fn link_snapshots(home: &Path, scratch: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Opens the backup at an absolute path, and returns when it was made. The engine's clock starts from that time.
-pub async fn open_backup(file: &Path, with: impl FnOnce(Builder) -> Builder) -> Result<(Engine, Timestamp)> {
+/// Opens the backup at an absolute path, and returns when it was made and its hash. The engine's clock starts from that time.
+pub async fn open_backup(
+    file: &Path,
+    with: impl FnOnce(Builder) -> Builder,
+) -> Result<(Engine, Timestamp, Option<Hash>)> {
     let file = file.to_owned();
     let opened = blocking(move || copy::open_backup(&file, &mut ProgressReporter::new(None))).await?;
     let clock = Clock::system();
     clock.set(opened.created);
     let builder = with(Engine::builder(opened.home.path()).clock(clock));
-    Ok((builder.open_to_read(opened.home).await?, opened.created))
+    Ok((builder.open_to_read(opened.home).await?, opened.created, opened.hash))
 }

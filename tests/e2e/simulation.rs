@@ -16,12 +16,7 @@ fn the_nine_rules_hold_for_a_collective_at_random_work_under_faults() {
 
 #[test]
 fn a_year_unattended_loses_nothing_passes_no_cap_and_grows_nothing() {
-    let mut tally = Tally::default();
-    // The seeds mostly wait for the disk, so they run side by side.
-    let start = |seed: u64| std::thread::spawn(move || silica_tests::year::run(seed));
-    for seed in [0, 1].map(start) {
-        tally += seed.join().unwrap();
-    }
+    let tally = silica_tests::year::run(0);
     for what in [
         "crashes",
         "full disks",

@@ -213,9 +213,15 @@ impl Connection {
         let with = |builder| self.with_settings(builder);
         match &self.access {
             Access::Backup(file) => {
-                let (engine, made) = reading::open_backup(&std::path::absolute(file)?, with).await?;
+                let (engine, made, hash) = reading::open_backup(&std::path::absolute(file)?, with).await?;
                 let made = output::local_time(made);
                 output::hint(&format!("This backup is of {made}. Spans such as `week` and `7d` end then."));
+                output::hint(&match hash {
+                    Some(hash) => {
+                        format!("Every file in it is as it was written. The backup's hash is {hash}")
+                    }
+                    None => "It is of format 1, so the files in it can't be checked.".to_owned(),
+                });
                 Ok(Some(engine))
             }
             _ if only_reads => reading::open_home(&self.home, with).await,

@@ -1,13 +1,9 @@
 //! Making a home from a backup, and opening one only to look at its log.
 
-use std::{
-    fmt::Display,
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Display, fs::File, path::Path};
 
 use silica_core::{Error, Result, text};
-use silica_events::{CopyKind, Hash, Seq, Timestamp};
+use silica_events::{CopyKind, Hash, Timestamp};
 use tempfile::TempDir;
 
 use super::{
@@ -70,21 +66,15 @@ pub(crate) fn restore(
 }
 
 /// A backup whose entries were all checked.
-#[allow(dead_code, reason = "not every field has a reader")]
 pub(crate) struct OpenedBackup {
     /// A private folder with the log as it was, the settings and the key to beings' code.
     pub home: TempDir,
-    pub head: Seq,
-    pub head_hash: Hash,
     /// The backup's hash, unless it is of format 1.
     pub hash: Option<Hash>,
     pub created: Timestamp,
-    /// Where the home was.
-    pub original: PathBuf,
 }
 
 /// Unpacks a backup's log into a temporary folder, and appends nothing to it.
-#[allow(dead_code, reason = "not every build has a caller")]
 pub(crate) fn open_backup(path: &Path, reporter: &mut ProgressReporter) -> Result<OpenedBackup> {
     let file = File::open(super::resolve(path)?).map_err(at(path))?;
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -93,6 +83,5 @@ pub(crate) fn open_backup(path: &Path, reporter: &mut ProgressReporter) -> Resul
         |name: &Path| ["config.toml", "code.key", "prices.tsv"].iter().any(|it| name == Path::new(it));
     let Unpacked { manifest, hash, .. } = unpack(file, &home.path().canonicalize()?, wanted, reporter)
         .map_err(|error| Error::failed(format!("{} can't be opened: {error}", path.display())))?;
-    let Manifest { head, head_hash, created, home: original, .. } = manifest;
-    Ok(OpenedBackup { home, head, head_hash, hash, created, original })
+    Ok(OpenedBackup { home, hash, created: manifest.created })
 }

@@ -103,6 +103,8 @@ fn a_backup_with_any_entry_changed_is_refused() {
             .refused(|all| entry(all, link).1.set_link_name("other").unwrap(), None, "link was changed")
             .await;
         tampering.refused(|all| forge(all, &["format"], "2", "1"), None, "no backup has such an entry").await;
+        let verified = Binary::beside(rig).run(&["audit", "verify", "--backup", "home.bak"]).await;
+        assert!(verified.code == Some(1) && verified.stderr.contains("can't be opened"), "{verified:?}");
         let chain = [INVOICE, "hashes", "manifest.json", "hash"];
         tampering
             .refused(|all| forge(all, &chain[..2], "9000", "1000"), None, "list of hashes was changed")

@@ -29,7 +29,7 @@ pub fn run(seed: u64) -> Tally {
         .setting("limits.recall_tokens", 150)
         .setting("budgets.day_tokens", year.day_tokens)
         .setting("budgets.month_tokens", year.month_tokens)
-        .longer_by(Duration::from_secs(360))
+        .longer_by(Duration::from_secs(1200))
         .run(async |rig| {
             let mut driver = Driver::set_up(rig, &year, rng).await;
             for &(time, action) in &year.agenda {

@@ -31,7 +31,9 @@ const UNFINISHED_EXTENSIONS: [&str; 10] =
     ["!qb", "crdownload", "download", "filepart", "opdownload", "part", "partial", "swp", "temp", "tmp"];
 /// Notifications don't come from other machines, so a folder is also listed this often.
 const LIST_EVERY: Duration = Duration::from_secs(15);
-/// The same for a system that gives no notifications.
+/// The longest that a change waits because the last listing was slow.
+const LONGEST_REST: Duration = Duration::from_secs(3);
+/// How often a folder is listed on a system that gives no notifications.
 const POLL_EVERY: Duration = Duration::from_secs(2);
 
 /// A regular file in a watched folder.
@@ -146,9 +148,9 @@ impl Arrivals {
         Ok((settled, soonest))
     }
 
-    /// Waits until the folder may have changed, or for `at_most`. A busy folder takes at most a tenth of a core.
+    /// Waits until the folder may have changed, or for `at_most`. After a slow listing it waits longer, to spare the CPU.
     pub async fn wait(&self, at_most: Option<Duration>, quiet: Duration) {
-        let least = (quiet / 8).max(self.last_listing * 9);
+        let least = (quiet / 8).max((self.last_listing * 9).min(LONGEST_REST));
         let changed = async {
             match &self.notifier {
                 Some(notifier) => notifier.changed().await,
