@@ -82,7 +82,10 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     let mut shown = Shown::default();
     if let Some(loader) = named(LOAD_TOOLS).filter(|_| criteria.message.is_some()) {
         let loadable = if shows_everyday { &others } else { &tools };
-        let names: Vec<&str> = loadable.iter().map(|offer| offer.tool.spec.name.as_str()).collect();
+        let has = |tool: &str| criteria.before.iter().chain(criteria.asked_for).any(|name| name == tool);
+        let listed =
+            loadable.iter().filter(|offer| shows_everyday || offer.tool.spec.named_after.is_none_or(has));
+        let names: Vec<&str> = listed.map(|offer| offer.tool.spec.name.as_str()).collect();
         let names = Some(names.join(", "))
             .filter(|all| all.len() <= after_system / NEW_TOOLS_DIVISOR / 2)
             .unwrap_or_else(|| text::list(names));

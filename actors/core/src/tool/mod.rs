@@ -157,6 +157,8 @@ pub struct Spec {
     pub approve_every_call: bool,
     /// Word prefixes that suggest the tool, for models that can be shown only a few tools.
     pub keywords: Vec<String>,
+    /// The tool that a model with a small window must have before `load_tools` names this one. Keywords still suggest it.
+    pub named_after: Option<&'static str>,
     /// How long a call may take, if not `limits.tool_seconds`.
     pub timeout: Option<Duration>,
     /// The name of the tool's `function` permission, if it differs from the tool's name. It is dotted, so
@@ -180,6 +182,7 @@ impl Spec {
             curator_only: false,
             approve_every_call: false,
             keywords: Vec::new(),
+            named_after: None,
             timeout: None,
             resource: None,
             sealed: &[],

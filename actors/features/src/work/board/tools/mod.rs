@@ -48,6 +48,16 @@ macro_rules! board_tools {
 }
 
 const CARD: &str = "card karte carte tarjeta 卡片";
+/// A small window has no room for these names until the model works on a board.
+const RARE_TOOLS: [&str; 7] = [
+    "restore_board",
+    "copy_card",
+    "archive_card",
+    "set_label",
+    "check_item",
+    "update_comment",
+    "delete_comment",
+];
 const COLUMN: &str = "column spalte colonne columna";
 
 board_tools! {
@@ -83,7 +93,8 @@ board_tools! {
 
 /// Registers a board tool for [`board_tools!`](crate::board_tools).
 pub fn add_tool<A: Actions>(registry: &mut Registry, name: &str, description: &str, keywords: &str) {
-    let spec = Spec::new(name, description).scenarios(Scenarios::USUAL | Scenarios::PROJECT);
+    let mut spec = Spec::new(name, description).scenarios(Scenarios::USUAL | Scenarios::PROJECT);
+    spec.named_after = RARE_TOOLS.contains(&name).then_some("read_board");
     registry.project_actions::<A>(spec.keywords(keywords), owner);
 }
 
