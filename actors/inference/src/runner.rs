@@ -250,6 +250,8 @@ impl Generation {
                     Some(token) if matcher.validate_tokens(&[token]).map_err(grammar_error)? == 1 => {
                         Some(token)
                     }
+                    // Where the reply may end, that is better than going on in a way that the model didn't want.
+                    _ if matcher.is_accepting().map_err(grammar_error)? => Some(self.vocabulary.end),
                     _ => {
                         let mask = matcher.compute_mask_or_eos().map_err(grammar_error)?;
                         sampling::sample(logits, self.temperature, |token| mask.is_allowed(token))

@@ -147,6 +147,7 @@ impl Model for Local {
             Some(loaded) => loaded,
             None => self.slot.load(&mut |_| ()).await?,
         };
+        on_delta(Delta::Written(0));
         let failed = |why: String| format!("the built-in model {} failed: {why}", loaded.name);
         match loaded.answer(request, &mut |text| on_delta(Delta::Text(&text))).await {
             Ok(Ok(reply)) => Ok(reply),

@@ -26,7 +26,7 @@ impl Grammar {
             )
         };
         Self {
-            root: format!(r#"choice ("\n" choice){{0,{}}}"#, MAX_STEPS - 1),
+            root: format!(r#"choice ("\n" choice){{0,{}}} "\n"?"#, MAX_STEPS - 1),
             choice: signatures.map(call).collect::<Vec<_>>().join(" | "),
         }
     }

@@ -2,11 +2,12 @@
 //!
 //! [`with_short_functions`] wraps a [`Model`]. The model inside never sees a tool's schema or its raw result. It
 //! writes a plan such as `add_to_file("list.txt", "eggs")`, code carries that out with calls of the real tools,
-//! and the model puts the outcome into the user's language.
+//! and the model answers from what was read, or translates what was done.
 
 mod conversation;
 mod functions;
 mod grammar;
+mod language;
 mod plan;
 mod prompts;
 mod replay;
@@ -106,7 +107,13 @@ impl Round<'_> {
                 }
                 Err(Stop::Ask { question, grammar }) => {
                     let prompt = prompts::planning(conversation, &dialogue, question);
-                    let reply = self.ask(prompt, Some(&grammar), MAX_TOKENS, &mut |_| ()).await?;
+                    // A plan isn't shown, but the engine must learn that the model is at work.
+                    let mut on_written = |delta: Delta<'_>| {
+                        if matches!(delta, Delta::Written(_)) {
+                            on_delta(delta);
+                        }
+                    };
+                    let reply = self.ask(prompt, Some(&grammar), MAX_TOKENS, &mut on_written).await?;
                     // A server without grammars may talk on and on, which is no plan.
                     if reply.finish == Finish::Length && plan::is_cut(&reply.text) {
                         break (Outcome::Say(TOO_LONG.to_owned()), dialogue);
@@ -125,20 +132,35 @@ impl Round<'_> {
                     self.ask(prompts::chat(conversation), None, u32::MAX, on_delta).await?;
                 (if is_prose(&text) { text } else { NO_WORDS.to_owned() }, finish)
             }
-            Outcome::Report { facts, failed, note } => {
+            Outcome::Report { facts, failed, is_finding, note } => {
                 let start = match (conversation.scenario, failed) {
                     (Scenario::Task, false) => "DONE: ",
                     (Scenario::Task, true) => "FAILED: ",
                     _ => "",
                 };
-                let prompt = prompts::planning(conversation, &dialogue, format!("[Result] {facts}"));
-                let reply = self.ask(prompt, None, MAX_TOKENS, on_delta).await?;
-                let note = note.map(|note| format!("\n\n{note}")).unwrap_or_default();
-                if !note.is_empty() {
-                    on_delta(Delta::Text(&note));
+                let (language, mut shown) = (language::of(&conversation.current.message), false);
+                let (mut text, mut finish) = (facts, Finish::Complete);
+                // What was done is said exactly, and at once, where it needs no translation.
+                if is_finding || language != Some(language::ENGLISH) {
+                    let (task, language) = (
+                        if is_finding { "Answer" } else { "Say" },
+                        language.unwrap_or("the user's language"),
+                    );
+                    let prompt =
+                        prompts::planning(conversation, &dialogue, format!("[{task} in {language}] {text}"));
+                    let reply = self.ask(prompt, None, MAX_TOKENS, on_delta).await?;
+                    if is_prose(&reply.text) {
+                        (text, finish, shown) = (reply.text, reply.finish, true);
+                    }
                 }
-                let text = if is_prose(&reply.text) { reply.text } else { facts };
-                (format!("{start}{text}{note}"), reply.finish)
+                let note = note.map(|note| format!("\n\n{note}")).unwrap_or_default();
+                for piece in [if shown { "" } else { text.as_str() }, note.as_str()]
+                    .into_iter()
+                    .filter(|piece| !piece.is_empty())
+                {
+                    on_delta(Delta::Text(piece));
+                }
+                (format!("{start}{text}{note}"), finish)
             }
         };
         Ok(Reply { text, finish, ..Reply::default() })

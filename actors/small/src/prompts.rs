@@ -10,7 +10,7 @@ use crate::{
 
 const INSTRUCTIONS: &str = "You turn the user's message into calls of these functions, one call a line. Copy names, \
     texts and times from the message exactly, in the user's language. Make only the calls that the user asks for.\n\
-    After [Result], tell the user the result briefly, in the language of their message, with its exact names and numbers.";
+    After [Say in …], translate the text. After [Answer in …], answer the user's message briefly from the text. Keep names and numbers.";
 /// A line that starts with `>` is the user's, and one with `<` the model's.
 const EXAMPLES: &str = include_str!("examples.txt");
 const TALKING: &str =
@@ -49,7 +49,7 @@ pub(crate) fn planning(
         add(&mut prompt, &excerpt(message, RECENT_BYTES), &excerpt(plan, RECENT_BYTES));
     }
     if let Some(reply) = recent.last().and_then(|last| last.reply.as_ref()) {
-        add(&mut prompt, "[Result]", &excerpt(reply, RECENT_BYTES));
+        add(&mut prompt, "[Answer]", &excerpt(reply, RECENT_BYTES));
     }
     dialogue.iter().for_each(|(question, answer)| add(&mut prompt, question, answer));
     prompt.messages.push(Message::User { text: question });

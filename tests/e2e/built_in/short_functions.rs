@@ -20,8 +20,11 @@ async fn planned(rig: &Rig, message: &str, plan: &str, later: &str) -> String {
     let (plan, later) = (plan.to_owned(), later.to_owned());
     rig.model.script(move |seen| {
         let question = seen.messages().last().unwrap()["content"].as_str().unwrap();
-        match question.strip_prefix("[Result] ") {
-            Some(result) => say(result),
+        match question
+            .split_once("] ")
+            .filter(|(task, _)| task.starts_with("[Say") || task.starts_with("[Answer"))
+        {
+            Some((_, result)) => say(result),
             None if question.starts_with("[Which") || question.starts_with("[Make") => say(&later),
             None => say(&plan),
         }
@@ -154,7 +157,7 @@ fn files_are_found_by_description_and_changed_as_asked() {
         }
         let plan = "copy_file(\"none.txt\", \"x.txt\")\ndelete_file(\"shopping.txt\")";
         let reply = planned(rig, "copy none.txt to x.txt and delete shopping.txt", plan, "").await;
-        assert_eq!(reply, "Failed: there is no file none.txt. The rest was not done either.");
+        assert_eq!(reply, "Not done: there is no file none.txt. Nor was the rest.");
     });
 }
 
@@ -182,15 +185,35 @@ fn times_come_from_the_users_words_and_never_from_the_model() {
         }
         assert_has(
             &planned(rig, "Remind me to call", r#"remind("at 9", "call")"#, "").await,
-            &["Failed: no reminder was set"],
+            &["Not done: no reminder was set"],
         );
         for (message, fact) in [
             ("What date is 45 days after 2026-03-01?", "Wednesday, 15 April 2026"),
             ("Wie lange noch bis Heiligabend?", "286 days from today"),
             ("从2027年1月10日到2027年6月2日有多少天", "143 days"),
-            ("What is on 4/5/2042?", "Failed: the date is not clear"),
+            ("What is on 4/5/2042?", "Not done: the date is not clear"),
         ] {
             assert_has(&planned(rig, message, r#"date_info("1999-01-01")"#, "").await, &[fact]);
+        }
+    });
+}
+
+#[test]
+fn what_was_done_is_said_by_code_in_english_and_translated_for_others() {
+    short().run(async |rig| {
+        for (message, question) in [
+            ("make me a folder, fotos", "make me a folder, fotos"),
+            ("Leg mir einen Ordner fotos an", "[Say in German]"),
+            ("hazme una carpeta para las fotos", "[Say in Spanish]"),
+            ("建一个叫fotos的文件夹", "[Say in Chinese]"),
+            ("создай папку fotos", "[Say in the user's language]"),
+        ] {
+            given(rig, &[]);
+            assert_eq!(
+                planned(rig, message, r#"create_folder("fotos")"#, "").await,
+                "Created the folder fotos."
+            );
+            assert!(rig.model.last().opening().starts_with(question), "{message}");
         }
     });
 }
@@ -219,11 +242,12 @@ fn a_reminder_is_passed_on_and_not_carried_out() {
 fn reminders_memories_cards_and_added_tools_are_reached() {
     let probe = Probe::default();
     short().tool(&probe).run(async |rig| {
-        rig.rule("function", "probe", "allow").await;
+        rig.grant("curator", "function", "probe").await;
         given(rig, &[("house.txt", "The wifi password is otter.\n")]);
         for (message, plan, later, fact) in [
+            ("probe", r#"probe("read")"#, "", "probe returned"),
             ("dentist at 9", r#"remind("at 9", "see the dentist")"#, "", "Set a reminder for"),
-            ("no gym", r#"cancel_reminder("gym")"#, "none", "Failed: no reminder"),
+            ("no gym", r#"cancel_reminder("gym")"#, "none", "Not done: no reminder"),
             ("what's on?", "list_reminders()", "", "see the dentist"),
             (
                 "kein Zahnarzt",
@@ -234,7 +258,7 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
             ("I park in B14", r#"remember("I park in B14")"#, "", "I park in B14"),
             ("¿Dónde aparco?", r#"recall("aparco")"#, "", "I park in B14"),
             ("the wifi?", r#"recall("wifi password")"#, "", "house.txt says: The wifi password is otter."),
-            ("forget parking", r#"forget("park")"#, "", "Deleted the memory: I park in B14"),
+            ("forget parking", r#"forget("park")"#, "", "forgotten this: \"I park in B14"),
             (
                 "a board",
                 "create_board(\"Trip\", \"To Do\", \"Done\")\nadd_card(\"Buy tickets\", \"Inbox\")",
@@ -244,7 +268,6 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
             ("tickets bought", r#"move_card("tickets", "done")"#, "", "\"Buy tickets\" to Done"),
             ("and now?", "show_board()", "", "To Do: nothing\nDone: Buy tickets"),
             ("Hebrew for 2026-04-26", r#"convert_date("hebrew")"#, "", "9 Iyar 5786"),
-            ("probe", r#"probe("read")"#, "", "probe returned"),
         ] {
             assert_has(&planned(rig, message, plan, later).await, &[fact]);
         }
@@ -253,10 +276,7 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
 
 #[test]
 fn a_turn_goes_on_after_a_crash_and_adds_its_line_once() {
-    let script = |seen: &Seen| match seen.messages().last().unwrap()["content"] == "add tea to a.txt" {
-        true => say(r#"add_to_file("a.txt", "tea")"#),
-        false => say("Added."),
-    };
+    let script = |_: &Seen| say(r#"add_to_file("a.txt", "tea")"#);
     Setup::new(script).setting("AIClients.Default.ShortFunctions", true).run(async |rig| {
         let (folder, mut finished) = (given(rig, &[("a.txt", "first\n")]), 0);
         rig.crash_after(move |record| {
@@ -267,7 +287,7 @@ fn a_turn_goes_on_after_a_crash_and_adds_its_line_once() {
         rig.tell("curator", "add tea to a.txt").await;
         rig.wait_for("turn_finished", 1).await;
         assert_eq!(std::fs::read_to_string(folder.join("a.txt")).unwrap(), "first\ntea\n");
-        assert_eq!(rig.model.seen().len(), 2);
+        assert_eq!(rig.model.seen().len(), 1);
     });
 }
 
@@ -294,7 +314,7 @@ fn a_server_that_says_its_model_is_small_gets_the_functions_and_llama_server_the
                 _ => Reply::new(404, "text/plain", ""),
             });
             let server = server.await;
-            rig.environment.insert("SILICA_MODEL_URL".to_owned(), server.at("/v1"));
+            rig.environment.insert("SILICA_MODEL_URL".to_owned(), server.at(if is_ollama { "" } else { "/v1" }));
             rig.restart().await;
             assert_eq!(rig.ask("curator", "Hello.").await, "Hi.");
             let first = server.hits(if is_ollama { "/api/chat" } else { "/v1/chat" }).remove(0);

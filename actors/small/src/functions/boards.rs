@@ -26,7 +26,7 @@ impl<'a> Board<'a> {
             let Some(at) = named.max_by_key(|&at| names[at].len()) else {
                 return fail(match names[..] {
                     [] => "there is no board yet".to_owned(),
-                    _ => format!("the user has to say which board: {}", names.join(", ")),
+                    _ => format!("please say which board: {}", names.join(", ")),
                 });
             };
             project = Some(text(&projects[at], "id"));

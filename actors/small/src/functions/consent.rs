@@ -13,10 +13,15 @@ const DELETING: &str = "delete*, remove*, erase, trash, bin, rid, toss, ditch, w
     geloscht, entfern*, weg, wegwerfen, wegschmei*, papierkorb, nicht mehr, borr*, elimin*, quit*, suprim*, tira*, \
     deshaz*, deshac*, papelera, ya no, supprim*, effac*, cancella, apag*, verwijder*, 删, 刪, 移除, 去掉, 扔, 丢, 清理, \
     清除, 不要了, 不需要, 没用, 用不";
-const CHANGING: &str = "replace*, chang*, swap*, switch*, fix*, correct*, updat*, edit, typo, instead, should, cross, strike, \
-    take, ersetz*, ander*, tausch*, korrigier*, aktualisier*, statt, anstatt, streich*, nimm, cambi*, reemplaz*, \
+const CHANGING: &str = "replace*, chang*, swap*, switch*, fix*, correct*, updat*, edit, typo, instead, cross, strike, \
+    ersetz*, ander*, tausch*, korrigier*, aktualisier*, statt, anstatt, streich*, cambi*, reemplaz*, \
     sustitu*, corrig*, correg*, actualiz*, en vez, en lugar, tach*, remplac*, sostitu*, substitu*, 改成, 改为, 换, 修改, \
     更正, 更新, 划掉";
+/// Those of the words for deleting that can't also mean adding, as "drop" and "throw" can.
+const REMOVING: &str = "delete, remove, erase, losch*, entfern*, borr*, elimin*, quita*, 删, 刪, 移除, 去掉";
+/// Words that say that something is to go beside what is there.
+const BESIDE: &str =
+    "after, under, below, too, also, as well, auch, noch, unter, tambien, debajo, 也, 还, 后面, 下面";
 const OVERWRITING: &str = "overwrite, replace everything, replace the content*, replace the whole, uberschreib*, sobrescrib*, \
     sobreescrib*, 覆盖";
 /// Words for adding, renaming, moving and copying.
@@ -105,20 +110,22 @@ pub(super) fn to_delete(turn: &Turn<'_>, path: &str) -> Result<()> {
     if is_meant && clauses.lines().any(asks) && !turn.written.iter().any(|written| written == path) {
         return Ok(());
     }
-    fail(format!("{path} was left as it is. If it is to be deleted, the user has to say \"delete {path}\""))
+    fail(format!("{path} was left as it is. If it is to be deleted, please say \"delete {path}\""))
 }
 
 pub(super) fn to_replace(turn: &Turn<'_>, path: &str, old: &str, new: &str) -> Result<()> {
     let words = own_words(turn, path);
     let (asks, is_named) =
-        (has_any(&words, CHANGING) || has_any(&words, DELETING), fold(turn.message()).contains(&fold(old)));
-    let is_allowed = if has_any(&words, KEEPING) { asks && is_named } else { asks || is_named };
+        (has_any(&words, CHANGING) || has_any(&words, REMOVING), fold(turn.message()).contains(&fold(old)));
+    let is_allowed = if has_any(&words, KEEPING) {
+        asks && is_named
+    } else {
+        asks || (is_named && !has_any(&words, BESIDE))
+    };
     if is_allowed || new.contains(old) {
         return Ok(());
     }
-    fail(format!(
-        "{path} was left as it is. To change it, the user has to say \"replace … with … in {path}\""
-    ))
+    fail(format!("{path} was left as it is. To change it, please say \"replace … with … in {path}\""))
 }
 
 pub(super) fn allows_overwriting(turn: &Turn<'_>, path: &str) -> bool {
@@ -135,6 +142,6 @@ pub(super) fn to_undo(turn: &Turn<'_>) -> Result<()> {
     let words = own_words(turn, FILE);
     match has_any(&words, UNDOING) && !has_any(&words, "add, append*, rename*, copy, back up") {
         true => Ok(()),
-        false => fail("nothing was changed. To take back the last change, the user has to say \"undo\""),
+        false => fail("nothing was changed. To take back the last change, please say \"undo\""),
     }
 }

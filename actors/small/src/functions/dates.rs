@@ -11,7 +11,7 @@ use crate::{
     words::{fold, has_any},
 };
 
-const UNCLEAR: &str = "the date is not clear. The user has to write it like 4 May 2041";
+const UNCLEAR: &str = "the date is not clear. Please write it like 4 May 2041";
 
 fn dates(turn: &Turn<'_>) -> Result<(When, Vec<NaiveDate>)> {
     let when = When::read(turn.message());

@@ -102,7 +102,7 @@ pub(super) fn list(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let paths: Vec<String> = listing.files.iter().map(|&file| file.to_owned()).chain(empty).collect();
     let (shown, more) =
         (excerpt(&paths.join(", "), SHOWN_BYTES / 4), if listing.is_partial { ", and more" } else { "" });
-    Ok(if paths.is_empty() { "There are no files.".to_owned() } else { format!("The files: {shown}{more}") })
+    Ok(if paths.is_empty() { "There are no files.".to_owned() } else { format!("Your files: {shown}{more}") })
 }
 
 pub(super) fn read(turn: &mut Turn<'_>, step: &Step) -> Result<String> {

@@ -19,7 +19,7 @@ const HIT_BYTES: usize = 300;
 pub(super) fn remember(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let fact = required(step, 0, "what to remember")?;
     turn.call("memory", json!({"action": "write", "content": fact}))?;
-    Ok(format!("You will remember what the user said: {fact}"))
+    Ok(format!("I'll remember that: \"{fact}\""))
 }
 
 /// All memories if they are few, and otherwise what a search finds, which includes earlier messages.
@@ -99,5 +99,5 @@ pub(super) fn forget(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
         return fail(format!("no memory is about \"{topic}\""));
     };
     turn.call("memory", json!({"action": "delete", "id": memories[at]["id"]}))?;
-    Ok(format!("Deleted the memory: {}", excerpt(contents[at], HIT_BYTES)))
+    Ok(format!("I have forgotten this: \"{}\"", excerpt(contents[at], HIT_BYTES)))
 }

@@ -1,6 +1,6 @@
 //! The short functions, and carrying out a plan of them.
 //!
-//! Each returns what happened, as a sentence in English for the model to pass on.
+//! Each returns what happened, as a sentence in English for the user.
 
 pub(crate) mod added;
 mod boards;
@@ -10,13 +10,13 @@ mod files;
 mod memory;
 mod reminders;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use silica_events::Scenario;
 
 use crate::{
     grammar::Grammar,
     plan::{self, Step},
-    replay::{LOST_TRACK, Result, Stop, Turn, fail},
+    replay::{LOST_TRACK, Result, Stop, Turn, fail, items, text},
     words::excerpt,
 };
 
@@ -46,7 +46,11 @@ const fn function(
 
 pub(crate) static FUNCTIONS: [Function; 29] = [
     function("list_files(folder) - which files there are", "disk", files::list),
-    function("read_file(file) - show a file, or answer a question about it", "disk", files::read),
+    function(
+        "read_file(file) - show a file, count its lines, or answer a question about it",
+        "disk",
+        files::read,
+    ),
     function("search_files(word) - find the files that mention something", "disk", memory::search_files),
     function("create_file(file, text)", "disk", files::create),
     function("add_to_file(file, text)", "disk", files::add),
@@ -97,13 +101,13 @@ pub(crate) enum Outcome {
     Say(String),
     /// With whatever the model says to the message.
     Chat,
-    /// With the model's report of these facts, and then the note.
-    Report { facts: String, failed: bool, note: Option<String> },
+    /// With a report of these facts, and then the note. A finding is for the model to answer from.
+    Report { facts: String, failed: bool, is_finding: bool, note: Option<String> },
 }
 
 impl Outcome {
     pub fn failure(why: &str) -> Self {
-        Self::Report { facts: format!("Failed: {why}."), failed: true, note: None }
+        Self::Report { facts: format!("Not done: {why}."), failed: true, is_finding: false, note: None }
     }
 }
 
@@ -146,6 +150,7 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
     }
     turn.sets_one_reminder = steps.iter().filter(|step| step.function == "remind").count() == 1;
     let (mut facts, mut failed, mut was_replanned) = (Vec::new(), false, false);
+    let mut is_finding = false;
     while !steps.is_empty() && !failed {
         let step = steps.remove(0);
         let done = match find(&step.function) {
@@ -162,18 +167,24 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
                 offered.retain(|listing| steps.iter().any(|later| later.function == name(listing)));
                 steps = ask_for_steps(turn, format!("[Make the remaining calls] {found}"), &offered)?;
                 was_replanned = true;
+                is_finding |= steps.is_empty();
                 facts.extend(steps.is_empty().then_some(found));
             }
-            Ok(fact) => facts.push(fact),
+            Ok(fact) => {
+                let function = step.function.as_str();
+                is_finding |=
+                    READING.contains(&function) || function == "show_board" || find(function).is_none();
+                facts.push(fact);
+            }
             Err(Stop::Failed(why)) => {
-                let rest = if steps.is_empty() { "" } else { " The rest was not done either." };
-                facts.push(format!("Failed: {}.{rest}", why.trim_end_matches('.')));
+                let rest = if steps.is_empty() { "" } else { " Nor was the rest." };
+                facts.push(format!("Not done: {}.{rest}", why.trim_end_matches('.')));
                 failed = true;
             }
             Err(stop) => return Err(stop),
         }
     }
-    Ok(Outcome::Report { facts: facts.join("\n"), failed, note: turn.note.take() })
+    Ok(Outcome::Report { facts: facts.join("\n"), failed, is_finding, note: turn.note.take() })
 }
 
 fn ask_for_steps(turn: &mut Turn<'_>, question: String, offered: &[String]) -> Result<Vec<Step>> {
@@ -187,7 +198,7 @@ fn ask_for_steps(turn: &mut Turn<'_>, question: String, offered: &[String]) -> R
 /// An argument that the step can't do without.
 fn required<'s>(step: &'s Step, index: usize, what: &str) -> Result<&'s str> {
     match step.argument(index) {
-        "" | "?" => fail(format!("the user has to say {what}")),
+        "" | "?" => fail(format!("please say {what}")),
         argument => Ok(argument),
     }
 }
@@ -196,7 +207,7 @@ fn read_web_page(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let url = required(step, 0, "which page")?;
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     if !turn.was_said(address.trim_start_matches("www.").trim_end_matches('/')) {
-        return fail("the web can't be searched, so the user has to give a page's address");
+        return fail("I can't search the web, so please give a page's address");
     }
     let url = if address == url { format!("https://{url}") } else { url.to_owned() };
     let page = turn.call("network", json!({"action": "get", "url": url}))?;
@@ -206,8 +217,7 @@ fn read_web_page(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
 
 fn undo(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
     consent::to_undo(turn)?;
-    Ok(format!(
-        "Took back the last change: {}",
-        excerpt(&turn.call("undo", json!({}))?.to_string(), SHOWN_BYTES)
-    ))
+    let undone = items(turn.call("undo", json!({}))?);
+    let line = |item: &Value| format!("{}: {}", consent::file_name(text(item, "id")), text(item, "detail"));
+    Ok(format!("Undo: {}.", excerpt(&undone.iter().map(line).collect::<Vec<_>>().join("; "), SHOWN_BYTES)))
 }

@@ -25,7 +25,7 @@ pub(super) fn set(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     }
     let Some(at) = when.schedule(turn.conversation.now) else {
         return fail(
-            "no reminder was set. The user has to say when, such as \"tomorrow at 9:00\" or \"in 20 minutes\"",
+            "no reminder was set. Please say when, such as \"tomorrow at 9:00\" or \"in 20 minutes\"",
         );
     };
     let timer =
@@ -58,7 +58,7 @@ pub(super) fn lines(turn: &mut Turn<'_>) -> Result<Vec<String>> {
 pub(super) fn list(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
     Ok(match lines(turn)?.join(", ").as_str() {
         "" => "There are no reminders.".to_owned(),
-        all => format!("The reminders: {}", excerpt(all, SHOWN_BYTES)),
+        all => format!("Your reminders: {}", excerpt(all, SHOWN_BYTES)),
     })
 }
 

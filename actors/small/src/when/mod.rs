@@ -68,6 +68,9 @@ impl When {
         {
             (self.days, self.weekdays, self.shift) = (whole.days, whole.weekdays, whole.shift);
             self.is_unclear |= whole.is_unclear;
+        } else if self.every.is_some() && whole.weekdays.len() > self.weekdays.len() && !subject.has_day() {
+            // The model may quote only the first of several weekdays.
+            self.weekdays = whole.weekdays;
         }
         self.clock = self.clock.or(whole.clock.filter(|_| is_empty || subject.clock.is_none()));
         self.part = self.part.or(whole.part.filter(|_| subject.part.is_none()));

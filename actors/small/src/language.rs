@@ -1,0 +1,48 @@
+//! Which language a message is in. Unless it is told, a small model answers in that of any example.
+
+use crate::words::{fold, is_spaced};
+
+pub(crate) const ENGLISH: &str = "English";
+/// Frequent words that are rare in the other languages here. Of languages with equal counts, the first wins.
+const FREQUENT: [(&str, &str); 7] = [
+    (
+        ENGLISH,
+        "the to my i is it of and what for on at that this you do can please have with how from about when which add remind",
+    ),
+    (
+        "German",
+        "der die das den dem ich mich mir mein meine meinen meiner ist und nicht ein eine einen bitte auf fur von zu mit wie noch \
+        mal um nach im aus kann hab habe welche welcher welchen wann wo dass jeden morgen heute datei erinnere losch losche steht sind weg",
+    ),
+    (
+        "Spanish",
+        "el la los las que de mi mis y en un una por para es del al con lo se tengo hay cual cuando cuantos como hoy \
+        manana archivo recuerdame avisame borra anade hola gracias",
+    ),
+    (
+        "French",
+        "le les des du je moi mon ma mes est et une dans pour avec sur pas quel quelle fichier demain rappelle bonjour merci",
+    ),
+    ("Italian", "il gli di che mio mia sono della nel per cosa quale domani oggi ricordami ciao grazie"),
+    ("Portuguese", "o os meu minha nao uma em da voce qual amanha hoje arquivo lembre obrigado ola"),
+    ("Dutch", "het een ik mijn van niet voor op wat naar bestand herinner"),
+];
+
+/// The language's name in English, if the message shows it.
+pub(crate) fn of(message: &str) -> Option<&'static str> {
+    let text = fold(message);
+    let within = |first: char, last: char| text.chars().filter(|c| (first..=last).contains(c)).count();
+    let words: Vec<&str> = text
+        .split(|c: char| !is_spaced(c) && !"'._".contains(c))
+        .map(|word| word.trim_matches('.'))
+        .collect();
+    let count =
+        |frequent: &str| words.iter().filter(|word| frequent.split(' ').any(|known| known == **word)).count();
+    let (kana, han) = (within('\u{3040}', '\u{30ff}'), within('\u{4e00}', '\u{9fff}'));
+    let by_script = (if kana > 0 { "Japanese" } else { "Chinese" }, (kana + han).div_ceil(2));
+    let counts = FREQUENT.iter().map(|&(language, frequent)| (language, count(frequent))).chain([by_script]);
+    match counts.rev().max_by_key(|&(_, count)| count) {
+        Some((language, 1..)) => Some(language),
+        _ => message.is_ascii().then_some(ENGLISH),
+    }
+}
