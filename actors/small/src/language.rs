@@ -1,4 +1,8 @@
-//! Which language a message is in. Unless it is told, a small model answers in that of any example.
+//! Which language a message is in, and dates in that language.
+//!
+//! Unless it is told, a small model answers in the language of any example, and it garbles the dates that it translates.
+
+use chrono::{Datelike, NaiveDate};
 
 use crate::words::{fold, is_spaced};
 
@@ -44,5 +48,34 @@ pub(crate) fn of(message: &str) -> Option<&'static str> {
     match counts.rev().max_by_key(|&(_, count)| count) {
         Some((language, 1..)) => Some(language),
         _ => message.is_ascii().then_some(ENGLISH),
+    }
+}
+
+/// A date with its weekday, in the message's language if that is German, Spanish or Chinese, and otherwise in English.
+pub(crate) fn date(date: NaiveDate, message: &str) -> String {
+    let nth = |names: &'static str, index: u32| names.split(' ').nth(index as usize).unwrap_or_default();
+    let (weekday, day, month, year) =
+        (date.weekday().num_days_from_monday(), date.day(), date.month0(), date.year());
+    match of(message) {
+        Some("German") => {
+            let weekday = nth("Montag Dienstag Mittwoch Donnerstag Freitag Samstag Sonntag", weekday);
+            let month = nth(
+                "Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
+                month,
+            );
+            format!("{weekday}, {day}. {month} {year}")
+        }
+        Some("Spanish") => {
+            let weekday = nth("lunes martes miércoles jueves viernes sábado domingo", weekday);
+            let month = nth(
+                "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+                month,
+            );
+            format!("{weekday}, {day} de {month} de {year}")
+        }
+        Some("Chinese") => {
+            format!("{year}年{}月{day}日星期{}", month + 1, nth("一 二 三 四 五 六 日", weekday))
+        }
+        _ => date.format("%A, %-d %B %Y").to_string(),
     }
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::required;
 use crate::{
+    language,
     plan::Step,
     replay::{Result, Turn, fail, text},
     when::When,
@@ -19,10 +20,6 @@ fn dates(turn: &Turn<'_>) -> Result<(When, Vec<NaiveDate>)> {
     dates.map_or_else(|| fail(UNCLEAR), |dates| Ok((when, dates)))
 }
 
-fn written(date: NaiveDate) -> String {
-    date.format("%-d %B %Y").to_string()
-}
-
 pub(super) fn info(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
     let ((when, dates), now) = (dates(turn)?, turn.conversation.now);
     let days = |from: NaiveDate, to: NaiveDate| {
@@ -33,27 +30,17 @@ pub(super) fn info(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
         }
     };
     let (today, start) = (now.date(), dates.last().copied().unwrap_or(now.date()));
+    let written = |date: NaiveDate| language::date(date, turn.message());
     if let Some(date) = when.moved(start) {
         let direction = if date < start { "before" } else { "after" };
-        return Ok(format!(
-            "{} {direction} {} is {}, {}.",
-            days(start, date),
-            written(start),
-            date.format("%A"),
-            written(date)
-        ));
+        let from = if start == today { "today".to_owned() } else { start.to_string() };
+        return Ok(format!("{} {direction} {from} is {}.", days(start, date), written(date)));
     }
     Ok(match dates[..] {
-        [from, to, ..] if from != to => {
-            format!("From {} to {} there are {}.", written(from), written(to), days(from, to))
-        }
-        [date, ..] if date > today => {
-            format!("{} is a {}, {} from today.", written(date), date.format("%A"), days(today, date))
-        }
-        [date, ..] if date < today => {
-            format!("{} was a {}, {} ago.", written(date), date.format("%A"), days(today, date))
-        }
-        _ => now.format("Today is %A, %-d %B %Y, and the time is %H:%M.").to_string(),
+        [from, to, ..] if from != to => format!("From {from} to {to} there are {}.", days(from, to)),
+        [date, ..] if date > today => format!("That is {}, {} from today.", written(date), days(today, date)),
+        [date, ..] if date < today => format!("That was {}, {} ago.", written(date), days(today, date)),
+        _ => format!("Today is {}, and the time is {}.", written(today), now.format("%H:%M")),
     })
 }
 
@@ -81,5 +68,5 @@ pub(super) fn convert(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     // The model can read Chinese characters, but garbles other scripts.
     let native =
         if native.contains(|c: char| c > '\u{2e80}') { format!(" ({native})") } else { String::new() };
-    Ok(format!("In the {name} calendar, {} is {own}{native}.", written(date)))
+    Ok(format!("In the {name} calendar, {date} is {own}{native}."))
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{SHOWN_BYTES, required};
 use crate::{
+    language,
     plan::Step,
     replay::{Result, Turn, fail, items, text},
     when::When,
@@ -33,13 +34,17 @@ pub(super) fn set(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     if let Some(warning) = timer["warning"].as_str() {
         turn.note = Some(format!("Note: {warning}."));
     }
-    let time = if at.starts_with(char::is_numeric) { format!("for {}", next_firing(timer)) } else { at };
+    let time =
+        if at.starts_with(char::is_numeric) { format!("for {}", next_firing(timer, message)) } else { at };
     Ok(format!("Set a reminder {time}: {what}"))
 }
 
-fn next_firing(timer: &Value) -> String {
+fn next_firing(timer: &Value, message: &str) -> String {
     let time = DateTime::parse_from_rfc3339(text(timer, "next_firing"));
-    time.map_or_else(|_| "paused".to_owned(), |time| time.format("%A, %-d %B %Y at %H:%M").to_string())
+    time.map_or_else(
+        |_| "paused".to_owned(),
+        |time| format!("{} at {}", language::date(time.date_naive(), message), time.format("%H:%M")),
+    )
 }
 
 fn subject(timer: &Value) -> &str {
@@ -48,9 +53,10 @@ fn subject(timer: &Value) -> &str {
 
 /// A line for each reminder.
 pub(super) fn lines(turn: &mut Turn<'_>) -> Result<Vec<String>> {
+    let message = turn.message();
     let line = |timer: &Value| {
         let repeats = if text(timer, "schedule").starts_with("once") { "" } else { "repeats, next on " };
-        format!("\"{}\" ({repeats}{})", excerpt(subject(timer), 200), next_firing(timer))
+        format!("\"{}\" ({repeats}{})", excerpt(subject(timer), 200), next_firing(timer, message))
     };
     Ok(items(turn.call("timer", json!({"action": "list"}))?).iter().map(line).collect())
 }
