@@ -128,8 +128,8 @@ impl<'a> Choice<'a> {
     pub fn after(&self, error: &ModelError) -> Result<Option<String>> {
         let Some(fallback) = self.fallback()? else {
             let first = self.first()?;
-            let was_skipped =
-                self.outage_of(&first)?.is_some_and(|outage| outage.event < self.requester.cause);
+            let began = self.requester.cause.max(self.requester.deferred);
+            let was_skipped = self.outage_of(&first)?.is_some_and(|outage| outage.event < began);
             let mut asked = self.requester.fallbacks.iter().map(String::as_str).chain([self.profile]);
             let is_due = was_skipped && !asked.any(|asked| same_name(asked, &first));
             return Ok(is_due.then_some(first));

@@ -13,6 +13,8 @@ pub(crate) struct Requester {
     pub is_from_user: bool,
     /// The event that leads to the request.
     pub cause: Seq,
+    /// The turn's latest `turn_deferred`, or [`Seq::START`].
+    pub deferred: Seq,
     /// The root of the turn's chain of causes, unless the turn's own message is that root.
     pub root: Option<Seq>,
     pub surroundings: TurnContext,
@@ -34,6 +36,7 @@ impl Requester {
             turn: Some((being, turn.id)),
             is_from_user: message.subject == TurnPurpose::User,
             cause: turn.id,
+            deferred: turn.progress.deferral.map_or(Seq::START, |deferral| deferral.event),
             root: (message.chain.hops > 0).then_some(message.chain.root),
             surroundings: TurnContext { project: turn.project, ..message.surroundings.clone() },
             paying_project: message.surroundings.project,
