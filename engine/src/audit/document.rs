@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::plain;
 
-/// The columns that are set as numbers, as code, and on one line.
+/// The columns that are set as numbers, as code, on one line, and as times.
 const NUMBERS: [&str; 6] = ["Times", "Size", "Requests", "Tokens", "Cost", "Event"];
 const CODE: [&str; 1] = ["SHA-256"];
 const UNBROKEN: [&str; 2] = ["No.", "Day"];
+const TIMES: [&str; 2] = ["When", "When, for whom"];
 /// The columns of addresses and paths, which may break anywhere.
 const LONG: [&str; 5] = ["Destination", "File", "What", "Permission", "Reason"];
 
@@ -47,6 +48,7 @@ impl Table {
                 (&NUMBERS[..], "number"),
                 (&CODE[..], "code"),
                 (&UNBROKEN[..], "unbroken"),
+                (&TIMES[..], "when"),
                 (&LONG[..], "long"),
             ];
             let class = classes.iter().find(|(columns, _)| columns.contains(&column.as_str()));

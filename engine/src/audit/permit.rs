@@ -90,6 +90,9 @@ impl Permit {
             (Some(PermissionType::Command), _) => "the command",
             (Some(PermissionType::Function), _) => "the tool",
             (Some(PermissionType::Recipient), _) => "the recipient",
+            (None, PermitKind::Setting) if self.resource.starts_with("AIClients.") => {
+                "the model provider in the setting"
+            }
             (None, PermitKind::Setting) => "the destination in the setting",
             (None, _) => return self.resource.clone(),
             (Some(other), _) => other.name(),

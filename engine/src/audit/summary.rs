@@ -178,7 +178,12 @@ impl Writer<'_> {
         text += &match files.count {
             0 => "No file was uploaded.".to_owned(),
             many => {
-                let names = named(files.items.iter().map(file).collect::<BTreeSet<_>>());
+                let mut times = BTreeMap::<String, u64>::new();
+                files.items.iter().for_each(|listed| *times.entry(file(listed)).or_default() += 1);
+                let with_times = |(name, times): (String, u64)| {
+                    if times > 1 { format!("{name} ({times} times)") } else { name }
+                };
+                let names = named(times.into_iter().map(with_times));
                 format!(
                     "There {} {}: {names}.",
                     if many == 1 { "was" } else { "were" },
@@ -188,7 +193,7 @@ impl Writer<'_> {
         };
         if *unseen > 0 {
             let hidden =
-                destinations.iter().filter(|(_, to)| to.is_partly_unseen).map(|((site, _), _)| place(site));
+                destinations.iter().filter(|(_, to)| to.unseen > 0).map(|((site, _), _)| place(site));
             let (cases, hidden) = (count(*unseen, "case"), named(hidden.collect::<BTreeSet<_>>()));
             text += &format!(
                 "\nIn {cases} the content could not be seen, and may have included files: {hidden}."
@@ -222,7 +227,11 @@ impl Writer<'_> {
         let mut all = Vec::from_iter(&self.tally.destinations);
         all.sort_by_key(|(_, to)| Reverse(to.bytes));
         let rows = all.iter().take(MAX_LISTED).map(|((site, way), to)| {
-            let unseen = if to.is_partly_unseen { "\nContent not always seen" } else { "" };
+            let unseen = match to.unseen {
+                0 => "",
+                all if all == to.times => "\nContent not seen",
+                _ => "\nContent not always seen",
+            };
             let times = format!("{}{}", figure(to.times), if to.has_repeats { "+" } else { "" });
             let what = format!("{}{unseen}", words(*way));
             [place(site), what, beings(&to.beings), times, size(to.bytes), numbers(&to.permits)]

@@ -24,8 +24,8 @@ pub struct Destination {
     pub beings: BTreeSet<Option<String>>,
     /// The numbers of the permissions.
     pub permits: BTreeSet<usize>,
-    /// Whether the content of some of it was not seen.
-    pub is_partly_unseen: bool,
+    /// How often the content was not seen.
+    pub unseen: u64,
     /// Whether one record stands for many requests.
     pub has_repeats: bool,
 }
@@ -75,7 +75,7 @@ impl Tally {
         (to.times, to.bytes) = (to.times + 1, to.bytes.saturating_add(item.bytes));
         to.beings.insert(item.being.clone());
         to.permits.extend(&numbers);
-        to.is_partly_unseen |= is_unseen;
+        to.unseen += u64::from(is_unseen);
         to.has_repeats |= item.visibility == Visibility::Repeated;
         self.unseen += u64::from(is_unseen);
         let listed = match item.way {

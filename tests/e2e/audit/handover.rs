@@ -1,6 +1,11 @@
 //! What an auditor does with a home or a backup: ask for costs and a report, and change nothing.
 
-use std::{collections::BTreeMap, os::unix::fs::MetadataExt, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    path::Path,
+    time::Duration,
+};
 
 use silica::{
     Hash, Timestamp,
@@ -129,11 +134,13 @@ fn looking_changes_nothing_and_works_on_a_read_only_home_and_on_a_backup() {
             "{report}"
         );
 
-        // Root may write to any file, so the commands then run as another user, from a link that it can reach.
-        let (root, program) = (rig.files.parent().unwrap().to_owned(), rig.files.join("silica"));
+        // Root may write to any file, so the commands then run as another user, who may not reach the program's path.
+        let root = rig.files.parent().unwrap().to_owned();
         let built = Path::new(silica.command(&[]).as_std().get_program()).to_owned();
-        std::fs::hard_link(&built, &program).or_else(|_| std::fs::copy(&built, &program).map(drop)).unwrap();
-        let is_root = root.metadata().unwrap().uid() == 0;
+        let opened = std::fs::File::open(&built).unwrap();
+        let is_root = cfg!(target_os = "linux") && root.metadata().unwrap().uid() == 0;
+        let program =
+            if is_root { Path::new("/proc/self/fd").join(opened.as_raw_fd().to_string()) } else { built };
         chmod("a+rX", &root);
         chmod("a+w", &scratch);
         chmod("a-w", &rig.home);

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::Value;
 use silica_events::{
     ApprovalReason, Batch, BytesStored, CallOrigin, CallOutcome, Chain, DecisionInputs, Draft, EffectStarted,
-    Event, Owner, Permission, PermissionType, PersonId, Place, ProjectId, Requester, Scenario, Seq, Stream,
-    TurnContext, Verdict, Way,
+    Event, MessageReceived, Owner, Permission, PermissionType, PersonId, Place, ProjectId, Requester,
+    Scenario, Seq, Stream, TurnContext, Verdict, Way,
 };
 use tokio::sync::{OnceCell, OwnedRwLockReadGuard, watch};
 use url::Url;
@@ -263,7 +263,16 @@ impl Call {
         let sending = Sending::new(way, destination).by(self.being().id).caused_by(self.id());
         let to_site = Url::parse(destination).map(|url| self.decisions_for_site(&url)).unwrap_or_default();
         let decisions = self.own_decisions().into_iter().chain(to_site);
-        decisions.fold(sending.in_project(self.projects().next()), Sending::allowed_by)
+        decisions.fold(sending.in_project(self.paying_project()), Sending::allowed_by)
+    }
+
+    /// The project that the call works for, or else names. As for costs, one that a conversation has merely selected
+    /// doesn't count.
+    fn paying_project(&self) -> Option<ProjectId> {
+        let message = self.turn().and_then(|turn| self.core().log.record(turn).ok());
+        let message = message.as_ref().and_then(|record| record.get::<MessageReceived>());
+        let named = if let Owner::Project(project) = self.owner() { Some(project) } else { None };
+        message.map_or(self.surroundings().project, |message| message.surroundings.project).or(named)
     }
 
     /// The decisions of this call that allowed a request to a URL's site.

@@ -121,6 +121,8 @@ impl Receiver {
             NotifyFormat::Json => as_json(request, message, &title, text),
         };
         let sending = Sending::new(Way::Notification, self.url.origin().ascii_serialization());
+        let being = message.being.as_deref().and_then(|name| core.find_being(name).ok());
+        let sending = sending.by(being.map(|being| being.id));
         Ok((sending.setting("notify").carrying(message.subjects.iter().copied()), request))
     }
 
