@@ -32,9 +32,7 @@ export async function send(method, params) {
   const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "silica-words": "people" };
   const lost = () => Promise.reject(new Error("The engine didn't answer, so this may not have been done."));
   const response = await fetch(`/api/${method}`, { method: "POST", headers, body: JSON.stringify(params) }).catch(lost);
-  if (response.status === 401) {
-    throw new Error(`Nothing was done. ${adviceIn(new DOMParser().parseFromString(await response.text(), "text/html"))}`);
-  }
+  if (response.status === 401) throw new Error(`Nothing was done. ${await adviceIn(response)}`);
   const answer = await response.json().catch(lost);
   if (!response.ok || answer.ok === false) throw Object.assign(new Error(), answer.error);
   return method === "call" ? answer.result : answer;

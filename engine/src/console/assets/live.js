@@ -52,8 +52,8 @@ export function refresh({ now = false } = {}) {
 export async function fetchPage(url) {
   const unreachable = () => Promise.reject(new Error("The engine can't be reached. Trying again…"));
   const response = await fetch(url).catch(unreachable);
+  if (response.status === 401) throw new Error(`This browser is no longer let in. ${await adviceIn(response)}`);
   const page = new DOMParser().parseFromString(await response.text().catch(unreachable), "text/html");
-  if (response.status === 401) throw new Error(`This browser is no longer let in. ${adviceIn(page)}`);
   const app = page.getElementById("app");
   if (!app) return unreachable();
   // An engine that is stopping can't show the page.
@@ -62,8 +62,8 @@ export async function fetchPage(url) {
   return { page, app };
 }
 
-/** How to get in, from the page that a browser without the token is shown. */
-export const adviceIn = (page) => page.getElementById("advice")?.textContent ?? "";
+/** How to get in, from the answer to a browser without the token. Parsing that page's style would break the policy. */
+export const adviceIn = async (response) => (await response.text()).match(/id="advice">(.*)/)?.[1].replace(/<.*?>/g, "") ?? "";
 
 async function load() {
   const [url, began] = [location.href, performance.now()];
