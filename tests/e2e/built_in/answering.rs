@@ -63,7 +63,7 @@ fn whatever_the_weights_a_plan_is_of_real_functions_and_the_prefix_is_read_once(
             rig.restart().await;
             rig.engine().run(NewConversation::new("curator")).await.unwrap();
             let (sender, mut updates) = mpsc::channel(1000);
-            rig.engine().run_with(Ask::new("curator", "Do something with a.txt"), sender).await.unwrap();
+            rig.engine().run_with(Ask::new("curator", "请处理一下文件 a.txt"), sender).await.unwrap();
             std::iter::from_fn(|| updates.try_recv().ok())
                 .any(|update| matches!(update, Update::Progress { .. }))
         };

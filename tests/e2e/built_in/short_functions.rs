@@ -265,6 +265,7 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
                 "none",
                 "\"Buy tickets\" to To Do",
             ),
+            ("what is left?", r#"move_card("Buy tickets", "Done")"#, "", "To Do: Buy tickets"),
             ("tickets bought", r#"move_card("tickets", "done")"#, "", "\"Buy tickets\" to Done"),
             ("and now?", "show_board()", "", "To Do: nothing\nDone: Buy tickets"),
             ("Hebrew for 2026-04-26", r#"convert_date("hebrew")"#, "", "9 Iyar 5786"),

@@ -7,7 +7,7 @@ use crate::{
     conversation::is_partial,
     plan::Step,
     replay::{Result, Turn, fail, items, text},
-    words::{excerpt, fold},
+    words::{excerpt, fold, shared},
 };
 
 struct Board<'a> {
@@ -108,7 +108,18 @@ pub(super) fn add_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     Ok(format!("Added the card \"{heading}\" to {column}."))
 }
 
+/// Whether the message is a question that doesn't name the step's card. The model took that from the board.
+fn only_asks(turn: &Turn<'_>, step: &Step) -> bool {
+    let is_new = !turn.was_said(step.argument(0));
+    turn.message().trim_end().ends_with(['?', '？'])
+        && is_new
+        && shared(turn.message(), step.argument(0)) == 0
+}
+
 pub(super) fn move_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
+    if only_asks(turn, step) {
+        return show(turn, step);
+    }
     let (wanted, board) = (required(step, 1, "which column")?, Board::find(turn)?);
     let card = board.card(turn, step)?;
     let Some(column) = board.column(turn, wanted)? else { return board.no_column(wanted) };
@@ -117,6 +128,9 @@ pub(super) fn move_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
 }
 
 pub(super) fn delete_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
+    if only_asks(turn, step) {
+        return show(turn, step);
+    }
     let board = Board::find(turn)?;
     let card = board.card(turn, step)?;
     turn.call("delete_card", within(board.project, json!({"cardId": card["id"]})))?;

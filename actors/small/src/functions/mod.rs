@@ -15,6 +15,7 @@ use silica_events::Scenario;
 
 use crate::{
     grammar::Grammar,
+    language,
     plan::{self, Step},
     replay::{LOST_TRACK, Result, Stop, Turn, fail, items, text},
     words::excerpt,
@@ -184,11 +185,21 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
             Err(stop) => return Err(stop),
         }
     }
+    facts.dedup();
     Ok(Outcome::Report { facts: facts.join("\n"), failed, is_finding, note: turn.note.take() })
 }
 
 fn ask_for_steps(turn: &mut Turn<'_>, question: String, offered: &[String]) -> Result<Vec<Step>> {
-    let grammar = Grammar::calls(offered.iter().map(|listing| signature(listing)));
+    let mut grammar = Grammar::calls(offered.iter().map(|listing| signature(listing)));
+    if language::of(turn.message()) == Some("Chinese") && turn.conversation.added_tools.is_empty() {
+        let before = turn
+            .conversation
+            .past
+            .last()
+            .into_iter()
+            .flat_map(|last| last.reply.iter().chain([&last.message]));
+        grammar = grammar.without_translation(&before.fold(question.clone(), |all, said| all + " " + said));
+    }
     let mut steps = plan::read(turn.ask(question, grammar)?);
     steps
         .retain(|step| step.function != CHAT && offered.iter().any(|listing| name(listing) == step.function));
