@@ -53,7 +53,7 @@ fn the_engine_works_while_the_model_writes_and_the_turn_can_be_cancelled() {
 }
 
 #[test]
-fn whatever_the_weights_a_plan_is_of_real_functions_and_the_prefix_is_read_once() {
+fn the_grammar_makes_a_real_call_of_a_random_plan_and_the_prefix_is_read_once() {
     local().run(async |rig| {
         let model =
             Tiny { architecture: "smollm3", calls: true, seed: 2 }.write_gguf(&rig.files.join("model"));

@@ -59,7 +59,11 @@ impl Hub {
             let Some(bytes) = files.get(&path) else {
                 return Reply::new(if path.contains(SMOL) { 404 } else { 403 }, "text/plain", "");
             };
-            let size = if let Fault::Claims(size) = *present.lock() { size } else { bytes.len() as u64 };
+            let size = if let (Fault::Claims(size), false) = (*present.lock(), path.ends_with(".json")) {
+                size
+            } else {
+                bytes.len() as u64
+            };
             let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
             let tag: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
             Reply::redirect(302, &format!("{elsewhere}{path}"))

@@ -15,7 +15,7 @@ const END: usize = 257;
 #[derive(Clone, Copy)]
 pub struct Tiny {
     pub architecture: &'static str,
-    /// Whether the model plans random calls with short strings. Otherwise it plans `chat()`, and writes random letters.
+    /// Whether the model plans a function that starts with `l`, with short strings. Otherwise it plans `chat()`, and writes random letters.
     pub calls: bool,
     pub seed: u64,
 }
@@ -73,7 +73,7 @@ impl Tiny {
             output[..4].copy_from_slice(&match character {
                 _ if token == END => [if self.calls { 1.5 } else { 0.0 }, -9.0, 0.0, 9.0],
                 '"' | ')' if self.calls => [1.3, 0.0, 0.0, 0.0],
-                'h' if self.calls => [0.0; 4],
+                'l' if self.calls => [1.0, 9.0, 0.0, 0.0],
                 'c' if !self.calls => [1.0, 9.0, 0.0, 0.0],
                 'h' => [1.0, 0.0, 9.0, 0.0],
                 'a'..='z' => [1.0, 0.0, 0.0, 0.0],
