@@ -122,7 +122,7 @@ fn from_the_first_run_to_a_being_with_a_soul_switches_and_notes() {
         tab.click("summary", "Another endpoint").await;
         tab.types("[name=url]", &format!("{}{ENTER}", rig.model.url)).await;
         tab.sees(".rail .model", "Custom").await;
-        tab.sees(".finding.warning", "profile Custom: test answers").await;
+        tab.sees(".finding.warning", "Profile Custom: test answers").await;
 
         tab.click(".rail a", "Beings").await;
         tab.types("[name=soul]", "You check facts.").await;
