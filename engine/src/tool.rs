@@ -186,13 +186,16 @@ impl<T: Tool> tool::Tool for Adapter<T> {
 
     async fn run(&self, inner: &tool::Call, mut arguments: T::Arguments) -> Result<Output> {
         let (call, crash_kind) = (Call(inner.clone()), self.0.crash_kind(&arguments));
+        let name = self.0.spec().name;
         // The engine can't see what the tool's code does, so each part counts as leaving the process at once.
         let steps = async {
-            let sending = inner.sending(Way::Tool, &format!("tool:{}", self.0.spec().name));
-            let _sent = sending.visibility(Visibility::Nothing).append(inner.core()).await?;
+            if crash_kind == CrashKind::Read {
+                record_unseen(inner, &name).await?;
+            }
             inner.sync().await?;
             self.0.prepare(&call, &mut arguments).await?;
             if crash_kind == CrashKind::ExternalWrite {
+                record_unseen(inner, &name).await?;
                 inner.begin_effect().await?;
             }
             self.0.run(&call, arguments).await
@@ -203,4 +206,10 @@ impl<T: Tool> tool::Tool for Adapter<T> {
             _ => error,
         })
     }
+}
+
+/// Records that a tool may send something. A write is recorded after `prepare`, so with the approval asked for there.
+async fn record_unseen(call: &tool::Call, name: &str) -> Result<()> {
+    let sending = call.sending(Way::Tool, &format!("tool:{name}")).visibility(Visibility::Nothing);
+    sending.append(call.core()).await.map(drop)
 }

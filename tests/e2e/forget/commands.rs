@@ -24,7 +24,7 @@ fn the_command_shows_what_it_would_erase_and_erases_nothing_unasked() {
             "{done:?}"
         );
         assert_gone(rig, MARK).await;
-        assert!(silica.stdout(&["audit", "replay"]).await.contains("a text, in 2 events"));
+        assert!(silica.stdout(&["audit", "replay"]).await.contains("a text, in 3 events"));
     });
 }
 
