@@ -98,3 +98,24 @@ fn the_command_sets_grants_edits_pauses_and_deletes() {
         assert_eq!(silica.run(&["timer", "pause", "log"]).await.code, Some(1));
     });
 }
+
+#[test]
+fn an_edit_asks_again_for_what_was_denied_or_would_have_lapsed() {
+    Setup::default().run(async |rig| {
+        let edit = |at: &str| json!({"action": "update", "timer_id": "news", "at": at});
+        let timer = json!({"at": "in 1 day", "name": "news", "message": "Read https://news.example/feed"});
+        for (arguments, is_allowed) in [
+            (creation(timer), false),
+            (edit("in 2 days"), true),
+            (edit("in 1 month"), true),
+            (edit("every day at 7"), true),
+        ] {
+            rig.model.script(steps([call("timer", arguments)]));
+            rig.tell("curator", "See to https://news.example/feed").await;
+            rig.answer(if is_allowed { Ruling::allow() } else { Ruling::deny() }).await;
+            rig.idle().await;
+            assert_eq!(list(rig).await[0]["needs"][0]["allowed"], is_allowed);
+        }
+        assert_eq!(rig.events("answer_remembered").await[2].data["expires"], Value::Null);
+    });
+}

@@ -1,7 +1,7 @@
 //! Asking the user now for a permission that later work will need, when they may not be there.
 
 use silica_events::{
-    ApprovalReason, ErrorCode, GrantAdded, Grantee, Permission, Requester, Terms, Timestamp, Verdict,
+    ApprovalReason, ErrorCode, GrantAdded, Grantee, Permission, Requester, Seq, Terms, Timestamp, Verdict,
 };
 
 use super::{Call, permit};
@@ -12,24 +12,39 @@ use crate::{
 };
 
 /// Whether a being may do something unasked (`Allow`), is forbidden to (`Deny`), or would need a grant (`Ask`).
-pub async fn verdict_for(core: &Core, being: &Entry, permission: &Permission) -> Result<Verdict> {
+/// A yes that has expired by the time `at` doesn't count.
+pub async fn verdict_for(
+    core: &Core,
+    being: &Entry,
+    permission: &Permission,
+    at: Timestamp,
+) -> Result<Verdict> {
     let requester = if being.curator { Requester::Curator } else { Requester::Being };
-    let inputs = gate::gather(core, being, requester, None, permission.clone()).await?;
+    let mut inputs = gate::gather(core, being, requester, None, permission.clone()).await?;
+    let lapsing: Vec<Seq> = core.entity::<Policy>(()).read(|policy| {
+        let answers = policy.remembered(core.clock().now());
+        answers
+            .filter(|(_, it)| it.allow && it.expires.is_some_and(|end| end <= at))
+            .map(|(id, _)| id)
+            .collect()
+    })?;
+    inputs.remembered.retain(|answer| !lapsing.contains(&answer.id));
     let decision = gate::decide(&inputs);
     let is_uncovered = decision.rule.is_none() && inputs.bar.is_none() && inputs.callback != Verdict::Deny;
     Ok(if decision.verdict == Verdict::Deny && is_uncovered { Verdict::Ask } else { decision.verdict })
 }
 
-/// Asks the user to grant `being` a permission that it lacks, for `purpose`, and remembers a yes until `expires`.
+/// Asks the user to grant `being` a permission that it would lack `at` a time, for `purpose`,
+/// and remembers a yes until `expires`.
 /// Nothing is asked in the user's own call, or if the caller could not ask for this permission itself.
 pub async fn ask_in_advance(
     call: &Call,
     being: &Entry,
     permission: &Permission,
-    (purpose, expires): (&str, Option<Timestamp>),
+    (purpose, at, expires): (&str, Timestamp, Option<Timestamp>),
 ) -> Result<()> {
     let core = call.core();
-    if call.by_user() || verdict_for(core, being, permission).await? != Verdict::Ask {
+    if call.by_user() || verdict_for(core, being, permission, at).await? != Verdict::Ask {
         return Ok(());
     }
     let demand = match call.foresee(permission.clone()).await? {
@@ -54,7 +69,8 @@ pub async fn ask_in_advance(
         return Ok(());
     };
     // The user may have said for how long, or for what else, their answer holds.
-    if verdict_for(core, being, permission).await? != Verdict::Ask {
+    if gate::covering(core, being.id, permission, None)?.remembered.iter().any(|answer| answer.id > question)
+    {
         return Ok(());
     }
     by.reason.get_or_insert_with(|| "for a timer".to_owned());

@@ -16,8 +16,8 @@ use silica_core::{
     when,
 };
 use silica_events::{
-    BeingStatus, Chain, Draft, MessageReceived, Permission, Stream, TimerCreated, TimerExtended, TimerId,
-    TimerSchedule, TimerSet, TurnPurpose,
+    BeingStatus, Chain, Draft, MessageReceived, Stream, TimerCreated, TimerExtended, TimerId, TimerSchedule,
+    TimerSet, TurnPurpose,
 };
 
 use super::{
@@ -92,7 +92,7 @@ impl Request for CreateTimer {
             continues,
         };
         let config = Config { set, extended: TimerExtended { script, days_before: plan.days_before, needs } };
-        let mut view = prepare(call, &being, &config, Some(&plan), &[]).await?;
+        let mut view = prepare(call, &being, &config, Some(&plan)).await?;
         call.commit::<Timers, _>((), move |timers, batch| {
             let (most, name) = (settings.limits.timers, &being.name);
             if timers.of(being.id).count() >= most.size() {
@@ -162,7 +162,7 @@ impl Request for UpdateTimer {
         extended.script = changed(self.script, extended.script);
         let config = Config { set, extended };
         let plan = plan.filter(|_| !config.has_times_of(&old));
-        let view = prepare(call, &being, &config, plan.as_ref(), &old.extended.needs).await?;
+        let view = prepare(call, &being, &config, plan.as_ref()).await?;
         call.commit::<Timer, _>(id, move |timer, batch| {
             check_live(timer, id)?;
             if timer.set != loaded.set {
@@ -218,15 +218,9 @@ impl UpdateTimer {
     }
 }
 
-/// Checks a configuration, and asks for the permissions that it needs beyond those that were asked for before.
+/// Checks a configuration, and asks for the permissions that its runs would lack.
 /// The view lacks the timer's id.
-async fn prepare(
-    call: &Call,
-    being: &Entry,
-    config: &Config,
-    plan: Option<&Plan>,
-    asked: &[Permission],
-) -> Result<ScheduledTimer> {
+async fn prepare(call: &Call, being: &Entry, config: &Config, plan: Option<&Plan>) -> Result<ScheduledTimer> {
     let (core, zone) = (call.core(), config.zone.parse::<Zone>()?);
     check(config, being, core.settings()?.limits.message_bytes.size())?;
     if let Some(script) = &config.extended.script {
@@ -236,11 +230,9 @@ async fn prepare(
     let expires =
         if let TimerSchedule::Once(at) = config.schedule { Some(at + GRANT_AFTER_RUN) } else { None };
     for need in &config.extended.needs {
-        if !asked.contains(need) {
-            tool::ask_in_advance(call, being, need, (&purpose, expires)).await?;
-        }
+        tool::ask_in_advance(call, being, need, (&purpose, config.last_date(), expires)).await?;
     }
-    let needs = Need::all(core, being, &config.extended.needs).await?;
+    let needs = Need::all(core, being, config).await?;
     let warnings = [
         warning(core, being),
         plan.filter(|plan| plan.skips_years).map(|_| "some years don't have this date".to_owned()),

@@ -9,6 +9,8 @@ use silica_core::{
 };
 use silica_events::{Access, Permission, PermissionType, Terms, Verdict};
 
+use super::state::Config;
+
 /// Each need may be a question.
 const MOST_NEEDS: usize = 16;
 /// A path is taken to be written if one of these is among the few words before it.
@@ -22,15 +24,16 @@ pub struct Need {
     pub permission: Permission,
     /// The same in words.
     pub what: String,
-    /// Whether the being has it now. Otherwise a run asks, or is denied.
+    /// Whether the being has it for as long as the timer runs. Otherwise a run asks, or is denied.
     pub allowed: bool,
 }
 
 impl Need {
-    pub(super) async fn all(core: &Core, being: &Entry, permissions: &[Permission]) -> Result<Vec<Self>> {
+    pub(super) async fn all(core: &Core, being: &Entry, config: &Config) -> Result<Vec<Self>> {
         let mut needs = Vec::new();
-        for permission in permissions {
-            let allowed = tool::verdict_for(core, being, permission).await? == Verdict::Allow;
+        for permission in &config.extended.needs {
+            let allowed =
+                tool::verdict_for(core, being, permission, config.last_date()).await? == Verdict::Allow;
             let what = scope::words(permission, &Terms::default());
             needs.push(Self { permission: permission.clone(), what, allowed });
         }

@@ -59,8 +59,7 @@ impl Request for ListTimers {
         for item in &mut page.items {
             if let ListItem::Readable(view) = item {
                 let (core, (timer, config)) = (call.core(), Timer::load(call.core(), view.id)?);
-                view.needs =
-                    Need::all(core, &core.being_entry(config.being)?, &config.extended.needs).await?;
+                view.needs = Need::all(core, &core.being_entry(config.being)?, &config).await?;
                 let deferral = views::deferral(core, &timer, config.being)?;
                 view.next_retry = deferral.map(|it| LocalTime::new(it.until, view.timezone));
             }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use silica_core::{Core, Error, Result, entities::Addressed};
 use silica_events::{
     Batch, Draft, Event, Owner, Record, Seq, Stream, TimerArmed, TimerEnded, TimerEvent, TimerExtended,
-    TimerId, TimerMoved, TimerPaused, TimerRemoved, TimerResumed, TimerSet, Timestamp, TurnOutcome,
+    TimerId, TimerMoved, TimerPaused, TimerRemoved, TimerResumed, TimerSchedule, TimerSet, Timestamp,
+    TurnOutcome,
 };
 use silica_snapshots::Entity;
 
@@ -84,6 +85,11 @@ impl Deref for Config {
 }
 
 impl Config {
+    /// The date of its single run, or the end of time if it repeats.
+    pub fn last_date(&self) -> Timestamp {
+        if let TimerSchedule::Once(at) = self.schedule { at } else { Timestamp(i64::MAX) }
+    }
+
     /// Whether both fire at the same times.
     pub fn has_times_of(&self, other: &Self) -> bool {
         (&self.schedule, &self.zone, self.extended.days_before)
