@@ -196,6 +196,7 @@ fn guided_init_hides_the_key() {
         init.at("Web search (", "brave\r").await;
         init.at("Its key (not shown", "brave-0123456789\r").await;
         assert!(!init.shows("search the web with brave").await.contains("brave-0123"));
+        init.at("Find memories by meaning too?", "\r").await;
         init.ends().await;
         assert!(rig.model.last().headers.iter().any(|(_, value)| value == "Bearer sk-0123456789abcdef"));
     });
