@@ -24,17 +24,24 @@ use crate::commands::{AnswerApproval, Ask, Ruling, attachments::Attachment};
 const POLL_SECONDS: u64 = 30;
 /// A service that answers at once with nothing is polled no faster than this.
 const SHORTEST_EMPTY_POLL: Duration = Duration::from_millis(200);
+/// How often a message's file is asked for before the chat is told that it can't be had.
+const UPDATE_ATTEMPTS: u32 = 5;
 const MOST_NAME_BYTES: usize = 200;
 
 pub(super) async fn run(link: Link) {
-    let mut backoff = Backoff::new(false);
+    let (mut backoff, mut attempts) = (Backoff::new(false), (String::new(), 0));
     loop {
-        let Err(failure) = receive(&link, &mut backoff).await;
+        let Err(failure) = receive(&link, &mut backoff, &mut attempts).await;
         backoff.failed(&link, failure).await;
     }
 }
 
-async fn receive(link: &Link, backoff: &mut Backoff) -> Result<Infallible, Failure> {
+/// `attempts` has the update that last failed, and how often it has. Failed polls are not held against it.
+async fn receive(
+    link: &Link,
+    backoff: &mut Backoff,
+    attempts: &mut (String, u32),
+) -> Result<Infallible, Failure> {
     let (core, service) = (&link.core, channels::connect(&link.core, &link.listing).await?);
     slash::finish_undo(link).await?;
     let copied_at = link.listing.copied_at(core)?;
@@ -48,7 +55,9 @@ async fn receive(link: &Link, backoff: &mut Backoff) -> Result<Infallible, Failu
             let is_for_original =
                 matches!(update.content, Content::Message(_)) && Some(update.time) < copied_at;
             if !is_for_original {
-                handle(link, &*service, update, backoff.is_last_attempt()).await?;
+                let failed = if attempts.0 == update.id { attempts.1 } else { 0 };
+                let handled = handle(link, &*service, update, failed + 1 >= UPDATE_ATTEMPTS).await;
+                handled.inspect_err(|_| *attempts = (update.id.clone(), failed + 1))?;
             }
         }
         if let Some(next) = received.cursor {

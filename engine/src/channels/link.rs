@@ -100,7 +100,7 @@ impl Backoff {
     }
 
     /// Whether the service would count as down after one more failure.
-    pub fn is_last_attempt(&self) -> bool {
+    fn is_last_attempt(&self) -> bool {
         self.failures + 1 >= FAILURES_TO_REPORT
     }
 

@@ -50,6 +50,12 @@ pub(super) async fn run(link: &Link, state: &Channel, update: &Update, message: 
             link.respond(update, ReceivedAs::Other, &text).await?;
         }
         ("stop", "") => stop(link, update, open_turns(link, state, &update.chat, current)?).await?,
+        // The last change would be an earlier message's, and not the one that the user means.
+        ("undo", "") if !open_turns(link, state, &update.chat, current)?.is_empty() => {
+            let text =
+                "Nothing was undone, since a message is still being handled. Wait for it, or /stop it.";
+            link.respond(update, ReceivedAs::Other, text).await?;
+        }
         ("undo", "") => undo(link, update, current).await?,
         _ => return Ok(false),
     }

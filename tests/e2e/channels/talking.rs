@@ -90,6 +90,7 @@ fn each_chat_is_a_conversation_and_its_commands_call_no_model() {
         rig.model.asked(5).await;
         telegram.write(USER, USER, "queued");
         exchange(rig, USER, "/status@silica_bot", "curator is working on 2 of").await;
+        exchange(rig, USER, "/undo", "a message is still being handled").await;
         telegram.requested("sendChatAction", 1).await;
         exchange(rig, USER, "/stop", "Stopped.").await;
         rig.idle().await;

@@ -83,16 +83,24 @@ impl Matrix {
             {
                 continue;
             }
-            let request = self.request(Method::POST, &["client", "v3", "rooms", room.as_str(), "join"], &[]);
-            // A room that can't be joined must not hold up the others.
-            if let Err(failure) =
-                self.0.json(self.0.sending("join", None), with_json(request, &json!({}))).await
-                && (failure.status.is_none() || failure.is_rate_limit())
-            {
-                return Err(failure);
-            }
+            self.join(room.as_str()).await?;
         }
         Ok(synced)
+    }
+
+    /// A room that can't be joined must not hold up the others, so a server's errors are retried only briefly.
+    async fn join(&self, room: &str) -> Result<(), Failure> {
+        for wait_seconds in [0, 2, 8, 20] {
+            tokio::time::sleep(std::time::Duration::from_secs(wait_seconds)).await;
+            let request = self.request(Method::POST, &["client", "v3", "rooms", room, "join"], &[]);
+            match self.0.json(self.0.sending("join", None), with_json(request, &json!({}))).await {
+                Err(failure) if failure.status.is_none() || failure.is_rate_limit() => return Err(failure),
+                Err(failure) if failure.status.is_some_and(|status| status.is_server_error()) => {}
+                _ => return Ok(()),
+            }
+        }
+        tracing::warn!(room, "the room can't be joined; invite the bot again");
+        Ok(())
     }
 
     /// Whether an event changes the bot's own membership to this one.
