@@ -205,5 +205,5 @@ impl Round<'_> {
 fn is_prose(text: &str) -> bool {
     !text.trim().is_empty()
         && silica_models::calls_in_text(text, &|_| true).is_none()
-        && !plan::read(text).first().is_some_and(|step| functions::find(&step.function).is_some())
+        && plan::read(text).first().is_none_or(|step| functions::find(&step.function).is_none())
 }

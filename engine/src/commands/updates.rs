@@ -22,6 +22,7 @@ use super::{Approval, Context, ToolResult};
 #[serde(tag = "update", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
+#[allow(clippy::large_enum_variant, reason = "programs match on an unboxed `Approval`")]
 pub enum Update {
     /// The message is on disk, and is this turn. Always the first.
     #[non_exhaustive]

@@ -165,14 +165,13 @@ impl BoardEditor<'_, '_, '_> {
                 self.emit(CardRemoved { card })
             }
             Edit::Comment { card, comment } => self.put_comment(card, comment)?,
-            Edit::RemoveComment { card, comment } => {
+            Edit::RemoveComment { card, comment }
                 if self
                     .board
                     .position_of(&card)
-                    .is_some_and(|at| self.board.card(at).comments.contains(&comment))
-                {
-                    self.emit(CommentRemoved { card, comment: comment.id });
-                }
+                    .is_some_and(|at| self.board.card(at).comments.contains(&comment)) =>
+            {
+                self.emit(CommentRemoved { card, comment: comment.id });
             }
             Edit::LabelColor { label, color } if is_later(ABOUT) => self.color_label(&label, Some(&color))?,
             _ => {}
