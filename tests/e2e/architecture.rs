@@ -17,12 +17,13 @@ const CRATES: &[(&str, &str)] = &[
     ("actors/pictures", ""),
     ("actors/sandbox", ""),
     ("actors/models", "events"),
-    ("actors/local", "events inference models"),
+    ("actors/small", "events models"),
+    ("actors/local", "events inference models small"),
     ("actors/core", "events snapshots calendars models"),
     ("actors/features", "events snapshots calendars models core"),
     ("actors/executors", "pdf pictures sandbox events snapshots calendars models core formats"),
     ("actors/tools", "events snapshots calendars models core features executors"),
-    ("engine", "events snapshots calendars models core features executors tools local"),
+    ("engine", "events snapshots calendars models core features executors tools small local"),
 ];
 const ROOT_MODULE: &str = "lib";
 

@@ -122,7 +122,7 @@ fn every_field_of_a_form_is_one_that_its_command_or_request_takes() {
                 }
             }
         }
-        assert_eq!(checked.len(), 35, "{checked:?}");
+        assert_eq!(checked.len(), 45, "{checked:?}");
     });
 }
 
