@@ -15,7 +15,7 @@ const INSTRUCTIONS: &str = "You turn the user's message into calls of these func
 const EXAMPLES: &str = include_str!("examples.txt");
 const TALKING: &str =
     "You have used no tool for this message, so don't say that you did or will do anything. Keep it short.";
-/// A plan sees this many earlier exchanges. Each costs a second or two in a new process.
+/// A plan sees this many earlier exchanges. A new process must read them again.
 const RECENT_EXCHANGES: usize = 2;
 const RECENT_BYTES: usize = 600;
 

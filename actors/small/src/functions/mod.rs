@@ -21,7 +21,7 @@ use crate::{
     words::excerpt,
 };
 
-/// The most of a file, a page or a list that the model reads. Two cores take about 15 s for it.
+/// The most of a file, a page or a list that the model reads.
 const SHOWN_BYTES: usize = 2500;
 const CHAT: &str = "chat";
 /// After one of these, the steps that write a text are planned again with what was found.
