@@ -105,9 +105,13 @@ pub struct RelayState {
 
 impl Published {
     fn of(project: ProjectId, publication: &Publication) -> Result<Self> {
+        // A board that was just published has no signed event yet, and still waits to be sent.
+        let is_unsigned =
+            !publication.withdrawn && publication.items.values().all(|item| item.removed_at.is_some());
         let relays = publication.relays.iter().map(|(url, relay)| RelayState {
             url: url.clone(),
-            waiting: publication.items.values().filter(|item| item.change > relay.through).count(),
+            waiting: publication.items.values().filter(|item| item.change > relay.through).count()
+                + usize::from(is_unsigned),
             failure: relay.failure.clone(),
             refused: relay.refused.clone(),
         });

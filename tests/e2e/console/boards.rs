@@ -91,6 +91,7 @@ fn a_board_is_shaped_searched_and_set_back(latency_ms: u64) {
         tab.sees(".gap", "Show 6 more").await;
         tab.sees(".column h2", "Ideas").await;
         tab.sees("h1", "Größe").await;
+        tab.settled().await;
         let file = site.send("GET /boards/B/export/csv", "").await;
         assert_eq!(
             file.header("content-disposition"),
