@@ -9,6 +9,8 @@ mod cache;
 mod dimensions;
 mod encoder;
 mod q4k;
+#[cfg(target_arch = "x86_64")]
+mod q8;
 mod quantise;
 mod runner;
 mod sampling;

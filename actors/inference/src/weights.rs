@@ -96,13 +96,11 @@ impl Matrix {
     /// The product with each of the vectors that are concatenated in `inputs`.
     pub fn apply(&self, inputs: &[f32]) -> Result<Vec<f32>> {
         #[cfg(target_arch = "x86_64")]
-        if self.tensor.dtype() == GgmlDType::Q4K
-            && let Some(outputs) = crate::q4k::product::product(
-                &self.region.map[self.region.bytes.clone()],
-                self.columns,
-                inputs,
-            )
-        {
+        if let Some(outputs) = match (self.tensor.dtype(), &self.region.map[self.region.bytes.clone()]) {
+            (GgmlDType::Q4K, matrix) => crate::q4k::product::product(matrix, self.columns, inputs),
+            (GgmlDType::Q8_0, matrix) => crate::q8::product(matrix, self.columns, inputs),
+            _ => None,
+        } {
             return Ok(outputs);
         }
         let inputs = Tensor::from_slice(inputs, (inputs.len() / self.columns, self.columns), &Device::Cpu)?;

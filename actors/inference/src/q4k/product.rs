@@ -39,13 +39,15 @@ struct Unpacked {
     offsets: __m256,
 }
 
+/// Whether the processor has AVX2, and the features that come with it.
+pub(crate) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")
+}
+
 /// The products with the vectors that are concatenated in `inputs`, or `None` if the processor lacks AVX2.
 pub(crate) fn product(matrix: &[u8], columns: usize, inputs: &[f32]) -> Option<Vec<f32>> {
-    let is_supported = is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c");
     // SAFETY: the processor has the features.
-    is_supported.then(|| unsafe { multiply(matrix.as_chunks().0, columns / NUMBERS, inputs.as_chunks().0) })
+    has_avx2().then(|| unsafe { multiply(matrix.as_chunks().0, columns / NUMBERS, inputs.as_chunks().0) })
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]
