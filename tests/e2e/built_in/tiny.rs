@@ -72,7 +72,7 @@ impl Tiny {
             embedding[..4].copy_from_slice(&[8.0, cue('\n'), cue('c'), cue(')')]);
             output[..4].copy_from_slice(&match character {
                 _ if token == END => [if self.calls { 1.5 } else { 0.0 }, -9.0, 0.0, 9.0],
-                '"' | ')' if self.calls => [1.3, 0.0, 0.0, 0.0],
+                '"' if self.calls => [1.3, 0.0, 0.0, 0.0],
                 'l' if self.calls => [1.0, 9.0, 0.0, 0.0],
                 'c' if !self.calls => [1.0, 9.0, 0.0, 0.0],
                 'h' => [1.0, 0.0, 9.0, 0.0],
