@@ -47,7 +47,12 @@ document.addEventListener("click", ({ target }) => {
 
 const close = () => detail()?.querySelector("[data-close]").click();
 
-document.addEventListener("pointerdown", ({ target }) => target.id === "sheet" && close());
+document.addEventListener("pointerdown", ({ target }) => {
+  if (target.id !== "sheet") return;
+  // Leaving a title saves it, which needs the card's address.
+  document.activeElement.blur();
+  close();
+});
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;

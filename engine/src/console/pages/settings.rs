@@ -72,6 +72,10 @@ impl SettingsPage {
         fields.into_iter().filter(|(field, _)| field != HEADERS).chain(headers).map(setting).collect()
     }
 
+    fn embeds_with(&self, profile: &str) -> bool {
+        self.settings.iter().any(|it| it.key == "embeddings.profile" && it.value == profile)
+    }
+
     fn describe(&self, key: &str) -> String {
         self.descriptions.get(key).cloned().or_else(|| describe(key)).unwrap_or_default().replace('`', "")
     }
