@@ -16,9 +16,11 @@ use crate::{Core, Result, text};
 const MAX_DESTINATION_BYTES: usize = 4096;
 const DAY_MS: i64 = 24 * 3600 * 1000;
 
-/// The day, and the destinations and actions of the repeated requests that have been recorded on it.
+/// The day, and the destinations, actions and projects of the repeated requests that have been recorded on it.
 #[derive(Default)]
-pub(crate) struct Repeats(Mutex<(i64, BTreeSet<(String, String)>)>);
+pub(crate) struct Repeats(Mutex<(i64, BTreeSet<Repeat>)>);
+
+type Repeat = (String, String, Option<ProjectId>);
 
 /// Measures content as it is written.
 #[derive(Clone)]
@@ -212,8 +214,10 @@ impl Sending {
         let ending = SendEnded { connected: true, status: None, content: None };
         let mut sent = Sent { core: core.clone(), stream, event: None, is_repeated: false, ending };
         if self.event.visibility == Visibility::Repeated {
-            let (key, today) =
-                ((self.event.destination.clone(), self.event.action.clone()), core.clock().now().0 / DAY_MS);
+            let (key, today) = (
+                (self.event.destination.clone(), self.event.action.clone(), self.event.project),
+                core.clock().now().0 / DAY_MS,
+            );
             let mut repeats = core.part::<Repeats>().0.lock();
             if repeats.0 != today {
                 *repeats = (today, BTreeSet::new());

@@ -10,7 +10,7 @@ use silica_events::{
     Stream, Timestamp, ToolCalled,
 };
 
-use super::decision;
+use super::{decision, scope::host_and_port};
 
 /// The approval of a being's change to a rule or a setting is looked for this many events before that change.
 const MAX_APPROVAL_DISTANCE: usize = 10_000;
@@ -174,15 +174,21 @@ impl<'a> Permits<'a> {
         Ok(Arc::new(permit))
     }
 
-    /// The permit of a setting, or of a group of them, as it was at the event `at`.
-    pub fn of_setting(&mut self, key: &str, at: Seq) -> Result<Arc<Permit>> {
+    /// The permit of a setting, or of a group of them, as it was at the event `at`. A URL that was written for
+    /// another host than `destination`'s was outranked, by `config.toml` or the environment, and let nothing out.
+    pub fn of_setting(&mut self, key: &str, destination: &str, at: Seq) -> Result<Arc<Permit>> {
         let is_about = |changed: &SettingChanged| {
             changed.key.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest == ".Url")
         };
         let earlier = self.settings.split_at(self.settings.partition_point(|it| it.seq() < at)).0;
         let change = earlier.iter().rfind(|record| record.get().is_some_and(is_about));
-        let change =
-            change.filter(|record| record.get::<SettingChanged>().is_some_and(|it| it.value.is_some()));
+        let is_elsewhere = |url: &str| {
+            url.contains("://") && !host_and_port(url).0.eq_ignore_ascii_case(host_and_port(destination).0)
+        };
+        let change = change.filter(|record| {
+            let value = record.get::<SettingChanged>().and_then(|it| it.value.as_ref());
+            value.is_some_and(|value| !is_elsewhere(value.as_str().trim_matches('"')))
+        });
         let known = (key.to_owned(), change.map(|change| change.seq()));
         if let Some(permit) = self.of_settings.get(&known) {
             return Ok(Arc::clone(permit));

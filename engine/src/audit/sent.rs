@@ -264,7 +264,12 @@ impl<'a> SentReader<'a> {
                 all.push(permit);
             }
         }
-        all.extend(sent.setting.as_ref().map(|key| self.permits.of_setting(key, record.seq())).transpose()?);
+        all.extend(
+            sent.setting
+                .as_ref()
+                .map(|key| self.permits.of_setting(key, &sent.destination, record.seq()))
+                .transpose()?,
+        );
         Ok(all)
     }
 }

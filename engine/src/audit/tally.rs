@@ -72,7 +72,9 @@ impl Tally {
         }
         let is_unseen = matches!(item.visibility, Visibility::Bytes | Visibility::Nothing);
         let to = self.destinations.entry((site(&item.destination), item.way)).or_default();
-        (to.times, to.bytes) = (to.times + 1, to.bytes.saturating_add(item.bytes));
+        // A file that was handed to a page is counted in the request that sends it.
+        let bytes = if item.way == Way::Browser && item.file.is_some() { 0 } else { item.bytes };
+        (to.times, to.bytes) = (to.times + 1, to.bytes.saturating_add(bytes));
         to.beings.insert(item.being.clone());
         to.permits.extend(&numbers);
         to.unseen += u64::from(is_unseen);
@@ -91,7 +93,8 @@ impl Tally {
 
     /// All of the user's own calls count as one permission, as do all uses of a being's own folder.
     fn number(&mut self, permit: &Arc<Permit>, item: &SentItem) -> usize {
-        let name = if permit.kind == PermitKind::Setting { permit.resource.clone() } else { String::new() };
+        let is_by_resource = matches!(permit.kind, PermitKind::Setting | PermitKind::Callback);
+        let name = if is_by_resource { permit.resource.clone() } else { String::new() };
         *self.numbers.entry((permit.kind, permit.id, name)).or_insert_with(|| {
             let (permit, beings) = (Arc::clone(permit), BTreeSet::new());
             self.permits.push(UsedPermit { permit, times: 0, beings, first_used: item.time });

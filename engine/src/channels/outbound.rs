@@ -16,8 +16,8 @@ use silica_core::{
     inbox, when,
 };
 use silica_events::{
-    ChannelResponded, ChannelSent, MessageReceived, NoticePosted, Payload, Record, SentAs, Seq, Stream,
-    Topic, TurnFinished,
+    ApprovalRequested, ChannelResponded, ChannelSent, MessageReceived, NoticePosted, Payload, Record, SentAs,
+    Seq, Stream, Topic, TurnFinished,
 };
 use silica_executors::channels::{self, Address, Channel, Choice, Failure, File, Question, Service, Text};
 
@@ -187,7 +187,7 @@ async fn send(
     let mut refusal = None;
     for (index, part) in parts.iter().enumerate().skip(sent) {
         let key = format!("{}-{index}", link.core.idempotency_key(subject));
-        let to = Address { chat: chat.clone(), key, carries: vec![words.source] };
+        let to = Address { chat: chat.clone(), key, carries: with_call(link, words.source)? };
         refusal = refusal_of(match part {
             Part::Text(text, None) => service.send(&to, text, None).await.map(drop),
             Part::Text(text, Some(question)) => {
@@ -298,8 +298,15 @@ pub(super) async fn show_outcome(
     let asked = Approval::of(core, &record).and_then(|asked| wording::question(core, &record, &asked));
     let last = asked.ok().and_then(|(text, _)| service.render(&text).pop());
     let text = with_line(service, last, &format!("**{}**", wording::outcome(core, question)?));
-    let to = Address { chat: chat.to_owned(), key: core.idempotency_key(question), carries: vec![question] };
+    let (key, carries) = (core.idempotency_key(question), with_call(link, question)?);
+    let to = Address { chat: chat.to_owned(), key, carries };
     service.replace(&to, message, &text).await
+}
+
+/// The events whose text a message holds. A question shows its call's arguments too.
+fn with_call(link: &Link, source: Seq) -> Result<Vec<Seq>> {
+    let call = link.core.log.record(source)?.get::<ApprovalRequested>().map(|asked| asked.call);
+    Ok([source].into_iter().chain(call).collect())
 }
 
 /// Adds a short line to a message, which has room for that.

@@ -33,6 +33,17 @@ pub(crate) fn givers(item: &SentItem) -> Vec<(PermitKind, Option<&str>)> {
 const USER: Option<&str> = Some("user-0");
 
 #[test]
+fn a_destination_from_the_environment_is_not_credited_to_whoever_wrote_another() {
+    Setup::default().run(async |rig| {
+        let outranked =
+            json!({"action": "write", "key": "AIClients.Default.Url", "value": "http://old.localhost:1/v1"});
+        rig.call("config", outranked).await;
+        rig.ask("curator", "Hello.").await;
+        assert_eq!(givers(&sent(rig, Way::Model).await[0]), [(PermitKind::Setting, None)]);
+    });
+}
+
+#[test]
 fn an_upload_is_known_by_what_was_sent_whatever_becomes_of_the_file() {
     Setup::default().run(async |rig| {
         let (site, file) = (Site::start(|_| Reply::text("ok")).await, rig.files.join("pay.csv"));

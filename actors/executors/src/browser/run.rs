@@ -112,11 +112,16 @@ impl ActionRun<'_> {
             if Caller::of(self.call).foresee(&url, None).await? == Verdict::Allow {
                 let request = route::permission(&url)?.into();
                 let outflow = if matches!(action, Action::Navigate { .. }) {
-                    Outflow::PlainGet(url)
+                    Outflow::PlainGet(url.clone())
                 } else {
                     Outflow::Usual
                 };
-                self.call.permit(PermissionRequest { outflow, ..request }).await?;
+                let request = PermissionRequest { outflow, ..request };
+                let asks = self.call.foresee(request.clone()).await? == Verdict::Ask;
+                self.call.permit(request).await?;
+                if asks {
+                    self.gate.add_decisions(&url, &self.call.decisions_for_site(&url));
+                }
             }
         }
         if matches!(action, Action::Script { .. })

@@ -137,6 +137,8 @@ impl SiteGate {
         // An open connection is not checked again, so it is closed when the policy or the caller changes.
         if state.policy != policy || state.caller.requester != caller.requester {
             self.close();
+            // A site that passed unasked is decided anew, so that its records name the permission that holds now.
+            state.passed.retain(|_, site| site.was_asked);
         }
         (state.caller, state.policy, state.pending) = (caller, policy, Some(sender));
         Ok(ActiveCall { gate: self, call, pending, refused: HashMap::new(), decisions: 0, questions: 0 })
@@ -170,6 +172,14 @@ impl SiteGate {
             return None;
         }
         self.judge(url, is_tunnel).await.map_err(|error| self.record_problem(url, error)).ok()
+    }
+
+    /// Adds decisions to those that have let a URL's site pass.
+    pub fn add_decisions(&self, url: &Url, decisions: &[Seq]) {
+        let mut state = self.state.lock();
+        for (_, site) in state.passed.iter_mut().filter(|(scope, _)| scope.origin() == url.origin()) {
+            site.decisions.extend(decisions);
+        }
     }
 
     /// The decisions that have let a URL's site pass.
