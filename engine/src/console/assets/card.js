@@ -23,6 +23,8 @@ function showDue() {
   const local = at.includes("T") ? new Date(date - date.getTimezoneOffset() * 60_000).toISOString() : at;
   form.elements.day.defaultValue = local.slice(0, 10);
   form.elements.time.defaultValue = local.slice(11, 16);
+  if (form.matches("[data-edited], :focus-within")) return;
+  for (const field of [form.elements.day, form.elements.time]) field.value = field.defaultValue;
 }
 
 function update() {
