@@ -23,8 +23,6 @@ pub struct Usage {
     limits: Limits,
     /// A writable folder on each disk, with the free space there at the start.
     disks: Vec<(PathBuf, u64)>,
-    /// The machine's shared memory at the start.
-    shared_bytes: u64,
 }
 
 impl Usage {
@@ -36,11 +34,7 @@ impl Usage {
             by_disk.into_values().filter_map(|path| Some((path.clone(), free_bytes(path)?))).collect();
         let machine = fs::read_to_string("/proc/meminfo")?;
         let memory_bytes = plan.limits.memory_bytes.min(sum(&machine, &["MemTotal"]) / 4 * 3);
-        Ok(Self {
-            limits: Limits { memory_bytes, ..plan.limits },
-            disks,
-            shared_bytes: sum(&machine, &["Shmem"]),
-        })
+        Ok(Self { limits: Limits { memory_bytes, ..plan.limits }, disks })
     }
 
     /// The limit that the command is past, if any.
@@ -58,10 +52,11 @@ impl Usage {
         if sum(&statuses, &["Threads"]) > self.limits.processes * THREADS_PER_PROCESS {
             return Ok(Some(Limit::Processes));
         }
-        // This quick figure counts a page once for each process that shares it, so it can only be too high.
-        let shared = sum(&read("/proc/meminfo"), &["Shmem"]).saturating_sub(self.shared_bytes);
-        let most = self.limits.memory_bytes;
-        if sum(&statuses, &["RssAnon", "RssShmem", "VmSwap"]) + shared > most
+        // The quicker figures can only be too high. They count a page once for each process that shares it, and the
+        // first counts all of the machine's shared memory.
+        let (mapped, most) = (sum(&statuses, &["RssAnon", "RssShmem", "VmSwap"]), self.limits.memory_bytes);
+        if mapped + sum(&read("/proc/meminfo"), &["Shmem"]) > most
+            && mapped + held_bytes(&processes) > most
             && memory_bytes(&processes) > most
         {
             return Ok(Some(Limit::Memory(most)));
@@ -91,6 +86,11 @@ impl Usage {
 /// Private memory, and shared memory whether it is mapped or only held in a file or a segment.
 fn memory_bytes(processes: &[PathBuf]) -> u64 {
     let maps: String = processes.iter().map(|process| memory_file(process, "smaps_rollup", "Pss")).collect();
+    sum(&maps, &["Pss_Anon", "SwapPss"]) + held_bytes(processes).max(sum(&maps, &["Pss_Shmem"]))
+}
+
+/// Shared memory that is held in a file or a segment.
+fn held_bytes(processes: &[PathBuf]) -> u64 {
     let open =
         processes.iter().flat_map(|process| fs::read_dir(process.join("fd")).into_iter().flatten().flatten());
     let is_memory =
@@ -100,8 +100,7 @@ fn memory_bytes(processes: &[PathBuf]) -> u64 {
     let segments = read("/proc/sysvipc/shm");
     let segments = segments.lines().filter_map(|line| line.split_whitespace().nth(14)?.parse::<u64>().ok());
     let named = statvfs("/dev/shm").map_or(0, |shm| (shm.f_blocks - shm.f_bfree) * shm.f_frsize);
-    let held = named + files.into_values().chain(segments).sum::<u64>();
-    sum(&maps, &["Pss_Anon", "SwapPss"]) + held.max(sum(&maps, &["Pss_Shmem"]))
+    named + files.into_values().chain(segments).sum::<u64>()
 }
 
 /// A file about a process's memory. Once the first thread has ended, only another's file has the `field`.
