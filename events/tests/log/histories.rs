@@ -102,12 +102,10 @@ fn a_stream_larger_than_every_cache_reads_back_from_a_log_that_was_never_closed(
 }
 
 #[test]
-fn the_store_is_reopened_after_much_writing() {
+fn older_events_move_to_the_archive_after_much_writing() {
     let (dir, log) = fresh();
     let text = noise(0, 16_000);
-    let has_snapshot =
-        || files(dir.path()).iter().any(|path| path.file_stem().is_some_and(|stem| stem == "snap"));
-    while !has_snapshot() {
+    while files(&dir.path().join("archive")).is_empty() {
         assert!(log.head() < Seq(10_000));
         (0..100).for_each(|_| _ = log.append_one(soul(being(1), &text)).unwrap());
         log.sync_blocking().unwrap();
