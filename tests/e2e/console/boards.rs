@@ -116,6 +116,13 @@ fn a_board_is_shaped_searched_and_set_back(latency_ms: u64) {
         tab.sees("#toasts", "undone").await;
         assert_eq!(names().await[0], "Ideas");
 
+        // A name that is left as it was is no mistake.
+        tab.go("/boards/B").await;
+        tab.click(".column h2", "Done").await;
+        tab.keys(ENTER).await;
+        tab.settled().await;
+        assert_eq!(tab.visible(".problem, #toasts .bad").await, json!([]));
+
         tab.go("/boards/B?step=1").await;
         tab.click("button", "Restore this version").await;
         tab.sees("#toasts", "One newer card went to the archive.").await;
@@ -136,11 +143,21 @@ fn a_card_is_worked_on_in_its_view(latency_ms: u64) {
     Setup::new(|_| call("ask_clarification", json!({"question": "Which year?"}))).run(async |rig| {
         let content = format!("- [ ] Print\n- [ ] Cut\n\n{}", "A line.\n\n".repeat(40));
         let columns =
-            json!([{"name": "Lesson 1", "cards": [{"id": "q", "heading": "Quiz", "content": content}]}]);
+            json!([{"name": "Lesson 1", "cards": [{"id": "q", "heading": "Draft", "content": content}]}]);
         let (_site, tab) = start(rig, columns, latency_ms).await;
         rig.call("add_comment", json!({"cardId": "q", "text": "Too esay"})).await;
         rig.call("add_comment", json!({"cardId": "q", "text": "Wrong card"})).await;
         tab.cdp("Emulation.setTimezoneOverride", json!({"timezoneId": "Pacific/Auckland"})).await;
+
+        // A click beside the card saves its title.
+        tab.go("/boards/B?card=q").await;
+        tab.click("#card-name h2", "Draft").await;
+        tab.keys("Quiz").await;
+        let edge = tab.eval("3 - Math.floor(document.getElementById('sheet').clientWidth / 2)").await;
+        let beside =
+            json!({"type": "pointerMove", "origin": tab.sees("#sheet", "").await, "x": edge, "y": 0});
+        pointer(&tab, json!([beside, button("pointerDown"), button("pointerUp")])).await;
+        tab.sees(".card h3", "Quiz").await;
         tab.go("/boards/B?card=q").await;
 
         tab.click("[aria-label=Print]", "").await;

@@ -15,14 +15,15 @@ function pause(control, ms) {
   timers.set(control, setTimeout(() => (control.ariaDisabled = null), ms));
 }
 
-/** The controls on the screen, each with its place and with what pressing it means. */
+/** The controls on the screen, each with its place and with what pressing it means. `data-meaning` stands in
+ * for params that change with every event. */
 function survey() {
   const controls = [...document.querySelectorAll(ACTING)].filter((control) => control.checkVisibility());
   return controls.map((control) => {
     const { form, dataset, defaultChecked, textContent } = control;
     const target = form && ("changes" in form.dataset ? form.getAttribute("id") : form.dataset.params);
     const block = control.closest("[data-read-first]");
-    const meaning = [target, dataset.command, dataset.params, defaultChecked, textContent, block?.textContent].join();
+    const meaning = [target, dataset.command, dataset.meaning ?? dataset.params, defaultChecked, textContent, block?.textContent].join();
     return { control, block, meaning, place: control.getBoundingClientRect() };
   }).filter(({ place }) => place.bottom > 0 && place.top < innerHeight);
 }
