@@ -21,10 +21,11 @@ function showDue() {
   if (!form) return;
   const [at, date] = [form.dataset.keep, new Date(form.dataset.keep)];
   const local = at.includes("T") ? new Date(date - date.getTimezoneOffset() * 60_000).toISOString() : at;
-  form.elements.day.defaultValue = local.slice(0, 10);
-  form.elements.time.defaultValue = local.slice(11, 16);
-  if (form.matches("[data-edited], :focus-within")) return;
-  for (const field of [form.elements.day, form.elements.time]) field.value = field.defaultValue;
+  for (const [field, stored] of [[form.elements.day, local.slice(0, 10)], [form.elements.time, local.slice(11, 16)]]) {
+    if (field.defaultValue === stored) continue;
+    field.defaultValue = stored;
+    if (!form.matches("[data-edited]")) field.value = stored;
+  }
 }
 
 function update() {
