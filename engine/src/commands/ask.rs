@@ -1,9 +1,6 @@
-//! Talking to a being, or to a bare model.
+//! Sending a being a message, and getting its reply.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,19 +10,17 @@ use silica_core::{
     directory::{CURATOR, Entry},
     gate::resource,
     inbox::Inbox,
-    model,
     turn::{self, Waiter},
 };
 use silica_events::{
-    Access, Batch, BeingId, BeingStatus, CallOrigin, ConversationId, Cost, DataSupplied, Draft, Event,
-    Finish, MessageAdded, MessageReceived, ModelRequested, ModelResponded, Place, ProjectSelected, Record,
-    Scenario, Sender, Seq, Stream, ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
-    Work, WorkKind,
+    Access, Batch, BeingId, BeingStatus, ConversationId, Cost, DataSupplied, Draft, Event, Finish,
+    ModelRequested, ModelResponded, Place, ProjectSelected, Scenario, Sender, Seq, Stream, ToolCalled, Topic,
+    TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
 };
 use silica_features::conversation::{Choice, Conversations};
 
 use super::{
-    Command, Context, Done, ToolResult, Update,
+    Command, Context, ToolResult, Update,
     attachments::{self, Attachment},
     updates,
 };
@@ -333,7 +328,7 @@ pub(super) fn surroundings(
 }
 
 /// Fails if a turn is open and this engine doesn't run it.
-fn check_runs(core: &Core, being: BeingId, turn: Seq) -> Result<()> {
+pub(super) fn check_runs(core: &Core, being: BeingId, turn: Seq) -> Result<()> {
     let is_left =
         |state: &being::Being| state.turns.get(&turn).is_some_and(|open| !core.takes(turn, open.scenario));
     if core.entity(being).read(is_left)? {
@@ -347,7 +342,7 @@ async fn end_of(core: &Core, turn: Seq) -> Result<(Seq, TurnFinished)> {
     super::unless_stalled(core, &format!("turn {turn}"), being::outcome_of(core, turn)).await
 }
 
-async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
+pub(super) async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
     let (ended, finished) = end_of(core, turn).await?;
     // The reply is in the inbox if nobody was waiting when the turn ended.
     if let Some(notice) = super::inbox::unread_of(core, ended, Topic::Reply)? {
@@ -377,147 +372,4 @@ async fn report(core: &Core, being: BeingId, turn: Seq) -> Result<Asked> {
         cut,
         failed_calls,
     })
-}
-
-/// Waits for a turn that something else began, and yields its [`Update`]s from its start.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Follow {
-    /// The turn's id.
-    pub turn: Seq,
-}
-
-impl Command for Follow {
-    const METHOD: &'static str = "follow";
-    type Output = Asked;
-    type Item = Update;
-
-    async fn run(self, context: &Context<Update>) -> Result<Asked> {
-        let (core, turn) = (&context.core, self.turn);
-        let message = core.log.record(turn).ok().filter(|record| record.is::<MessageReceived>());
-        let Some(Stream::Being(being)) = message.map(|record| record.envelope.stream) else {
-            return Err(Error::not_found(format!("{turn} is no turn")));
-        };
-        check_runs(core, being, turn)?;
-        let _waiter = Waiter::for_turn(core, turn);
-        if context.items.is_some() {
-            updates::follow(context, being, turn, core.live.subscribe()).await?;
-        }
-        report(core, being, turn).await
-    }
-}
-
-/// Stops a turn, whether it runs or waits. Returns once it has ended.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Cancel {
-    /// The id of the turn, or of a call that was made with `call`.
-    pub turn: Seq,
-}
-
-impl Command for Cancel {
-    const METHOD: &'static str = "cancel";
-    type Output = Done;
-    type Item = ();
-
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
-        let can_stop = |work: &Work| {
-            let origin = |record: Arc<Record>| record.get::<ToolCalled>().map(|called| called.origin.clone());
-            let origin = core.log.record(work.id).ok().and_then(origin);
-            work.kind == WorkKind::Turn
-                || matches!(origin, Some(CallOrigin::User(_) | CallOrigin::AsBeing(_)))
-        };
-        let Some(Work { stream: Stream::Being(being), .. }) = core.log.work(self.turn).filter(can_stop)
-        else {
-            return Err(Error::not_found(format!("{} is no turn that runs or waits", self.turn)));
-        };
-        core.log.append(|batch| {
-            being::cancel(batch, being, self.turn);
-            Ok::<_, Error>(())
-        })?;
-        super::unless_stalled(core, &format!("turn {}", self.turn), async {
-            Ok(core.log.work_closed(self.turn).await?)
-        })
-        .await?;
-        Ok(Done {})
-    }
-}
-
-/// Adds to the user's message while its turn runs. The being is shown the text in its next round.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AddMessage {
-    /// The turn's id. If the turn already has its reply, the command fails with `conflict`.
-    pub turn: Seq,
-    /// The text.
-    pub message: String,
-}
-
-impl Command for AddMessage {
-    const METHOD: &'static str = "add_message";
-    type Output = Done;
-    type Item = ();
-
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
-        let (Self { turn, message: text }, limits) = (self, &core.settings()?.limits);
-        let ended = || Error::conflict(format!("turn {turn} takes no more messages; send a new one"));
-        let Some(stream @ Stream::Being(being)) = core.log.work(turn).map(|work| work.stream) else {
-            return Err(ended());
-        };
-        core.entity::<being::Being>(being).decide_now(|state, batch| {
-            let open = state.turns.get(&turn).filter(|it| it.subject == TurnPurpose::User);
-            let open = open.filter(|it| it.progress.reply.is_none() && !it.progress.cancelled).ok_or_else(ended)?;
-            let (bytes, count) = (limits.message_bytes, limits.queued_messages);
-            if text.trim().is_empty() {
-                return Err(Error::invalid("the message is empty"));
-            } else if text.len() > bytes.size() || open.added.len() >= count.size() {
-                return Err(Error::limit(format!(
-                    "at most {count} messages of {bytes} bytes may wait (limits.queued_messages, limits.message_bytes)"
-                )));
-            }
-            batch.add(Draft::new(stream, MessageAdded { turn, text }).caused_by(turn));
-            Ok(Done {})
-        })
-    }
-}
-
-/// Asks a model once, with no being, history or tools. It is recorded and counted in the budgets.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Request {
-    /// The system prompt.
-    #[serde(default)]
-    pub system: String,
-    /// The message.
-    pub message: String,
-    /// The profile, if not the default one.
-    pub profile: Option<String>,
-}
-
-impl Request {
-    /// A request to the default profile.
-    pub fn new(system: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { system: system.into(), message: message.into(), profile: None }
-    }
-}
-
-/// What a model said to a [`Request`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Requested {
-    /// The text.
-    pub reply: String,
-}
-
-impl Command for Request {
-    const METHOD: &'static str = "request";
-    type Output = Requested;
-    type Item = ();
-
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Requested> {
-        Ok(Requested {
-            reply: model::request(core, self.profile.as_deref(), &self.system, &self.message).await?,
-        })
-    }
 }

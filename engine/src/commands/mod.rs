@@ -26,9 +26,11 @@ mod init;
 mod look;
 mod mcp;
 mod notify;
+mod open_turn;
 mod perform;
 #[cfg(feature = "nostr")]
 mod relays;
+mod request;
 mod secrets;
 mod skills;
 mod status;
@@ -61,7 +63,7 @@ pub use self::{
         AnswerApproval, Approval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruled, Ruling,
         WiderScope,
     },
-    ask::{AddMessage, Answered, Ask, Asked, Cancel, ContextSize, FailedCall, Follow, Request, Requested},
+    ask::{Answered, Ask, Asked, ContextSize, FailedCall},
     audit::{
         Divergence, Divergences, Explained, Link, ListSent, Moment, ProposedRule, Replay, Report, ReportPage,
         ReportedCall, SentPage, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion,
@@ -95,7 +97,9 @@ pub use self::{
         AddMcpServer, BeginMcpLogin, FinishMcpLogin, ListMcpServers, McpLogin, McpServer, RemoveMcpServer,
     },
     notify::{Notified, TestNotification},
+    open_turn::{AddMessage, Cancel, Follow},
     perform::Perform,
+    request::{Request, Requested},
     secrets::{ListSecrets, RemoveSecret, Secret, SecretSet, SecretValue, SetSecret},
     skills::{AddSkills, AddedSkills, BrokenSkill, ListSkills, PlannedSkill, RemoveSkill, Skill, Skills},
     status::{DefaultModel, EngineStatus, ModelStatus, Outage, Resume, Status},

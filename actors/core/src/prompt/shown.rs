@@ -104,7 +104,8 @@ pub(super) fn choose(available: Vec<Offer>, criteria: &Criteria<'_>) -> Vec<Offe
     // An everyday tool may have been added since the last request.
     everyday.iter().filter(|_| shows_everyday).for_each(|offer| shown.add(offer));
     let mut new_bytes = 0;
-    let mut suggested = best_first(tools, criteria.message.filter(|_| !shows_everyday).unwrap_or_default());
+    let message = criteria.message.filter(|_| !shows_everyday);
+    let mut suggested = message.map(|message| best_first(tools, message)).unwrap_or_default();
     suggested.truncate(RESERVED_SLOTS);
     for &(_, offer) in &suggested {
         new_bytes += bytes(offer);

@@ -6,6 +6,7 @@ mod finish;
 mod look;
 mod output;
 mod permit;
+mod registered;
 mod request;
 mod run;
 mod shape;
@@ -27,12 +28,14 @@ pub(crate) use finish::{abandon, close_unfinished};
 pub use finish::{end_of, result_of};
 pub use look::{look, needs_a_call};
 pub use output::Output;
+pub(crate) use registered::schema_hash;
+pub use registered::{Offer, PersonalTools, Provenance, Registered};
 pub use request::{Actions, Request, ToolRequest, arguments, described};
 pub use run::start_direct;
 pub(crate) use run::{draft, run};
 pub use shape::{Action, Shape};
-pub use toolbox::{Offer, PersonalTools, Provenance, Registered, ToolSource, Toolbox};
-pub(crate) use toolbox::{ToolRunner, check_names, schema_hash};
+pub(crate) use toolbox::{ToolRunner, check_names};
+pub use toolbox::{ToolSource, Toolbox};
 
 /// Something that beings can do.
 #[async_trait]

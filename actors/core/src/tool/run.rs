@@ -13,7 +13,8 @@ use super::{
     call::Context,
     finish::{self, ResultRecorder},
     permit,
-    toolbox::{self, Prepared},
+    registered::Prepared,
+    toolbox,
 };
 use crate::{
     Core, Error, Result, being::Being, directory::Entry, gate::exposure::Outflow, seal, supervisor::Crash,
