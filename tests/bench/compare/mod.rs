@@ -3,6 +3,7 @@
 //! Each agent takes one turn in which it reads a file of 1 KiB a round, against a model that answers at once.
 //! The other engines send one tool schema and check no permission, which favours them.
 
+mod bare;
 mod model;
 mod systems;
 

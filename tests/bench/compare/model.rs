@@ -1,6 +1,7 @@
 //! A model that asks for one file after another, and at the end checks that it was sent them all.
 
 use std::{
+    net::SocketAddr,
     path::Path,
     sync::{
         Arc,
@@ -20,6 +21,7 @@ const CALL: &str = "read_file_";
 
 pub struct Reader {
     pub url: String,
+    pub address: SocketAddr,
     pub files: TempDir,
     pub rounds: usize,
     requests: Arc<AtomicUsize>,
@@ -43,7 +45,9 @@ impl Reader {
             }
             _ => Reply::new(404, "text/plain", ""),
         });
-        Self { url: site.await.at("/v1"), files, rounds, requests }
+        let site = site.await;
+        let address = site.url.trim_start_matches("http://").parse().expect("an address");
+        Self { url: site.at("/v1"), address, files, rounds, requests }
     }
 
     pub fn requests(&self) -> usize {

@@ -13,7 +13,7 @@ use silica_tests::client::fetch;
 use super::model::Reader;
 use crate::served::{Client, Process, ROOT, Served};
 
-pub const NAMES: [&str; 4] = ["silica", "restate", "langgraph", "dbos"];
+pub const NAMES: [&str; 5] = ["silica", "restate", "langgraph", "dbos", "bare"];
 const JSON: [(&str, &str); 1] = [("content-type", "application/json")];
 const LONGEST_START: Duration = Duration::from_secs(90);
 
@@ -25,6 +25,8 @@ pub struct System {
 enum Door {
     Socket(Client),
     Http(SocketAddr),
+    /// There is no engine, and this is the model.
+    Bare(SocketAddr),
 }
 
 fn peers() -> PathBuf {
@@ -33,7 +35,7 @@ fn peers() -> PathBuf {
 
 /// Installs the pinned versions of the other engines, if any is wanted.
 pub fn install(names: &[&str]) {
-    if names.iter().any(|name| *name != "silica") {
+    if names.iter().any(|name| !["silica", "bare"].contains(name)) {
         let status = Command::new(Path::new(ROOT).join("tests/bench/peers/install")).arg(peers()).status();
         assert!(status.is_ok_and(|it| it.success()), "the other engines need Python 3, Node.js and npm");
     }
@@ -44,6 +46,7 @@ impl System {
         match name {
             "silica" => silica(store, model, agents).await,
             "restate" => restate(store, model).await,
+            "bare" => Self { processes: Vec::new(), door: Door::Bare(model.address) },
             _ => python(name, store, model).await,
         }
     }
@@ -55,6 +58,7 @@ impl System {
                 client.run("ask", json!({"being": format!("b{agent}"), "message": "Read."})).await["reply"]
                     .take()
             }
+            Door::Bare(model) => super::bare::turn(*model).await,
             Door::Http(address) => {
                 let answer = fetch(*address, "POST /agent/turn", &JSON, &agent.to_string()).await;
                 serde_json::from_str(&answer.body).unwrap_or_else(|_| panic!("{answer:?}"))
