@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use chrono::NaiveDate;
-use silica_calendars::Zone;
+use silica_calendars::{Context, Zone};
 use silica_core::{Core, Error, Result, when};
 use silica_events::{BeingId, Owner, ProjectId, Timestamp};
 use silica_features::roster;
@@ -13,15 +13,20 @@ pub struct Scope {
     pub being: Option<BeingId>,
     pub project: Option<ProjectId>,
     pub times: RangeInclusive<Timestamp>,
+    /// The zone in which dates are read, and the answer is written.
+    pub zone: Zone,
 }
 
 impl Scope {
-    /// Reads a being, a project, a start and an end as the user wrote them. A destroyed project goes by its id.
-    pub fn of(core: &Core, [being, project, since, until]: [&Option<String>; 4]) -> Result<Self> {
+    /// Reads a being, a project, a start, an end and a time zone as the user wrote them. A destroyed project goes by
+    /// its id.
+    pub fn of(core: &Core, [being, project, since, until, zone]: [&Option<String>; 5]) -> Result<Self> {
+        let zone = zone.as_deref().map_or_else(|| when::zone(core), |zone| Ok(zone.parse::<Zone>()?))?;
         let destroyed = |name: &str| name.parse().ok().filter(|&id| core.log.is_erased(Owner::Project(id)));
         let find_project = |name: &str| destroyed(name).map_or_else(|| core.find_project(name), Ok);
-        let since = since.as_deref().map_or(Ok(Timestamp(i64::MIN)), |since| when::since(core, since))?;
-        let until = until.as_deref().map_or(Ok(Timestamp(i64::MAX)), |until| end_of(core, until))?;
+        let since =
+            since.as_deref().map_or(Ok(Timestamp(i64::MIN)), |since| when::since_in(core, since, zone))?;
+        let until = until.as_deref().map_or(Ok(Timestamp(i64::MAX)), |until| end_of(core, until, zone))?;
         if since > until {
             return Err(Error::invalid(format!("the period starts at {since}, after its end at {until}")));
         }
@@ -29,6 +34,7 @@ impl Scope {
             being: being.as_deref().map(|name| core.find_being(name)).transpose()?.map(|being| being.id),
             project: project.as_deref().map(find_project).transpose()?,
             times: since..=until,
+            zone,
         })
     }
 
@@ -40,17 +46,17 @@ impl Scope {
 }
 
 /// Reads an instant, a span back from now, or a date as its last instant.
-pub fn end_of(core: &Core, text: &str) -> Result<Timestamp> {
+pub fn end_of(core: &Core, text: &str, zone: Zone) -> Result<Timestamp> {
     if let Ok(instant) = chrono::DateTime::parse_from_rfc3339(text.trim()) {
         return Ok(instant.into());
     }
     match humantime::parse_duration(text.trim().trim_end_matches(" ago")) {
         Ok(_) => when::since(core, text),
-        Err(_) => Ok(when::context(core)?.end_of(text)?.into()),
+        Err(_) => Ok(Context::new(core.clock().now().to_utc(), zone).end_of(text)?.into()),
     }
 }
 
-/// The names of beings and projects, each looked up once, and the user's time zone.
+/// The names of beings and projects, each looked up once, and the time zone of the answer.
 pub struct Names<'a> {
     core: &'a Core,
     pub zone: Zone,
@@ -59,8 +65,8 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(core: &'a Core) -> Result<Self> {
-        Ok(Self { core, zone: when::zone(core)?, beings: HashMap::new(), projects: HashMap::new() })
+    pub fn new(core: &'a Core, zone: Zone) -> Self {
+        Self { core, zone, beings: HashMap::new(), projects: HashMap::new() }
     }
 
     pub fn being(&mut self, id: Option<BeingId>) -> Option<String> {

@@ -116,7 +116,7 @@ impl<'a> SentReader<'a> {
             core,
             scope,
             host: host.map(HostFilter::of),
-            names: Names::new(core)?,
+            names: Names::new(core, scope.zone),
             permits: Permits::new(core)?,
             decisions: VecDeque::new(),
             open: HashMap::new(),

@@ -92,7 +92,7 @@ impl<'a> Spending<'a> {
     ];
 
     pub fn new(core: &'a Core, scope: &'a Scope) -> Result<Self> {
-        let (names, recorded_since) = (Names::new(core)?, recorded_since(core)?);
+        let (names, recorded_since) = (Names::new(core, scope.zone), recorded_since(core)?);
         let (by_conversation, conversation, requests, accounts) = Default::default();
         Ok(Self { core, scope, names, by_conversation, conversation, recorded_since, requests, accounts })
     }

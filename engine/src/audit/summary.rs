@@ -75,7 +75,7 @@ impl Summary {
             Err(error) => return Err(error.into()),
         };
         sent.ended.drain(..).for_each(|item| tally.add(item));
-        let mut writer = Writer { names: Names::new(core)?, tally: &tally, spending: &spending };
+        let mut writer = Writer { names: Names::new(core, scope.zone), tally: &tally, spending: &spending };
         let sections = vec![
             writer.opening(scope, times.unwrap_or_default(), &verified),
             writer.destinations(),

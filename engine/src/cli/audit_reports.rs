@@ -50,17 +50,23 @@ pub struct ReportArguments {
     format: Option<Format>,
 }
 
+impl From<Filter> for Summarise {
+    fn from(Filter { being, project, since, until }: Filter) -> Self {
+        Self { being, project, since, until, zone: None }
+    }
+}
+
 impl SentArguments {
     pub async fn run(self, session: &Session) -> Outcome {
-        let Self { filter: Filter { being, project, since, until }, host, format } = self;
+        let Self { filter, host, format } = self;
         let format = format.or(session.out.json.then_some(Format::Jsonl));
-        let mut list = ListSent { being, project, host, since, until, format, after: None, limit: None };
+        let mut list = ListSent { selection: Report { format, ..Summarise::from(filter).into() }, host };
         let mut shown = 0;
         loop {
             let page = progress::run(session, list.clone()).await?;
             shown += page.items.len();
             write(format, &page.text.unwrap_or_else(|| page.items.iter().map(paragraph).collect()))?;
-            list.after = page.next;
+            list.selection.after = page.next;
             if page.next.is_none() {
                 break;
             }
@@ -89,9 +95,9 @@ fn paragraph(item: &SentItem) -> String {
 
 impl ReportArguments {
     pub async fn run(self, session: &Session) -> Outcome {
-        let Self { filter: Filter { being, project, since, until }, format } = self;
+        let (asked, format) = (Summarise::from(self.filter), self.format);
         if format == Some(Format::Html) {
-            let summary = progress::run(session, Summarise { being, project, since, until }).await?;
+            let summary = progress::run(session, asked).await?;
             write(format, &summary.html())?;
             return summary.fault.map_or(Ok(()), |fault| Err(Error::failed(fault).into()));
         }
@@ -101,7 +107,7 @@ impl ReportArguments {
             );
         }
         let format = format.or(Some(if session.out.json { Format::Jsonl } else { Format::Markdown }));
-        let mut report = Report { being, project, since, until, format, after: None, limit: None };
+        let mut report = Report { format, ..asked.into() };
         loop {
             let page = progress::run(session, report.clone()).await?;
             write(format, &page.text.unwrap_or_default())?;

@@ -51,7 +51,8 @@ impl Arguments {
             _ => None,
         };
         let all = range.is_some() || backup.is_some();
-        let asked = ShowUsage { time_range, all, since, until, project, conversation, being, trend };
+        let asked =
+            ShowUsage { time_range, all, since, until, zone: None, project, conversation, being, trend };
         if csv || format == "csv" {
             return To::Stdout.write_file_text(&engine.run(ExportUsage(asked)).await?.text);
         }

@@ -65,8 +65,8 @@ pub use self::{
     },
     ask::{Answered, Ask, Asked, ContextSize, FailedCall},
     audit::{
-        Divergence, Divergences, Explained, Link, ListSent, Moment, ProposedRule, Replay, Report, ReportPage,
-        ReportedCall, SentPage, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion,
+        AuditPage, Divergence, Divergences, Explained, Link, ListSent, Moment, ProposedRule, Replay, Report,
+        ReportPage, ReportedCall, ShowPrompt, ShowState, ShownPrompt, ShownState, Suggest, Suggestion,
         Summarise, Verified, Verify, WhatIf, Why,
     },
     board_undo::{LastBoardChange, OwnBoardChange, UndoBoardChange, UndoneBoardChange},

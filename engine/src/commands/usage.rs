@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Result,
     model::{self, Spent},
-    text, when,
+    text,
 };
 use silica_events::{BeingId, ConversationId, Seq, Timestamp};
 use silica_features::conversation;
@@ -30,6 +30,8 @@ pub struct ShowUsage {
     pub since: Option<String>,
     /// In place of `time_range`, up to this time. A date includes its day.
     pub until: Option<String>,
+    /// The time zone in which dates are read and written, if not the engine's.
+    pub zone: Option<String>,
     /// Only this project's. A destroyed one goes by its id.
     pub project: Option<String>,
     /// Only this conversation's, by its name or id.
@@ -57,7 +59,7 @@ impl Command for ShowUsage {
         }
         blocking(core, move |core| {
             let scope = self.scope(core)?;
-            let (spending, zone) = (self.read(core, &scope, false)?, when::zone(core)?);
+            let (spending, zone) = (self.read(core, &scope, false)?, scope.zone);
             let mut parts: Vec<(Option<BeingId>, Option<Timestamp>, Spent)> = Vec::new();
             if self.trend {
                 let days = spending.by(|account| account.day).into_iter().rev();
@@ -88,7 +90,7 @@ impl ShowUsage {
         if self.time_range.is_some() && (self.since.is_some() || self.until.is_some()) {
             return Err(Error::invalid("give either a range such as `week`, or dates"));
         }
-        let mut scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?;
+        let mut scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until, &self.zone])?;
         if let Some(range) = self.time_range.or((!self.all && !self.is_narrowed()).then(TimeRange::default)) {
             scope.times = range.start(core.clock().now())..=Timestamp(i64::MAX);
         }

@@ -136,10 +136,10 @@ fn redirects_searches_and_notifications_are_listed_filtered_and_paged() {
         assert_eq!(count(&["--since", "1h", "--host", "127.0.0.1"]).await, 2);
         assert_eq!(count(&["--host", "example.test"]).await, 0);
         let (mut list, mut paged) = (ListSent::default(), Vec::new());
-        (list.limit, list.after) = (Some(1), Some(Seq::START));
-        while list.after.is_some() {
+        (list.selection.limit, list.selection.after) = (Some(1), Some(Seq::START));
+        while list.selection.after.is_some() {
             let page = rig.engine().run(list.clone()).await.unwrap();
-            list.after = page.next;
+            list.selection.after = page.next;
             paged.extend(page.items);
         }
         assert_eq!(paged, rig.engine().run(ListSent::default()).await.unwrap().items);

@@ -1,6 +1,7 @@
 //! Proving what happened, and asking what would have. None of these changes anything.
 
 mod checks;
+mod page;
 mod report;
 mod sent;
 mod state;
@@ -10,8 +11,9 @@ mod why;
 
 pub use self::{
     checks::{Replay, ShowPrompt, ShownPrompt, Verified, Verify},
+    page::AuditPage,
     report::{Report, ReportPage, ReportedCall, Summarise},
-    sent::{ListSent, SentPage},
+    sent::ListSent,
     state::{Moment, ShowState, ShownState},
     suggest::{Suggest, Suggestion},
     what_if::{Divergence, Divergences, ProposedRule, WhatIf},

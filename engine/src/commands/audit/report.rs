@@ -8,6 +8,7 @@ use silica_events::{
     CallOutcome, DataSent, Owner, PermissionDecided, Record, Seq, Stream, ToolCalled, ToolFinished,
 };
 
+use super::AuditPage;
 use crate::{
     audit::{
         Decided, Format, Progress, ProgressReporter, Summary, describe,
@@ -39,6 +40,8 @@ pub struct Report {
     pub since: Option<String>,
     /// Only up to this time. A date includes its day.
     pub until: Option<String>,
+    /// The time zone in which dates are read and written, if not the engine's.
+    pub zone: Option<String>,
     /// Has the page written as `text`, instead of listed in `items`.
     pub format: Option<Format>,
     /// Only after this position. The page without one has the header.
@@ -48,18 +51,7 @@ pub struct Report {
 }
 
 /// A page of a report.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ReportPage {
-    /// The calls, unless a format was given.
-    pub items: Vec<ReportedCall>,
-    /// The calls in that format. The texts of all pages, joined, are the report.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-    /// The `after` of the next page, if there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next: Option<Seq>,
-}
+pub type ReportPage = AuditPage<ReportedCall>;
 
 impl Command for Report {
     const METHOD: &'static str = "audit.report";
@@ -69,18 +61,10 @@ impl Command for Report {
     async fn run(self, context: &Context<Progress>) -> Result<ReportPage> {
         with_progress(context, move |core, reporter| {
             if self.format == Some(Format::Html) {
-                let scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?;
-                let text = Some(Summary::of(core, &scope, reporter)?.html());
-                return Ok(ReportPage { items: Vec::new(), text, next: None });
+                let text = Some(Summary::of(core, &self.scope(core)?, reporter)?.html());
+                return Ok(AuditPage { items: Vec::new(), text, next: None });
             }
-            let (items, next) = self.page(core, reporter)?;
-            let Some(format) = self.format else { return Ok(ReportPage { items, text: None, next }) };
-            let header = self.after.is_none().then(|| format.header(&self.title(core), &COLUMNS));
-            let text = header
-                .into_iter()
-                .chain(items.iter().map(|call| format.line(call, || cells(call).into())))
-                .collect();
-            Ok(ReportPage { items: Vec::new(), text: Some(text), next })
+            Ok(AuditPage::new(&self, self.page(core, reporter)?, &self.title(core), COLUMNS, cells))
         })
         .await
     }
@@ -99,6 +83,8 @@ pub struct Summarise {
     pub since: Option<String>,
     /// Only up to this time.
     pub until: Option<String>,
+    /// The time zone in which dates are read and written, if not the engine's.
+    pub zone: Option<String>,
 }
 
 impl Command for Summarise {
@@ -107,18 +93,22 @@ impl Command for Summarise {
     type Item = Progress;
 
     async fn run(self, context: &Context<Progress>) -> Result<Summary> {
-        with_progress(context, move |core, reporter| {
-            Summary::of(
-                core,
-                &Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?,
-                reporter,
-            )
-        })
-        .await
+        let asked = Report::from(self);
+        with_progress(context, move |core, reporter| Summary::of(core, &asked.scope(core)?, reporter)).await
+    }
+}
+
+impl From<Summarise> for Report {
+    fn from(Summarise { being, project, since, until, zone }: Summarise) -> Self {
+        Self { being, project, since, until, zone, ..Self::default() }
     }
 }
 
 impl Report {
+    pub(super) fn scope(&self, core: &Core) -> Result<Scope> {
+        Scope::of(core, [&self.being, &self.project, &self.since, &self.until, &self.zone])
+    }
+
     fn title(&self, core: &Core) -> String {
         let parts =
             [("of", &self.being), ("in", &self.project), ("since", &self.since), ("until", &self.until)];
@@ -128,10 +118,8 @@ impl Report {
 
     /// Once the page is full, it reads on only until the calls on it have their results.
     fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<(Vec<ReportedCall>, Option<Seq>)> {
-        let (scope, most) = (
-            Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?,
-            self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS),
-        );
+        let (scope, most) =
+            (self.scope(core)?, self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS));
         let (mut calls, mut open, mut bytes, mut next) = (BTreeMap::new(), 0, 0, None);
         reporter.begin("reading calls", core.log.head().0);
         for record in core.log.scan(self.after.unwrap_or_default()) {

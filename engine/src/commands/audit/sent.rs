@@ -7,8 +7,9 @@ use serde_json::json;
 use silica_core::{Core, Error, Result};
 use silica_events::Seq;
 
+use super::{AuditPage, Report};
 use crate::{
-    audit::{Format, Progress, ProgressReporter, SentItem, SentReader, scope::Scope},
+    audit::{Format, Progress, ProgressReporter, SentItem, SentReader},
     commands::{Command, Context, with_progress},
 };
 
@@ -33,60 +34,28 @@ const COLUMNS: [&str; 12] = [
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ListSent {
-    /// Only what was sent for this being.
-    pub being: Option<String>,
-    /// Only what was sent for this project. A destroyed one goes by its id.
-    pub project: Option<String>,
+    /// The being, project, period, format and page, as for a list of calls. The format can't be HTML, and a page has
+    /// up to 2,000 items.
+    #[serde(flatten)]
+    pub selection: Report,
     /// Only what went to this host or one below it. It may have a port.
     pub host: Option<String>,
-    /// Only from this time on: a date, RFC 3339, or a span back from now such as `7d`.
-    pub since: Option<String>,
-    /// Only up to this time. A date includes its day.
-    pub until: Option<String>,
-    /// Has the page written as `text`, instead of listed in `items`. It can't be HTML.
-    pub format: Option<Format>,
-    /// Only after this position. The page without one has the header.
-    pub after: Option<Seq>,
-    /// At most this many items; 2,000 by default, and never more.
-    pub limit: Option<usize>,
-}
-
-/// A page of what left.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SentPage {
-    /// The items, unless a format was given.
-    pub items: Vec<SentItem>,
-    /// The items in that format.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-    /// The `after` of the next page, if there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next: Option<Seq>,
 }
 
 impl Command for ListSent {
     const METHOD: &'static str = "audit.sent";
     const WHILE_STALLED: bool = true;
-    type Output = SentPage;
+    type Output = AuditPage<SentItem>;
     type Item = Progress;
 
-    async fn run(self, context: &Context<Progress>) -> Result<SentPage> {
-        if self.format == Some(Format::Html) {
+    async fn run(self, context: &Context<Progress>) -> Result<Self::Output> {
+        if self.selection.format == Some(Format::Html) {
             return Err(Error::invalid(
                 "only the report has an HTML form: `silica audit report --format html`",
             ));
         }
         with_progress(context, move |core, reporter| {
-            let page = self.page(core, reporter)?;
-            let Some(format) = self.format else { return Ok(page) };
-            let header = self.after.is_none().then(|| format.header("What left", &COLUMNS));
-            let lines = page.items.iter().map(|item| format.line(item, || cells(item).into()));
-            Ok(SentPage {
-                text: Some(header.into_iter().chain(lines).collect()),
-                items: Vec::new(),
-                next: page.next,
-            })
+            Ok(AuditPage::new(&self.selection, self.page(core, reporter)?, "What left", COLUMNS, cells))
         })
         .await
     }
@@ -94,12 +63,12 @@ impl Command for ListSent {
 
 impl ListSent {
     /// Once the page is full, it reads on only until the items on it have ended.
-    fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<SentPage> {
-        let scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until])?;
-        let room = self.limit.unwrap_or(MAX_PAGE_ITEMS).clamp(1, MAX_PAGE_ITEMS);
+    fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<(Vec<SentItem>, Option<Seq>)> {
+        let scope = self.selection.scope(core)?;
+        let room = self.selection.limit.unwrap_or(MAX_PAGE_ITEMS).clamp(1, MAX_PAGE_ITEMS);
         let mut reader = SentReader::new(core, &scope, self.host.as_deref(), room)?;
         reporter.begin("reading", core.log.head().0);
-        core.log.select(self.after.unwrap_or_default(), &SentReader::kinds(), |record| {
+        core.log.select(self.selection.after.unwrap_or_default(), &SentReader::kinds(), |record| {
             reporter.reach(record.seq().0);
             reader
                 .see(record)
@@ -108,7 +77,7 @@ impl ListSent {
         reader.finish()?;
         let (next, mut items) = (reader.rest_after(), reader.ended);
         items.sort_by_key(|item| item.seq);
-        Ok(SentPage { items, text: None, next })
+        Ok((items, next))
     }
 }
 

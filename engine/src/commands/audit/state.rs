@@ -122,7 +122,9 @@ impl Moment {
             Self::Event(seq) => *seq,
             Self::Text(text) => match text.trim().trim_start_matches('#').parse() {
                 Ok(seq) => Seq(seq),
-                Err(_) => return last_until(core, scope::end_of(core, text)?),
+                Err(_) => {
+                    return last_until(core, scope::end_of(core, text, silica_core::when::zone(core)?)?);
+                }
             },
         };
         if seq == Seq::START || seq > core.log.head() {

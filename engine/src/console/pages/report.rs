@@ -7,7 +7,7 @@ use silica_tools::silicon_manager::BeingView;
 
 use crate::{
     audit::{Format, Summary},
-    commands::{ExportUsage, ListSent, ShowUsage, Summarise},
+    commands::{ExportUsage, ListSent, Report, ShowUsage, Summarise},
     console::context::{Frame, PageContext, PageResult},
 };
 
@@ -21,8 +21,9 @@ struct ReportPage {
 }
 
 fn filter(page: &PageContext) -> Summarise {
-    let [being, project, since, until] = ["of", "project", "from", "to"].map(|name| page.query.get(name));
-    Summarise { being, project, since, until }
+    let [being, project, since, until, zone] =
+        ["of", "project", "from", "to", "zone"].map(|name| page.query.get(name));
+    Summarise { being, project, since, until, zone }
 }
 
 /// The page stays as it is when the log grows, since making it reads the whole log.
@@ -32,22 +33,21 @@ pub async fn page(page: PageContext) -> PageResult {
 }
 
 pub async fn export(page: PageContext, Path(name): Path<String>) -> PageResult<impl IntoResponse> {
-    let Summarise { being, project, since, until } = filter(&page);
     let (media_type, text) = match name.as_str() {
         "report.html" => ("text/html", page.engine.run(filter(&page)).await?.html()),
         "usage.csv" => {
-            let usage = ShowUsage { being, project, since, until, all: true, ..ShowUsage::default() };
+            let Summarise { being, project, since, until, zone } = filter(&page);
+            let usage = ShowUsage { being, project, since, until, zone, all: true, ..ShowUsage::default() };
             ("text/csv", page.engine.run(ExportUsage(usage)).await?.text)
         }
         "sent.csv" => {
-            let format = Some(Format::Csv);
-            let (mut list, mut text) =
-                (ListSent { being, project, since, until, format, ..ListSent::default() }, String::new());
+            let selection = Report { format: Some(Format::Csv), ..filter(&page).into() };
+            let (mut list, mut text) = (ListSent { selection, host: None }, String::new());
             loop {
                 let listed = page.engine.run(list.clone()).await?;
                 text.extend(listed.text);
-                list.after = listed.next;
-                if list.after.is_none() {
+                list.selection.after = listed.next;
+                if listed.next.is_none() {
                     break ("text/csv", text);
                 }
             }
