@@ -1,4 +1,7 @@
 //! Running work that may block without holding up the async runtime.
+//!
+//! This is for long work: files, SQLite, long replays and large snapshots. Reading a few events or a small file
+//! stays on the worker thread, because each further thread costs an allocator heap.
 
 use crate::{Error, Result};
 

@@ -1,4 +1,6 @@
 //! Draws a page well enough to be read: a gradient is plain grey, and every blend mode but one is drawn as normal.
+//!
+//! It uses `tiny-skia`, since `hayro`'s own renderer would add about 200,000 lines to every cold build.
 
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, FillRule, Image, ImageData, ImageDrawProps,

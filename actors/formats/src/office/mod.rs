@@ -2,6 +2,8 @@
 //! the file's name.
 //!
 //! The readers of text and slides write plain HTML, so lists, tables and formulas become Markdown in one place.
+//! They read the XML themselves, because the crates for these formats have 35,000 to 95,000 lines each, which
+//! every cold build would compile.
 
 mod blocks;
 mod docx;

@@ -36,7 +36,8 @@ pub struct Board {
     pub archive: Vec<Arc<Card>>,
     /// The board's own conversation, if it ever had one.
     pub(crate) conversation: Option<ConversationId>,
-    /// Whether the board has had its `own_columns_kept`.
+    /// Whether the board has had its `own_columns_kept`. Cards follow their tasks as events are applied, so a
+    /// change to how they follow needs such an event to switch it on, or old logs would fold differently.
     pub(crate) keeps_own_columns: bool,
     /// When the board was created, in ISO 8601.
     pub created: String,
