@@ -178,17 +178,34 @@ fn a_profile_is_set_up_whole_or_not_at_all_and_serves_an_empty_environment() {
 
 #[test]
 fn the_table_in_the_docs_has_every_setting() {
-    const HEAD: &str = "| Setting | Default | Meaning |\n|---|---|---|\n";
-    let row = |setting: settings::Documented| {
+    const GROUPS: [(&str, &str); 9] = [
+        ("", "General"),
+        ("AIClients", "Model profiles"),
+        ("budgets", "Budgets"),
+        ("limits", "Limits"),
+        ("web", "The web"),
+        ("shell", "Commands"),
+        ("embeddings", "Searching by meaning"),
+        ("backup", "Backups"),
+        ("*", "Others"),
+    ];
+    let group_of = |key: &str| {
+        let prefix = key.split_once('.').map_or("", |(prefix, _)| prefix);
+        GROUPS.iter().position(|(group, _)| *group == prefix).unwrap_or(GROUPS.len() - 1)
+    };
+    let mut lists = vec![String::new(); GROUPS.len()];
+    for setting in settings::reference() {
         assert!(!setting.description.is_empty(), "{} has no doc comment", setting.key);
         let default =
-            if setting.default.is_null() { "unset".to_owned() } else { setting.default.to_string() };
-        format!("| `{}` | {default} | {} |\n", setting.key, setting.description)
-    };
+            if setting.default.is_null() { String::new() } else { format!(" (`{}`)", setting.default) };
+        lists[group_of(&setting.key)] += &format!("- `{}`{default}: {}\n", setting.key, setting.description);
+    }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
     let page = std::fs::read_to_string(path).unwrap();
-    let rows: String = settings::reference().into_iter().map(row).collect();
-    let current = format!("{}{HEAD}{rows}", page.split_once(HEAD).unwrap().0);
+    let mut current = page.split_once("\n### General\n").unwrap().0.to_owned();
+    for ((_, title), list) in GROUPS.iter().zip(lists).filter(|(_, list)| !list.is_empty()) {
+        current += &format!("\n### {title}\n\n{list}");
+    }
     match std::env::var_os("SILICA_REWRITE_DOCS") {
         Some(_) => std::fs::write(path, current).unwrap(),
         None => assert!(

@@ -7,22 +7,22 @@ use silica_tests::{Setup, Value};
 
 const INTRODUCTION: &str = r#"# Tool reference
 
-Every built-in tool, with its actions and arguments. The page is made from the tools' schemas by
-`SILICA_REWRITE_DOCS=1 ./test --test e2e reference`, so edit the schemas and not the page.
+Beings work by calling these tools, and you can call them too:
 
 ```sh
 silica call disk '{"action": "read", "path": "notes.txt"}'
 silica tools --as Ada --json    # the schemas that the being Ada gets
 ```
 
-- A result is `{"ok": true, "result": …}` or `{"ok": false, "error": {"code": …, "message": …}}`.
-- `?` marks an argument that may be left out, and `=` gives its default. Where there is none, the linked page says what
-  leaving it out means. `null` counts as left out.
-- An argument is text unless it has a type here. Wherever an id is taken, a unique name is too.
-- A note on an argument stands at the first action that takes it.
+- `?` marks an optional argument, and `=` gives its default. `null` counts as left out.
+- An argument is text unless a type is given. A unique name works in place of an id.
+- `limit` and `offset` are integers. A list comes as `items`, and `next` is the `offset` of its next page.
+- An argument is explained only under the first action that takes it.
 - In the names of tools, actions and arguments, letter case, `-` and `_` make no difference.
-- A list comes as `items`. If there are more it also has `next`, which is the `offset` to go on with.
-- What belongs to a project is open only to its members.
+- Only a project's members can reach what belongs to it.
+
+[Concepts](concepts.md) explains results, error codes and scenarios. This page is generated from the tools' schemas by
+`SILICA_REWRITE_DOCS=1 ./test --test e2e reference`.
 "#;
 
 /// The page's sections, each with its tools and the pages that explain them.
@@ -31,8 +31,8 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
         "The collective",
         &[
             ("silicon_manager", "command-line"),
-            ("chat", "chats"),
-            ("task", "tasks"),
+            ("chat", "conversations"),
+            ("task", "projects"),
             ("timer", "timers"),
             ("project project_task project_work", "projects"),
         ],
@@ -41,9 +41,8 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
         "What beings know",
         &[
             ("memory log help", "memory"),
-            ("skill", "skills"),
-            ("work_note project_work_note", "notes"),
-            ("knowledge", "knowledge"),
+            ("skill", "scripts"),
+            ("work_note project_work_note knowledge", "memory"),
             ("database", "database"),
         ],
     ),
@@ -68,7 +67,7 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
     ),
 ];
 
-/// The section of the board tools, which have no actions and share one table.
+/// The section of the board tools, which have no actions and share one list.
 const BOARDS: &str = "Boards";
 
 #[test]
@@ -89,7 +88,7 @@ fn the_page_is_what_the_schemas_give() {
 }
 
 fn page(mut tools: Vec<Arc<Registered>>, docs: &Path) -> String {
-    let (mut contents, mut body) = ("\n| | Tools |\n|---|---|\n".to_owned(), String::new());
+    let (mut contents, mut body) = ("\n".to_owned(), String::new());
     for (section, groups) in SECTIONS {
         body += &format!("\n## {section}\n");
         let mut links = Vec::new();
@@ -100,13 +99,13 @@ fn page(mut tools: Vec<Arc<Registered>>, docs: &Path) -> String {
             links.push(format!("[`{name}`](#{name})"));
             body += &entry(&tool, &link(docs, topic));
         }
-        contents += &format!("| {section} | {} |\n", links.join(", "));
+        contents += &format!("- **{section}:** {}\n", links.join(", "));
     }
     // A tool that no section names still gets its entry. Only the board tools have no actions.
     for tool in tools.extract_if(.., |tool| !tool.shape().actions().is_empty()) {
         body += &format!("\n## More\n{}", entry(&tool, &link(docs, "concepts")));
     }
-    contents += &format!("| {BOARDS} | [The board tools](#{}) |\n", BOARDS.to_lowercase());
+    contents += &format!("- **{BOARDS}:** [the board tools](#{})\n", BOARDS.to_lowercase());
     [INTRODUCTION, &contents, &body, &boards(&tools, &link(docs, "boards"))].concat()
 }
 
@@ -115,45 +114,47 @@ fn link(docs: &Path, topic: &str) -> String {
         return String::new();
     }
     assert!(docs.join(format!("{topic}.md")).exists(), "there is no page {topic}");
-    format!(" More in [{topic}.md]({topic}.md).")
+    format!(" See [{topic}]({topic}.md).")
 }
 
 fn entry(tool: &Registered, link: &str) -> String {
     let (name, description) = (&tool.spec.name, prose(&tool.spec.description));
     let mut entry = format!("\n### `{name}`\n\n{description}\n\n{}{link}\n\n", reach(tool));
+    let mut said = BTreeSet::new();
     if let [only] = tool.shape().forms()
         && only.name.is_empty()
     {
-        let remarks: String = described(only).map(|remark| format!(" {remark}")).collect();
-        return format!("{entry}Arguments: {}.{remarks}\n", arguments(only));
+        return entry + &item(name, None, only, &mut said);
     }
-    entry += "| Action | Arguments | Notes |\n|---|---|---|\n";
-    let mut said = BTreeSet::new();
     for action in tool.shape().actions() {
-        let new = described(action).filter(|remark| said.insert(remark.clone()));
-        let notes = action.description.as_deref().map(prose).into_iter().chain(new);
-        let notes: String = notes.map(|note| note + " ").collect();
-        entry += &format!("| `{}` | {} | {notes}|\n", action.name, arguments(action));
+        entry += &item(&action.name, action.description.as_deref(), action, &mut said);
     }
     entry
 }
 
 fn boards(tools: &[Arc<Registered>], link: &str) -> String {
-    let mut section = format!(
-        "\n## {BOARDS}\n\n{}{link}\n\n| Tool | Arguments | Notes |\n|---|---|---|\n",
-        reach(&tools[0])
-    );
+    let mut section = format!("\n## {BOARDS}\n\n{}{link}\n\n", reach(&tools[0]));
+    let mut said = BTreeSet::new();
     for tool in tools {
         let name = &tool.spec.name;
         assert!(
             tool.shape().actions().is_empty() && reach(tool) == reach(&tools[0]),
             "give {name} a section"
         );
-        let (form, said) = (&tool.shape().forms()[0], prose(&tool.spec.description));
-        let remarks: String = described(form).map(|remark| format!(" {remark}")).collect();
-        section += &format!("| `{name}` | {} | {said}{remarks} |\n", arguments(form));
+        section += &item(name, Some(&tool.spec.description), &tool.shape().forms()[0], &mut said);
     }
     section
+}
+
+/// An action with its arguments, and on a second line what it does and the remarks that are not in `said` yet.
+fn item(name: &str, description: Option<&str>, action: &Action, said: &mut BTreeSet<String>) -> String {
+    let remarks = described(action).filter(|remark| said.insert(remark.clone()));
+    let notes: Vec<String> = description.map(prose).into_iter().chain(remarks).collect();
+    let head = format!("- **`{name}`** {}", arguments(action));
+    match notes.is_empty() {
+        true => format!("{}\n", head.trim_end()),
+        false => format!("{}\\\n  {}\n", head.trim_end(), notes.join(" ")),
+    }
 }
 
 fn reach(tool: &Registered) -> String {
@@ -166,17 +167,16 @@ fn arguments(action: &Action) -> String {
     let one = |(name, schema): (&String, &Value)| {
         field(name, schema, action.required.contains(name), action.defaults.get(name))
     };
-    match action.properties.is_empty() {
-        true => "none".to_owned(),
-        false => action.properties.iter().map(one).collect::<Vec<_>>().join(", "),
-    }
+    action.properties.iter().map(one).collect::<Vec<_>>().join(", ")
 }
 
 fn field(name: &str, schema: &Value, is_required: bool, default: Option<&Value>) -> String {
-    let default = default.map(|default| format!(" = {default}")).unwrap_or_default();
+    let default = default.map(|default| format!("={default}")).unwrap_or_default();
+    // The introduction gives the type of these two.
+    let usual = if matches!(name, "limit" | "offset") { "integer" } else { "text" };
     let name = format!("`{name}{}{default}`", if is_required { "" } else { "?" });
     match type_of(schema) {
-        text if text == "text" => name,
+        given if given == usual => name,
         other => format!("{name} ({other})"),
     }
 }
@@ -213,7 +213,7 @@ fn described(action: &Action) -> impl Iterator<Item = String> {
     action.properties.iter().filter(|(name, _)| *name != "offset").filter_map(remark)
 }
 
-/// A description, which is written for a model, as Markdown that may stand in a table.
+/// A description, which is written for a model, as Markdown.
 fn prose(text: &str) -> String {
-    text.replace('|', "\\|").replace('*', "\\*").replace('<', "&lt;")
+    text.replace('*', "\\*").replace('<', "&lt;")
 }
