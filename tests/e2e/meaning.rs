@@ -75,7 +75,7 @@ fn memories_notes_facts_conversations_and_help_are_found_by_meaning_once_that_is
         let facts = rig.call("knowledge", json!({"action": "search", "query": "car"})).await;
         assert_eq!(facts["items"][0]["object"], "a vehicle");
         let pages = rig.call("help", json!({"action": "search", "keyword": "erase"})).await;
-        assert!(pages["items"].as_array().unwrap().iter().any(|page| page["id"] == "forgetting"), "{pages}");
+        assert!(pages["items"].as_array().unwrap().iter().any(|page| page["id"] == "undo"), "{pages}");
 
         let requests = site.hits("/v1/embeddings").len();
         assert_eq!(
