@@ -28,6 +28,9 @@ pub use source::TextOrigins;
 
 /// Each destination is looked for in the whole conversation, so their number is bounded.
 const MAX_DESTINATIONS: usize = 256;
+/// Where a rule or an answer vouches for a destination, the user's words matter only to a later `what-if`. They are
+/// then looked for in this many events, so that an everyday call costs the same in a long conversation.
+const RECENT_EVENTS: usize = 100;
 
 /// What a call of a tool that isn't built in can do.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -175,8 +178,9 @@ fn look_up(
             Some(words) => words,
             empty => empty.insert(words::Words::of(core, being, turn, call)?),
         };
-        to.cleared = words.find(core, &to.target)?;
-        if to.cleared.is_some() || decide::is_vouched_by_policy(inputs, &to.target) {
+        let is_vouched = decide::is_vouched_by_policy(inputs, &to.target);
+        to.cleared = words.find(core, &to.target, if is_vouched { RECENT_EVENTS } else { usize::MAX })?;
+        if to.cleared.is_some() || is_vouched {
             continue;
         }
         let shown = match &mut shown {

@@ -82,8 +82,8 @@ impl<'a> Words<'a> {
         Ok(Self { texts, history })
     }
 
-    /// Where the user named a destination, if they did.
-    pub fn find(&mut self, core: &Core, target: &Permission) -> Result<Option<Clearance>> {
+    /// Where the user named a destination, if they did. At most `events` more of the conversation are read.
+    pub fn find(&mut self, core: &Core, target: &Permission, events: usize) -> Result<Option<Clearance>> {
         let name = resource::as_recipient(target).resource;
         let is_in = |text: &str| match target.permission_type {
             PermissionType::Network => {
@@ -97,7 +97,8 @@ impl<'a> Words<'a> {
         if let Some((event, _)) = self.texts.iter().find(|(_, text)| names(text)) {
             return Ok(Some(Clearance::Named(*event)));
         }
-        while let Some(event) = self.history.next()? {
+        for _ in 0..events {
+            let Some(event) = self.history.next()? else { break };
             if [MessageReceived::KIND, MessageAdded::KIND].contains(&event.kind) {
                 let record = core.log.record(event.seq)?;
                 let Some(text) = users_text(core, &record)? else { continue };
