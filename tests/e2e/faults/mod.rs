@@ -1,4 +1,4 @@
-//! The faults of `docs/faults.md` that cross several parts, and the check of that page.
+//! The faults of `README.md` in this folder that cross several parts, and the check of that page.
 
 mod boundaries;
 mod interruptions;
@@ -35,15 +35,15 @@ fn each_row_of_the_page_names_tests_that_exist() {
     let tests: BTreeSet<String> =
         sources.flat_map(|path| tests_in(&fs::read_to_string(path).unwrap())).collect();
 
-    let page = fs::read_to_string(root.join("docs/faults.md")).unwrap();
+    let page = fs::read_to_string(root.join("tests/e2e/faults/README.md")).unwrap();
     let rows = page.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| Fault |"));
     let rows: Vec<&str> = rows.collect();
     assert!(!rows.is_empty());
     for row in rows {
         let named: Vec<&str> = row.rsplit('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect();
         assert!(!named.is_empty(), "no test is named in {row}");
-        named.iter().for_each(|name| {
-            assert!(tests.contains(*name), "docs/faults.md names `{name}`, which is no test")
-        });
+        named
+            .iter()
+            .for_each(|name| assert!(tests.contains(*name), "the page names `{name}`, which is no test"));
     }
 }
