@@ -340,6 +340,26 @@ fn an_embedders_data_reaches_its_tool_after_a_restart_and_no_model() {
 }
 
 #[test]
+fn a_person_gets_their_own_folder_and_not_the_common_workspace() {
+    Setup::new(obey).run(async |rig| {
+        rig.being("Ada").await;
+        let common = rig.core().home.workspace("Ada").join("note.txt");
+        let write = |path: &std::path::Path| {
+            format!("!disk {}", json!({"action": "write", "path": path, "content": "mango"}))
+        };
+        ask(rig, json!({"being": "Ada", "message": write(&common)})).await;
+        assert!(common.exists());
+
+        let as_ann = async |message: String| {
+            ask(rig, json!({"being": "Ada", "person": "ann", "dir": rig.files, "message": message})).await
+        };
+        let read = as_ann(format!("!disk {}", json!({"action": "read", "path": common}))).await;
+        assert_eq!(read.failed_calls[0].error.code, silica::ErrorCode::Denied);
+        assert!(as_ann(write(&rig.files.join("own.txt"))).await.failed_calls.is_empty());
+    });
+}
+
+#[test]
 fn memories_are_shared_between_conversations_but_nothing_crosses_between_people() {
     Setup::new(obey).run(async |rig| {
         let reply = async |rig: &Rig, person: Option<&str>, name: &str, message: &str| {

@@ -40,11 +40,21 @@ pub struct PermissionRequest {
     pub dir: Option<String>,
     /// What the request would take out of an exposed turn.
     pub outflow: exposure::Outflow,
+    /// Whether it comes from another person's conversation. The default callback then allows only that
+    /// conversation's folder, since the workspaces are common to all.
+    pub is_personal: bool,
 }
 
 impl From<Permission> for PermissionRequest {
     fn from(request: Permission) -> Self {
-        Self { request, detail: None, demand: None, dir: None, outflow: exposure::Outflow::Usual }
+        Self {
+            request,
+            detail: None,
+            demand: None,
+            dir: None,
+            outflow: exposure::Outflow::Usual,
+            is_personal: false,
+        }
     }
 }
 
@@ -178,7 +188,7 @@ pub async fn gather(
     opened: Option<&str>,
     needed: impl Into<PermissionRequest>,
 ) -> Result<DecisionInputs> {
-    let PermissionRequest { request, demand, dir, .. } = needed.into();
+    let PermissionRequest { request, demand, dir, is_personal, .. } = needed.into();
     let Covering { rules, remembered, .. } = covering(core, being.id, &request, dir.as_deref().or(opened))?;
     let path = (request.permission_type == PermissionType::Filesystem).then(|| Path::new(&request.resource));
     let access = request.access.unwrap_or(Access::Write);
@@ -187,7 +197,11 @@ pub async fn gather(
     let mut folders = Vec::new();
     let mut guarded = None;
     if let Some(path) = path {
-        folders = usual_folders(core, being, opened)?;
+        folders = if is_personal {
+            Vec::from_iter(opened.map(PathBuf::from))
+        } else {
+            usual_folders(core, being, opened)?
+        };
         folders.retain(|folder| path.starts_with(folder));
         // What is in a workspace was put there by beings, or for them.
         let is_given = access == Access::Read && path.starts_with(core.home.root());

@@ -105,6 +105,8 @@ impl Call {
         };
         let (core, being, mut needed) = (self.core(), self.being(), request.into());
         let outflow = std::mem::take(&mut needed.outflow);
+        needed.is_personal =
+            needed.request.permission_type == PermissionType::Filesystem && self.person()?.is_some();
         let opened = gate::opened_for(core, self.surroundings(), &needed.request)?;
         let inputs = gate::gather(core, being, requester, opened.as_deref(), needed).await?;
         let may_leave =
