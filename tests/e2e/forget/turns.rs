@@ -159,13 +159,16 @@ fn a_board_has_its_own_conversation_which_goes_with_its_project() {
         rig.call("project", json!({"action": "destroy", "project_id": "Falcon"})).await;
         assert_gone(rig, &format!("falcon{MARK}")).await;
         // The other is destroyed from within its own conversation.
-        rig.model.script(steps([call("project", json!({"action": "destroy", "project_id": "Heron"}))]));
+        let search = call("memory", json!({"action": "search", "query": format!("egret{MARK}")}));
+        rig.model
+            .script(steps([search, call("project", json!({"action": "destroy", "project_id": "Heron"}))]));
         let mut ask = beside("Heron", &format!("Destroy it, with Heron{MARK}."));
         ask.wait = Some(false);
         rig.engine().run(ask).await.unwrap();
         rig.answer(Ruling::allow()).await;
         rig.idle().await;
         assert_gone(rig, &format!("heron{MARK}")).await;
+        assert_gone(rig, &format!("egret{MARK}")).await;
         let left = rig.engine().run(ListConversations::default()).await.unwrap().items;
         assert_eq!(
             Vec::from_iter(left.iter().map(|it| &it.name).filter(|it| it.starts_with("Board"))),

@@ -112,8 +112,11 @@ impl Plan {
         keeps_work: bool,
         channel: &str,
     ) -> Result<Self> {
-        let mut plan = Self { keeps_work, ..Self::empty(subject, channel) };
         turns.iter().try_for_each(|&turn| check_ended(core, turn))?;
+        Self { keeps_work, ..Self::empty(subject, channel) }.with_turns(core, turns)
+    }
+
+    fn with_turns(mut self, core: &Core, turns: &BTreeSet<Seq>) -> Result<Self> {
         let (mut causes, first) = (turns.clone(), turns.first().map_or(u64::MAX, |first| first.0));
         for seq in (first..=core.log.head().0).map(Seq) {
             let Envelope { cause, kind, .. } = core.log.envelope(seq)?;
@@ -124,13 +127,15 @@ impl Plan {
             let record = core.log.record(seq)?;
             match record.get::<MessageReceived>().filter(|_| !turns.contains(&seq)) {
                 // Another turn is not erased for being set off by these. The message that it got may be.
-                Some(message) if keeps_work || !matches!(message.subject, TurnPurpose::Chat(_)) => continue,
+                Some(message) if self.keeps_work || !matches!(message.subject, TurnPurpose::Chat(_)) => {
+                    continue;
+                }
                 Some(_) => {}
                 None => _ = causes.insert(seq),
             }
-            plan.add_event(&record)?;
+            self.add_event(&record)?;
         }
-        Ok(plan)
+        Ok(self)
     }
 
     /// The same for a conversation's turns, and for the names that it had.
@@ -141,13 +146,17 @@ impl Plan {
         keeps_work: bool,
         channel: &str,
     ) -> Result<Self> {
-        let mut plan = Self::turns(core, ForgottenSubject::Conversation(id.0), turns, keeps_work, channel)?;
+        Self::turns(core, ForgottenSubject::Conversation(id.0), turns, keeps_work, channel)?
+            .with_names(core, id)
+    }
+
+    fn with_names(mut self, core: &Core, id: ConversationId) -> Result<Self> {
         for record in core.log.stream(Stream::Conversations, Seq(id.0.0.saturating_sub(1))) {
             let record = record?;
             let is_renaming = record.get::<ConversationRenamed>().is_some_and(|it| it.conversation == id);
-            plan.events.extend((is_renaming || record.seq() == id.0).then(|| record.seq()));
+            self.events.extend((is_renaming || record.seq() == id.0).then(|| record.seq()));
         }
-        Ok(plan)
+        Ok(self)
     }
 
     /// Erases an event that belongs to what is forgotten, unless its text is still in use.
@@ -235,18 +244,18 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Also forgets what was said in a conversation, and keeps what its turns made. Of a turn that is still open,
-    /// it forgets the message.
+    /// Also forgets what was said in a conversation, and keeps what its turns made. One of them may still be open, to
+    /// destroy the project; that call must stay whole until it has its result.
     pub fn with_conversation(
         mut self,
         core: &Core,
         id: ConversationId,
         turns: &BTreeSet<Seq>,
     ) -> Result<Self> {
-        let (open, ended): (BTreeSet<Seq>, BTreeSet<Seq>) =
-            turns.iter().copied().partition(|&turn| core.log.work(turn).is_some());
-        let Self { events, messages, .. } = Self::conversation(core, id, &ended, true, &self.channel)?;
-        self.events.extend(events.into_iter().chain(open));
+        let said =
+            Self { keeps_work: true, ..Self::empty(ForgottenSubject::Conversation(id.0), &self.channel) };
+        let Self { events, messages, .. } = said.with_turns(core, turns)?.with_names(core, id)?;
+        self.events.extend(events.into_iter().filter(|&event| Some(event) != self.destroyed_by));
         self.messages.extend(messages);
         Ok(self)
     }
