@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 use reqwest::{RequestBuilder, Response};
 use ring::digest;
 use silica_events::{
-    BeingId, DataSent, Draft, Hash, Measure, ProjectId, SendEnded, Seq, Stream, Visibility, Way,
+    BeingId, DataSent, Draft, Hash, Measure, ModelFault, ProjectId, SendEnded, Seq, Stream, Visibility, Way,
 };
+use silica_models::ModelError;
 use url::Url;
 
 use crate::{Core, Result, text};
@@ -267,6 +268,11 @@ impl Sent {
         }
     }
 
+    /// Notes how a request to a model's provider, or for its prices, failed.
+    pub(crate) fn failed(&mut self, error: &ModelError) {
+        self.ending = ending_with(Some(error));
+    }
+
     /// Notes that no connection was made, so nothing left.
     pub fn never_connected(&mut self) {
         // The day's later requests may get through, and have no record but this one.
@@ -282,6 +288,12 @@ impl Sent {
     pub fn metered(self) -> Metered {
         Metered(self, Meter::default())
     }
+}
+
+/// The end of a request to a provider, with its error if it had one.
+pub(crate) fn ending_with(error: Option<&ModelError>) -> SendEnded {
+    let connected = error.is_none_or(|error| error.fault != ModelFault::Unreachable);
+    SendEnded { connected, status: error.and_then(|error| error.status), content: None }
 }
 
 /// A transmission that is measured on its way. Dropping this records its end, with what it has seen.

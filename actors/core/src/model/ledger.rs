@@ -274,7 +274,8 @@ impl Ledger {
             let (tokens, last_used) = self.chains.entry(root).or_default();
             (*tokens, *last_used) = (tokens.saturating_add(cost.total_tokens()), now);
         }
-        if is_reported && cost.prompt_tokens > 0 {
+        // A request for embeddings reserves no output, and tells nothing of a prompt's tokens.
+        if is_reported && cost.prompt_tokens > 0 && reserved.cost.completion_tokens > 0 {
             self.reported.insert(reserved.being, Reported { request, cost, time: now });
         }
     }

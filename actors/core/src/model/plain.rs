@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 use silica_events::{
-    AfterFailure, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, SchemaStored, Seq, Stream,
-    TextStored, ToolSchema,
+    AfterFailure, DataSent, Draft, Finish, ModelFailed, ModelFault, ModelResponded, Part, SchemaStored, Seq,
+    Stream, TextStored, ToolSchema,
 };
 use silica_models::{ModelError, WrittenCall};
 
-use super::{Requester, UnansweredRequest, attempt, resolve_or_record};
+use super::{Ledger, Requester, UnansweredRequest, attempt, embeddings::Settlement, resolve_or_record};
 use crate::{
     Core, Error, Result,
     being::Lists,
@@ -89,6 +89,11 @@ pub(crate) fn settle_interrupted(core: &Core, request: Seq) {
     let settling = core.clone();
     core.tree().spawn(async move {
         let settled = async {
+            if settling.log.record(request)?.is::<DataSent>() {
+                let estimate = settling.entity::<Ledger>(()).read(|ledger| ledger.reserved_for(request))?;
+                let settlement = Settlement::cut_off(request, estimate);
+                return settling.append_patiently(|batch| settlement.record(batch)).await;
+            }
             let unanswered = UnansweredRequest::find(&settling, request)?;
             settling.append_patiently(|batch| unanswered.record(batch)).await
         };

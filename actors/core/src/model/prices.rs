@@ -23,8 +23,11 @@ pub async fn listing(core: &Core, vendor: Option<&str>, model: &str) -> Option<L
 
 /// Downloads the table anew. It applies from the next model call on.
 pub async fn update_prices(core: &Core, url: &str) -> Result<PriceTable> {
-    let _sent = Sending::new(Way::Download, url).action("GET").record(core).await?;
+    // A query may hold a key.
+    let sending = Sending::new(Way::Download, url.split('?').next().unwrap_or_default());
+    let mut sent = sending.action("GET").record(core).await?;
     let table = PriceTable::download(url, core.clock().now().to_utc().date_naive()).await;
+    let table = table.inspect_err(|error| sent.failed(error));
     let table = table.map_err(|error| Error::failed(format!("the prices stay as they were: {error}")))?;
     let file = core.home.root().join(FILE);
     let draft = file.with_extension(uuid::Uuid::new_v4().to_string());

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use serde_json::Value;
 use silica_events::Dialect;
 
 use super::{
@@ -11,11 +12,13 @@ use super::{
     connection::{MAX_ANSWER_BYTES, read, send},
     misconfigured,
 };
-use crate::ModelError;
+use crate::{ModelError, usage::tokens};
 
 #[derive(Deserialize)]
 struct Answer {
     data: Vec<Item>,
+    #[serde(default)]
+    usage: Value,
 }
 
 #[derive(Deserialize)]
@@ -41,13 +44,14 @@ impl Provider {
         serde_json::json!({"model": self.endpoint.model, "input": texts}).to_string().into()
     }
 
-    /// Sends that body, and returns a vector for each of its `count` texts.
+    /// Sends that body, and returns a vector for each of its `count` texts, with the tokens that the provider counted
+    /// if it tells.
     pub async fn embed(
         &self,
         body: Bytes,
         count: usize,
         allowed: Duration,
-    ) -> Result<Vec<Vec<f32>>, ModelError> {
+    ) -> Result<(Vec<Vec<f32>>, Option<u32>), ModelError> {
         let address = &self.connection.address;
         let path = match self.endpoint.dialect.or(address.dialect) {
             Some(Dialect::Ollama) => format!("{}/v1/embeddings", address.root),
@@ -57,10 +61,13 @@ impl Provider {
             let request = self.connection.post(&path, Dialect::Compatible, body).await?;
             let answer = read(send(request.timeout(allowed)).await?, MAX_ANSWER_BYTES).await?;
             let answer = serde_json::from_slice::<Answer>(&answer).ok().filter(|it| it.data.len() == count);
-            let Answer { mut data } =
-                answer.ok_or_else(|| misconfigured("gave no embedding for each text"))?;
+            let Answer { mut data, usage } = answer.ok_or_else(|| ModelError {
+                maybe_charged: true,
+                ..misconfigured("gave no embedding for each text")
+            })?;
             data.sort_by_key(|item| item.index);
-            Ok(data.into_iter().map(|item| item.embedding).collect())
+            let counted = tokens(&usage["prompt_tokens"]).or_else(|| tokens(&usage["total_tokens"]));
+            Ok((data.into_iter().map(|item| item.embedding).collect(), counted))
         };
         vectors.await.map_err(|error| self.connection.attribute(error))
     }
