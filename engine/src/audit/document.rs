@@ -8,7 +8,7 @@ use crate::plain;
 const NUMBERS: [&str; 6] = ["Times", "Size", "Requests", "Tokens", "Cost", "Event"];
 const CODE: [&str; 1] = ["SHA-256"];
 const UNBROKEN: [&str; 2] = ["No.", "Day"];
-const TIMES: [&str; 2] = ["When", "When, for whom"];
+const TIMES: [&str; 3] = ["When", "When, for whom", "First, for whom"];
 /// The columns of addresses and paths, which may break anywhere.
 const LONG: [&str; 5] = ["Destination", "File", "What", "Permission", "Reason"];
 

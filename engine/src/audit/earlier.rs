@@ -17,7 +17,7 @@ pub const KINDS: [Kind; 2] = [NotificationSent::KIND, BoardRelayed::KIND];
 
 /// A call's `data_sent` is looked for this many events after its decision.
 const LOOK_AHEAD: usize = 32;
-const BROWSER: &str = "webview_browser";
+pub const BROWSER: &str = "webview_browser";
 const FROM_A_CALL: &str = "An earlier release recorded only that this was allowed, and the call's arguments.";
 const FROM_A_PAGE: &str =
     "An earlier release recorded only that this page was acted on, and not what it sent.";

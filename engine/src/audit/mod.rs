@@ -10,6 +10,7 @@ pub(crate) mod format;
 pub(crate) mod past;
 mod permit;
 mod progress;
+mod prompted;
 pub(crate) mod rebuild;
 mod replay;
 pub(crate) mod scope;
@@ -17,6 +18,7 @@ mod sent;
 pub(crate) mod spending;
 mod summary;
 mod tally;
+mod wording;
 
 pub use self::{
     decision::Decided,

@@ -10,7 +10,7 @@ use silica_events::{
     Stream, Timestamp, ToolCalled,
 };
 
-use super::{decision, scope::host_and_port};
+use super::{decision, earlier::BROWSER, scope::host_and_port};
 
 /// The approval of a being's change to a rule or a setting is looked for this many events before that change.
 const MAX_APPROVAL_DISTANCE: usize = 10_000;
@@ -62,11 +62,26 @@ pub struct Permit {
     /// The reason that they gave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// For an answer, the call that was asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<Seq>,
+    /// That call's tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// Whether the answer was also remembered, as a grant for later requests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remembered: bool,
 }
 
 impl Permit {
     fn new(kind: PermitKind, id: Option<Seq>, resource: String) -> Self {
-        Self { kind, id, permission_type: None, resource, by: None, time: None, channel: None, reason: None }
+        let (permission_type, by, time, channel, reason, call, tool) = Default::default();
+        Self { kind, id, permission_type, resource, by, time, channel, reason, call, tool, remembered: false }
+    }
+
+    /// The permit of a download, which only a command of the user starts.
+    pub(super) fn of_download(time: Timestamp) -> Self {
+        Self::new(PermitKind::OwnAct, None, "the download".to_owned()).by_user(time)
     }
 
     fn of(kind: PermitKind, id: Option<Seq>, scope: &Permission) -> Self {
@@ -101,9 +116,12 @@ impl Permit {
     }
 
     /// How it was given, in words.
-    pub(crate) fn manner(&self) -> &'static str {
-        match self.kind {
-            PermitKind::Answer => "approved once, when asked",
+    pub(crate) fn manner(&self) -> String {
+        let words = match self.kind {
+            PermitKind::Answer if self.remembered => {
+                "approved when asked, and remembered as a standing grant"
+            }
+            PermitKind::Answer => return format!("approved once, when asked, for {}", self.reach()),
             PermitKind::Grant => "a standing grant",
             PermitKind::Rule => "a standing rule",
             PermitKind::OwnAct => "the user's own call",
@@ -112,6 +130,21 @@ impl Permit {
             PermitKind::Setting if self.id.is_some() => "a setting",
             PermitKind::Setting => "set in the configuration file or the environment, outside the log",
             PermitKind::Setup => "set up by the user",
+        };
+        words.to_owned()
+    }
+
+    /// What an answer covered. The proxy asks once for a site, and not for each request to it.
+    fn reach(&self) -> String {
+        let (call, tool) = (self.call.unwrap_or_default(), self.tool.as_deref().unwrap_or("(erased)"));
+        match (self.permission_type, tool) {
+            (Some(PermissionType::Network), BROWSER) => {
+                format!("that site, from the call in event {call} at most until the browser was closed")
+            }
+            (Some(PermissionType::Network), "shell") => {
+                format!("all that the command in event {call} sent to that site")
+            }
+            _ => format!("one call of the tool {tool}, in event {call}"),
         }
     }
 
@@ -160,7 +193,9 @@ impl<'a> Permits<'a> {
         let permit = match (decided.decision.step, id) {
             (Step::OwnAct, _) => of_request(PermitKind::OwnAct, None).by_user(record.time()),
             (Step::User, Some(question)) => {
-                self.with_answer(of_request(PermitKind::Answer, id), record, question)?
+                let tool = self.core.log.record(decided.call)?.get::<ToolCalled>().map(|it| it.tool.clone());
+                let permit = Permit { call: Some(decided.call), tool, ..of_request(PermitKind::Answer, id) };
+                self.with_answer(permit, record, question)?
             }
             (Step::Callback, _) | (_, None) => match self.callback_at(record) {
                 Some(code) => self.authored(of_request(PermitKind::Callback, Some(code.seq())), code)?,
@@ -234,6 +269,10 @@ impl<'a> Permits<'a> {
 
     fn with_answer(&self, permit: Permit, decided: &Record, question: Seq) -> Result<Permit> {
         let Some(answer) = decision::answer(self.core, decided, question)? else { return Ok(permit) };
+        // A grant follows its answer in the same batch.
+        let next = self.core.log.envelope(Seq(answer.seq().0 + 1))?;
+        let is_grant = (next.stream, next.cause) == (Stream::Policy, Some(answer.seq()));
+        let permit = Permit { remembered: is_grant && permit.kind == PermitKind::Answer, ..permit };
         Ok(permit.answered(answer.get::<ApprovalAnswered>().and_then(|it| it.by.as_ref()), answer.time()))
     }
 

@@ -95,6 +95,10 @@ impl<'a> Names<'a> {
 pub fn host_and_port(destination: &str) -> (&str, Option<u16>) {
     let (scheme, rest) = destination.split_once("://").unwrap_or(("", destination));
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    // Git writes an address for SSH as `user@host:path`.
+    if let Some((_, place)) = authority.split_once('@').filter(|_| scheme.is_empty()) {
+        return (place.split(':').next().unwrap_or_default(), None);
+    }
     let usual = match scheme {
         "http" | "ws" => Some(80),
         "https" | "wss" => Some(443),
@@ -138,6 +142,7 @@ mod tests {
             ("bücher.example", "http://xn--bcher-kva.example/", true),
             ("[::1]", "http://[::1]:80/", true),
             ("mcp:files", "mcp:files", true),
+            ("example.com", "git@example.com:team/skills.git", true),
         ] {
             assert_eq!(HostFilter::of(filter).admits(destination), is_admitted, "{filter} {destination}");
         }

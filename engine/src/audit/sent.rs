@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, gate::Policy};
 use silica_events::{
     CostSettled, DataSent, Dialect, Hash, Kind, Measure, ModelFailed, ModelFault, ModelRequested,
-    ModelResponded, Payload, PermissionDecided, Record, SendEnded, Seq, Timestamp, Visibility, Way,
+    ModelResponded, Payload, PermissionDecided, Record, SendEnded, Seq, Stream, Timestamp, Visibility, Way,
 };
 
 use super::{
@@ -21,6 +21,8 @@ use super::{
 /// How many of the latest decisions are kept, so that few are read twice.
 const RECENT_DECISIONS: usize = 256;
 const UNFINISHED: &str = "Its size is unknown: it is still open, or the engine was killed before its end.";
+const SMALL_MODEL: &str =
+    "This question to a small model was made from the recorded request, and sent in its place.";
 
 /// Something that left.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,6 +67,11 @@ pub struct SentItem {
 }
 
 impl SentItem {
+    /// Whether `bytes` is its size, and not a zero for the lack of one.
+    pub(crate) fn is_measured(&self) -> bool {
+        self.visibility != Visibility::Nothing && (self.bytes > 0 || self.note.as_deref() != Some(UNFINISHED))
+    }
+
     fn measured(&mut self, content: Measure) {
         (self.bytes, self.sha256) = (content.bytes, content.sha256.filter(|hash| *hash != Hash::default()));
         if self.sha256 != content.sha256 {
@@ -79,11 +86,11 @@ pub(crate) struct SentReader<'a> {
     scope: &'a Scope,
     host: Option<HostFilter>,
     names: Names<'a>,
-    permits: Permits<'a>,
+    pub(super) permits: Permits<'a>,
     decisions: VecDeque<Record>,
     /// The items that wait for their end, by the cause that it will have.
     open: HashMap<Seq, SentItem>,
-    /// The last model request, until it is known whether it has a `data_sent`.
+    /// The last model request that may be an earlier release's, until it is known whether it has a `data_sent`.
     request: Option<Record>,
     /// The events before this one are an earlier release's.
     recorded_since: Seq,
@@ -147,17 +154,16 @@ impl<'a> SentReader<'a> {
         }
         if let Some(sent) = record.get::<DataSent>() {
             (self.request, self.recorded_since) = (None, self.recorded_since.min(record.seq()));
-            let ends_with = match sent.way {
-                Way::Model => Some(cause),
-                Way::Embeddings => None,
-                _ => Some(record.seq()),
-            };
-            let item = self.item(record, sent, note_on(sent))?;
+            // A record in the ledger was made along with its request, and ends with that.
+            let is_request = record.envelope.stream == Stream::Ledger;
+            let note = if sent.way == Way::Model && !is_request { Some(SMALL_MODEL) } else { note_on(sent) };
+            let (item, ends_with) =
+                (self.item(record, sent, note)?, Some(if is_request { cause } else { record.seq() }));
             self.add(item, ends_with);
         } else if record.is::<SendEnded>() || record.is::<ModelResponded>() || record.is::<ModelFailed>() {
             self.end(cause, record);
         } else if record.is::<ModelRequested>() {
-            self.request = Some(record.clone());
+            self.request = (record.seq() < self.recorded_since).then(|| record.clone());
         } else {
             if record.is::<PermissionDecided>() {
                 self.decisions.drain(..(self.decisions.len() + 1).saturating_sub(RECENT_DECISIONS));
@@ -270,6 +276,7 @@ impl<'a> SentReader<'a> {
                 .map(|key| self.permits.of_setting(key, &sent.destination, record.seq()))
                 .transpose()?,
         );
+        all.extend((sent.way == Way::Download).then(|| Arc::new(Permit::of_download(record.time()))));
         Ok(all)
     }
 }
@@ -286,6 +293,12 @@ fn note_on(sent: &DataSent) -> Option<&'static str> {
         }
         Visibility::Bytes => {
             "The content was not seen. The size is that of all bytes sent on the connection."
+        }
+        Visibility::Nothing if sent.way == Way::Download => {
+            "Git made the request, and was given only this address."
+        }
+        Visibility::Nothing if sent.way == Way::Tool => {
+            "This tool is code of the program that embeds Silica. Whether it sent anything, and where, was not seen."
         }
         Visibility::Nothing => {
             "Another program made the connections, so what it sent, and where, was not seen."

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::NaiveDate;
 use silica_core::{Core, Result, being::conversation, model::Spent};
 use silica_events::{
-    BeingId, ConversationId, Cost, CostAttributed, CostReserved, CostSettled, DataSent, Kind, ModelRequested,
-    Payload, PriceUnknown, ProjectId, Record, Seq, Timestamp, Way,
+    BeingId, ConversationId, Cost, CostAttributed, CostEstimated, CostReserved, CostSettled, DataSent, Kind,
+    ModelRequested, Payload, PriceUnknown, ProjectId, Record, Seq, Timestamp, Way,
 };
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     sent::recorded_since,
 };
 
-const COLUMNS: [&str; 12] = [
+const COLUMNS: [&str; 14] = [
     "date",
     "being",
     "project",
@@ -29,6 +29,8 @@ const COLUMNS: [&str; 12] = [
     "cost",
     "estimated_cost",
     "unpriced_tokens",
+    "unanswered_requests",
+    "reserved_cost",
 ];
 
 /// What the calls that are added up together share.
@@ -44,13 +46,24 @@ pub struct Account {
 /// How many calls were made, and what they cost.
 #[derive(Clone, Copy, Default)]
 pub struct Total {
+    /// The calls that have ended.
     pub requests: u64,
+    /// Those of them that failed at no cost.
+    pub failed: u64,
     pub spent: Spent,
+    /// The calls that the log has no end of. They are not among `requests`.
+    pub unanswered: u64,
+    /// What those have reserved.
+    pub reserved: Cost,
 }
 
 impl Total {
     fn add(&mut self, other: Self) {
-        (self.requests, self.spent) = (self.requests + other.requests, self.spent + other.spent);
+        self.requests += other.requests;
+        self.failed += other.failed;
+        self.spent = self.spent + other.spent;
+        self.unanswered += other.unanswered;
+        self.reserved += other.reserved;
     }
 }
 
@@ -63,6 +76,7 @@ struct Request {
     being: Option<BeingId>,
     project: Option<ProjectId>,
     is_unpriced: bool,
+    reserved: Cost,
 }
 
 /// Folds events into the costs that are in scope.
@@ -82,11 +96,12 @@ pub struct Spending<'a> {
 
 impl<'a> Spending<'a> {
     /// The kinds whose bodies [`Self::see`] needs.
-    pub const KINDS: [Kind; 6] = [
+    pub const KINDS: [Kind; 7] = [
         ModelRequested::KIND,
         DataSent::KIND,
         CostReserved::KIND,
         CostAttributed::KIND,
+        CostEstimated::KIND,
         PriceUnknown::KIND,
         CostSettled::KIND,
     ];
@@ -108,19 +123,33 @@ impl<'a> Spending<'a> {
             }
         } else if let Some(settled) = record.get::<CostSettled>() {
             if let Some(request) = self.requests.remove(&cause) {
-                self.settle(request, settled, cause < self.recorded_since)?;
+                let spent = Spent::of(settled.cost, settled.reported, request.is_unpriced);
+                let failed = u64::from(!settled.reported && settled.cost == Cost::default());
+                self.book(cause, request, Total { requests: 1, failed, spent, ..Total::default() })?;
             }
         } else if let Some(request) = self.requests.get_mut(&cause) {
             request.being = request.being.or(record.get::<CostReserved>().and_then(|it| it.being));
             request.project = request.project.or(record.get::<CostAttributed>().map(|it| it.project));
             request.is_unpriced |= record.is::<PriceUnknown>();
+            let estimated = record.get::<CostEstimated>().map(|it| it.cost);
+            request.reserved =
+                estimated.or(record.get::<CostReserved>().map(|it| it.cost)).unwrap_or(request.reserved);
         }
         Ok(())
     }
 
-    fn settle(&mut self, request: Request, settled: &CostSettled, is_earlier: bool) -> Result<()> {
-        let Request { time, turn, model, being, project, is_unpriced } = request;
-        let project = if is_earlier { earlier::project_of(self.core, turn)? } else { project };
+    /// Books the requests that were never settled, as when a backup was made or the engine was killed in their course.
+    pub fn finish(&mut self) -> Result<()> {
+        for (id, request) in std::mem::take(&mut self.requests) {
+            let total = Total { unanswered: 1, reserved: request.reserved, ..Total::default() };
+            self.book(id, request, total)?;
+        }
+        Ok(())
+    }
+
+    fn book(&mut self, id: Seq, request: Request, total: Total) -> Result<()> {
+        let Request { time, turn, model, being, project, .. } = request;
+        let project = if id < self.recorded_since { earlier::project_of(self.core, turn)? } else { project };
         if !self.scope.admits(time, being, project) {
             return Ok(());
         }
@@ -129,8 +158,7 @@ impl<'a> Spending<'a> {
         let conversation = place.map(|place| place.conversation);
         if self.conversation.is_none() || self.conversation == conversation {
             let account = Account { day: self.names.day(time), being, project, conversation, model };
-            let spent = Spent::of(settled.cost, settled.reported, is_unpriced);
-            self.accounts.entry(account).or_default().add(Total { requests: 1, spent });
+            self.accounts.entry(account).or_default().add(total);
         }
         Ok(())
     }
@@ -152,7 +180,7 @@ impl<'a> Spending<'a> {
             format!("{}.{:09}", cost.money_nanos / 1_000_000_000, cost.money_nanos % 1_000_000_000)
         };
         let (mut text, mut titles) = (csv_line(&COLUMNS.map(str::to_owned)), HashMap::new());
-        for (account, Total { requests, spent }) in &self.accounts {
+        for (account, Total { requests, spent, unanswered, reserved, .. }) in &self.accounts {
             let title = |id: ConversationId| {
                 let listing = silica_features::conversation::find(self.core, None, &id.to_string());
                 listing.ok().and_then(|listing| listing.name).unwrap_or_else(|| id.to_string())
@@ -172,6 +200,8 @@ impl<'a> Spending<'a> {
                 dollars(spent.cost),
                 dollars(spent.estimated),
                 spent.unpriced_tokens.to_string(),
+                unanswered.to_string(),
+                dollars(*reserved),
             ]);
         }
         text

@@ -4,29 +4,28 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
-    net::IpAddr,
 };
 
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Result, USER, text};
-use silica_events::{Cost, Hash, LogError, Seq, Timestamp, Way, log::Verified};
+use silica_events::{Hash, LogError, Seq, Timestamp, Way, log::Verified};
 
 use super::{
     ProgressReporter,
     document::{self, Section, Table},
     permit::PermitKind,
-    scope::{Names, Scope, host_and_port},
+    prompted::Prompted,
+    scope::{Names, Scope},
     sent::{SentItem, SentReader},
     spending::{Spending, Total},
     tally::{Listed, MAX_LISTED, Tally, UsedPermit, site},
+    wording::{
+        ENGINE, MAX_ADDRESS_BYTES, address, beings, count, dollars, exact_size, figure, file_name, hash,
+        how_entered, named, note, numbers, place, size, words,
+    },
 };
-use crate::plain;
 
-/// A cell or a sentence names this many things, and counts the rest.
-const MAX_NAMED: usize = 8;
-const MAX_ADDRESS_BYTES: usize = 300;
 const TITLE: &str = "Silica audit report";
-const ENGINE: &str = "(the engine)";
 
 /// A report on a period.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,36 +58,50 @@ impl Summary {
         let (mut sent, mut spending) =
             (SentReader::new(core, scope, None, usize::MAX)?, Spending::new(core, scope)?);
         let (mut tally, mut read, mut times) = (Tally::default(), Ok(()), None::<(Timestamp, Timestamp)>);
+        let mut prompted = Prompted::default();
         reporter.begin("verifying", core.log.head().0);
         let verified = core.log.verify(&mut |record, _| {
             reporter.reach(record.seq().0);
             let time = record.time();
             times = Some(times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
             if read.is_ok() {
-                read = sent.see(record).and_then(|()| spending.see(record));
-                sent.ended.drain(..).for_each(|item| tally.add(item));
+                read = sent
+                    .see(record)
+                    .and_then(|()| spending.see(record))
+                    .and_then(|()| prompted.see(record, &mut sent.permits));
+                take_ended(&mut sent, &mut prompted, &mut tally);
             }
         });
         let verified = match verified {
-            Ok(verified) => read.and_then(|()| sent.finish()).map(|()| Ok(verified))?,
+            Ok(verified) => {
+                read.and_then(|()| sent.finish()).and_then(|()| spending.finish()).map(|()| Ok(verified))?
+            }
             Err(fault @ LogError::Damaged { .. }) => Err(fault.to_string()),
             Err(error) => return Err(error.into()),
         };
-        sent.ended.drain(..).for_each(|item| tally.add(item));
+        take_ended(&mut sent, &mut prompted, &mut tally);
         let mut writer = Writer { names: Names::new(core, scope.zone), tally: &tally, spending: &spending };
         let sections = vec![
-            writer.opening(scope, times.unwrap_or_default(), &verified),
+            writer.opening(scope, times.unwrap_or_default(), core.clock().now(), &verified),
             writer.destinations(),
             writer.files(),
+            writer.prompted_files(),
             writer.permits(),
             writer.costs(),
             writer.items("Everything else that had content", &tally.with_content),
-            writer.items("Requests that sent only an address", &tally.bare),
+            writer.items("Requests without a body", &tally.bare),
             terms(),
         ];
         let sections =
             sections.into_iter().filter(|it| !it.paragraphs.is_empty() || !it.tables.is_empty()).collect();
         Ok(Self { head_hash: verified.as_ref().ok().map(|it| it.head_hash), fault: verified.err(), sections })
+    }
+}
+
+fn take_ended(sent: &mut SentReader<'_>, prompted: &mut Prompted, tally: &mut Tally) {
+    for item in sent.ended.drain(..) {
+        let files = prompted.new_in(&item);
+        tally.add(item, files);
     }
 }
 
@@ -103,6 +116,7 @@ impl Writer<'_> {
         &mut self,
         scope: &Scope,
         (first, last): (Timestamp, Timestamp),
+        now: Timestamp,
         verified: &Result<Verified, String>,
     ) -> Section {
         let given = |time: &Timestamp| Some(*time).filter(|time| ![i64::MIN, i64::MAX].contains(&time.0));
@@ -114,11 +128,17 @@ impl Writer<'_> {
             .map_or("all beings".to_owned(), |it| format!("only the being {it}"));
         let project = self.names.project(scope.project).map(|it| format!(", and only the project {it}"));
         let (names, project) = (&self.names, project.unwrap_or_default());
+        // The clock of a backup stands at when it was made.
+        let end = Some(now.max(last)).filter(|&end| end < until);
+        let end = end.map(|end| {
+            format!("\nThe history ends at {}, so the rest of the period is not covered.", names.time(end))
+        });
         let mut facts = vec![format!(
-            "Period\tFrom {} to {}, in the time zone {}. It covers {being}{project}. A being is an AI agent.",
+            "Period\tFrom {} to {}, in the time zone {}. It covers {being}{project}. A being is an AI agent.{}",
             names.time(since),
             names.time(until),
-            names.zone
+            names.zone,
+            end.unwrap_or_default()
         )];
         match verified {
             Ok(Verified { checked, erased, redacted, head, head_hash }) => {
@@ -141,21 +161,32 @@ impl Writer<'_> {
     }
 
     fn cost_sentence(&self) -> String {
-        let Total { requests, spent } = self.spending.total();
+        let Total { requests, failed, spent, unanswered, reserved } = self.spending.total();
         let (cost, tokens) = (dollars(spent.cost), count(spent.cost.total_tokens(), "token"));
         let mut text = format!(
             "Cost\tModel calls cost {cost} (US dollars), for {} with {tokens}.",
             count(requests, "request")
         );
+        if failed > 0 {
+            text += &format!(" {} of the requests failed at no cost.", figure(failed));
+        }
         if spent.estimated.money_nanos > 0 {
             text += &format!(
-                " Of that, {} is an estimate, since the provider reported no usage.",
+                " Of the cost, {} is an estimate, since the provider reported no usage.",
                 dollars(spent.estimated)
             );
         }
         if spent.unpriced_tokens > 0 {
             let tokens = count(spent.unpriced_tokens, "token");
             text += &format!(" The cost leaves out {tokens} of models whose price is not known.");
+        }
+        if unanswered > 0 {
+            text += &format!(
+                "\nThe log ends before the answer to {}, whose cost is not included. {} and {} were set aside for that.",
+                count(unanswered, "more request"),
+                count(reserved.total_tokens(), "token"),
+                dollars(reserved)
+            );
         }
         text
     }
@@ -168,11 +199,14 @@ impl Writer<'_> {
         let sites: BTreeSet<String> = destinations.keys().map(|(site, _)| place(site)).collect();
         let times = count(destinations.values().map(|to| to.times).sum(), "time");
         let bytes = size(destinations.values().map(|to| to.bytes).sum());
+        let at_least = if destinations.values().any(|to| to.unmeasured > 0) { "at least " } else { "" };
         let to = count(sites.len() as u64, "destination");
-        let mut text =
-            format!("What left\tData was sent {times}, {bytes} in all, to {to}: {}.\n", named(sites));
+        let mut text = format!(
+            "What left\tData was sent {times}, {at_least}{bytes} in all, to {to}: {}.\n",
+            named(sites)
+        );
         let file = |(item, _): &(SentItem, _)| {
-            let name = item.file.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+            let name = file_name(item.file.as_deref().unwrap_or_default());
             format!("{name} to {}", site(&item.destination))
         };
         text += &match files.count {
@@ -191,6 +225,7 @@ impl Writer<'_> {
                 )
             }
         };
+        text += &self.prompts_sentence();
         if *unseen > 0 {
             let hidden =
                 destinations.iter().filter(|(_, to)| to.unseen > 0).map(|((site, _), _)| place(site));
@@ -200,6 +235,26 @@ impl Writer<'_> {
             );
         }
         text
+    }
+
+    fn prompts_sentence(&self) -> String {
+        let Tally { destinations, prompted, has_more_prompted, .. } = self.tally;
+        if !destinations.keys().any(|(_, way)| *way == Way::Model) {
+            return String::new();
+        }
+        let paths: BTreeSet<&str> = prompted.keys().map(|(path, ..)| path.as_str()).collect();
+        let sites: BTreeSet<String> = prompted.keys().map(|(_, _, site, _)| place(site)).collect();
+        let known = match paths.len() {
+            0 => "No file is known to have been in a prompt.".to_owned(),
+            many => format!(
+                "Prompts to {} held content from {}{}: {}.",
+                named(sites),
+                if *has_more_prompted { "at least " } else { "" },
+                count(many as u64, "file"),
+                named(paths.into_iter().map(|path| file_name(path).to_owned()))
+            ),
+        };
+        format!("\n{known} A prompt may also hold what a command printed of a file, or an earlier turn read.")
     }
 
     fn permits_sentence(&self) -> String {
@@ -234,7 +289,12 @@ impl Writer<'_> {
             };
             let times = format!("{}{}", figure(to.times), if to.has_repeats { "+" } else { "" });
             let what = format!("{}{unseen}", words(*way));
-            [place(site), what, beings(&to.beings), times, size(to.bytes), numbers(&to.permits)]
+            let bytes = match to.unmeasured {
+                0 => size(to.bytes),
+                all if all == to.times => "unknown".to_owned(),
+                _ => format!("at least\n{}", size(to.bytes)),
+            };
+            [place(site), what, beings(&to.beings), times, bytes, numbers(&to.permits)]
         });
         let table = Table::new(["Destination", "What", "For", "Times", "Size", "Allowed by"], rows);
         let mut notes = omitted(all.len() as u64, "those that got the most");
@@ -256,11 +316,46 @@ impl Writer<'_> {
                 text::excerpt(item.file.as_deref().unwrap_or_default(), MAX_ADDRESS_BYTES),
                 note(item)
             );
-            [self.when_and_for(item), file, address(item), exact_size(item), hash(item), numbers(permits)]
+            [
+                format!("{}\nEvent {}", self.when_and_for(item), item.seq),
+                file,
+                address(item),
+                exact_size(item),
+                hash(item),
+                numbers(permits),
+            ]
         });
         let table =
             Table::new(["When, for whom", "File", "Destination", "Size", "SHA-256", "Allowed by"], rows);
-        Section::new("Files that left", omitted(files.count, "the first"), vec![table])
+        Section::new("Files that were uploaded", omitted(files.count, "the first"), vec![table])
+    }
+
+    fn prompted_files(&self) -> Section {
+        let mut all = Vec::from_iter(&self.tally.prompted);
+        all.sort_by_key(|(_, prompting)| prompting.first.seq);
+        let rows = all.iter().map(|((path, entry, site, _), prompting)| {
+            let file = format!("{}\n{}", text::excerpt(path, MAX_ADDRESS_BYTES), how_entered(*entry));
+            let to = format!("{}\n{}", place(site), prompting.first.action);
+            [
+                self.when_and_for(&prompting.first),
+                file,
+                to,
+                figure(prompting.turns),
+                numbers(&prompting.permits),
+            ]
+        });
+        let table = Table::new(["First, for whom", "File", "Destination", "Times", "Allowed by"], rows);
+        let limits = "These were not uploaded, but their text or picture reached the model's provider. A file counts once \
+            for each turn that took it in, and stays in that conversation's later prompts. So prompts may also hold \
+            files from before this period, and what a command, a script or another tool gave back of a file.";
+        let mut notes = Vec::from_iter((!all.is_empty()).then(|| limits.to_owned()));
+        notes.extend(self.tally.has_more_prompted.then(|| {
+            format!(
+                "Only the first {} are listed. A shorter period shows the others.",
+                figure(MAX_LISTED as u64)
+            )
+        }));
+        Section::new("Files that went to a model in prompts", notes, vec![table])
     }
 
     fn items(&self, heading: &str, listed: &Listed) -> Section {
@@ -333,15 +428,21 @@ impl Writer<'_> {
                 totals.sort_by_key(|(_, total)| Reverse((total.spent.cost.money_nanos, total.requests)));
             }
             let all = (totals.len() > 1).then(|| ("Total".to_owned(), spending.total()));
-            let rows = totals.into_iter().chain(all).map(|(name, Total { requests, spent })| {
-                let unpriced = if spent.unpriced_tokens > 0 { " + unpriced" } else { "" };
-                [
-                    name,
-                    figure(requests),
-                    figure(spent.cost.total_tokens()),
-                    format!("{}{unpriced}", dollars(spent.cost)),
-                ]
-            });
+            let rows =
+                totals.into_iter().chain(all).map(|(name, Total { requests, spent, unanswered, .. })| {
+                    let unpriced = if spent.unpriced_tokens > 0 { " + unpriced" } else { "" };
+                    let open = if unanswered > 0 {
+                        format!("\n+ {} unanswered", figure(unanswered))
+                    } else {
+                        String::new()
+                    };
+                    [
+                        name,
+                        format!("{}{open}", figure(requests)),
+                        figure(spent.cost.total_tokens()),
+                        format!("{}{unpriced}", dollars(spent.cost)),
+                    ]
+                });
             Table::new([column, "Requests", "Tokens", "Cost"], rows)
         };
         let beings = spending.by(|account| account.being).into_iter();
@@ -367,8 +468,14 @@ impl Writer<'_> {
 fn terms() -> Section {
     let terms = [
         "Prompts\tEach request to a model holds a being's instructions and its conversation so far, with all that it \
-         has read there from files and web pages. So a file that a being read has reached the model's provider, \
-         although it was not uploaded. Prompts are counted above, and not listed one by one.",
+         has read there from files and web pages. A turn is a being's work on one message, and takes one or more \
+         requests. Prompts are counted above, and not listed one by one.",
+        "Permissions\tAn approval that was given once covers only what its row says, and the next call is asked about \
+         again. A standing grant is for one being and a rule for all; both let requests pass unasked while they last. \
+         One item may need several permissions, such as one to read a file and one to reach a site.",
+        "Not listed\tRequests that carry nothing from the beings or their work: looking a name up, asking a provider \
+         which models it has, fetching the built-in model, and connecting or logging in to an MCP server, which is a \
+         program that offers tools. An Ollama may get a listed prompt a second time, to check that it fitted.",
         "Sizes\tA size and a SHA-256 are those of the file or the body as it was sent, without the address and the \
          headers. An attempt that found no connection is left out.",
         "Costs\tThese are what the providers reported, or else their tokens at the price known at the time. Other \
@@ -392,84 +499,4 @@ fn omitted(all: u64, which: &str) -> Vec<String> {
         )
     };
     Vec::from_iter((all > MAX_LISTED as u64).then(sentence))
-}
-
-fn words(way: Way) -> &'static str {
-    match way {
-        Way::Model => "Prompts to a model",
-        Way::Embeddings => "Texts to index for search",
-        Way::Network => "Web request",
-        Way::Search => "Web search",
-        Way::Browser => "Browser",
-        Way::Command => "Shell command",
-        Way::Mcp => "Call to an MCP server",
-        Way::Tool => "Call to an added tool",
-        Way::Notification => "Notification to the user",
-        Way::Channel => "Chat service",
-        Way::Relay => "Board on a Nostr relay",
-        _ => "Download",
-    }
-}
-
-/// A site, and whether it is on this machine.
-fn place(site: &str) -> String {
-    let host = host_and_port(site).0.trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    if is_local { format!("{site} (this machine)") } else { site.to_owned() }
-}
-
-fn address(item: &SentItem) -> String {
-    let [action, destination] =
-        [&item.action, &item.destination].map(|it| text::excerpt(it, MAX_ADDRESS_BYTES));
-    format!("{action} {destination}").trim_start().to_owned()
-}
-
-fn note(item: &SentItem) -> String {
-    item.note.as_ref().map(|note| format!("\n{note}")).unwrap_or_default()
-}
-
-fn hash(item: &SentItem) -> String {
-    item.sha256.map_or("none".to_owned(), |hash| hash.to_string())
-}
-
-fn exact_size(item: &SentItem) -> String {
-    if item.bytes == 0 && item.note.is_some() { "unknown".to_owned() } else { count(item.bytes, "byte") }
-}
-
-fn beings(names: &BTreeSet<Option<String>>) -> String {
-    named(names.iter().map(|name| name.as_deref().unwrap_or(ENGINE).to_owned()))
-}
-
-fn numbers(permits: &BTreeSet<usize>) -> String {
-    if permits.is_empty() {
-        "none recorded".to_owned()
-    } else {
-        named(permits.iter().map(|it| format!("P{it}")))
-    }
-}
-
-fn named(names: impl IntoIterator<Item = String>) -> String {
-    let mut names = names.into_iter();
-    let first = names.by_ref().take(MAX_NAMED).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
-}
-
-/// A number with commas between its thousands.
-fn figure(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", figure(number / 1000), number % 1000) }
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", figure(number), if number == 1 { "" } else { "s" })
-}
-
-fn dollars(cost: Cost) -> String {
-    format!("${:.4}", cost.money_nanos as f64 / 1e9)
-}
-
-fn size(bytes: u64) -> String {
-    if bytes < 100_000 { count(bytes, "byte") } else { plain::size(bytes) }
 }

@@ -84,8 +84,8 @@ fn paragraph(item: &SentItem) -> String {
     let project = item.project.as_ref().map(|project| format!(" in {project}")).unwrap_or_default();
     let head = format!("{:>6}  {time}  {being}{project}  {}: {action} {destination}", seq.0, cell(&item.way));
     let hash = item.sha256.map(|hash| format!("SHA-256 {hash}"));
-    let content: Vec<String> =
-        item.file.iter().cloned().chain([count(item.bytes, "byte")]).chain(hash).collect();
+    let size = if item.is_measured() { count(item.bytes, "byte") } else { "size unknown".to_owned() };
+    let content: Vec<String> = item.file.iter().cloned().chain([size]).chain(hash).collect();
     let permissions =
         item.permissions.iter().map(|permit| format!("allowed: {}", permit.line(output::local_time)));
     let details = [content.join(", ")].into_iter().chain(item.note.clone()).chain(permissions);

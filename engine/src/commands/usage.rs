@@ -74,7 +74,8 @@ impl Command for ShowUsage {
             let since = Some(*scope.times.start()).filter(|since| since.0 > i64::MIN);
             let until = self.until.as_ref().map(|_| *scope.times.end());
             let period = (self.time_range, since.unwrap_or(core.log.envelope(Seq(1))?.time), until);
-            UsageReport::of_parts(core, period, spending.total().spent, parts)
+            let total = spending.total();
+            UsageReport::of_parts(core, period, (total.spent, total.reserved), parts)
         })
         .await
     }
@@ -108,6 +109,7 @@ impl ShowUsage {
         spending.by_conversation = by_conversation;
         core.log
             .select(Seq::START, &Spending::KINDS, |record| spending.see(record).map(ControlFlow::Continue))?;
+        spending.finish()?;
         Ok(spending)
     }
 }

@@ -24,7 +24,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const MONDAY: Timestamp = Timestamp(1_741_003_200_000);
 
 /// Each request costs a cent.
-fn setup() -> Setup {
+pub(super) fn setup() -> Setup {
     let billed = |_: &Seen| {
         let Say::Chunks(mut chunks) = say("done") else { panic!("not a stream") };
         chunks[0]["usage"] = json!({"prompt_tokens": 900, "completion_tokens": 100});
@@ -92,7 +92,10 @@ fn usage_is_for_any_period_project_or_conversation_and_gives_csv() {
             rows.len() == 3 && rows[0].starts_with("date,being,project,conversation,model,requests,"),
             "{csv}"
         );
-        assert_eq!(rows[1], "2025-03-04,curator,,tax,test,2,1800,200,2000,0.020000000,0.000000000,0");
+        assert_eq!(
+            rows[1],
+            "2025-03-04,curator,,tax,test,2,1800,200,2000,0.020000000,0.000000000,0,0,0.000000000"
+        );
         assert!(rows[2].starts_with("2025-03-04,ada,'=Roof,"), "{csv}");
     });
 }

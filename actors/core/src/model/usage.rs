@@ -131,16 +131,17 @@ impl UsageReport {
     pub fn of_parts(
         core: &Core,
         (time_range, since, until): (Option<TimeRange>, Timestamp, Option<Timestamp>),
-        total: Spent,
+        (total, reserved): (Spent, Cost),
         parts: Vec<(Option<BeingId>, Option<Timestamp>, Spent)>,
     ) -> Result<Self> {
-        let shows_cost = has_prices(core)? || total.cost.money_nanos > 0;
+        let shows_cost = has_prices(core)? || (total.cost + reserved).money_nanos > 0;
         let item = |(id, start, spent): (Option<BeingId>, _, _)| {
             let name = id.map(|id| core.being_entry(id)).transpose()?.map(|being| being.name);
             Ok(UsageItem { id, name, start, used: Used::of(spent, shows_cost) })
         };
         let items = parts.into_iter().map(item).collect::<Result<_>>()?;
-        Ok(Self { time_range, since, until, total: Used::of(total, shows_cost), reserved: None, items })
+        let reserved = Figures::if_any(reserved, shows_cost);
+        Ok(Self { time_range, since, until, total: Used::of(total, shows_cost), reserved, items })
     }
 }
 

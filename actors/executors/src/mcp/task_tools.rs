@@ -55,7 +55,8 @@ impl FilteringClient {
         most: usize,
     ) -> Option<StreamableHttpPostResponse> {
         let sending = Sending::new(Way::Mcp, url::Url::parse(uri).ok()?.origin().ascii_serialization());
-        let response = sending.action("tools/list").repeated().send(&self.core, request).await.ok()?.ok()?;
+        let sending = sending.action("tools/list").setting("mcpServers");
+        let response = sending.repeated().send(&self.core, request).await.ok()?.ok()?;
         let response = response.error_for_status().ok()?;
         let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let (kind, session, mut left) = (header(CONTENT_TYPE.as_str())?, header(SESSION_HEADER), most);
