@@ -10,12 +10,11 @@ use silica_core::{
 };
 use silica_events::{Clock, Log, LogError};
 use silica_models::Model;
-use tempfile::TempDir;
 use tokio::runtime::Handle;
 
 use crate::{
     AskHandler, Engine, Tool, ask_handler::AskHandlerHooks, declared, engine::Running, socket::Server, task,
-    tool::Adapter,
+    temporary::TemporaryHome, tool::Adapter,
 };
 
 /// The options that an engine is opened with.
@@ -27,7 +26,7 @@ pub struct Builder {
     built_in_tools: Option<Vec<String>>,
     /// The names and souls of the declared beings.
     beings: Vec<(String, String)>,
-    temporary_home: Option<TempDir>,
+    temporary_home: Option<TemporaryHome>,
     resume: bool,
     socket: bool,
 }
@@ -170,7 +169,7 @@ impl Builder {
     }
 
     /// Has the engine delete this folder when it is dropped.
-    pub(crate) fn owning(self, home: TempDir) -> Self {
+    pub(crate) fn owning(self, home: TemporaryHome) -> Self {
         Self { temporary_home: Some(home), ..self }
     }
 
@@ -203,7 +202,7 @@ impl Builder {
 
     /// Opens an engine that appends nothing and starts no feature, over the stand-in for its log in `scratch`.
     #[cfg(feature = "cli")]
-    pub(crate) async fn open_to_read(self, scratch: TempDir) -> Result<Engine> {
+    pub(crate) async fn open_to_read(self, scratch: TemporaryHome) -> Result<Engine> {
         let Self { home, mut options, .. } = self;
         options.log.read_only = true;
         let home = Home::for_reading(&home, scratch.path())?;

@@ -6,7 +6,6 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use silica_core::{Core, Error, Result, tool::ToolRequest};
 use silica_features::page::Paged;
-use tempfile::TempDir;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
@@ -16,6 +15,7 @@ use crate::{
     },
     socket::Server,
     task,
+    temporary::TemporaryHome,
 };
 
 /// How many items a slow reader may be behind before their source waits for it.
@@ -32,13 +32,13 @@ pub struct Engine {
 pub(crate) struct Running {
     core: Core,
     pub server: Option<Server>,
-    temporary_home: Option<TempDir>,
+    temporary_home: Option<TemporaryHome>,
     /// Makes messages reach their beings in the order that they were sent.
     ask_order: Arc<Mutex<()>>,
 }
 
 impl Running {
-    pub fn new(core: Core, temporary_home: Option<TempDir>) -> Self {
+    pub fn new(core: Core, temporary_home: Option<TemporaryHome>) -> Self {
         Self { core, server: None, temporary_home, ask_order: Arc::default() }
     }
 }

@@ -47,6 +47,7 @@ pub mod requests;
 mod socket;
 mod summary;
 mod task;
+mod temporary;
 pub mod testing;
 mod tool;
 mod triggers;

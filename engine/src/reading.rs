@@ -1,9 +1,9 @@
 //! Opening a home or a backup only to read it. All that an engine would write goes to a temporary folder.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::symlink,
     path::Path,
 };
 
@@ -11,7 +11,7 @@ use silica_core::{Error, Result, blocking::blocking};
 use silica_events::{Clock, Hash, LogError, Timestamp, log};
 use silica_features::forget::PENDING_FILE;
 
-use crate::{Builder, Engine, audit::ProgressReporter, copy};
+use crate::{Builder, Engine, audit::ProgressReporter, copy, temporary::TemporaryHome};
 
 /// Whether a home can be read as it is. A new one must be made first, and a forgetting that was cut short is finished
 /// if that is possible.
@@ -24,9 +24,7 @@ pub fn is_readable(home: &Path) -> bool {
 pub async fn open_home(home: &Path, with: impl FnOnce(Builder) -> Builder) -> Result<Option<Engine>> {
     let root = home.to_owned();
     let scratch = blocking(move || {
-        let private = Permissions::from_mode(0o700);
-        let scratch = tempfile::Builder::new().prefix("silica-").permissions(private).tempdir();
-        let scratch = scratch.map_err(|error| {
+        let scratch = TemporaryHome::create().map_err(|error| {
             Error::failed(format!("reading a home needs a temporary folder ({error}); set TMPDIR to another"))
         })?;
         match log::mirror(&root.join("log"), &scratch.path().join("log")) {

@@ -13,6 +13,7 @@ use silica_core::Result;
 use crate::{
     Builder, Engine,
     models::{Delta, Description, Model, ModelError, ModelFault, Prompt, Reply, Request, WrittenCall},
+    temporary::TemporaryHome,
 };
 
 /// A context window in which a model is shown every tool, and no conversation is summarised early.
@@ -21,7 +22,7 @@ const CONTEXT_TOKENS: u32 = 1_000_000;
 /// A builder for an engine that has only this model, no socket and no environment variables. Its home is a
 /// temporary folder, which is deleted when the engine is dropped.
 pub fn builder(model: impl Model) -> Result<Builder> {
-    let home = tempfile::tempdir()?;
+    let home = TemporaryHome::create()?;
     let builder = Engine::builder(home.path()).environment(BTreeMap::new()).socket(false);
     Ok(builder.model("fake", model).owning(home))
 }

@@ -4,7 +4,6 @@ use std::{fmt::Display, fs::File, path::Path};
 
 use silica_core::{Error, Result, text};
 use silica_events::{CopyKind, Hash, Timestamp};
-use tempfile::TempDir;
 
 use super::{
     Warnings, at,
@@ -12,7 +11,7 @@ use super::{
     staging::{NewHome, Source, StagedHome},
     unpack::{Unpacked, unpack},
 };
-use crate::audit::ProgressReporter;
+use crate::{audit::ProgressReporter, temporary::TemporaryHome};
 
 /// `expected` is the hash that the user kept, if they did.
 pub(crate) fn restore(
@@ -68,7 +67,7 @@ pub(crate) fn restore(
 /// A backup whose entries were all checked.
 pub(crate) struct OpenedBackup {
     /// A private folder with the log as it was, the settings and the key to beings' code.
-    pub home: TempDir,
+    pub home: TemporaryHome,
     /// The backup's hash, unless it is of format 1.
     pub hash: Option<Hash>,
     pub created: Timestamp,
@@ -77,8 +76,7 @@ pub(crate) struct OpenedBackup {
 /// Unpacks a backup's log into a temporary folder, and appends nothing to it.
 pub(crate) fn open_backup(path: &Path, reporter: &mut ProgressReporter) -> Result<OpenedBackup> {
     let file = File::open(super::resolve(path)?).map_err(at(path))?;
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let home = tempfile::Builder::new().prefix("silica-").permissions(private).tempdir()?;
+    let home = TemporaryHome::create()?;
     let wanted =
         |name: &Path| ["config.toml", "code.key", "prices.tsv"].iter().any(|it| name == Path::new(it));
     let Unpacked { manifest, hash, .. } = unpack(file, &home.path().canonicalize()?, wanted, reporter)
