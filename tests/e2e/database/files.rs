@@ -85,14 +85,37 @@ fn overlapping_files_add_only_new_rows_and_equal_payments_all_count() {
 }
 
 #[test]
+fn a_row_that_was_edited_is_not_imported_again() {
+    Setup::default().run(async |rig| {
+        import(rig, "t", "What,Sum\nREWE 17,5\nREWE 17,5\nRent,900\n", json!({})).await.unwrap();
+        let edit =
+            json!({"action": "update", "table": "t", "data": {"What": "Food"}, "conditions": {"Sum": 5}});
+        rig.call(TOOL, edit).await;
+        rig.call(TOOL, json!({"action": "alter_table", "table": "t", "rename": {"What": "Payee"}})).await;
+        for (rows, inserted) in
+            [("Food,5\nFood,5\n", 0), ("REWE 17,5\nREWE 17,5\n", 0), (&"REWE 17,5\n".repeat(3), 1)]
+        {
+            let again = import(rig, "t", format!("Payee,Sum\nRent,900\n{rows}"), json!({})).await.unwrap();
+            assert_eq!(again["inserted"], inserted, "{rows}");
+        }
+        assert_eq!(values(rig, "t").await, json!([["Food", 5], ["Food", 5], ["Rent", 900], ["REWE 17", 5]]));
+    });
+}
+
+#[test]
 fn what_can_be_read_in_two_ways_is_said_and_a_bad_file_changes_nothing() {
     Setup::default().run(async |rig| {
         let doubtful = "Date;Sum;Size\n01/02/2026;1.234;1\n03/02/2026;5;2\n04/02/2026;6;big\n";
-        let notes = import(rig, "a", doubtful, json!({})).await.unwrap()["notes"].to_string();
-        assert!(
-            ["day_first", "1.234 in `Sum`", "line 4 has `big`"].iter().all(|it| notes.contains(it)),
-            "{notes}"
-        );
+        for file in [doubtful, "What,Sum\na,1.234\n", "What,Sum\na,\"1,234\"\n", "What\tSum\na\t1.234\n"] {
+            refused(
+                import(rig, "a", file, json!({})).await,
+                silica_events::ErrorCode::Ambiguous,
+                "234 in `Sum`",
+            );
+        }
+        let notes = import(rig, "a", doubtful, json!({"format": {"decimal": ","}})).await.unwrap()["notes"]
+            .to_string();
+        assert!(["day_first", "line 4 has `big`"].iter().all(|it| notes.contains(it)), "{notes}");
         assert_eq!(values(rig, "a").await[0], json!(["01/02/2026", 1234, "1"]));
         import(rig, "b", doubtful, json!({"format": {"day_first": false, "decimal": "."}})).await.unwrap();
         assert_eq!(values(rig, "b").await[0], json!(["2026-01-02", 1.234, "1"]));

@@ -12,7 +12,7 @@ use silica_core::{
     settings::Limits,
     tool::{Call, Output},
 };
-use silica_events::{Batch, DatabaseEvent, Draft, Event, Seq, Stream, Timestamp};
+use silica_events::{Batch, DatabaseEvent, Draft, Event, Log, Seq, Stream, Timestamp};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
@@ -32,6 +32,9 @@ pub(super) struct Planning<'a> {
     pub catalog: &'a Catalog,
     /// The database as it is before the write.
     pub connection: &'a mut Connection,
+    pub log: &'a Log,
+    /// The stream of the database's writes.
+    pub stream: Stream,
     pub limits: &'a Limits,
     pub now: Timestamp,
 }
@@ -55,7 +58,8 @@ pub(super) async fn write<V: Serialize + Send + 'static>(
             let catalog = core.entity::<Catalog>(owner).read(Catalog::clone)?;
             let planned = file.with(&core.log, |connection| {
                 query::set_up(connection, limits)?;
-                let (events, view) = plan(Planning { catalog: &catalog, connection, limits, now })?;
+                let (events, view) =
+                    plan(Planning { catalog: &catalog, connection, log: &core.log, stream, limits, now })?;
                 try_out(connection, &events).map(|()| (events, view))
             })?;
             Ok((file, catalog.position(), planned))

@@ -14,8 +14,8 @@ const SAMPLE_BYTES: usize = 64 << 10;
 /// This is read as a last line of its own, unless a quotation mark is still open.
 const END: &str = "\u{3}";
 
-/// Returns the lines that are not empty, and the delimiter.
-pub(super) fn read(text: &str, delimiter: Option<u8>) -> Result<(Vec<Line>, u8)> {
+/// Returns the lines that are not empty.
+pub(super) fn read(text: &str, delimiter: Option<u8>) -> Result<Vec<Line>> {
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
     let text = format!("{}\n{END}", text.replace("\r\n", "\n").replace('\r', "\n"));
     // Excel names the delimiter in a first line.
@@ -45,7 +45,7 @@ pub(super) fn read(text: &str, delimiter: Option<u8>) -> Result<(Vec<Line>, u8)>
         }
         follows_gap = is_empty;
     }
-    Ok((lines, delimiter))
+    Ok(lines)
 }
 
 fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {

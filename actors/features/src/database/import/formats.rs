@@ -69,7 +69,7 @@ impl<'a> Tally<'a> {
 }
 
 /// Returns the format of each of a layout's columns.
-pub(super) fn of(layout: &Layout, given: &FileFormat, delimiter: Option<u8>) -> Vec<Format> {
+pub(super) fn of(layout: &Layout, given: &FileFormat) -> Vec<Format> {
     let mark = |is_comma| if is_comma { ',' } else { '.' };
     let texts = |index: usize| texts(layout, index).map(|(_, text)| text);
     let indexes = || layout.columns.iter().map(|(_, index)| *index);
@@ -82,7 +82,7 @@ pub(super) fn of(layout: &Layout, given: &FileFormat, delimiter: Option<u8>) -> 
     let (usual_comma, usual_day_first) = (Tally::common(&numbers), Tally::common(&dates));
     let format = |((index, numbers), dates): ((usize, Tally<'_>), Tally<'_>)| {
         let decided = given.decimal.or(numbers.choice().or(usual_comma).map(mark));
-        let decimal = decided.unwrap_or(mark(delimiter == Some(b';')));
+        let decimal = decided.unwrap_or('.');
         let obstacle = obstacle(layout, index, decimal);
         let is_typed = layout
             .lines

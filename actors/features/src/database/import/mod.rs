@@ -7,6 +7,7 @@ mod cells;
 mod delimited;
 mod formats;
 mod layout;
+mod originals;
 mod rows;
 
 use serde::{Deserialize, Serialize};
@@ -69,17 +70,14 @@ pub(super) fn parse(source: Source, given: &FileFormat) -> Result<Parsed> {
     {
         return Err(Error::invalid("`decimal` is . or , and `delimiter` is one ASCII character"));
     }
-    let (lines, delimiter, note) = match source {
-        Source::Text(text) => {
-            let (lines, delimiter) = delimited::read(&text, given.delimiter.map(|it| it as u8))?;
-            (lines, Some(delimiter), None)
-        }
-        Source::Sheet(lines, note) => (lines, None, note),
+    let (lines, is_text, note) = match source {
+        Source::Text(text) => (delimited::read(&text, given.delimiter.map(|it| it as u8))?, true, None),
+        Source::Sheet(lines, note) => (lines, false, note),
     };
-    let mut layout = Layout::of(lines, given, delimiter.is_some())?;
+    let mut layout = Layout::of(lines, given, is_text)?;
     check_size(layout.lines.len().saturating_mul(layout.columns.len()))?;
     layout.notes.extend(note);
-    let formats = formats::of(&layout, given, delimiter);
+    let formats = formats::of(&layout, given);
     Ok(Parsed { layout, formats })
 }
 

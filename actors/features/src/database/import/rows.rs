@@ -8,6 +8,7 @@ use silica_events::{DatabaseEvent, SqlColumn, SqlRow, SqlType, SqlValue};
 use super::{
     Line, Parsed, cells,
     formats::{Dates, Format},
+    originals,
 };
 use crate::database::{
     ImportedRows, Table, TableView, alter, columns, plan, statements,
@@ -75,9 +76,15 @@ pub(in crate::database) fn plan(
         (!key.is_empty() && values.clone().all(|value| *value != SqlValue::Null))
             .then(|| statements::fingerprint(values))
     };
-    let (mut unmatched, mut keys) =
-        (HashMap::<_, usize>::new(), HashSet::<_>::from_iter(known.iter().filter_map(key_of)));
-    known.iter().for_each(|row| *unmatched.entry(whole(row)).or_default() += 1);
+    let mut keys = HashSet::<_>::from_iter(known.iter().filter_map(key_of));
+    // Without a key, a row is known by what it held at first, or else by what it holds now.
+    let first = if key.is_empty() && !known.is_empty() {
+        originals::of(at.log, at.stream, &table, &known)?
+    } else {
+        Vec::new()
+    };
+    let (mut alike, mut matched) = (HashMap::<_, Vec<i64>>::new(), HashSet::new());
+    known.iter().chain(&first).for_each(|row| alike.entry(whole(row)).or_default().push(row.id));
     let (mut rows, mut clashes) = (Vec::new(), Vec::new());
     for line in &file.layout.lines {
         let row = cells_of(line, &inputs, &table)
@@ -86,9 +93,13 @@ pub(in crate::database) fn plan(
             message: format!("nothing was imported: in line {}, {error}", line.number),
             ..error
         })?;
-        if let Some(count) = unmatched.get_mut(&whole(&row)).filter(|count| **count > 0) {
-            *count -= 1;
-        } else if key_of(&row).is_some_and(|key| !keys.insert(key)) {
+        if alike
+            .get_mut(&whole(&row))
+            .is_some_and(|ids| std::iter::from_fn(|| ids.pop()).any(|id| matched.insert(id)))
+        {
+            continue;
+        }
+        if key_of(&row).is_some_and(|key| !keys.insert(key)) {
             clashes.push(line.number.to_string());
         } else {
             table.last_id = table.last_id.max(row.id);
@@ -180,7 +191,7 @@ impl Input<'_> {
         if gets_type {
             column.kind = SqlType::Number;
         }
-        let (name, Format { decimal, doubtful_number, obstacle, dates, .. }) = (&column.name, self.format);
+        let (name, Format { doubtful_number, obstacle, dates, .. }) = (&column.name, self.format);
         let held = if let Some(SqlValue::Text(text)) = held { Some(text.as_str()) } else { None };
         match dates {
             Dates::None => {}
@@ -199,9 +210,15 @@ impl Input<'_> {
             }
         }
         match (column.kind, obstacle, doubtful_number) {
-            (SqlType::Text, Some(why), _) if known.is_empty() => notes.push(format!("`{name}` is text, and can't be summed, because {why}.")),
-            (SqlType::Text, ..) | (.., None) => {}
-            (.., Some(number)) => notes.push(format!("{number} in `{name}` was read with `{decimal}` as its decimal mark, which `decimal` in `format` changes.")),
+            (SqlType::Text, Some(why), _) if known.is_empty() => {
+                notes.push(format!("`{name}` is text, and can't be summed, because {why}."))
+            }
+            (SqlType::Text | SqlType::Json, ..) | (.., None) => {}
+            (.., Some(number)) => {
+                return Err(Error::ambiguous(format!(
+                    r#"nothing was imported: nothing in the file says whether {number} in `{name}` has decimals or thousands; give `format` {{"decimal": "."}} or ",""#
+                )));
+            }
         }
         Ok(gets_type.then(|| alter::redefinition(table)))
     }
