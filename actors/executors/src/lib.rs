@@ -30,6 +30,7 @@ pub use own_port::OwnPort;
 pub fn register(registry: &mut silica_core::Registry) {
     registry.add::<dyn silica_core::turn::TurnHooks>(std::sync::Arc::new(files::guide::FolderGuide));
     files::upkeep::register(registry);
+    files::forget::register(registry);
     undo::register(registry);
     retention::register(registry);
     registry.add(std::sync::Arc::new(formats::DocumentCache::default()));

@@ -200,3 +200,56 @@ fn a_word_file_that_holds_the_text_is_listed_and_a_damaged_one_is_counted() {
         assert_gone(rig, &Hash::of(&bytes).to_string()).await;
     });
 }
+
+#[test]
+fn earlier_versions_of_a_word_file_go_from_the_log_and_the_trash() {
+    for kept_bytes in [1, 1 << 20] {
+        Setup::default().setting("limits.kept_file_bytes", kept_bytes).run(async |rig| {
+            let (mut calls, mut hashes) = (Vec::new(), Vec::new());
+            for (path, content) in [("key.docx", MARK), ("other.docx", "Harmless.")] {
+                rig.call("disk", write(path, content).1).await;
+                hashes.push(Hash::of(&std::fs::read(rig.workspace("curator").join(path)).unwrap()));
+                rig.call("disk", write(path, "Nothing.").1).await;
+                calls.push(rig.events("tool_called").await.pop().unwrap().seq);
+            }
+            forget(rig, Forget::text(MARK)).await;
+            assert_gone(rig, &hashes[0].to_string()).await;
+            for (call, is_restored) in calls.into_iter().zip([false, true]) {
+                let undone = rig.engine().run(Undo::new(call)).await.unwrap();
+                assert_eq!(undone.items[0].fate == Fate::Reversed, is_restored, "{undone:?}");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_long_text_that_several_edits_wrote_is_in_no_kept_version() {
+    Setup::default().run(async |rig| {
+        let halves = ["a", "b"].map(|letter| (0..80).map(|number| format!("{letter}{number}.")).collect::<String>());
+        rig.call("disk", write("a.txt", &format!("{}@", "Harmless. ".repeat(1000))).1).await;
+        let edit = |old: &str, new: &str| json!({"action": "replace_text", "path": "a.txt", "old_text": old, "new_text": new});
+        for half in &halves {
+            rig.call("disk", edit("@", &format!("{half}@"))).await;
+        }
+        rig.call("disk", write("a.txt", "Nothing.").1).await;
+        let last = rig.events("tool_called").await.pop().unwrap().seq;
+        let forgot = forget(rig, Forget::text(halves.concat())).await;
+        assert_eq!(forgot.kinds.get("difference_stored"), Some(&1), "{forgot:?}");
+        assert_ne!(rig.engine().run(Undo::new(last)).await.unwrap().items[0].fate, Fate::Reversed);
+        assert_eq!(std::fs::read_to_string(rig.workspace("curator").join("a.txt")).unwrap(), "Nothing.");
+    });
+}
+
+#[test]
+fn a_sent_file_outside_the_home_loses_its_hash_though_it_was_edited_since() {
+    Setup::default().run(async |rig| {
+        let (site, path) = (site::Site::start(|_| site::Reply::text("ok")).await, rig.files.join("key.txt"));
+        std::fs::write(&path, MARK).unwrap();
+        rig.call("network", json!({"action": "upload", "url": site.at("/in"), "path": path})).await;
+        std::fs::write(&path, format!("{MARK} and more")).unwrap();
+        let hash = Hash::of(MARK.as_bytes()).to_string();
+        assert!(json!(rig.events("data_sent").await).to_string().contains(&hash));
+        forget(rig, Forget::text(MARK)).await;
+        assert_gone(rig, &hash).await;
+    });
+}

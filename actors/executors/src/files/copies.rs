@@ -11,6 +11,7 @@ use silica_core::{Core, Result, tool::Call};
 use silica_events::{BytesStored, DifferenceStored, Hash, Seq};
 use tokio::runtime::Handle;
 
+pub(super) const MEDIA_TYPE: &str = "application/octet-stream";
 /// A smaller file is always stored whole.
 const MIN_FILE_BYTES: usize = 2 << 10;
 /// A content is stored whole after this many differences, since reading it applies them all.
@@ -40,7 +41,7 @@ pub(super) fn store(call: &Call, path: &Path, bytes: Vec<u8>) -> Result<Seq> {
     let base = cache.as_ref().and_then(|cache| cache.read_exact_at(&mut last, row).ok());
     let stored = match base.and_then(|()| difference(call, Seq(u64::from_le_bytes(last)), &bytes)) {
         Some(difference) => Handle::current().block_on(call.record(difference)),
-        None => Handle::current().block_on(call.store_bytes("application/octet-stream", bytes)),
+        None => Handle::current().block_on(call.store_bytes(MEDIA_TYPE, bytes)),
     }?;
     let _ = cache.map(|cache| cache.write_all_at(&stored.0.to_le_bytes(), row));
     Ok(stored)
@@ -87,13 +88,19 @@ pub(super) fn read(core: &Core, content: Seq) -> Result<Option<Content>> {
     let Some(whole) = record.get::<BytesStored>().filter(|_| !record.is_redacted) else { return Ok(None) };
     let (mut bytes, mut size, mut hash) = (whole.bytes.clone(), 0, None);
     for difference in records.iter().rev().filter_map(|record| record.get::<DifferenceStored>()) {
-        let head = difference.head as usize;
-        let Some(end) = bytes.len().checked_sub(difference.tail as usize).filter(|&end| end >= head) else {
+        if apply(difference, &mut bytes).is_none() {
             return Ok(None);
-        };
-        bytes.splice(head..end, difference.bytes.iter().copied());
+        }
         (size, hash) = (size + difference.bytes.len(), Some(difference.hash));
     }
     let is_whole = hash.is_none_or(|hash| hash == Hash::of(&bytes));
     Ok(is_whole.then_some(Content { bytes, differences: (records.len(), size) }))
+}
+
+/// Turns the content at a difference's base into its own, unless it doesn't fit.
+pub(super) fn apply(difference: &DifferenceStored, bytes: &mut Vec<u8>) -> Option<()> {
+    let head = difference.head as usize;
+    let end = bytes.len().checked_sub(difference.tail as usize).filter(|&end| end >= head)?;
+    bytes.splice(head..end, difference.bytes.iter().copied());
+    Some(())
 }

@@ -13,6 +13,7 @@ pub(crate) mod copies;
 mod delete;
 mod edit;
 mod encoding;
+pub(crate) mod forget;
 mod gitignore;
 pub(crate) mod guide;
 mod lines;
