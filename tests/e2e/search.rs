@@ -122,9 +122,14 @@ fn a_hit_lends_to_a_match_that_was_written_just_after_it() {
 fn an_old_document_is_found_by_words_that_thousands_of_newer_ones_have() {
     Setup::default().run(async |rig| {
         let (being, both, rare) = (curator(rig), keep(rig, "project deadline"), keep(rig, "project zebra"));
+        let alone = keep(rig, "deadline");
         for number in 0..9000 {
-            rig.core().log.append_one(memory(being, ["project", "deadline"][number % 2])).unwrap();
+            rig.core()
+                .log
+                .append_one(memory(being, ["project plan", "deadline missed"][number % 2]))
+                .unwrap();
         }
+        assert_eq!([found(rig, "deadline").await[0], found(rig, "deadline unicorn").await[0]], [alone; 2]);
         assert_eq!(found(rig, "the project's deadline").await[0], both);
         assert_eq!(found(rig, "zebra project deadline").await[0], rare);
     });

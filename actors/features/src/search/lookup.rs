@@ -1,8 +1,8 @@
-//! Finding the documents that have a query's words, in a time that doesn't grow with how common its words are.
+//! Finding the documents that have a query's words, without scoring every match.
 //!
 //! FTS5's own ranking scores every match, and weighs words by all collections at once. Here only the newest
 //! part of each term's list is read. Those documents, and the ones that have several common terms together,
-//! are the candidates, and only they are scored exactly.
+//! are the candidates, and only they are scored exactly. For a single term, the shortest documents of any age are too.
 
 use std::collections::BTreeSet;
 
@@ -61,6 +61,9 @@ pub(super) fn candidates<'a>(
         read.retain(|list| !list.rows.is_empty());
         read.sort_by(|a, b| a.frequency.total_cmp(&b.frequency));
         candidates.extend(combined(db, size, query, &read, limit + SPARE_CANDIDATES)?);
+        if let [List { term, is_whole: false, .. }] = read.as_slice() {
+            candidates.extend(shortest(db, size, &query.terms[*term], limit + SPARE_CANDIDATES)?);
+        }
         lists.append(&mut read);
     }
     let mut frequencies = vec![0.0; query.terms.len()];
@@ -105,6 +108,14 @@ fn having_all<'a>(
     db.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC")?
         .query_map(params![quoted.collect::<Vec<_>>().join(" AND ")], |row| row.get(0).map(Row))?
         .take(most)
+        .collect()
+}
+
+/// The shortest documents that have a term, however old. A row's lowest byte tells its length.
+fn shortest(db: &Connection, size: &CollectionSize, term: &str, most: usize) -> Result<Vec<Row>> {
+    let quoted = format!("\"{}\"", token(size.collection.number(), term));
+    db.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid & 255, rowid DESC LIMIT ?")?
+        .query_map(params![quoted, most as i64], |row| row.get(0).map(Row))?
         .collect()
 }
 
