@@ -117,9 +117,13 @@ pub(crate) fn is_within(host: &str, domain: &str) -> bool {
 
 /// Whether a name is that of a model that is sold by the token.
 pub(crate) fn is_hosted_model(model: &str) -> bool {
+    is_closed_model(model) || PriceTable::BUNDLED.find(None, model).is_some()
+}
+
+/// Whether a name is that of a model whose weights aren't published, so that no local server can run it.
+pub(crate) fn is_closed_model(model: &str) -> bool {
     let name = bare_name(model);
-    let is_of_family = ["claude-", "gemini-", "grok-"].iter().any(|family| name.starts_with(family));
-    is_of_family || is_openai_model(model) || PriceTable::BUNDLED.find(None, model).is_some()
+    ["claude-", "gemini-", "grok-"].iter().any(|family| name.starts_with(family)) || is_openai_model(model)
 }
 
 /// Whether a name is that of a model that only OpenAI runs.

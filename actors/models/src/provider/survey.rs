@@ -9,7 +9,11 @@ use super::{
     misconfigured,
     ollama::{self, FixedWindow, Installed},
 };
-use crate::{Description, ModelError, Price, Rates, prices::is_hosted_model, usage::tokens};
+use crate::{
+    Description, ModelError, Price, Rates,
+    prices::{is_closed_model, is_hosted_model},
+    usage::tokens,
+};
 
 /// Where lists of models tell the window, the most exact first: llama-server, vLLM, OpenRouter,
 /// Anthropic, Groq and Mistral.
@@ -196,6 +200,8 @@ impl Survey {
 
     fn read_list(&mut self, connection: &Connection, list: &Value, model: &str) {
         let entries = entries(list).unwrap_or_default();
+        // A server that also offers such a model is a gateway, so any of its names may stand for a paid one.
+        self.description.local &= !entries.iter().filter_map(name).any(is_closed_model);
         let named = |wanted: &str| entries.iter().find(|entry| name(entry) == Some(wanted));
         // OpenRouter takes a way of routing after a colon, and a server of one model takes any name.
         let entry = named(model).or_else(|| named(model.split_once(':')?.0));

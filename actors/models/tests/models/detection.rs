@@ -131,6 +131,18 @@ async fn on_loopback_a_model_is_local_unless_it_looks_hosted_and_no_known_server
 }
 
 #[tokio::test]
+async fn an_alias_is_not_local_on_a_server_that_also_offers_closed_models() {
+    for (other, owner, is_local) in
+        [("claude-sonnet-4-6", "me", false), ("gpt-oss-20b", "me", true), ("gpt-4", "vllm", true)]
+    {
+        let list = json!({"data": [{"id": "smart", "owned_by": owner}, {"id": other}]});
+        let server = Server::with([("/v1/models", ok(list))]).await;
+        let provider = silica_models::Provider::new(Endpoint::new(server.v1(), "smart")).unwrap();
+        assert_eq!(provider.describe().await.unwrap().local, is_local, "{other} {owner}");
+    }
+}
+
+#[tokio::test]
 async fn a_missing_version_in_the_path_is_found() {
     let list = ok(json!({"data": [{"id": "m"}]}));
     let server = Server::with([("/llm/v1/models", list), ("/llm/v1/chat/completions", ok(HELLO))]).await;
