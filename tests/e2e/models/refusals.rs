@@ -190,6 +190,22 @@ fn nothing_is_lost_when_no_change_helps() {
 }
 
 #[test]
+fn one_mistaken_refusal_takes_nothing_out_of_the_conversation() {
+    let has_erred = AtomicBool::new(false);
+    let script = move |seen: &Seen| match seen.round() == 1 && !has_erred.swap(true, SeqCst) {
+        true => http(400, "No."),
+        false => on_go(call("echo", json!({"a": "KEPT"})))(seen),
+    };
+    with_echo(Setup::new(script), async |rig| {
+        use_model(rig, GPT, json!({})).await;
+        assert_eq!(rig.ask("curator", "Go.").await, "done");
+        later_turns_go_through(rig).await;
+        assert_eq!((rig.events("model_failed").await.len(), notices(rig).await.len()), (1, 0));
+        assert_eq!(["KEPT", "encrypted_content\":"].map(|text| count(rig, text)), [2, 2]);
+    });
+}
+
+#[test]
 fn the_search_for_the_refused_part_survives_a_crash_at_any_point() {
     let setup = || {
         refusing(

@@ -117,11 +117,11 @@ pub(super) async fn failure(
     overflow: Option<Overflow>,
     next: AfterFailure,
 ) -> Result<Seq> {
-    let adjusted = match (requester.turn, charge.and(error.refused)) {
-        (Some((being, turn)), Some(refused)) => refusal::next_adjustment(core, being, turn, refused)?,
+    let retry = match (requester.turn, charge.and(error.refused)) {
+        (Some((being, turn)), Some(refused)) => refusal::next_retry(core, being, turn, refused)?,
         _ => None,
     };
-    let next = if adjusted.is_some() { AfterFailure::Retry(core.clock().now()) } else { next };
+    let next = if retry.is_some() { AfterFailure::Retry(core.clock().now()) } else { next };
     let message = text::head(&core.secrets.mask(&error.message), 4096).to_owned();
     tracing::warn!(fault = ?error.fault, ?next, "{message}");
     let cost = charge.map(|charge| charge.cost).unwrap_or_default();
@@ -131,7 +131,7 @@ pub(super) async fn failure(
     core.append_patiently(|batch| {
         charge.into_iter().for_each(|charge| charge.settle(batch));
         let failed = batch.add(failed.clone());
-        if let Some(adjusted) = &adjusted {
+        if let Some(refusal::Retry::Adjusted(adjusted)) = &retry {
             batch.add(Draft::new(requester.stream(), adjusted.clone()).caused_by(failed));
         }
         failed

@@ -1,11 +1,12 @@
 //! Finds the part of a prompt that a provider refuses, so that it can't block a conversation for good.
 //!
-//! The part that the error names is left out first. After that, each attempt leaves out one guess, from the
-//! smallest to the largest. Refused requests cost nothing, and a change is kept only if the provider then
-//! accepts the request.
+//! The part that the error names is left out first. If it names none, the request is repeated once, since the
+//! refusal may be a mistake. After that, each attempt leaves out one guess, from the smallest to the largest.
+//! Refused requests cost nothing, and a change is kept only if the provider then accepts the request.
 
 use silica_events::{
-    Adjustment, BeingId, Dialect, ModelRequested, ModelResponded, Part, PromptAdjusted, SchemaStored, Seq,
+    Adjustment, AfterFailure, BeingId, Dialect, ModelFailed, ModelFault, ModelRequested, ModelResponded,
+    Part, PromptAdjusted, SchemaStored, Seq,
 };
 use silica_models::Refused;
 
@@ -22,19 +23,25 @@ const MAX_NAMED: usize = 16;
 /// The candidates of one kind are left out in this many groups, and then all together.
 const GROUPS: usize = 4;
 
-/// The change to try after a turn's last request was refused, if any is left.
-pub(super) fn next_adjustment(
-    core: &Core,
-    being: BeingId,
-    turn: Seq,
-    refused: Refused,
-) -> Result<Option<PromptAdjusted>> {
+/// How a refused request is sent again.
+pub(super) enum Retry {
+    Unchanged,
+    Adjusted(PromptAdjusted),
+}
+
+/// What to try after a turn's last request was refused, if anything is left.
+pub(super) fn next_retry(core: &Core, being: BeingId, turn: Seq, refused: Refused) -> Result<Option<Retry>> {
     let found = core.entity::<Being>(being).read(|being| {
         // A summary is never adjusted, because it would replace messages that it had not seen.
         let turn = being.turns.get(&turn).filter(|turn| !turn.is_summary())?;
-        Some((turn.last_request?, turn.opening.as_ref()?.id, turn.progress.adjusted.clone()))
+        let was_repeated = matches!(
+            turn.progress.failure,
+            Some(ModelFailed { fault: ModelFault::Rejected, next: AfterFailure::Retry(_), .. })
+        );
+        Some((turn.last_request?, turn.opening.as_ref()?.id, turn.progress.adjusted.clone(), was_repeated))
     })?;
-    let Some((request, opening, tried)) = found else { return Ok(None) };
+    let Some((request, opening, tried, was_repeated)) = found else { return Ok(None) };
+    let is_confirmed = was_repeated || tried.is_some();
     let lists = Lists::recent(core, request)?;
     let record = core.log.record(request)?;
     let Some(request) = record.get::<ModelRequested>() else { return Ok(None) };
@@ -49,6 +56,7 @@ pub(super) fn next_adjustment(
             alternatives.iter_mut().chain([&mut changes]).for_each(|changes| changes.push(named));
         }
         None if alternatives.is_empty() => return Ok(None),
+        None if !is_confirmed => return Ok(Some(Retry::Unchanged)),
         None => changes = alternatives.remove(0),
     }
     let (profile, model) = (request.profile.clone(), request.parameters.model.clone());
@@ -56,7 +64,7 @@ pub(super) fn next_adjustment(
         "{model} refused the request, so it is sent again {}. If that works, it stays so in this conversation.",
         describe(core, &changes)?
     );
-    Ok(Some(PromptAdjusted { turn, profile, model, changes, notice, alternatives }))
+    Ok(Some(Retry::Adjusted(PromptAdjusted { turn, profile, model, changes, notice, alternatives })))
 }
 
 struct RefusedRequest<'a> {
