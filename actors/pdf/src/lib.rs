@@ -7,6 +7,7 @@
 mod annotations;
 mod content;
 mod font;
+mod hyphens;
 mod lines;
 mod order;
 mod paint;
@@ -102,6 +103,7 @@ impl Document {
                 return Err(Error::TooMuchText(most_text_bytes));
             }
         }
+        hyphens::join_broken_words(&mut pages);
         Ok(pages)
     }
 

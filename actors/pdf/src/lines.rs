@@ -21,15 +21,7 @@ pub struct Line {
 
 pub(crate) fn of(rows: &[Row]) -> Vec<Line> {
     let is_right_to_left = order::is_right_to_left(rows.iter().flat_map(Row::glyphs).map(Glyph::first));
-    let mut lines: Vec<Line> = Vec::new();
-    for row in rows {
-        let mut line = line(row, is_right_to_left);
-        if let Some(last) = lines.last_mut() {
-            mend_hyphenation(&mut last.text, &mut line.text);
-        }
-        lines.extend((!line.text.is_empty()).then_some(line));
-    }
-    lines
+    rows.iter().map(|row| line(row, is_right_to_left)).filter(|line| !line.text.is_empty()).collect()
 }
 
 fn line(row: &Row, is_right_to_left: bool) -> Line {
@@ -103,19 +95,4 @@ fn superscript(glyph: &Glyph, base: &Glyph) -> Option<&'static str> {
     }
     let mut forms = "0123456789+-−".split_inclusive(|_| true).zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻".split_inclusive(|_| true));
     forms.find(|(plain, _)| *plain == &*glyph.text).map(|(_, raised)| raised)
-}
-
-/// Moves the rest of a word that was broken at a line's end up to its start. A compound or an address keeps its hyphen.
-fn mend_hyphenation(line: &mut String, next: &mut String) {
-    let Some(start) = line.strip_suffix(['-', '‐']) else { return };
-    if !start.ends_with(char::is_alphabetic) || !next.starts_with(char::is_lowercase) {
-        return;
-    }
-    let (rest, after) = next.split_once(' ').unwrap_or((next, ""));
-    let word = start.rsplit(' ').next().unwrap_or_default();
-    if !word.contains(['-', '/', '@']) && word.ends_with(char::is_lowercase) {
-        line.pop();
-    }
-    line.push_str(rest);
-    *next = after.to_owned();
 }

@@ -75,6 +75,14 @@ fn words_follow_where_the_glyphs_are() {
         ("[(5)-1200(4)]TJ 0 0 Td (52.4 kg)Tj 0 0 Td (52)Tj", "52.4 kg"),
         ("3 Tr 3 Tc (138588 Singapore)Tj", "138588 Singapore"),
         (r"[(caf\264)600(e)]TJ", "café"),
+        (
+            "(Long-term, long-)Tj (term, well-)' (known e-)' (mail)'",
+            "Long-term, long-term,\nwell-known\ne-mail",
+        ),
+        (
+            "(web-based, rule, rule-)Tj (based data-)' (base, database)'",
+            "web-based, rule, rule-based\ndatabase,\ndatabase",
+        ),
         ("(an exam-)Tj (ple of a.org/b-)' (c and 1-)' (2)'", "an example\nof a.org/b-c\nand 1-\n2"),
         ("/Span<</ActualText(ffi)>>BDC (#)Tj EMC (x)Tj", "ffix"),
         ("0 1 -1 0 50 50 Tm (up)Tj 24 0 Td (wards)Tj (next)'", "up wards\nnext"),
