@@ -48,7 +48,8 @@ impl Finder {
         let mut all = BTreeMap::new();
         for (text, replacement) in replacements {
             // A result is JSON, and often has more JSON in one of its strings.
-            let plain = [text.clone(), text.replace(' ', "+"), escaped(text), escaped(&escaped(text))];
+            let plain =
+                [text.clone(), text.replace(' ', "+"), in_url(text), escaped(text), escaped(&escaped(text))];
             let spellings = plain.map(|it| (it, false)).into_iter().chain(base64(text).map(|it| (it, true)));
             for (spelling, is_base64) in spellings {
                 all.entry(spelling).or_insert((Some(replacement.clone()), is_base64));
@@ -102,6 +103,11 @@ impl Finder {
         self.spellings.iter().filter_map(|spelling| spelling.replacement.as_deref())
     }
 
+    /// The usual spellings of the texts.
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &String> {
+        self.spellings.iter().filter(|spelling| spelling.replacement.is_some()).map(|spelling| &spelling.text)
+    }
+
     fn matches<'a>(&'a self, bytes: &[u8]) -> impl Iterator<Item = (Range<usize>, &'a str)> {
         self.automaton.find_iter(bytes).filter_map(move |found| {
             let Spelling { text, replacement, is_base64 } = &self.spellings[found.pattern().as_usize()];
@@ -112,6 +118,15 @@ impl Finder {
             Some((found.range(), replacement.as_deref().filter(|_| counts)?))
         })
     }
+}
+
+/// A text as most programs spell it inside a URL.
+fn in_url(text: &str) -> String {
+    let spell = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    text.bytes().map(spell).collect()
 }
 
 /// A text as it is spelled inside a JSON string.

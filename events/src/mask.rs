@@ -128,7 +128,7 @@ impl Masker {
     }
 
     /// Takes from a stream's `pending` bytes those that can be masked already, and masks them. What stays may be
-    /// the start of a secret.
+    /// the start of a secret, in any of its usual spellings.
     pub fn mask_settled(&self, pending: &mut Vec<u8>) -> Vec<u8> {
         let mut cut = pending.len();
         let known = self.0.read();
@@ -137,7 +137,9 @@ impl Masker {
             let fits = |&at: &usize| pending[at..].iter().zip(secret.as_bytes()).all(|(a, b)| a == b);
             (cut.saturating_sub(secret.len().saturating_sub(1))..cut).find(fits)
         };
-        while let Some(earlier) = known.values.keys().filter_map(|secret| crossing(secret, cut)).min() {
+        while let Some(earlier) =
+            known.secrets.iter().flat_map(Finder::spellings).filter_map(|secret| crossing(secret, cut)).min()
+        {
             cut = earlier;
         }
         drop(known);
@@ -247,6 +249,22 @@ mod tests {
         for padding in [0, 230, 238, 239, 251, 65_515, 65_530, 70_000].map(|bytes| "x".repeat(bytes)) {
             let soul = |key: &str| SoulWritten { text: format!("{padding}{key}") };
             assert_eq!(masked(soul("123456789012")), soul("{{secret:A_LONG_NAME}}").into());
+        }
+    }
+
+    #[test]
+    fn an_encoded_secret_is_masked_wherever_a_stream_splits_it() {
+        let masker = Masker::default();
+        masker.set([("p@ss/word+1".to_owned(), "{{secret:X}}".to_owned())].into()).unwrap();
+        for spelling in ["p@ss/word+1", "p%40ss%2Fword%2B1", "cEBzcy93b3JkKzE="] {
+            for cut in 0..spelling.len() {
+                let (start, end) = spelling.split_at(cut);
+                let mut pending = format!("<{start}").into_bytes();
+                let mut shown = masker.mask_settled(&mut pending);
+                pending.extend(format!("{end}>").bytes());
+                shown.extend(masker.mask_settled(&mut pending));
+                assert_eq!(String::from_utf8(shown).unwrap(), "<{{secret:X}}>", "{start} {end}");
+            }
         }
     }
 
