@@ -57,6 +57,18 @@ fn damage_in_any_segment_is_never_a_shorter_history() {
     assert!(length(&dir) > 3 * SEGMENT as u64);
     let corruptions: [fn(&mut [u8]); 3] =
         [|segment| segment[5] ^= 1, |segment| segment[5000] ^= 1, |segment| segment[..4096].fill(0)];
+    let intact = fs::read(dir.path().join(DB)).unwrap();
+    let mut by_age: Vec<usize> = (0..intact.len()).step_by(SEGMENT).collect();
+    by_age.sort_by_key(|start| !u64::from_le_bytes(intact[start + 4..][..8].try_into().unwrap()));
+    let headers = by_age.iter().flat_map(|&start| [start..start + 20, start..start + 4096]);
+    let last_but_one = by_age[by_age.len() - 2];
+    for zeroed in headers.chain(std::iter::once(last_but_one..last_but_one + SEGMENT)) {
+        let (damaged, mut bytes) = (copy(dir.path()), intact.clone());
+        bytes[zeroed.clone()].fill(0);
+        fs::write(damaged.path().join(DB), &bytes).unwrap();
+        assert!((1..=200).contains(&damaged_at(try_open(damaged.path()))));
+        assert!(fs::read(damaged.path().join(DB)).unwrap() == bytes, "zeros at {zeroed:?} led to more loss");
+    }
     // Before sled has taken a snapshot it reads all of its file when it opens; after, only the end.
     for reopened in [false, true] {
         if reopened {

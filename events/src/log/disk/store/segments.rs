@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! file     = segments of a fixed size, in any order
-//! segment  = crc: u32, offset in sled's log: u64, unused here: u64, messages
+//! segment  = crc: u32, offset in sled's log: u64, offset that was stable: u64, messages
 //! message  = crc: u32, kind: u8, length, segment number, page, payload
 //! ```
 
@@ -38,8 +38,11 @@ pub struct Segments {
 enum Slot {
     /// The slot was never used, or sled has freed it.
     Free,
-    /// The slot holds the segment of sled's log that begins at this offset.
-    Used(Offset),
+    /// The slot holds the segment of sled's log that begins at `start`. All before `stable` had been written by then.
+    Used {
+        start: Offset,
+        stable: Offset,
+    },
     Damaged,
 }
 
@@ -63,36 +66,51 @@ impl Segments {
     /// Checks everything that sled reads when it recovers from `from`, up to `synced`.
     pub fn check_recovery(&mut self, from: Offset, synced: Offset) -> Result<(), LogError> {
         let last = Offset(synced.0.saturating_sub(1)).segment();
-        let mut reaches_the_end = last < from.segment();
+        let (mut starts, mut tail) = (Vec::new(), from);
         for slot in 0..self.slots()? {
             match self.slot(slot)? {
-                Slot::Used(start) if start < from.segment() => continue,
-                // After a power cut `synced` may lag so far that its segment has been reused.
-                Slot::Used(start) => reaches_the_end |= start >= last,
-                Slot::Free | Slot::Damaged => {}
+                Slot::Used { start, .. } if start < from.segment() => continue,
+                Slot::Used { start, stable } => {
+                    starts.push(start);
+                    tail = tail.max(stable);
+                }
+                Slot::Free => {
+                    // sled would take a segment whose header has become zeros for free too, and wipe it.
+                    let start = self.start_by_any_message(slot)?;
+                    if let Some(start) = start.filter(|start| (from.segment()..synced).contains(start)) {
+                        return Err(self.damage(slot, 0, start)?);
+                    }
+                }
+                Slot::Damaged => {}
             }
             self.check(slot, synced)?;
         }
-        if reaches_the_end {
-            return Ok(());
-        }
-        let reason = format!("{} ends before events that were on disk", self.path.display());
-        Err(LogError::damaged(self.last_event_before(synced)?.next(), reason))
+        // sled wipes all that follows a gap in the tail. Earlier segments may have been reused, and after a power cut
+        // `synced` may lag so far that its own has.
+        let mut needed = (tail.segment().0..=last.0).step_by(SEGMENT_BYTES as usize).map(Offset);
+        let Some(missing) = needed.find(|start| !starts.contains(start)) else { return Ok(()) };
+        let reason = format!("{} lacks events that were on disk", self.path.display());
+        Err(LogError::damaged(self.last_event_before(missing)?.next(), reason))
     }
 
     /// Checks one segment, up to `synced`.
     pub fn check(&mut self, slot: u64, synced: Offset) -> Result<(), LogError> {
         let (bad_at, before) = match self.slot(slot)? {
             Slot::Free => return Ok(()),
-            Slot::Used(start) => match self.walk(slot, start, synced, |_| {})? {
+            Slot::Used { start, .. } => match self.walk(slot, start, synced, |_| {})? {
                 None => return Ok(()),
                 Some(bad_at) => (bad_at, Offset(start.0 + bad_at)),
             },
-            Slot::Damaged => (0, self.start_by_first_message(slot)?.unwrap_or_default()),
+            Slot::Damaged => (0, self.start_by_any_message(slot)?.unwrap_or_default()),
         };
+        Err(self.damage(slot, bad_at, before)?)
+    }
+
+    /// The error for a bad record at a place in a slot, which is at the offset `before` in sled's log.
+    fn damage(&mut self, slot: u64, bad_at: u64, before: Offset) -> Result<LogError, LogError> {
         let byte = slot * SEGMENT_BYTES + bad_at;
         let reason = format!("the record at byte {byte} of {} is not as it was written", self.path.display());
-        Err(LogError::damaged(self.last_event_before(before)?.next(), reason))
+        Ok(LogError::damaged(self.last_event_before(before)?.next(), reason))
     }
 
     fn slot(&mut self, slot: u64) -> Result<Slot, LogError> {
@@ -102,18 +120,27 @@ impl Segments {
         };
         let [a, b, c, d, rest @ ..] = header;
         let [start @ .., _, _, _, _, _, _, _, _] = rest;
+        let [_, _, _, _, _, _, _, _, stable @ ..] = rest;
+        // sled writes -1 if nothing was stable yet.
+        let offset = |bytes: [u8; 8]| Offset((i64::from_le_bytes(bytes) ^ i64::MAX).try_into().unwrap_or(0));
         Ok(if header == [0; SEGMENT_HEADER_BYTES] {
             Slot::Free
         } else if crc32fast::hash(&rest) == !u32::from_le_bytes([a, b, c, d]) {
-            Slot::Used(Offset(u64::from_le_bytes(start) ^ (u64::MAX >> 1)))
+            Slot::Used { start: offset(start), stable: offset(stable) }
         } else {
             Slot::Damaged
         })
     }
 
-    fn start_by_first_message(&mut self, slot: u64) -> Result<Option<Offset>, LogError> {
+    /// Where a segment without a header begins in sled's log, if a message in it is whole.
+    fn start_by_any_message(&mut self, slot: u64) -> Result<Option<Offset>, LogError> {
+        const ZEROS: [u8; 4096] = [0; 4096];
         let bytes = self.load(slot, SEGMENT_BYTES as usize)?;
-        let first = bytes.get(SEGMENT_HEADER_BYTES..).and_then(message);
+        let blocks = bytes.chunks(ZEROS.len()).zip((0..).step_by(ZEROS.len()));
+        let mut places = blocks
+            .filter(|(block, _)| !ZEROS.starts_with(block))
+            .flat_map(|(block, at)| at..at + block.len());
+        let first = places.find_map(|at: usize| bytes.get(at..).and_then(message));
         Ok(first.map(|(_, number)| Offset(number.saturating_mul(SEGMENT_BYTES))))
     }
 
@@ -147,7 +174,7 @@ impl Segments {
     fn last_event_before(&mut self, end: Offset) -> Result<Seq, LogError> {
         let mut last = Seq::START;
         for slot in 0..self.slots()? {
-            if let Slot::Used(start) = self.slot(slot)? {
+            if let Slot::Used { start, .. } = self.slot(slot)? {
                 self.walk(slot, start, end, |message| {
                     last = last.max(last_pack(message).map_or(Seq::START, |header| header.last));
                 })?;
