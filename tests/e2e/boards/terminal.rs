@@ -52,3 +52,19 @@ fn a_board_is_made_drawn_exported_and_published_from_the_terminal() {
         );
     });
 }
+
+#[test]
+fn a_card_whose_being_waits_for_permission_is_not_shown_as_running() {
+    Setup::default().run(async |rig| {
+        let write = json!({"action": "write", "path": rig.files.join("a.txt"), "content": "text"});
+        rig.model.script(steps([call("disk", write)]));
+        open(rig, &["Quiz"]).await;
+        rig.call("update_card", json!({"cardId": "Quiz", "assignee": "curator"})).await;
+        rig.question().await;
+        let silica = Binary::beside(rig);
+        for words in [&["board", "show", "B"][..], &["board", "show", "B", "--card", "Quiz"]] {
+            let drawn = silica.stdout(words).await;
+            assert!(drawn.contains("@curator waits for an") && !drawn.contains("running"), "{drawn}");
+        }
+    });
+}
