@@ -14,7 +14,7 @@ use silica_core::{
     text,
     tool::{Actions, Call, CrashKind, Output, Request, Spec, Tool},
 };
-use silica_events::{JsonText, Permission, PermissionType};
+use silica_events::{JsonText, Permission, PermissionType, Seq, Stream};
 use silica_features::page::Paged;
 
 const HOW_KEYS_ARE_SET: &str = "a key or password is never a setting, nor part of a URL: \
@@ -85,6 +85,16 @@ impl Request for ReadSetting {
 pub struct WriteSetting {
     pub key: String,
     pub value: Value,
+    /// Optional: an event, since which no setting may have changed.
+    #[schemars(with = "Option<u64>")]
+    pub as_of: Option<Seq>,
+}
+
+impl WriteSetting {
+    /// Writes the value whatever is there now.
+    pub fn new(key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { key: key.into(), value: value.into(), as_of: None }
+    }
 }
 
 impl Request for WriteSetting {
@@ -92,7 +102,7 @@ impl Request for WriteSetting {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let only = |mut items: Vec<ChangedSetting>| items.pop().unwrap_or_default();
-        change(call, "write", vec![(self.key, Some(self.value))], only).await
+        change(call, "write", vec![(self.key, Some(self.value))], self.as_of, only).await
     }
 }
 
@@ -115,7 +125,7 @@ impl Request for UnsetSetting {
                 "nothing was written to {key}; what config.toml, a variable or a flag sets must be changed there"
             )));
         }
-        change(call, "unset", writes, |items| UnsetSettings { key, items }).await
+        change(call, "unset", writes, None, |items| UnsetSettings { key, items }).await
     }
 }
 
@@ -196,7 +206,7 @@ impl Request for SetProfile {
 
     async fn run(self, call: &Call) -> Result<Output<Self::View>> {
         let (profile, writes) = self.writes(call.core())?;
-        change(call, "set_ai_config", writes, |items| ChangedProfile { profile, items }).await
+        change(call, "set_ai_config", writes, None, |items| ChangedProfile { profile, items }).await
     }
 }
 
@@ -239,6 +249,7 @@ async fn change<V: Serialize + Send + 'static>(
     call: &Call,
     action: &str,
     writes: Vec<Write>,
+    as_of: Option<Seq>,
     result: impl FnOnce(Vec<ChangedSetting>) -> V,
 ) -> Result<Output<V>> {
     let core = call.core();
@@ -261,6 +272,12 @@ async fn change<V: Serialize + Send + 'static>(
         changes.iter().map(|change| describe_change(core, change, settings.get(&change.event.key).is_err()));
     let result = result(items.collect());
     call.commit::<Written, _>((), move |_, batch| {
+        let changed = batch.stream_head(Stream::Settings)?;
+        if as_of.is_some_and(|seen| changed > seen) {
+            return Err(Error::conflict(
+                "the settings have been changed meanwhile; look at them again first",
+            ));
+        }
         changes.iter().for_each(|change| change.record(batch));
         Ok(result)
     })

@@ -71,7 +71,7 @@ impl Arguments {
             ("folder", Value::from(folder.to_string_lossy())),
         ]);
         for (key, value) in settings {
-            engine.perform(WriteSetting { key: format!("backup.{key}"), value }).await?;
+            engine.perform(WriteSetting { key: format!("backup.{key}"), value, as_of: None }).await?;
         }
         out.value(&engine.run(ListBackups {}).await?, |_| {
             format!(

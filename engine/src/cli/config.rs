@@ -56,7 +56,7 @@ impl Action {
                 // A value is a number only if JSON spells it the same way, because a model may be called 1.10.
                 let number = value.parse::<Number>().ok().filter(|number| number.to_string() == value);
                 let value = number.map_or(Value::String(value), Value::Number);
-                let set = engine.perform(WriteSetting { key, value }).await?;
+                let set = engine.perform(WriteSetting { key, value, as_of: None }).await?;
                 set.note.iter().for_each(|note| output::warn(note));
                 out.value(&set, |set| format!("{} = {}", set.key, set.value))
             }

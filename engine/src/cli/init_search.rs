@@ -41,7 +41,6 @@ pub async fn set_up(Session { engine, out, .. }: &Session, service: String, read
             None => output::warn(&format!("No key is stored yet; `silica secret set {name}` stores it.")),
         }
     }
-    let changed =
-        engine.perform(WriteSetting { key: SETTING.to_owned(), value: service.clone().into() }).await?;
+    let changed = engine.perform(WriteSetting::new(SETTING, service.clone())).await?;
     out.value(&changed, |_| format!("Beings now search the web with {service}."))
 }

@@ -85,7 +85,7 @@ async fn set<Item>(context: &Context<Item>, key: &str, value: Option<String>) ->
     let (core, key) = (&context.core, key.to_owned());
     let context = &Context::new(core.clone(), context.channel.clone(), None);
     match value {
-        Some(value) => configure(context, WriteSetting { key, value: value.into() }).await.map(drop),
+        Some(value) => configure(context, WriteSetting::new(key, value)).await.map(drop),
         None if core.sources().source(core, &key)? == Source::Default => Ok(()),
         None => configure(context, UnsetSetting { key }).await.map(drop),
     }

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::de::DeserializeOwned;
 use silica_core::{Error, Result, directory::CURATOR};
-use silica_events::{BeingStatus, ErrorCode, Topic};
+use silica_events::{BeingStatus, ErrorCode, Seq, Topic};
 use silica_features::page::Page;
 use silica_tools::{
     config::ReadSetting,
@@ -73,6 +73,11 @@ impl PageContext {
             .await
     }
 
+    /// An event that is no newer than anything on the page. An edit names it, so as to overwrite nothing later.
+    pub fn as_of(&self) -> Option<Seq> {
+        Some(self.status.events)
+    }
+
     /// One of the engine's messages, with names for its ids and places for its shell commands.
     pub fn words(&self, message: impl AsRef<str>) -> String {
         words::plain(Some(self.engine.core()), message.as_ref())
@@ -81,6 +86,11 @@ impl PageContext {
     /// The same for a place that shows no Markdown.
     pub fn says(&self, message: impl AsRef<str>) -> String {
         words::sentence(&self.words(message))
+    }
+
+    /// An event's summary, with names for its ids.
+    pub fn summary(&self, summary: impl AsRef<str>) -> String {
+        words::in_summary(self.engine.core(), summary.as_ref())
     }
 
     /// A notice's text. What a being wrote stays as it is.

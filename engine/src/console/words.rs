@@ -2,9 +2,10 @@
 //! too, so they name ids, types and shell commands.
 
 use serde_json::Value;
-use silica_core::{Core, text};
+use silica_core::{Core, USER, text};
 use silica_events::{
-    ChatId, ConversationId, ProjectId, TaskCreated, TaskId, TimerId, TimerSet, TriggerAdded, TriggerId,
+    ChannelAdded, ChannelId, ChatId, ConversationId, ProjectId, TaskCreated, TaskId, TimerId, TimerSet,
+    TriggerAdded, TriggerId,
 };
 use silica_features::{chat::overview, conversation, roster, timer::Timer};
 
@@ -58,6 +59,8 @@ pub fn name_of(core: &Core, id: &str) -> Option<String> {
         set.name.unwrap_or(set.message)
     } else if let Ok(TriggerId(trigger)) = id.parse() {
         core.log.record(trigger).ok()?.get::<TriggerAdded>()?.name.clone()
+    } else if let Ok(ChannelId(channel)) = id.parse() {
+        core.log.record(channel).ok()?.get::<ChannelAdded>()?.name.clone()
     } else if let Ok(chat) = id.parse::<ChatId>() {
         overview::outline(core, chat).ok()?.name
     } else if id.parse::<ConversationId>().is_ok() {
@@ -192,6 +195,25 @@ fn named(core: Option<&Core>, text: &str) -> String {
             None => format!("that {kind}"),
         };
         out.push_str(&piece.replacen(word, &words, 1));
+    }
+    out
+}
+
+/// An event's summary with a name in place of each id that has one. An id within a path or a word stays.
+pub fn in_summary(core: &Core, summary: &str) -> String {
+    let is_break = |c: char| c.is_whitespace() || "\"\\=,:;()[]{}".contains(c);
+    let (mut out, mut pieces) = (String::new(), summary.split_inclusive(is_break).peekable());
+    while let Some(piece) = pieces.next() {
+        let word = piece.trim_end_matches(is_break).trim_end_matches('.');
+        let name = match kind_of(word) {
+            // The summary gives the title itself.
+            Some(kind) if piece.ends_with(' ') && matches!(pieces.peek(), Some(&("\"" | "\\"))) => {
+                Some(kind.to_owned())
+            }
+            Some(_) => name_of(core, word),
+            None => (word == USER).then(|| "you".to_owned()),
+        };
+        out.push_str(&piece.replacen(word, name.as_deref().unwrap_or(word), 1));
     }
     out
 }

@@ -165,6 +165,32 @@ fn every_link_leads_to_a_page_on_which_text_stays_text_and_looking_records_nothi
 }
 
 #[test]
+fn of_two_saves_from_the_same_page_only_one_is_stored() {
+    Setup::default().run(async |rig| {
+        rig.being("Ada").await;
+        rig.call("project", json!({"action": "create", "name": "Kiln"})).await;
+        rig.idle().await;
+        let site = Served::of(rig).await;
+        for (path, form, field, kind) in [
+            ("/settings", "setting-budgets.day_tokens", "value", "setting_changed"),
+            ("/projects/Kiln", "about", "description", "project_described"),
+            ("/beings/Ada", "soul", "soul", "soul_written"),
+        ] {
+            let (page, before) = (site.page(path).await, rig.events(kind).await.len());
+            let form = page.split_once(&format!("<form id=\"{form}\"")).unwrap().1;
+            let save = async |text: &str| {
+                let mut params: Value = serde_json::from_str(&attribute(form, "data-params")[0]).unwrap();
+                params["arguments"][field] = text.into();
+                site.run("call", params).await["error"]["code"].take()
+            };
+            let codes = <[Value; 2]>::from(tokio::join!(save("1000"), save("2000")));
+            assert!(codes.contains(&Value::Null) && codes.contains(&json!("conflict")), "{path}: {codes:?}");
+            assert_eq!(rig.events(kind).await.len(), before + 1, "{path}");
+        }
+    });
+}
+
+#[test]
 fn a_group_shows_a_question_only_if_it_waits_for_the_one_who_asks() {
     Setup::default().run(async |rig| {
         rig.being("Ada").await;

@@ -18,7 +18,7 @@ fn a_request_that_reads_appends_nothing_any_other_is_a_call_and_a_failed_one_is_
         let clerk = CreateBeing { name: "clerk".into(), soul: "You file.".into() };
         let created = engine.perform(clerk.clone()).await.unwrap();
         assert_eq!(engine.perform(clerk).await.unwrap_err().code, ErrorCode::Conflict);
-        engine.perform(WriteSetting { key: "limits.beings".into(), value: 7.into() }).await.unwrap();
+        engine.perform(WriteSetting::new("limits.beings", 7)).await.unwrap();
         let timer = CreateTimer { message: "File.".into(), interval: Some(3600.0), ..CreateTimer::default() };
         let timer = engine.perform_for("clerk", timer).await.unwrap();
         assert_eq!(rig.events("tool_called").await.len(), 4);

@@ -12,7 +12,8 @@ use silica_core::{
     tool::{Call, CrashKind, Output, Request, Scenarios, Spec},
 };
 use silica_events::{
-    BeingModelChosen, BeingStatus, BeingStatusChanged, CodeRole, Draft, Event, Seq, Stream, SwitchScope,
+    Batch, BeingModelChosen, BeingStatus, BeingStatusChanged, CodeRole, Draft, Event, Seq, Stream,
+    SwitchScope,
 };
 use silica_executors::scripts::{self, Scripts};
 use silica_features::page::{Page, Paged};
@@ -191,22 +192,39 @@ impl UpdateBeing {
         } else if loosens {
             call.permit_admin("silicon_manager.update_being").await?;
         }
-        let (settings, present) =
-            (core.settings()?, core.entity::<Being>(being.id).read(|state| state.soul)?);
-        if self.soul.is_some() && self.soul_version.is_some_and(|version| Some(version) != present) {
-            return Err(Error::conflict("the soul has been changed since that version; read it again first"));
-        }
-        call.commit::<Directory, _>((), move |directory, batch| {
-            check_not_retired(directory.get(being.id)?)?;
+        let (settings, id) = (core.settings()?, being.id);
+        let version = self.soul_version.filter(|_| self.soul.is_some());
+        let record = move |batch: &mut Batch<'_>| -> Result<UpdateResult> {
             if let Some(soul) = &self.soul {
-                directory::write_soul(batch, &settings.limits, being.id, soul)?;
+                directory::write_soul(batch, &settings.limits, id, soul)?;
             }
             if let Some(profile) = profile {
                 being.profile.clone_from(&profile);
-                batch.add(Draft::new(Stream::Directory, BeingModelChosen { being: being.id, profile }));
+                batch.add(Draft::new(Stream::Directory, BeingModelChosen { being: id, profile }));
             }
             switches.record(batch, scope);
             Ok(UpdateResult::Being { being: (&being).into(), tools_off: switches.off })
+        };
+        if version.is_none() {
+            let decide = move |directory: &Directory, batch: &mut Batch<'_>| {
+                check_not_retired(directory.get(id)?)?;
+                record(batch)
+            };
+            return call.commit::<Directory, _>((), decide).await;
+        }
+        // The soul is in the being's state and its status in the directory, and a decision sees only one of them.
+        let listed = core.log.stream_head(Stream::Directory)?;
+        check_not_retired(&core.being_entry(id)?)?;
+        call.commit::<Being, _>(id, move |state, batch| {
+            if state.soul != version {
+                return Err(Error::conflict(
+                    "the soul has been changed since that version; read it again first",
+                ));
+            }
+            if batch.stream_head(Stream::Directory)? != listed {
+                return Err(Error::conflict("a being was changed at the same moment; try again"));
+            }
+            record(batch)
         })
         .await
     }

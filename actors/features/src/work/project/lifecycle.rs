@@ -103,7 +103,7 @@ pub(crate) fn open<'a, 'b, T>(
 
 /// Changes a project's name, description or folder, and commits the call.
 pub(super) async fn update(call: &Call, request: UpdateProject) -> Result<Output<UpdatedProject>> {
-    let UpdateProject { project_id, name, description, place } = request;
+    let UpdateProject { project_id, name, description, place, as_of } = request;
     let project = roster::resolve(call, &project_id, Access::Write)?;
     if name.is_none() && description.is_none() && place == ProjectFolder::default() {
         return Err(Error::invalid("nothing to change; give a `name`, a `description` or a `folder`"));
@@ -113,6 +113,10 @@ pub(super) async fn update(call: &Call, request: UpdateProject) -> Result<Output
     let folder = place.permit(call, &listing.name, Some(&listing)).await?;
     call.commit::<Roster, _>((), move |roster, batch| {
         let listing = roster.writable(project)?;
+        let changed = batch.stream_head(Stream::Project(project))?.max(batch.stream_head(Stream::Projects)?);
+        if as_of.is_some_and(|seen| changed > seen) {
+            return Err(Error::conflict("the project has been changed meanwhile; look at it again first"));
+        }
         folder.into_iter().for_each(|folder| folder.record(batch, project));
         let name = name.map(|name| name.trim().to_owned());
         if let Some(name) = name.clone() {

@@ -7,7 +7,7 @@ use silica_core::{
     text,
     tool::{Call, Output, Scenarios, Spec},
 };
-use silica_events::{Access, ProjectId, TurnContext};
+use silica_events::{Access, ProjectId, Seq, TurnContext};
 
 use super::{
     Members, ProjectFolder, ProjectTransaction, lifecycle, task_tool, template, transaction::commit, view::*,
@@ -86,6 +86,9 @@ requests! {
         pub name: Option<String>,
         pub description: Option<String>,
         #[serde(flatten)] pub place: ProjectFolder,
+        /// Optional: an event, since which the project may not have changed.
+        #[schemars(with = "Option<u64>")]
+        pub as_of: Option<Seq>,
     }
     fn write(self, call) -> UpdatedProject { lifecycle::update(call, self).await }
 
