@@ -4,10 +4,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use silica_core::gate;
 use silica_events::{
-    ApprovalAnswered, ApprovalRequested, CallOutcome, ChatPosted, CostEstimated, CostReserved, CostSettled,
-    MessageReceived, ModelFailed, ModelRequested, ModelResponded, NoticePosted, Payload, PermissionDecided,
-    SchemaStored, SoulWritten, TextStored, ToolCalled, ToolFinished, TurnFinished, TurnOutcome, TurnStarted,
-    Verdict,
+    ApprovalAnswered, ApprovalRequested, CallOutcome, ChatPosted, Cost, CostEstimated, CostReserved,
+    CostSettled, DataSent, MessageReceived, ModelFailed, ModelRequested, ModelResponded, NoticePosted,
+    Payload, PermissionDecided, SchemaStored, SoulWritten, TextStored, ToolCalled, ToolFinished,
+    TurnFinished, TurnOutcome, TurnStarted, Verdict,
 };
 
 /// The most important fields of an event's body.
@@ -30,9 +30,13 @@ fn of_known(kind: &str, data: &Value) -> Option<String> {
             let ModelRequested { parameters, profile, .. } = read(data)?;
             format!("{} ({profile})", parameters.model)
         }
-        CostReserved::KIND => show(read::<CostReserved>(data)?.cost),
-        CostEstimated::KIND => show(read::<CostEstimated>(data)?.cost),
-        CostSettled::KIND => show(read::<CostSettled>(data)?.cost),
+        CostReserved::KIND => cost(read::<CostReserved>(data)?.cost),
+        CostEstimated::KIND => cost(read::<CostEstimated>(data)?.cost),
+        CostSettled::KIND => cost(read::<CostSettled>(data)?.cost),
+        DataSent::KIND => {
+            let DataSent { action, destination, content, .. } = read(data)?;
+            format!("{} bytes to {destination} ({action})", content.bytes)
+        }
         SchemaStored::KIND => read::<SchemaStored>(data)?.schema.name,
         TextStored::KIND => read::<TextStored>(data)?.text,
         SoulWritten::KIND => read::<SoulWritten>(data)?.text,
@@ -69,6 +73,11 @@ fn of_known(kind: &str, data: &Value) -> Option<String> {
         },
         _ => return None,
     })
+}
+
+fn cost(Cost { prompt_tokens, completion_tokens, money_nanos }: Cost) -> String {
+    let money = (money_nanos > 0).then(|| format!(", ${:.4}", money_nanos as f64 / 1e9));
+    format!("{prompt_tokens} tokens in, {completion_tokens} out{}", money.unwrap_or_default())
 }
 
 fn read<T: DeserializeOwned>(data: &Value) -> Option<T> {

@@ -10,7 +10,8 @@ use super::{
 
 at_both_latencies!(
     a_chat_shows_what_became_of_each_turn,
-    settings_waiting_work_and_the_timeline_are_as_shown
+    settings_waiting_work_and_the_timeline_are_as_shown,
+    a_test_result_goes_with_its_url_and_a_period_is_the_browsers
 );
 
 fn a_chat_shows_what_became_of_each_turn(latency_ms: u64) {
@@ -123,6 +124,8 @@ fn settings_waiting_work_and_the_timeline_are_as_shown(latency_ms: u64) {
         tab.go("/audit?being=Ada&kind=being_created,being_status_changed,memory_written,answer_remembered,project_listed").await;
         let by_user = "You → Ada";
         assert_eq!(tab.visible(".events a > :nth-child(3)").await, json!([by_user, "Ada", by_user, by_user, by_user, by_user]));
+        let summaries = tab.visible(".events a > :last-child").await.to_string();
+        assert!(summaries.contains("being=Ada") && !summaries.contains("being-") && !summaries.contains("project-"), "{summaries}");
 
         // An hour from now in UTC is already past in Tokyo.
         tab.cdp("Emulation.setTimezoneOverride", json!({"timezoneId": "Asia/Tokyo"})).await;
@@ -138,5 +141,34 @@ fn settings_waiting_work_and_the_timeline_are_as_shown(latency_ms: u64) {
         drop(site);
         rig.restart().await;
         Served::of(rig).await.page("/overview").await;
+    });
+}
+
+fn a_test_result_goes_with_its_url_and_a_period_is_the_browsers(latency_ms: u64) {
+    Setup::default().env("SILICA_MODEL_URL", "").setting("time_zone", "UTC").run(async |rig| {
+        let site = Served::of(rig).await;
+        site.run("init", json!({"url": rig.model.url})).await;
+        let tab = Tab::with_latency(&site, latency_ms).await;
+
+        tab.go("/settings?profile=Custom").await;
+        tab.click("#try-model", "").await;
+        tab.sees("#report .finding", "Profile Custom: test answers").await;
+        let other = format!("{}/other", rig.model.url);
+        rig.call("config", json!({"action": "write", "key": "AIClients.Custom.Url", "value": other})).await;
+        tab.sees("#profile-Custom", &other).await;
+        assert_eq!(tab.visible("#report .finding").await, json!([]));
+
+        // The second of the two times is enough to send the zone, and the downloads get it too.
+        tab.cdp("Emulation.setTimezoneOverride", json!({"timezoneId": "Asia/Tokyo"})).await;
+        tab.go("/audit").await;
+        tab.types("[name=to]", &format!("2020-03-02{ENTER}")).await;
+        tab.sees(".fact", "to 2020-03-02 23:59:59, in the time zone Asia/Tokyo").await;
+        let link = tab.eval("document.querySelector('a[href*=\"report.html\"]').getAttribute('href')").await;
+        let file = site.page(&format!("{}&from=2020-03-02", link.as_str().unwrap())).await;
+        super::assert_has(
+            &file,
+            &["From 2020-03-02 00:00:00 to 2020-03-02 23:59:59, in the time zone Asia/Tokyo"],
+        );
+        tab.close().await;
     });
 }

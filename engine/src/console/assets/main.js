@@ -36,8 +36,9 @@ document.addEventListener("change", ({ target }) => {
 });
 
 // A time in a filter is meant in the browser's zone, in which the page shows times.
-document.addEventListener("formdata", ({ target, formData }) => target.querySelector("[data-zoned]")?.value && formData.set("zone", zone()));
-if (document.querySelector("[data-zoned]")?.defaultValue && !here.searchParams.has("zone")) {
+const hasTime = (part) => [...part.querySelectorAll("[data-zoned]")].some((field) => field.value);
+document.addEventListener("formdata", ({ target, formData }) => hasTime(target) && formData.set("zone", zone()));
+if (hasTime(document) && !here.searchParams.has("zone")) {
   here.searchParams.set("zone", zone());
   go(here, { replace: true });
 }

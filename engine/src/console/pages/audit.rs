@@ -70,6 +70,7 @@ async fn timeline(page: PageContext) -> PageResult {
 #[derive(Template)]
 #[template(path = "event.html")]
 struct EventPage {
+    page: PageContext,
     event: EventView,
     why: Explained,
 }
@@ -96,7 +97,9 @@ pub async fn event(page: PageContext, Path(seq): Path<String>) -> PageResult {
     let event = event.filter(|event| event.seq == seq);
     let event = event.ok_or_else(|| Error::not_found(format!("there is no event {seq}")))?;
     let why = page.engine.run(Why { seq }).await?;
-    Frame { still: true, ..page.frame("audit", format!("Event {seq}")) }.show(EventPage { event, why }).await
+    Frame { still: true, ..page.frame("audit", format!("Event {seq}")) }
+        .show(EventPage { page, event, why })
+        .await
 }
 
 #[derive(Template)]
@@ -122,6 +125,18 @@ struct Message {
     role: String,
     content: Value,
     tool_calls: Value,
+}
+
+impl Message {
+    /// Its content, and then each call as a tool's name and its arguments.
+    fn parts(&self) -> Vec<String> {
+        let text = |value: &Value| value.as_str().map_or_else(|| html::pretty(value), str::to_owned);
+        let call = |call: &Value| {
+            format!("{} {}", text(&call["function"]["name"]), text(&call["function"]["arguments"]))
+        };
+        let content = Some(&self.content).filter(|it| !it.is_null()).map(text).filter(|it| !it.is_empty());
+        content.into_iter().chain(self.tool_calls.as_array().into_iter().flatten().map(call)).collect()
+    }
 }
 
 pub async fn prompt(page: PageContext, Path(seq): Path<String>) -> PageResult {

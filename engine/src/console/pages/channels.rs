@@ -15,11 +15,12 @@ use crate::{
 #[derive(Template)]
 #[template(path = "channels.html")]
 struct ChannelsPage {
+    page: PageContext,
     channels: Vec<ChannelView>,
     beings: Vec<BeingView>,
 }
 
 pub async fn page(page: PageContext) -> PageResult {
     let (channels, beings) = (page.engine.run(ListChannels {}).await?.items, page.beings().await?);
-    page.frame("settings", "Channels").show(ChannelsPage { channels, beings }).await
+    page.frame("settings", "Channels").show(ChannelsPage { page, channels, beings }).await
 }
