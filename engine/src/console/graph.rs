@@ -54,6 +54,12 @@ impl Drawing {
         [x1, y1, x2, y2]
     }
 
+    /// The part of the picture that is shown: all of its width, and the height that the terms take.
+    pub fn view_box(&self) -> String {
+        let top = self.nodes.iter().map(|node| node.at[1]).fold(HEIGHT / 2.0, f64::min) - MARGIN[1];
+        format!("0 {top} {WIDTH} {}", HEIGHT - 2.0 * top)
+    }
+
     fn node(&mut self, term: &str) -> usize {
         let known = self.nodes.iter().position(|node| node.term.to_lowercase() == term.to_lowercase());
         let index = known.unwrap_or(self.nodes.len());

@@ -112,6 +112,7 @@ const formats = {
   clock: new Intl.DateTimeFormat([], { timeStyle: "short" }),
   exact: new Intl.DateTimeFormat([], { timeStyle: "medium" }),
   day: new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" }),
+  year: new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" }),
   whole: new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" }),
 };
 
@@ -121,7 +122,7 @@ function localise(page) {
     const date = new Date(time.dateTime);
     if (Number.isNaN(date.getTime())) continue;
     const today = "exact" in time.dataset ? "exact" : "clock";
-    const other = date.getFullYear() === now.getFullYear() ? "day" : "whole";
+    const other = date.getFullYear() === now.getFullYear() ? "day" : "year";
     time.textContent = formats[date.toDateString() === now.toDateString() ? today : other].format(date);
     time.title = formats.whole.format(date);
   }
