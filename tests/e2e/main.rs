@@ -27,6 +27,7 @@ mod formats;
 mod fuzz;
 mod gate;
 mod growth;
+mod guides;
 mod help;
 mod kills;
 mod knowledge;
