@@ -1,5 +1,7 @@
 //! What every model does: it takes a request and gives a reply.
 
+use std::{any::Any, sync::Arc};
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use silica_events::{Dialect, Finish, JsonText, Parameters, Reasoning, Scenario};
@@ -20,6 +22,9 @@ pub struct Request {
     pub occasion: Option<Occasion>,
     /// What the reply must follow, in llguidance's Lark dialect. Only the built-in model reads it.
     pub grammar: Option<String>,
+    /// What the engine needs to record the requests that are made from this one.
+    #[doc(hidden)]
+    pub origin: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// What a turn is about, apart from the prompt's wording.
@@ -43,7 +48,7 @@ impl Request {
     /// With a body that is encoded already.
     #[doc(hidden)]
     pub fn encoded(parameters: Parameters, prompt: Prompt, body: Bytes) -> Self {
-        Self { parameters, prompt, body, occasion: None, grammar: None }
+        Self { parameters, prompt, body, occasion: None, grammar: None, origin: None }
     }
 }
 

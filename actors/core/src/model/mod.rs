@@ -9,6 +9,7 @@ mod ledger;
 mod plain;
 mod prices;
 mod profiles;
+mod questions;
 mod record;
 mod refusal;
 mod requester;

@@ -211,15 +211,21 @@ impl Models {
         };
         let mut described = model.describe().await?;
         let is_small = inputs.profile.short_functions.unwrap_or(described.is_small && described.local);
+        let mut records_questions = false;
         if let Ok(ShortFunctions(wrap)) = core.registry().get::<ShortFunctions>()
             && (is_small || described.dialect == Dialect::Local)
         {
-            model = wrap(model);
+            records_questions = inputs.profile.url.is_some() && described.dialect != Dialect::Local;
+            model = match records_questions {
+                true => Arc::new(super::questions::WithRecords { model, wrap: *wrap }) as Arc<dyn Model>,
+                false => wrap(model),
+            };
             described = model.describe().await?;
         }
         let listed = if described.local { None } else { listing(core, described.vendor, &model_name).await };
-        let resolved =
+        let mut resolved =
             Resolved::new(name, &inputs.profile, (model, model_name), described, listed.unwrap_or_default());
+        resolved.records_questions = records_questions;
         let Parameters { model, context_tokens, .. } = resolved.parameters(None);
         tracing::info!(profile = resolved.name, model, window = context_tokens, "using");
         Ok(Arc::new(resolved))

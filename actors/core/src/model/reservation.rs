@@ -1,5 +1,7 @@
 //! Reserving a request's cost before it is sent, and estimating it if no usage is reported.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use silica_events::{
     Batch, Cost, CostAttributed, CostEstimated, CostReserved, Dialect, Draft, Hash, ListChange,
@@ -10,6 +12,7 @@ use silica_models::{Delta, Preparation, Reply, Request, Usage};
 use super::{
     Ledger, Refusal, Requester, Resolved,
     cap::{BudgetRequest, Cap},
+    questions::Origin,
     tokens::PromptTokens,
 };
 use crate::{
@@ -113,7 +116,9 @@ pub(super) async fn reserve<'a>(
         let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
         let masked = masked.map(|parts| Draft::new(requester.stream(), PromptMasked { parts }));
         let attributed = requester.paying_project.map(|project| CostAttributed { project });
-        let sent = sending(requester, profile, &draft, &body).map(|it| it.into_draft(core, Stream::Ledger));
+        let sending = sending(requester, profile, &draft, &body);
+        let (sent, questions) = if profile.records_questions { (None, sending) } else { (sending, None) };
+        let sent = sent.map(|sent| sent.into_draft(core, Stream::Ledger));
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
             let now = (batch.stream_head(Stream::Forgotten)?, masker.version());
             if version.is_some_and(|version| version != now) {
@@ -174,6 +179,9 @@ pub(super) async fn reserve<'a>(
                 }
                 let mut sent = Request::encoded(draft.parameters, draft.prompt, body);
                 sent.occasion = draft.occasion;
+                if let Some(sending) = questions {
+                    sent.origin = Some(Arc::new(Origin(core.clone(), sending.caused_by(request))));
+                }
                 return Ok(Ok((reservation, sent)));
             }
             _ if compare_with != Some(OTHERS_COMPARED) => compare_with = Some(OTHERS_COMPARED),

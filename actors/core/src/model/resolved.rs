@@ -34,6 +34,8 @@ pub struct Resolved {
     /// Whether its first call begins with a download.
     pub needs_download: bool,
     pub(crate) short_functions: bool,
+    /// Whether each question that is made from a request is recorded as sent, in place of the request.
+    pub(super) records_questions: bool,
     /// Whether the model may reason before it answers.
     pub(super) reasons: bool,
     pub(super) model: Arc<dyn Model>,
@@ -80,6 +82,7 @@ impl Resolved {
             sees_images: profile.sees_images.unwrap_or(described.sees_images || listing.sees_images),
             needs_download: described.needs_download,
             short_functions: described.short_functions,
+            records_questions: false,
             reasons: profile.thinking.unwrap_or(described.reasons || listing.reasons),
             profile: profile.clone(),
             model,
