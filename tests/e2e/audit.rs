@@ -6,6 +6,8 @@ mod copies;
 mod handover;
 mod inquiry;
 mod moves;
+mod reading;
+mod records;
 mod report;
 pub mod sent;
 mod tampering;

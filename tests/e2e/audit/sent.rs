@@ -5,7 +5,7 @@ use std::time::Duration;
 use silica::{
     Hash, Seq, Way,
     audit::{PermitKind, SentItem},
-    commands::{Forget, ListSent, Ruling, TestNotification},
+    commands::{Forget, ListSent, Ruling, Summarise, TestNotification},
 };
 use silica_tests::{
     site::{Reply, Site},
@@ -25,12 +25,27 @@ pub(crate) async fn sent(rig: &Rig, way: Way) -> Vec<SentItem> {
     all.into_iter().filter(|item| item.way == way).collect()
 }
 
+/// The rows of the report's section with this heading.
+pub(crate) async fn rows(rig: &Rig, heading: &str) -> Vec<Vec<String>> {
+    let sections = rig.engine().run(Summarise::default()).await.unwrap().sections;
+    let tables = sections.into_iter().filter(|it| it.heading == heading).flat_map(|it| it.tables);
+    tables.flat_map(|table| table.rows).collect()
+}
+
+/// An address that refuses every connection while the socket lives, since that is bound but doesn't listen.
+pub(super) fn closed_port() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
+    (socket, url)
+}
+
 /// How each permission of an item was given, and who gave it.
 pub(crate) fn givers(item: &SentItem) -> Vec<(PermitKind, Option<&str>)> {
     item.permissions.iter().map(|permit| (permit.kind, permit.by.as_deref())).collect()
 }
 
-const USER: Option<&str> = Some("user-0");
+pub(crate) const USER: Option<&str> = Some("user-0");
 
 #[test]
 fn a_destination_from_the_environment_is_not_credited_to_whoever_wrote_another() {
@@ -119,14 +134,13 @@ fn redirects_searches_and_notifications_are_listed_filtered_and_paged() {
         let search = sent(rig, Way::Search).await.remove(0);
         assert_eq!((search.sha256, givers(&search)), (sha256("scones"), vec![(PermitKind::OwnAct, USER)]));
         rig.engine().run(TestNotification::default()).await.unwrap();
-        let (notified, body) = (sent(rig, Way::Notification).await.remove(0), other.hits("/private")[0].body.clone());
+        let (notified, body) =
+            (sent(rig, Way::Notification).await.remove(0), other.hits("/private")[0].body.clone());
         assert_eq!((&notified.destination, notified.sha256), (&other.url, sha256(body)));
         assert_eq!(givers(&notified), [(PermitKind::Setting, USER)]);
 
-        // A port that is bound but doesn't listen refuses every connection.
-        let closed = tokio::net::TcpSocket::new_v4().unwrap();
-        closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-        let post = json!({"action": "post", "url": format!("http://{}/", closed.local_addr().unwrap()), "body": "x"});
+        let (_socket, closed) = closed_port();
+        let post = json!({"action": "post", "url": closed, "body": "x"});
         rig.try_call("network", post).await.unwrap_err();
 
         let silica = Binary::beside(rig);

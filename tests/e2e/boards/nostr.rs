@@ -58,6 +58,23 @@ fn tag(event: &Value, name: &str) -> Value {
 }
 
 #[test]
+fn a_days_queries_to_one_relay_are_listed_for_each_board() {
+    Setup::default().run(async |rig| {
+        let relay = Relay::start(NO_LIMIT).await;
+        open(rig, &["Do"]).await;
+        import(rig, LESSON).await.unwrap();
+        for board in ["B", "Fake News"] {
+            publish(rig, board, &[&relay]).await;
+        }
+        let left = crate::audit::sent::sent(rig, silica::Way::Relay).await;
+        let queries = left.iter().filter(|item| item.visibility == silica_events::Visibility::Repeated);
+        let boards =
+            std::collections::BTreeSet::from_iter(queries.filter_map(|item| item.project.as_deref()));
+        assert_eq!(Vec::from_iter(boards), ["B", "Fake News"]);
+    });
+}
+
+#[test]
 fn a_published_board_has_the_documented_events_and_comes_back_from_its_naddr() {
     Setup::default().run(async |rig| {
         let relay = Relay::start(NO_LIMIT).await;

@@ -2,6 +2,7 @@
 //! only those sites are allowed, so nothing else can be reached.
 
 mod pages;
+mod records;
 
 use std::{fs, process::Command, time::Duration};
 

@@ -12,7 +12,11 @@ use silica::{ErrorCode, commands::Status};
 use silica_tests::*;
 use tokio::process::{Child, Command};
 
-use crate::{cli::binary::Binary, shell::ended};
+use crate::{
+    audit::sent::{USER, givers, sent, sha256},
+    cli::binary::Binary,
+    shell::ended,
+};
 
 fn here(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(file)
@@ -63,7 +67,7 @@ fn the_reference_servers_tools_are_offered_gated_and_logged() {
         assert!(seen.tools().contains(&"time_get_current_time"));
         assert!(seen.results()[0]["result"]["content"].as_str().unwrap().contains("T18:00:00+09:00"));
         assert_eq!(rig.events("permission_decided").await.pop().unwrap().data["inputs"]["request"]["resource"], "time.convert_time");
-        let left = crate::audit::sent::sent(rig, silica::Way::Mcp).await.remove(0);
+        let left = sent(rig, silica::Way::Mcp).await.remove(0);
         assert_eq!((&*left.destination, &*left.action, &*left.permissions[0].resource), ("mcp:time", "convert_time", "time"));
         assert!(left.sha256.is_some() && left.note.is_some());
 
@@ -113,6 +117,16 @@ fn a_server_is_reached_over_streamable_http() {
         rig.try_call("web_add", json!({"a": 1, "b": 1})).await.unwrap_err();
         let error = rig.try_call("web_add", json!({"a": 2, "b": 2})).await.unwrap_err();
         assert!(error.code == ErrorCode::Failed && error.message.contains("can't be reached"), "{error:?}");
+
+        let left = sent(rig, silica::Way::Mcp).await;
+        let hash = |a, b| sha256(json!({"a": a, "b": b}).to_string());
+        let first = left.iter().find(|item| item.action == "add").unwrap();
+        assert_eq!((&*first.destination, first.sha256), (&*format!("http://127.0.0.1:{port}"), hash(2, 3)));
+        assert_eq!(givers(first), [(silica::audit::PermitKind::OwnAct, USER)]);
+        assert!(
+            left.iter().all(|item| item.sha256 != hash(2, 2) && !item.permissions.is_empty()),
+            "{left:?}"
+        );
     });
 }
 
