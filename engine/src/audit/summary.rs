@@ -345,8 +345,8 @@ impl Writer<'_> {
             ]
         });
         let table = Table::new(["First, for whom", "File", "Destination", "Times", "Allowed by"], rows);
-        let limits = "These were not uploaded, but their text or picture reached the model's provider. A file counts once \
-            for each turn that took it in, and stays in that conversation's later prompts. So prompts may also hold \
+        let limits = "The text or picture of these reached the model's provider, with or without an upload. A file counts \
+            once for each turn that took it in, and stays in that conversation's later prompts. So prompts may also hold \
             files from before this period, and what a command, a script or another tool gave back of a file.";
         let mut notes = Vec::from_iter((!all.is_empty()).then(|| limits.to_owned()));
         notes.extend(self.tally.has_more_prompted.then(|| {
@@ -471,7 +471,7 @@ fn terms() -> Section {
          has read there from files and web pages. A turn is a being's work on one message, and takes one or more \
          requests. Prompts are counted above, and not listed one by one.",
         "Permissions\tAn approval that was given once covers only what its row says, and the next call is asked about \
-         again. A standing grant is for one being and a rule for all; both let requests pass unasked while they last. \
+         again. A standing grant or rule lets all that it covers pass unasked while it lasts. \
          One item may need several permissions, such as one to read a file and one to reach a site.",
         "Not listed\tRequests that carry nothing from the beings or their work: looking a name up, asking a provider \
          which models it has, fetching the built-in model, and connecting or logging in to an MCP server, which is a \
