@@ -2,12 +2,12 @@
 # docker run -it --rm -v silica:/home/silica silica init
 # docker run -d -v silica:/home/silica -p 127.0.0.1:7450:7450 silica
 
-FROM docker.io/library/rust:1.95-bookworm AS build
+FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin silica && strip target/release/silica
 
-FROM docker.io/library/debian:bookworm-slim
+FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl git tini \
     && rm -rf /var/lib/apt/lists/* \
