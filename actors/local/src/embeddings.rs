@@ -43,10 +43,7 @@ impl Embeddings {
                 let found = self.hub.find(&repository, file, files.first()).await?;
                 files.push(found.ok_or_else(|| format!("the hub has no {file} for it"))?);
             }
-            self.hub.announce(&files, 0, report)?;
-            for file in &files {
-                self.hub.fetch(file, report).await?;
-            }
+            self.hub.fetch_all(&files, 0, report).await?;
         }
         self.encoder(name).await.map(drop)
     }

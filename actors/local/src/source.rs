@@ -76,8 +76,7 @@ impl Source {
             Self::HubFile { repository, file } => {
                 let remote = [hub.find(repository, file, None).await?.ok_or("the hub has no such file")?];
                 capacity::check_memory(remote[0].bytes)?;
-                hub.announce(&remote, 0, report)?;
-                hub.fetch(&remote[0], report).await
+                hub.fetch_all(&remote, 0, report).await
             }
             Self::Repository(repository) => {
                 let folder = match hub.snapshot(repository).filter(|folder| weights(folder).is_ok()) {
@@ -135,11 +134,7 @@ async fn download(repository: &str, hub: &Hub, report: Report<'_>) -> Result<Pat
     let copy =
         quantised_bytes(&settings, files.iter().fold(0, |bytes, file| file.bytes.saturating_add(bytes)));
     capacity::check_memory(copy)?;
-    hub.announce(&files, copy, report)?;
-    let mut path = PathBuf::new();
-    for file in &files {
-        path = hub.fetch(file, report).await?;
-    }
+    let mut path = hub.fetch_all(&files, copy, report).await?;
     path.pop();
     Ok(path)
 }

@@ -150,7 +150,8 @@ pub fn announce(notice: &str) {
 /// Names the model, and says why it was picked if it was.
 pub fn model(ModelStatus { profile, model, url, picked_because, .. }: &ModelStatus) -> String {
     let model = model.as_deref().filter(|&name| name != silica_core::settings::ANY_MODEL);
-    let mut words = model.unwrap_or("one of the models").to_owned();
+    let mut words =
+        model.unwrap_or(if profile == "Local" { "the built-in one" } else { "one of the models" }).to_owned();
     words.extend(url.iter().map(|url| format!(" at {url}")));
     match picked_because {
         Some(why) => format!("{words} (profile {profile}, picked because {why})"),

@@ -1,6 +1,6 @@
 //! Downloading the model: the first use, interruptions, fallbacks, and the errors when it is unavailable.
 
-use silica::commands::{Cancel, Status};
+use silica::commands::{Ask, Cancel, Status, Update};
 use silica_tests::{site::Reply, site::Site, *};
 
 use super::{
@@ -64,6 +64,25 @@ fn with_nothing_configured_the_first_message_fetches_a_model_and_later_ones_down
                 .iter()
                 .all(|event| json!(event.data)["parameters"]["model"] == SMOL)
         );
+    });
+}
+
+#[test]
+fn the_files_of_a_download_share_one_count() {
+    local().run(async |rig| {
+        let _hub = Hub::start(rig, None).await;
+        choose(rig, SMOL).await;
+        let (sender, mut updates) = tokio::sync::mpsc::channel(1000);
+        rig.engine().run_with(Ask::new("curator", "Hello."), sender).await.unwrap();
+        let count = |update| match update {
+            Update::Progress { what, done, total, .. } if what.starts_with("Downloading") => {
+                Some((done, total))
+            }
+            _ => None,
+        };
+        let counts: Vec<_> = std::iter::from_fn(|| updates.try_recv().ok()).filter_map(count).collect();
+        let all = Tiny::TALKER.files().values().map(|bytes| bytes.len() as u64).sum();
+        assert!(counts.is_sorted() && counts[0].1 == all && counts.last() == Some(&(all, all)), "{counts:?}");
     });
 }
 

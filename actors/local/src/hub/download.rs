@@ -1,4 +1,6 @@
 //! Fetching a repository's files into the cache, so that an interruption loses nothing.
+//!
+//! The crate `hf-hub` would start an interrupted file again, and add 55 crates to the build, `cmake` among them.
 
 use std::{
     fs::File,
@@ -19,6 +21,7 @@ use crate::{
     progress::Report,
 };
 
+const DOWNLOADING: &str = "Downloading";
 const MAX_REDIRECTS: usize = 5;
 /// A mirror may have to fetch a large file before it answers.
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
@@ -88,8 +91,33 @@ impl Hub {
         }
     }
 
+    /// Announces and downloads the files, whose progress is reported as a whole. Returns the last one's path.
+    pub async fn fetch_all(
+        &self,
+        files: &[RemoteFile],
+        extra_bytes: u64,
+        report: Report<'_>,
+    ) -> Result<PathBuf> {
+        self.announce(files, extra_bytes, report)?;
+        let (total, mut before) = (files.iter().map(|file| file.bytes).sum(), 0);
+        let mut path = PathBuf::new();
+        for file in files {
+            let mut as_whole = |step| match step {
+                Preparation::Progress { what, done, .. } if what == DOWNLOADING => {
+                    let done = before + done;
+                    let what = format!("{what} {} of {}", format_size(done), format_size(total));
+                    report(Preparation::Progress { what, done, total })
+                }
+                step => report(step),
+            };
+            path = self.fetch(file, &mut as_whole).await?;
+            before += file.bytes;
+        }
+        Ok(path)
+    }
+
     /// Checks that the files and `extra_bytes` for a quantised copy fit on disk, and announces the download.
-    pub fn announce(&self, files: &[RemoteFile], extra_bytes: u64, report: Report<'_>) -> Result<()> {
+    fn announce(&self, files: &[RemoteFile], extra_bytes: u64, report: Report<'_>) -> Result<()> {
         let Some(RemoteFile { repository, .. }) = files.first() else { return Ok(()) };
         let total: u64 = files.iter().map(|file| file.bytes).sum();
         let present =
@@ -198,11 +226,7 @@ impl Hub {
             done += chunk.len() as u64;
             let thousandths = done.saturating_mul(1000) / file.bytes.max(1);
             if reported.replace(thousandths) != Some(thousandths) {
-                report(Preparation::Progress {
-                    what: format!("Downloading {}", file.name),
-                    done,
-                    total: file.bytes,
-                });
+                report(Preparation::Progress { what: DOWNLOADING.to_owned(), done, total: file.bytes });
             }
         };
         out.flush().await.and(out.sync_data().await).map_err(with_path(partial))?;
@@ -286,7 +310,11 @@ async fn is_intact(file: &RemoteFile, path: PathBuf, report: Report<'_>) -> Resu
         Ok(hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
     };
     let mut progress = |done| {
-        report(Preparation::Progress { what: format!("Checking {}", file.name), done, total: file.bytes })
+        report(Preparation::Progress {
+            what: "Checking what has arrived".to_owned(),
+            done,
+            total: file.bytes,
+        })
     };
     Ok(blocking::run(hash, &mut progress).await?? == file.tag)
 }
