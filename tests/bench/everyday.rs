@@ -144,6 +144,9 @@ async fn attempt(engine: &Engine, folder: &Path, request: &Request) -> (Result<(
         () = question(engine) => Err("it asked for a permission".to_owned()),
     };
     let seconds = start.elapsed().as_secs_f64();
+    for round in events(engine, "model_responded").await {
+        round["reasoning"]["text"].as_str().into_iter().for_each(|plan| println!("  planned {plan:?}"));
+    }
     let calls = events(engine, "tool_called,tool_finished").await.split_off(2 * request.given.calls.len());
     for event in &calls {
         match event.get("arguments") {

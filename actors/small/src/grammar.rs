@@ -78,6 +78,6 @@ impl Grammar {
 }
 
 /// A text in double quotes, with JSON's escapes.
-pub(crate) fn literal(text: &str) -> String {
+fn literal(text: &str) -> String {
     Value::from(text).to_string()
 }

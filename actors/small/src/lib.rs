@@ -2,7 +2,7 @@
 //!
 //! [`with_short_functions`] wraps a [`Model`]. The model inside never sees a tool's schema or its raw result. It
 //! writes a plan such as `add_to_file("list.txt", "eggs")`, code carries that out with calls of the real tools,
-//! and the model answers from what was read, or translates what was done.
+//! and says what was done. The model answers from what was read.
 
 mod conversation;
 mod functions;
@@ -11,6 +11,7 @@ mod language;
 mod plan;
 mod prompts;
 mod replay;
+mod reports;
 mod when;
 mod words;
 
@@ -29,6 +30,7 @@ use self::{
     functions::Outcome,
     grammar::Grammar,
     replay::{Stop, Turn},
+    words::excerpt,
 };
 
 /// The most tokens for a plan, or for the report of its outcome.
@@ -93,10 +95,8 @@ impl Round<'_> {
                 Ok(outcome) => break (outcome, dialogue),
                 Err(Stop::Failed(why)) => break (Outcome::failure(&why), dialogue),
                 Err(Stop::Call { tool, arguments }) => {
-                    let text = answers[recorded..].join(ANSWER_SEPARATOR);
-                    let reasoning = Reasoning { text, dialect: Dialect::Local, verbatim: None };
                     return Ok(Reply {
-                        reasoning: Some(reasoning).filter(|reasoning| !reasoning.text.is_empty()),
+                        reasoning: as_reasoning(&answers[recorded..]),
                         calls: vec![WrittenCall {
                             tool,
                             arguments: arguments.to_string(),
@@ -105,8 +105,11 @@ impl Round<'_> {
                         ..Reply::default()
                     });
                 }
-                Err(Stop::Ask { question, grammar }) => {
-                    let prompt = prompts::planning(conversation, &dialogue, question);
+                Err(Stop::Ask { question, grammar, is_alone }) => {
+                    let prompt = match is_alone {
+                        true => prompts::alone(question),
+                        false => prompts::planning(conversation, &dialogue, question),
+                    };
                     // A plan isn't shown, but the engine must learn that the model is at work.
                     let mut on_written = |delta: Delta<'_>| {
                         if matches!(delta, Delta::Written(_)) {
@@ -122,6 +125,9 @@ impl Round<'_> {
                 }
             }
         };
+        // Later plans are shown this one, also if it needed no tool.
+        let reasoning =
+            as_reasoning(&answers[recorded..]).filter(|_| matches!(outcome, Outcome::Report { .. }));
         let (text, finish) = match outcome {
             Outcome::Say(text) => {
                 on_delta(Delta::Text(&text));
@@ -132,28 +138,34 @@ impl Round<'_> {
                     self.ask(prompts::chat(conversation), None, u32::MAX, on_delta).await?;
                 (if is_prose(&text) { text } else { NO_WORDS.to_owned() }, finish)
             }
-            Outcome::Report { facts, failed, is_finding, note } => {
+            Outcome::Report { facts, failed, is_finding, notes } => {
                 let start = match (conversation.scenario, failed) {
                     (Scenario::Task, false) => "DONE: ",
                     (Scenario::Task, true) => "FAILED: ",
                     _ => "",
                 };
-                let (language, mut shown) = (language::of(&conversation.current.message), false);
-                let (mut text, mut finish) = (facts, Finish::Complete);
-                // What was done is said exactly, and at once, where it needs no translation.
-                if is_finding || language != Some(language::ENGLISH) {
-                    let (task, language) = (
-                        if is_finding { "Answer" } else { "Say" },
-                        language.unwrap_or("the user's language"),
+                let message = &conversation.current.message;
+                let (language, mut shown) = (language::of(message), false);
+                let exact = reports::translate(&facts, language).filter(|_| !is_finding);
+                let (mut text, mut finish) = (exact.clone().unwrap_or(facts), Finish::Complete);
+                if exact.is_none() {
+                    let language = language.map_or_else(
+                        || format!("the language of \"{}\"", excerpt(message, 80)),
+                        str::to_owned,
                     );
-                    let prompt =
-                        prompts::planning(conversation, &dialogue, format!("[{task} in {language}] {text}"));
+                    let question = match is_finding {
+                        true => format!("[Found] {text}\n[Answer in {language}] {}", excerpt(message, 300)),
+                        false => format!("[Say in {language}] {text}"),
+                    };
+                    let prompt = prompts::planning(conversation, &dialogue, question);
                     let reply = self.ask(prompt, None, MAX_TOKENS, on_delta).await?;
                     if is_prose(&reply.text) {
                         (text, finish, shown) = (reply.text, reply.finish, true);
                     }
                 }
-                let note = note.map(|note| format!("\n\n{note}")).unwrap_or_default();
+                let note =
+                    |note: String| format!("\n\n{}", reports::translate(&note, language).unwrap_or(note));
+                let note: String = notes.into_iter().map(note).collect();
                 for piece in [if shown { "" } else { text.as_str() }, note.as_str()]
                     .into_iter()
                     .filter(|piece| !piece.is_empty())
@@ -163,7 +175,7 @@ impl Round<'_> {
                 (format!("{start}{text}{note}"), finish)
             }
         };
-        Ok(Reply { text, finish, ..Reply::default() })
+        Ok(Reply { text, finish, reasoning, ..Reply::default() })
     }
 
     async fn ask(
@@ -199,6 +211,11 @@ impl Round<'_> {
         };
         Ok(reply)
     }
+}
+
+fn as_reasoning(answers: &[String]) -> Option<Reasoning> {
+    let text = answers.join(ANSWER_SEPARATOR);
+    (!text.is_empty()).then_some(Reasoning { text, dialect: Dialect::Local, verbatim: None })
 }
 
 /// Whether a text is fit to be a reply. The engine would run one that is a tool call, past every guard here.

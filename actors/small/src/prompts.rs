@@ -1,4 +1,4 @@
-//! The two prompts: one for planning and reporting, which always starts the same, and one for talking.
+//! The prompts. That for planning and reporting always starts the same.
 
 use silica_models::{Message, Prompt};
 
@@ -10,7 +10,7 @@ use crate::{
 
 const INSTRUCTIONS: &str = "You turn the user's message into calls of these functions, one call a line. Copy names, \
     texts and times from the message exactly, in the user's language. Make only the calls that the user asks for.\n\
-    After [Say in …], translate the text. After [Answer in …], answer the user's message briefly from the text. Keep names and numbers.";
+    After [Say in …], translate the text. After [Answer in …], answer briefly from what was found. Keep names and numbers.";
 /// A line that starts with `>` is the user's, and one with `<` the model's.
 const EXAMPLES: &str = include_str!("examples.txt");
 const TALKING: &str =
@@ -54,6 +54,10 @@ pub(crate) fn planning(
     dialogue.iter().for_each(|(question, answer)| add(&mut prompt, question, answer));
     prompt.messages.push(Message::User { text: question });
     prompt
+}
+
+pub(crate) fn alone(question: String) -> Prompt {
+    Prompt { messages: vec![Message::User { text: question }], ..Prompt::default() }
 }
 
 /// The prompt for a reply without tools. It has the being's soul, and the whole conversation.

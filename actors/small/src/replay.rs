@@ -4,17 +4,18 @@
 //! the first that has none stops the code, to be made by the engine or put to the model. So nothing is kept
 //! between rounds, and a turn goes on after a restart.
 
-use std::slice;
+use std::{collections::BTreeSet, slice};
 
 use serde_json::Value;
 
 use crate::{
     conversation::{CompletedCall, Conversation},
-    grammar::{Grammar, literal},
+    grammar::Grammar,
     words::{self, excerpt},
 };
 
 pub(crate) const LOST_TRACK: &str = "the steps so far are no longer all known, so no more were taken";
+const CHOOSING: &str = "Answer with only the item that fits best, or with none if all are unrelated.";
 /// The model chooses among so many things at most.
 const MAX_OPTIONS: usize = 24;
 const OPTION_BYTES: usize = 120;
@@ -30,6 +31,8 @@ pub(crate) enum Stop {
     Ask {
         question: String,
         grammar: Grammar,
+        /// Whether it is put without the instructions, the examples and the turn so far.
+        is_alone: bool,
     },
     /// The step can't be done, for this reason.
     Failed(String),
@@ -45,8 +48,10 @@ pub(crate) struct Turn<'a> {
     answers: slice::Iter<'a, String>,
     /// The questions so far, with their answers.
     pub dialogue: Vec<(String, String)>,
-    /// A sentence that the user gets as it is, after the report.
-    pub note: Option<String>,
+    /// Sentences that the user gets after the report, whatever the model writes.
+    pub notes: BTreeSet<String>,
+    /// Whether a step found something that the model is to answer from.
+    pub has_finding: bool,
     /// The files that this turn has made or added to.
     pub written: Vec<String>,
     /// The files that this turn has copied.
@@ -62,7 +67,8 @@ impl<'a> Turn<'a> {
             calls: conversation.current.calls.iter(),
             answers: answers.iter(),
             dialogue: Vec::new(),
-            note: None,
+            notes: BTreeSet::new(),
+            has_finding: false,
             written: Vec::new(),
             copied: Vec::new(),
             has_board: conversation.board().is_some(),
@@ -74,16 +80,20 @@ impl<'a> Turn<'a> {
         &self.conversation.current.message
     }
 
-    /// Whether the text is in this message, or in the exchange before it.
+    /// This message, and the exchange before it.
+    pub fn said(&self) -> impl Iterator<Item = &'a str> {
+        let last = self.conversation.past.last().into_iter();
+        let before = last.flat_map(|last| last.reply.iter().chain([&last.message]));
+        [self.message()].into_iter().chain(before.map(String::as_str))
+    }
+
     pub fn was_said(&self, text: &str) -> bool {
-        let before = self
-            .conversation
-            .past
-            .last()
-            .into_iter()
-            .flat_map(|last| last.reply.iter().chain([&last.message]));
         let text = words::fold(text);
-        before.map(String::as_str).chain([self.message()]).any(|said| words::fold(said).contains(&text))
+        self.said().any(|said| words::fold(said).contains(&text))
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.message().trim_end().ends_with(['?', '？'])
     }
 
     pub fn has_tool(&self, tool: &str) -> bool {
@@ -99,14 +109,17 @@ impl<'a> Turn<'a> {
     }
 
     pub fn ask(&mut self, question: String, grammar: Grammar) -> Result<&'a str> {
+        let answer = self.answer(&question, grammar, false)?;
+        self.dialogue.push((question, answer.to_owned()));
+        Ok(answer)
+    }
+
+    fn answer(&mut self, question: &str, grammar: Grammar, is_alone: bool) -> Result<&'a str> {
         match self.answers.next() {
-            Some(answer) => {
-                self.dialogue.push((question, answer.clone()));
-                Ok(answer.as_str())
-            }
+            Some(answer) => Ok(answer),
             // Calls without the answer that led to them are another model's, or their start was trimmed away.
             None if self.calls.len() > 0 => fail(LOST_TRACK),
-            None => Err(Stop::Ask { question, grammar }),
+            None => Err(Stop::Ask { question: question.to_owned(), grammar, is_alone }),
         }
     }
 
@@ -120,16 +133,15 @@ impl<'a> Turn<'a> {
             _ => {}
         }
         likely.truncate(MAX_OPTIONS);
-        let shown =
-            |&index: &usize| literal(&excerpt(options[index], OPTION_BYTES).replace(char::is_control, " "));
-        let mut texts: Vec<String> = likely.iter().map(shown).collect();
-        let question = format!("[Which is meant?] {}, or none", texts.join(", "));
-        texts.push("none".to_owned());
-        let answer = self.ask(question, Grammar::one_of(&texts))?.trim_matches('"');
-        Ok(texts
-            .iter()
-            .position(|text| text.trim_matches('"') == answer)
-            .and_then(|at| likely.get(at).copied()))
+        let shown = |&at: &usize| excerpt(options[at], OPTION_BYTES).replace(char::is_control, " ");
+        let texts: Vec<String> = likely.iter().map(shown).collect();
+        let quoted: Vec<String> = texts.iter().map(|text| format!("\"{text}\"")).collect();
+        // Among the examples of plans, the model would choose none. It also chooses worse by numbers.
+        let question = format!("{CHOOSING}\nItems: {}\nWanted: {wanted}", quoted.join(", "));
+        let allowed = [&texts[..], &quoted[..], &["none".to_owned(), "None".to_owned()]].concat();
+        let answer = self.answer(&question, Grammar::one_of(&allowed), true)?;
+        let is_answer = |text: &String| text.trim_matches(['"', ' ']) == answer.trim_matches(['"', ' ']);
+        Ok(texts.iter().position(is_answer).map(|at| likely[at]))
     }
 }
 

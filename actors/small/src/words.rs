@@ -2,14 +2,12 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+pub(crate) const QUOTES: [char; 8] = ['"', '“', '”', '„', '«', '»', '「', '」'];
 /// Two words that agree in so many first letters count as the same.
 const STEM_LETTERS: usize = 6;
 /// Words that say nothing about which thing is meant.
-const COMMON: [&str; 30] = [
-    "the", "and", "for", "about", "that", "one", "user", "file", "list", "card", "column", "board", "remind",
-    "der", "die", "das", "den", "mein", "meine", "datei", "liste", "karte", "del", "los", "las", "mis",
-    "lista", "archiv", "tarjet", "我的",
-];
+const COMMON: &str = "the and for about that one what whats when where which user file list card column board remind \
+    der die das den mein meine datei liste karte del los las mis lista archiv tarjet 我的";
 
 /// Lower case, without accents, and with ASCII for wide digits and punctuation.
 pub(crate) fn fold(text: &str) -> String {
@@ -50,8 +48,8 @@ pub(crate) fn has_any(text: &str, phrases: &str) -> bool {
 }
 
 /// The stems of a text's telling words. In scripts without spaces, those are pairs of characters.
-fn terms(text: &str) -> BTreeSet<String> {
-    let text = fold(text);
+pub(crate) fn stems(text: &str) -> BTreeSet<String> {
+    let text = text.to_lowercase();
     let words =
         text.split(|c| !is_spaced(c)).filter(|word| word.len() > 2 || word.starts_with(char::is_numeric));
     let stems = words.map(|word| word.chars().take(STEM_LETTERS).collect::<String>());
@@ -59,8 +57,18 @@ fn terms(text: &str) -> BTreeSet<String> {
         text.split(|c: char| is_spaced(c) || !c.is_alphanumeric()).map(|run| run.chars().collect::<Vec<_>>());
     let pairs =
         runs.flat_map(|run| run.windows(2).map(|pair| pair.iter().collect::<String>()).collect::<Vec<_>>());
-    let telling = stems.chain(pairs).filter(|term| !COMMON.contains(&term.as_str()));
+    let telling = stems.chain(pairs).filter(|term| !COMMON.split(' ').any(|common| common == term));
     telling.map(|term| term.trim_end_matches('s').to_owned()).collect()
+}
+
+fn terms(text: &str) -> BTreeSet<String> {
+    stems(&fold(text))
+}
+
+/// Whether a name has telling words, and the text has all of them.
+pub(crate) fn mentions(text: &str, name: &str) -> bool {
+    let name = terms(name);
+    !name.is_empty() && name.is_subset(&terms(text))
 }
 
 /// How many telling words two texts share.

@@ -20,12 +20,10 @@ async fn planned(rig: &Rig, message: &str, plan: &str, later: &str) -> String {
     let (plan, later) = (plan.to_owned(), later.to_owned());
     rig.model.script(move |seen| {
         let question = seen.messages().last().unwrap()["content"].as_str().unwrap();
-        match question
-            .split_once("] ")
-            .filter(|(task, _)| task.starts_with("[Say") || task.starts_with("[Answer"))
-        {
+        let is_report = |(task, _): &(&str, &str)| task.starts_with("[Say") || task.starts_with("[Found");
+        match question.split_once("] ").filter(is_report) {
             Some((_, result)) => say(result),
-            None if question.starts_with("[Which") || question.starts_with("[Make") => say(&later),
+            None if question.contains("Wanted: ") || question.starts_with("[Make") => say(&later),
             None => say(&plan),
         }
     });
@@ -51,6 +49,7 @@ fn adding_renaming_and_copying_lose_no_text_whatever_the_model_writes() {
             "a.txt should be called b.txt, rename it",
             "Kopier a.txt nach b.txt",
             "在a.txt里加上：删除旧照片",
+            "update a.txt with milk",
         ];
         let plans = [
             r#"create_file("a.txt", "x")"#,
@@ -140,6 +139,28 @@ fn files_are_found_by_description_and_changed_as_asked() {
                 Some("- Milk\n- tea for 2"),
             ),
             (
+                "we're 3 now, update shopping.txt",
+                r#"replace_in_file("shopping.txt", "4", "3")"#,
+                r#"replace_in_file("shopping.txt", "2", "- tea for 3")"#,
+                "shopping.txt",
+                Some("- Milk\n- tea for 3"),
+            ),
+            ("start Tea.md with: green", r#"create_file("Tea", "green")"#, "", "Tea.md", Some("green")),
+            (
+                "back up shopping.txt",
+                r#"copy_file("shopping.txt", "shopping.txt")"#,
+                "",
+                "shopping-copy.txt",
+                Some("- Milk\n- tea for 2"),
+            ),
+            (
+                "put jam on my shopping list",
+                r#"add_card("jam", "To Do")"#,
+                "",
+                "shopping.txt",
+                Some("- Milk\n- tea for 2\njam\n"),
+            ),
+            (
                 "note what to drink in d.txt",
                 "read_file(\"shopping.txt\")\ncreate_file(\"d.txt\", \"?\")",
                 "create_file(\"d.txt\", \"tea\")\nundo()",
@@ -158,6 +179,66 @@ fn files_are_found_by_description_and_changed_as_asked() {
         let plan = "copy_file(\"none.txt\", \"x.txt\")\ndelete_file(\"shopping.txt\")";
         let reply = planned(rig, "copy none.txt to x.txt and delete shopping.txt", plan, "").await;
         assert_eq!(reply, "Not done: there is no file none.txt. Nor was the rest.");
+    });
+}
+
+#[test]
+fn a_file_is_deleted_only_if_all_of_it_is_meant() {
+    short().run(async |rig| {
+        for (message, stays) in [
+            ("in old_list.txt, remove milk", true),
+            ("old_list.txt: remove milk", true),
+            ("quita la leche de old_list.txt", true),
+            ("throw eggs on the old list", true),
+            ("don't delete old_list.txt", true),
+            ("deshazte de old_list.txt", false),
+            ("get rid of my old list", false),
+        ] {
+            let folder = given(rig, &[("old_list.txt", "milk\n")]);
+            let reply = planned(rig, message, r#"delete_file("old_list.txt")"#, "").await;
+            assert_eq!(folder.join("old_list.txt").exists(), stays, "{message}: {reply}");
+        }
+    });
+}
+
+#[test]
+fn an_answer_is_found_wherever_the_model_looks_for_it() {
+    short().run(async |rig| {
+        given(rig, &[("house.txt", "Boiler service\nTuesday at 8\n"), ("shopping.txt", "rice\n")]);
+        for (message, plan, fact) in [
+            ("when's the boiler engineer due?", r#"search_files("boiler engineer")"#, "Tuesday at 8"),
+            ("when's the boiler engineer due?", r#"read_file("boiler.txt")"#, "Tuesday at 8"),
+            ("what's on my shopping list?", r#"recall("shopping list")"#, "rice"),
+            ("what's on my shopping list?", "show_board()", "rice"),
+            ("what's in boiler.txt?", r#"read_file("boiler.txt")"#, "there is no file boiler.txt"),
+        ] {
+            assert_has(&planned(rig, message, plan, "none").await, &[fact]);
+        }
+    });
+}
+
+#[test]
+fn what_a_wrong_plan_removes_comes_back_with_the_word_that_the_reply_gives() {
+    short().run(async |rig| {
+        rig.call("timer", json!({"action": "create", "message": "gym", "at": "every day at 9"})).await;
+        rig.call("memory", json!({"action": "write", "content": "The gym is in Elm Street"})).await;
+        planned(rig, "a board", "create_board(\"B\", \"To Do\")\nadd_card(\"gym\", \"To Do\")", "").await;
+        for (plan, tool, arguments) in [
+            (r#"cancel_reminder("gym")"#, "timer", json!({"action": "list"})),
+            (r#"forget("gym")"#, "memory", json!({"action": "list"})),
+            (r#"delete_card("gym")"#, "read_board", json!({"project_id": "B"})),
+        ] {
+            let is_there = async |rig: &Rig| {
+                rig.call(tool, arguments.clone()).await["items"].to_string().contains("gym")
+            };
+            assert_has(&planned(rig, "what about the gym?", plan, "").await, &["was left as it is"]);
+            assert!(is_there(rig).await, "{plan}");
+            assert_has(&planned(rig, "ich mag das gym", plan, "").await, &["Sag „rückgängig“"]);
+            assert!(!is_there(rig).await, "{plan}");
+            rig.model.script(|_| say("undo()"));
+            rig.ask("curator", "rückgängig").await;
+            assert!(is_there(rig).await, "{plan}");
+        }
     });
 }
 
@@ -189,8 +270,9 @@ fn times_come_from_the_users_words_and_never_from_the_model() {
         );
         for (message, fact) in [
             ("What date is 45 days after 2026-03-01?", "Wednesday, 15 April 2026"),
-            ("Wie lange noch bis Heiligabend?", "286 days from today"),
-            ("从2027年1月10日到2027年6月2日有多少天", "143 days"),
+            ("Wie lange noch bis Heiligabend?", "Das ist Dienstag, 24. Dezember 2041, in 286 Tagen."),
+            ("从2027年1月10日到2027年6月2日有多少天", "有 143 天"),
+            ("How long until my birthday?", "Not done: the date is not clear"),
             ("What is on 4/5/2042?", "Not done: the date is not clear"),
         ] {
             assert_has(&planned(rig, message, r#"date_info("1999-01-01")"#, "").await, &[fact]);
@@ -199,21 +281,21 @@ fn times_come_from_the_users_words_and_never_from_the_model() {
 }
 
 #[test]
-fn what_was_done_is_said_by_code_in_english_and_translated_for_others() {
+fn what_was_done_is_said_by_code_in_four_languages_and_translated_for_others() {
     short().run(async |rig| {
-        for (message, question) in [
-            ("make me a folder, fotos", "make me a folder, fotos"),
-            ("Leg mir einen Ordner fotos an", "[Say in German]"),
-            ("hazme una carpeta para las fotos", "[Say in Spanish]"),
-            ("建一个叫fotos的文件夹", "[Say in Chinese]"),
-            ("создай папку fotos", "[Say in the user's language]"),
+        let english = "Created the folder fotos.";
+        for (message, reply, question) in [
+            ("im out of room, make a folder, fotos", english, None),
+            ("Leg \"all of the fotos\" an", "Ich habe den Ordner fotos angelegt.", None),
+            ("fotos heißt er", "Ich habe den Ordner fotos angelegt.", None),
+            ("hazme una carpeta para las fotos", "He creado la carpeta fotos.", None),
+            ("建一个叫fotos的文件夹", "已创建文件夹 fotos。", None),
+            ("crée le dossier fotos pour moi", english, Some("[Say in French]")),
+            ("создай папку fotos", english, Some("[Say in the language of \"создай")),
         ] {
             given(rig, &[]);
-            assert_eq!(
-                planned(rig, message, r#"create_folder("fotos")"#, "").await,
-                "Created the folder fotos."
-            );
-            assert!(rig.model.last().opening().starts_with(question), "{message}");
+            assert_eq!(planned(rig, message, r#"create_folder("fotos")"#, "").await, reply);
+            assert!(rig.model.last().opening().starts_with(question.unwrap_or(message)), "{message}");
         }
     });
 }
@@ -252,9 +334,15 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
             (
                 "kein Zahnarzt",
                 r#"cancel_reminder("Zahnarzt")"#,
-                "\"see the dentist\"",
+                "see the dentist",
                 "Cancelled the reminder: see the dentist",
             ),
+            ("vet at 9", r#"remind("at 9", "see the vet")"#, "", "Set a reminder for"),
+            ("forget the vet", r#"forget("vet")"#, "", "Cancelled the reminder: see the vet"),
+            ("a at 9, b at 10", "remind(\"at 9\", \"a\")\nremind(\"at 10\", \"b\")", "", "00: b"),
+            ("clear all my reminders", r#"cancel_reminder("all my reminders")"#, "", "; "),
+            ("any left?", "list_reminders()", "", "There are no reminders."),
+            ("¿Qué hora es en Tokio?", r#"time_in("Asia/Tokyo")"#, "", " de 20"),
             ("I park in B14", r#"remember("I park in B14")"#, "", "I park in B14"),
             ("¿Dónde aparco?", r#"recall("aparco")"#, "", "I park in B14"),
             ("the wifi?", r#"recall("wifi password")"#, "", "house.txt says: The wifi password is otter."),
@@ -267,7 +355,14 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
             ),
             ("what is left?", r#"move_card("Buy tickets", "Done")"#, "", "To Do: Buy tickets"),
             ("tickets bought", r#"move_card("tickets", "done")"#, "", "\"Buy tickets\" to Done"),
-            ("and now?", "show_board()", "", "To Do: nothing\nDone: Buy tickets"),
+            ("and now?", "show_board()", "", "- To Do: –\n- Done: Buy tickets"),
+            (
+                "we need a hotel too",
+                "move_card(\"Buy tickets\", \"To Do\")\nadd_card(\"Hotel\", \"Done\")\ndelete_card(\"Hotel\")\nshow_board()",
+                "",
+                "- To Do: Hotel\n- Done: Buy tickets",
+            ),
+            ("the hotel is booked", r#"add_card("Hotel", "Done")"#, "", "Moved the card \"Hotel\" to Done"),
             ("Hebrew for 2026-04-26", r#"convert_date("hebrew")"#, "", "9 Iyar 5786"),
         ] {
             assert_has(&planned(rig, message, plan, later).await, &[fact]);

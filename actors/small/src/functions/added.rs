@@ -46,5 +46,6 @@ pub(super) fn call(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     };
     let given = arguments(tool).into_iter().zip(&step.arguments).filter(|(_, text)| !text.is_empty());
     let result = turn.call(&step.function, Value::Object(given.map(typed).collect::<Map<_, _>>()))?;
+    turn.has_finding = true;
     Ok(format!("{} returned {}", step.function, excerpt(&result.to_string(), SHOWN_BYTES)))
 }

@@ -1,12 +1,14 @@
 //! The functions for boards. They work on the board that is open, or else on the one that the message names.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::{SHOWN_BYTES, required};
+use super::{SHOWN_BYTES, consent, files, required};
 use crate::{
     conversation::is_partial,
     plan::Step,
-    replay::{Result, Turn, fail, items, text},
+    replay::{Result, Stop, Turn, fail, items, text},
     words::{excerpt, fold, shared},
 };
 
@@ -81,14 +83,17 @@ pub(super) fn create(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
 }
 
 pub(super) fn show(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
-    let board = Board::find(turn)?;
+    let board = match Board::find(turn) {
+        Err(Stop::Failed(why)) => return files::instead(turn, why, files::read, ""),
+        board => board?,
+    };
     let column = |name: &str| {
         let cards = items(board.content).iter().filter(|card| card["column"] == name);
         let headings: Vec<&str> = cards.map(|card| text(card, "heading")).collect();
-        format!("{name}: {}", if headings.is_empty() { "nothing".to_owned() } else { headings.join(", ") })
+        format!("- {name}: {}", if headings.is_empty() { "–".to_owned() } else { headings.join(", ") })
     };
     let columns: Vec<String> = board.columns().into_iter().map(column).collect();
-    let more = if is_partial(board.content) { "\nMore cards are left out." } else { "" };
+    let more = if is_partial(board.content) { "\n- …" } else { "" };
     Ok(format!(
         "The board {} has:\n{}{more}",
         text(board.content, "title"),
@@ -97,23 +102,44 @@ pub(super) fn show(turn: &mut Turn<'_>, _: &Step) -> Result<String> {
 }
 
 pub(super) fn add_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
-    let (heading, wanted, board) =
-        (required(step, 0, "what the card is")?, step.argument(1), Board::find(turn)?);
-    let is_board = wanted.is_empty() || fold(wanted) == fold(text(board.content, "title"));
-    let chosen = if is_board { None } else { board.column(turn, wanted)? };
+    let (heading, wanted) = (required(step, 0, "what the card is")?, step.argument(1));
+    let board = match Board::find(turn) {
+        Err(Stop::Failed(why)) => return files::instead(turn, why, files::add, heading),
+        board => board?,
+    };
+    let is_named =
+        !wanted.is_empty() && fold(wanted) != fold(text(board.content, "title")) && is_named(turn, wanted);
+    let is_elsewhere =
+        |card: &Value| fold(text(card, "heading")) == fold(heading) && card["column"] != wanted;
+    if !is_named && board.columns().contains(&wanted) && items(board.content).iter().any(is_elsewhere) {
+        return move_card(turn, step);
+    }
     // Where the user named no column, the card goes to the first.
-    let first = board.columns().first().copied().filter(|_| is_board || !turn.was_said(wanted));
-    let Some(column) = chosen.or(first) else { return board.no_column(wanted) };
+    let column = if is_named { board.column(turn, wanted)? } else { board.columns().first().copied() };
+    let Some(column) = column else { return board.no_column(wanted) };
     turn.call("add_card", within(board.project, json!({"heading": heading, "columnName": column})))?;
     Ok(format!("Added the card \"{heading}\" to {column}."))
 }
 
+fn is_named(turn: &Turn<'_>, name: &str) -> bool {
+    turn.was_said(name) || shared(turn.message(), name) > 0
+}
+
+/// Shown a board, the model may go on to rearrange it. If the message names cards, each gets one step, and the
+/// others get none.
+pub(super) fn keep_to_named_cards(turn: &Turn<'_>, steps: &mut Vec<Step>) {
+    let is_of_card = |step: &Step| ["add_card", "move_card", "delete_card"].contains(&step.function.as_str());
+    if steps.iter().any(|step| is_of_card(step) && is_named(turn, step.argument(0))) {
+        let mut seen = BTreeSet::new();
+        steps.retain(|step| {
+            !is_of_card(step) || (is_named(turn, step.argument(0)) && seen.insert(fold(step.argument(0))))
+        });
+    }
+}
+
 /// Whether the message is a question that doesn't name the step's card. The model took that from the board.
 fn only_asks(turn: &Turn<'_>, step: &Step) -> bool {
-    let is_new = !turn.was_said(step.argument(0));
-    turn.message().trim_end().ends_with(['?', '？'])
-        && is_new
-        && shared(turn.message(), step.argument(0)) == 0
+    turn.is_question() && !is_named(turn, step.argument(0))
 }
 
 pub(super) fn move_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
@@ -133,7 +159,9 @@ pub(super) fn delete_card(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     }
     let board = Board::find(turn)?;
     let card = board.card(turn, step)?;
+    consent::to_remove(turn, text(card, "heading"))?;
     turn.call("delete_card", within(board.project, json!({"cardId": card["id"]})))?;
+    consent::offer_undo(turn);
     Ok(format!("Deleted the card \"{}\".", text(card, "heading")))
 }
 

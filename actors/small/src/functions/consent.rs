@@ -1,22 +1,27 @@
-//! Whether the user's own words allow a step that takes text away.
+//! Whether the user's own words allow a step that takes something away.
 //!
 //! The model's choice is never enough, since it may mistake adding, renaming or copying for such a step. These
 //! words can only stop a step. A user whose words aren't listed is told what to say.
 
 use crate::{
     replay::{Result, Turn, fail},
-    words::{fold, has_any},
+    words::{QUOTES, fold, has_any, mentions},
 };
 
-const DELETING: &str = "delete*, remove*, erase, trash, bin, rid, toss, ditch, wipe, drop, scrap, discard, nuke, chuck, dump, \
-    throw, kill, axe, zap, purge, rm, gone, clear, can go, don't need, dont need, do not need, no longer need, losch*, \
-    geloscht, entfern*, weg, wegwerfen, wegschmei*, papierkorb, nicht mehr, borr*, elimin*, quit*, suprim*, tira*, \
-    deshaz*, deshac*, papelera, ya no, supprim*, effac*, cancella, apag*, verwijder*, 删, 刪, 移除, 去掉, 扔, 丢, 清理, \
-    清除, 不要了, 不需要, 没用, 用不";
-const CHANGING: &str = "replace*, chang*, swap*, switch*, fix*, correct*, updat*, edit, typo, instead, cross, strike, \
-    ersetz*, ander*, tausch*, korrigier*, aktualisier*, statt, anstatt, streich*, cambi*, reemplaz*, \
-    sustitu*, corrig*, correg*, actualiz*, en vez, en lugar, tach*, remplac*, sostitu*, substitu*, 改成, 改为, 换, 修改, \
-    更正, 更新, 划掉";
+const DELETING: &str = "delet*, remov*, erase, trash, bin, rid, toss, ditch, wipe, drop, scrap, discard, nuke, chuck, dump, \
+    throw, kill, axe, zap, purge, rm, gone, clear, clean up, junk, shred, destroy, can go, don't need, dont need, \
+    do not need, no longer need, don't want, losch*, geloscht, entfern*, weg, wegwerfen, wegschmei*, papierkorb, mull, \
+    entsorg*, nicht mehr, borr*, elimin*, quit*, suprim*, tira*, papelera, basura, sobra, ya no, supprim*, effac*, cancella, \
+    apag*, verwijder*, 删, 刪, 移除, 去掉, 扔, 丢, 清理, 清除, 清掉, 不要了, 不需要, 没用, 用不";
+/// Further words that end a reminder, a memory or a card.
+const ENDING: &str = "cancel*, stop, forget, off, no more, any more, anymore, vergiss, vergessen, absag*, abbrech*, \
+    abstell*, stopp*, streich*, olvid*, anul*, deja*, dejes, oubli*, annul*, 取消, 忘, 不用, 别再, 关掉";
+const CHANGING: &str = "replace*, chang*, swap*, switch*, fix*, correct*, typo, instead, cross, strike, \
+    ersetz*, ander*, tausch*, korrigier*, statt, anstatt, streich*, cambi*, reemplaz*, \
+    sustitu*, corrig*, correg*, en vez, en lugar, tach*, remplac*, sostitu*, substitu*, 改成, 改为, 换, 修改, \
+    更正, 划掉";
+/// These may also mean adding, so they allow only one figure to take the place of another.
+const UPDATING: &str = "updat*, edit, aktualisier*, actualiz*, 更新";
 /// Those of the words for deleting that can't also mean adding, as "drop" and "throw" can.
 const REMOVING: &str = "delete, remove, erase, losch*, entfern*, borr*, elimin*, quita*, 删, 刪, 移除, 去掉";
 /// Words that say that something is to go beside what is there.
@@ -24,15 +29,18 @@ const BESIDE: &str =
     "after, under, below, too, also, as well, auch, noch, unter, tambien, debajo, 也, 还, 后面, 下面";
 const OVERWRITING: &str = "overwrite, replace everything, replace the content*, replace the whole, uberschreib*, sobrescrib*, \
     sobreescrib*, 覆盖";
-/// Words for adding, renaming, moving and copying.
+/// Words for adding, renaming, moving, copying and keeping.
 const KEEPING: &str = "add, adding, append*, put, stick, tack, jot, insert, include, rename*, call it, name it, move, copy, \
     duplicate, back up, backup, hinzu*, fug*, erganz*, anhang*, hang*, dazu, umbenenn*, benenn*, nenn*, verschieb*, \
     kopi*, anad*, agreg*, apunt*, anot*, pon, renombr*, nombre, muev*, copia*, duplic*, ajout*, renomm*, copie*, 加, 补, \
-    改名, 命名, 名字, 移到, 复制, 拷贝, 备份";
+    改名, 命名, 名字, 移到, 复制, 拷贝, 备份, don't delete, not delete, nicht losch*, no borres, 别删, 不要删";
 /// Before a file's name, these say that a part of the file is meant.
-const WITHIN: &str =
-    "from, off, out of, in, into, onto, on \u{1}, to \u{1}, line, word, aus, von, zeile, linea, 从";
-const UNDOING: &str = "undo, revert, back, restore, oops, mistake, ruckgangig, zuruck*, wiederher*, deshaz*, deshac*, \
+const WITHIN: &str = "from, off, out of, in, into, onto, on \u{1}, to \u{1}, on the, on my, to the, to my, line, word, aus, \
+    von, zeile, linea, de \u{1}, de la lista, de mi lista, del archivo, 从";
+/// Anywhere in a message, these say that it is about what a file holds.
+const INSIDE: &str =
+    "in \u{1}, from \u{1}, aus \u{1}, en \u{1}, \u{1}:, \u{1}里, \u{1} 里, \u{1}中, \u{1} 中";
+const UNDOING: &str = "undo, revert, it back, that back, go back, roll back, restore, oops, mistake, ruckgangig, zuruck*, wiederher*, deshaz*, deshac*, \
     restaur*, recuper*, revier*, annul*, 撤, 恢复, 还原";
 const CLAUSE_ENDS: [&str; 14] =
     [",", ";", ". ", "!", "?", "\n", "。", " and ", " then ", " und ", " dann ", " y ", "然后", "并"];
@@ -62,7 +70,7 @@ pub(super) fn stem(path: &str) -> &str {
 /// The folded message without its quotations, and with a mark for each file's name: words in those are no orders.
 fn own_words(turn: &Turn<'_>, path: &str) -> String {
     let message = marked(&marked(&fold(turn.message()), &fold(path)), &fold(file_name(path)));
-    let parts = message.split(['"', '“', '”', '„', '«', '»', '「', '」']).enumerate();
+    let parts = message.split(QUOTES).enumerate();
     let unquoted: Vec<&str> =
         parts.filter(|(at, part)| at % 2 == 0 || *part == FILE).map(|(_, part)| part).collect();
     let mut words = unquoted.join(" ");
@@ -95,19 +103,24 @@ fn marked(text: &str, name: &str) -> String {
 }
 
 pub(super) fn to_delete(turn: &Turn<'_>, path: &str) -> Result<()> {
-    let words = own_words(turn, path);
+    let rid = ["deshazte de", "deshacerte de", "deshacerme de"];
+    let words = rid.iter().fold(own_words(turn, path), |words, rid| words.replace(rid, "borra"));
     let is_only_deleting = !has_any(&words, KEEPING) || turn.copied.iter().any(|copied| copied == path);
-    let is_meant = words.contains(FILE) || (turn.was_said(stem(path)) && !words.contains(OTHER_FILE));
+    let is_described =
+        turn.said().any(|said| has_any(&fold(said), &fold(stem(path))) || mentions(said, stem(path)));
+    let is_meant = words.contains(FILE) || (is_described && !words.contains(OTHER_FILE));
     let asks = |clause: &str| {
         let before = clause.split(FILE).next().unwrap_or(clause);
-        let is_of_a_part = has_any(before, WITHIN)
-            || ["里", "中"].iter().any(|within| clause.replace(' ', "").contains(&format!("{FILE}{within}")));
         has_any(clause, DELETING)
-            && !is_of_a_part
+            && !has_any(&format!("{before}{FILE}"), WITHIN)
             && (is_only_deleting || (clause.contains(FILE) && !has_any(clause, KEEPING)))
     };
     let clauses = CLAUSE_ENDS.iter().fold(words.clone(), |text, end| text.replace(end, "\n"));
-    if is_meant && clauses.lines().any(asks) && !turn.written.iter().any(|written| written == path) {
+    if is_meant
+        && !has_any(&words, INSIDE)
+        && clauses.lines().any(asks)
+        && !turn.written.iter().any(|written| written == path)
+    {
         return Ok(());
     }
     fail(format!("{path} was left as it is. If it is to be deleted, please say \"delete {path}\""))
@@ -115,8 +128,10 @@ pub(super) fn to_delete(turn: &Turn<'_>, path: &str) -> Result<()> {
 
 pub(super) fn to_replace(turn: &Turn<'_>, path: &str, old: &str, new: &str) -> Result<()> {
     let words = own_words(turn, path);
-    let (asks, is_named) =
-        (has_any(&words, CHANGING) || has_any(&words, REMOVING), fold(turn.message()).contains(&fold(old)));
+    let are_figures = [old, new].iter().all(|text| text.contains(char::is_numeric));
+    let asks =
+        has_any(&words, CHANGING) || has_any(&words, REMOVING) || (are_figures && has_any(&words, UPDATING));
+    let is_named = fold(turn.message()).contains(&fold(old));
     let is_allowed = if has_any(&words, KEEPING) {
         asks && is_named
     } else {
@@ -136,6 +151,24 @@ pub(super) fn allows_overwriting(turn: &Turn<'_>, path: &str) -> bool {
         && !words.contains(OTHER_FILE)
         && !has_any(&words, KEEPING)
         && !is_negated
+}
+
+/// For a reminder, a memory or a card. People end those in too many ways to list, so the plan is enough where they
+/// can undo it, unless they only asked something.
+pub(super) fn to_remove(turn: &Turn<'_>, what: &str) -> Result<()> {
+    let words = own_words(turn, FILE);
+    if has_any(&words, DELETING) || has_any(&words, ENDING) || (turn.has_tool("undo") && !turn.is_question())
+    {
+        return Ok(());
+    }
+    fail(format!("\"{what}\" was left as it is. If it is to be deleted, please say \"delete\" and what"))
+}
+
+/// Tells the user how to get back what a step has taken away.
+pub(super) fn offer_undo(turn: &mut Turn<'_>) {
+    if turn.has_tool("undo") {
+        turn.notes.insert("Say \"undo\" to take that back.".to_owned());
+    }
 }
 
 pub(super) fn to_undo(turn: &Turn<'_>) -> Result<()> {

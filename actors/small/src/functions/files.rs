@@ -5,13 +5,13 @@ use serde_json::json;
 use super::{
     SHOWN_BYTES,
     consent::{self, file_name, has_extension, stem},
-    required,
+    memory, required,
 };
 use crate::{
     conversation::is_partial,
     grammar::Grammar,
     plan::{self, Step},
-    replay::{Result, Turn, fail, items, text},
+    replay::{Result, Stop, Turn, fail, items, text},
     words::{self, excerpt, fold, is_spaced},
 };
 
@@ -58,10 +58,17 @@ impl<'a> Listing<'a> {
         let stems: Vec<&str> = self.files.iter().map(|path| stem(path)).collect();
         let found = match words::matching(stem(name), &stems)[..] {
             [only] => Some(only),
-            _ if may_guess => turn.choose(stem(name), &self.files)?,
-            _ => None,
+            _ if !may_guess => None,
+            _ if self.mentioned(name).is_some() => return Ok(self.mentioned(name).map(str::to_owned)),
+            _ => turn.choose(stem(name), &self.files)?,
         };
         Ok(found.map(|at| self.files[at].to_owned()))
+    }
+
+    /// The only file whose name's words are all in the text.
+    fn mentioned(&self, text: &str) -> Option<&'a str> {
+        let mut files = self.files.iter().filter(|path| words::mentions(text, stem(path)));
+        files.next().copied().filter(|_| files.next().is_none())
     }
 
     fn existing(&self, turn: &mut Turn<'_>, step: &Step) -> Result<String> {
@@ -89,6 +96,27 @@ fn new_name<'n>(turn: &Turn<'_>, name: &'n str) -> &'n str {
     if is_elsewhere(name) && !turn.was_said(name) { file_name(name.trim_end_matches('/')) } else { name }
 }
 
+/// The name with the extension that the user typed, which the model may have dropped or changed.
+fn as_typed(turn: &Turn<'_>, name: &str) -> Option<String> {
+    let (_, rest) = turn.message().split_once(&format!("{}.", stem(name)))?;
+    let extension = rest.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
+    let typed = format!("{}{}.{extension}", name.strip_suffix(file_name(name))?, stem(name));
+    (has_extension(&typed) && !(has_extension(name) && turn.was_said(name))).then_some(typed)
+}
+
+/// Takes a step that failed for want of a board on the file that the message mentions, if there is one. A list may
+/// be either, and the model can't tell.
+pub(super) fn instead(
+    turn: &mut Turn<'_>,
+    why: String,
+    run: fn(&mut Turn<'_>, &Step) -> Result<String>,
+    text: &str,
+) -> Result<String> {
+    let listing = if turn.has_tool("disk") { Some(Listing::of(turn, None)?) } else { None };
+    let path = listing.and_then(|listing| listing.mentioned(turn.message())).ok_or(Stop::Failed(why))?;
+    run(turn, &Step { function: String::new(), arguments: vec![path.to_owned(), text.to_owned()] })
+}
+
 pub(super) fn list(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let name = step.argument(0);
     let elsewhere = Some(name).filter(|name| name.len() > 1 && is_elsewhere(name) && turn.was_said(name));
@@ -100,14 +128,23 @@ pub(super) fn list(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let is_empty = |folder: &&&str| !listing.files.iter().any(|file| file.starts_with(&format!("{folder}/")));
     let empty = listing.folders.iter().filter(is_empty).map(|folder| format!("{folder}/"));
     let paths: Vec<String> = listing.files.iter().map(|&file| file.to_owned()).chain(empty).collect();
-    let (shown, more) =
-        (excerpt(&paths.join(", "), SHOWN_BYTES / 4), if listing.is_partial { ", and more" } else { "" });
-    Ok(if paths.is_empty() { "There are no files.".to_owned() } else { format!("Your files: {shown}{more}") })
+    let (shown, more) = (excerpt(&paths.join(", "), SHOWN_BYTES), if listing.is_partial { "+" } else { "" });
+    Ok(match paths.is_empty() {
+        true => "There are no files.".to_owned(),
+        false => format!("Your files ({}{more}): {shown}", listing.files.len()),
+    })
 }
 
 pub(super) fn read(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
-    let listing = Listing::of(turn, None)?;
-    let path = listing.existing(turn, step)?;
+    let (name, listing) = (required(step, 0, "which file")?, Listing::of(turn, None)?);
+    let path = match listing.find(turn, name, true)? {
+        Some(path) => path,
+        None if has_extension(name) && turn.was_said(name) => {
+            return fail(format!("there is no file {name}"));
+        }
+        // The model only supposed that the answer is in a file of that name.
+        None => return memory::look_up(turn, stem(name)),
+    };
     if listing.folders.contains(&path.as_str()) {
         return list(turn, step);
     }
@@ -120,8 +157,9 @@ pub(super) fn read(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
         false => content.lines().count() as u64,
     };
     if is_partial(read) || content.len() > SHOWN_BYTES {
-        turn.note = Some(format!("Only the start of {path} was read. A larger model can read all of it."));
+        turn.notes.insert(format!("Only the start of {path} was read. A larger model can read all of it."));
     }
+    turn.has_finding = true;
     Ok(match lines {
         0 => format!("{path} is empty."),
         1 => format!("{path} says: {}", excerpt(content, SHOWN_BYTES)),
@@ -141,6 +179,8 @@ pub(super) fn add(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
 fn write(turn: &mut Turn<'_>, step: &Step, is_adding: bool) -> Result<String> {
     let (name, content, listing) =
         (required(step, 0, "which file")?, step.argument(1), Listing::of(turn, None)?);
+    let typed = as_typed(turn, name);
+    let name = typed.as_deref().unwrap_or(name);
     let found = listing.find(turn, name, is_adding)?.filter(|path| !listing.folders.contains(&path.as_str()));
     let (path, action, content) = match found {
         Some(path) if consent::allows_overwriting(turn, &path) => (path, "write", content.to_owned()),
@@ -160,7 +200,10 @@ fn write(turn: &mut Turn<'_>, step: &Step, is_adding: bool) -> Result<String> {
         }
     };
     let written = turn.call("disk", json!({"action": action, "path": path, "content": content}))?;
-    let shown = excerpt(content.trim_end(), 200);
+    let shown = excerpt(&content.trim_end().replace('\n', " / "), 200);
+    if action == "write" && written["created"] != true {
+        consent::offer_undo(turn);
+    }
     turn.written.push(path.clone());
     Ok(match (written["created"] == true, action) {
         (true, _) if shown.is_empty() => format!("Created the empty file {path}."),
@@ -178,6 +221,7 @@ pub(super) fn replace(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
         let (old, new) = (required(&step, 1, "what to change")?, step.argument(2));
         consent::to_replace(turn, &path, old, new)?;
         turn.call("disk", json!({"action": "replace_text", "path": path, "old_text": old, "new_text": new}))?;
+        consent::offer_undo(turn);
         return Ok(format!("In {path}, replaced \"{old}\" with \"{new}\"."));
     }
     if occurrences(content, step.argument(1)).is_empty() {
@@ -207,8 +251,18 @@ pub(super) fn replace(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let end =
         content.split_at(last + old.len()).1.find('\n').map_or(content.len(), |at| last + old.len() + at + 1);
     let old_text = content.get(start..end).unwrap_or_default();
+    // The model may give the whole new line for a part of the old one.
+    let (before, after) = (content.get(start..first), content.get(last + old.len()..end));
+    let inner = before
+        .zip(after)
+        .and_then(|(before, after)| new.strip_prefix(before)?.strip_suffix(after.trim_end()));
+    let new = inner.filter(|inner| !inner.is_empty()).unwrap_or(new);
     let mut new_text = old_text.to_owned();
-    found.iter().rev().for_each(|at| new_text.replace_range(at - start..at - start + old.len(), new));
+    for at in found.iter().rev().map(|at| at - start) {
+        // An item of a list within a line takes its comma along.
+        let has_comma = new.is_empty() && new_text.split_at(at + old.len()).1.starts_with(", ");
+        new_text.replace_range(at..at + old.len() + if has_comma { 2 } else { 0 }, new);
+    }
     if new.is_empty() {
         let is_left = |line: &&str| {
             line.contains(char::is_alphanumeric) || old_text.split_inclusive('\n').any(|was| was == *line)
@@ -219,6 +273,7 @@ pub(super) fn replace(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
         "disk",
         json!({"action": "replace_text", "path": path, "old_text": old_text, "new_text": new_text}),
     )?;
+    consent::offer_undo(turn);
     Ok(match new {
         "" => format!("Removed \"{old}\" from {path}."),
         _ => format!("In {path}, replaced \"{old}\" with \"{new}\"."),
@@ -271,19 +326,25 @@ fn transfer(turn: &mut Turn<'_>, step: &Step, action: &str, is_into_folder: bool
             format!("{}{name}{}", folder.unwrap_or_default(), extension.unwrap_or_default())
         }
     };
+    // Asked for a backup, the model may give the file's own name.
+    let to = match path.strip_suffix(file_name(&path)).zip(file_name(&path).strip_prefix(stem(&path))) {
+        Some((folder, end)) if action == "copy" && to == path => format!("{folder}{}-copy{end}", stem(&path)),
+        _ => to,
+    };
     let to = text(turn.call("disk", json!({"action": action, "path": path, "to": to}))?, "to");
     turn.written.push(to.to_owned());
     if action == "copy" {
         turn.copied.push(path.clone());
         return Ok(format!("Copied {path} to {to}."));
     }
-    Ok(format!("{path} is now {to}."))
+    Ok(format!("The file {path} is now {to}."))
 }
 
 pub(super) fn delete(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let path = Listing::of(turn, None)?.existing(turn, step)?;
     consent::to_delete(turn, &path)?;
     turn.call("disk", json!({"action": "delete", "path": path}))?;
+    consent::offer_undo(turn);
     Ok(format!("Deleted {path}."))
 }
 

@@ -1,6 +1,7 @@
 //! The short functions, and carrying out a plan of them.
 //!
-//! Each returns what happened, as a sentence in English for the user.
+//! Each returns what happened, as a sentence in English for the user. `reports.txt` has the usual ones in other
+//! languages.
 
 pub(crate) mod added;
 mod boards;
@@ -9,6 +10,8 @@ mod dates;
 mod files;
 mod memory;
 mod reminders;
+
+use std::{collections::BTreeSet, mem};
 
 use serde_json::{Value, json};
 use silica_events::Scenario;
@@ -102,13 +105,18 @@ pub(crate) enum Outcome {
     Say(String),
     /// With whatever the model says to the message.
     Chat,
-    /// With a report of these facts, and then the note. A finding is for the model to answer from.
-    Report { facts: String, failed: bool, is_finding: bool, note: Option<String> },
+    /// With a report of these facts, and then the notes. A finding is for the model to answer from.
+    Report { facts: String, failed: bool, is_finding: bool, notes: BTreeSet<String> },
 }
 
 impl Outcome {
     pub fn failure(why: &str) -> Self {
-        Self::Report { facts: format!("Not done: {why}."), failed: true, is_finding: false, note: None }
+        Self::Report {
+            facts: format!("Not done: {why}."),
+            failed: true,
+            is_finding: false,
+            notes: BTreeSet::new(),
+        }
     }
 }
 
@@ -149,9 +157,9 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
     if steps.is_empty() {
         return Ok(Outcome::Chat);
     }
+    boards::keep_to_named_cards(turn, &mut steps);
     turn.sets_one_reminder = steps.iter().filter(|step| step.function == "remind").count() == 1;
     let (mut facts, mut failed, mut was_replanned) = (Vec::new(), false, false);
-    let mut is_finding = false;
     while !steps.is_empty() && !failed {
         let step = steps.remove(0);
         let done = match find(&step.function) {
@@ -168,15 +176,10 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
                 offered.retain(|listing| steps.iter().any(|later| later.function == name(listing)));
                 steps = ask_for_steps(turn, format!("[Make the remaining calls] {found}"), &offered)?;
                 was_replanned = true;
-                is_finding |= steps.is_empty();
+                turn.has_finding = steps.is_empty();
                 facts.extend(steps.is_empty().then_some(found));
             }
-            Ok(fact) => {
-                let function = step.function.as_str();
-                is_finding |=
-                    READING.contains(&function) || function == "show_board" || find(function).is_none();
-                facts.push(fact);
-            }
+            Ok(fact) => facts.push(fact),
             Err(Stop::Failed(why)) => {
                 let rest = if steps.is_empty() { "" } else { " Nor was the rest." };
                 facts.push(format!("Not done: {}.{rest}", why.trim_end_matches('.')));
@@ -186,19 +189,15 @@ pub(crate) fn carry_out(turn: &mut Turn<'_>) -> Result<Outcome> {
         }
     }
     facts.dedup();
-    Ok(Outcome::Report { facts: facts.join("\n"), failed, is_finding, note: turn.note.take() })
+    let (is_finding, notes) = (turn.has_finding, mem::take(&mut turn.notes));
+    Ok(Outcome::Report { facts: facts.join("\n"), failed, is_finding, notes })
 }
 
 fn ask_for_steps(turn: &mut Turn<'_>, question: String, offered: &[String]) -> Result<Vec<Step>> {
     let mut grammar = Grammar::calls(offered.iter().map(|listing| signature(listing)));
     if language::of(turn.message()) == Some("Chinese") && turn.conversation.added_tools.is_empty() {
-        let before = turn
-            .conversation
-            .past
-            .last()
-            .into_iter()
-            .flat_map(|last| last.reply.iter().chain([&last.message]));
-        grammar = grammar.without_translation(&before.fold(question.clone(), |all, said| all + " " + said));
+        grammar =
+            grammar.without_translation(&turn.said().fold(question.clone(), |all, said| all + " " + said));
     }
     let mut steps = plan::read(turn.ask(question, grammar)?);
     steps
@@ -223,6 +222,7 @@ fn read_web_page(turn: &mut Turn<'_>, step: &Step) -> Result<String> {
     let url = if address == url { format!("https://{url}") } else { url.to_owned() };
     let page = turn.call("network", json!({"action": "get", "url": url}))?;
     let content = page["body"].as_str().map_or_else(|| page.to_string(), str::to_owned);
+    turn.has_finding = true;
     Ok(format!("{url} says:\n{}", excerpt(&content, SHOWN_BYTES)))
 }
 

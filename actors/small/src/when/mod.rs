@@ -9,6 +9,8 @@ mod tokens;
 
 use chrono::{Datelike, Days, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 
+use self::tokens::Token::{Number, Word};
+
 const DAY_SECONDS: i64 = 86_400;
 /// The hour of a reminder for which only the day is given.
 const USUAL_HOUR: u32 = 9;
@@ -26,6 +28,10 @@ pub(crate) struct When {
     offset: Option<Offset>,
     /// A count and a unit.
     every: Option<(u32, &'static str)>,
+    /// A year that stands apart from the date, as in "Christmas in 2041".
+    year: Option<i32>,
+    /// Whether a date without a year is the last of its kind, as after "since".
+    is_past: bool,
     is_for_waking: bool,
     is_unclear: bool,
 }
@@ -48,6 +54,26 @@ struct Offset {
 impl When {
     pub fn read(text: &str) -> Self {
         scan::scan(&tokens::tokens(text))
+    }
+
+    /// What the model quoted, if the text really says that. A quotation that stops short of its minutes gets them.
+    /// With `follows`, one without a day gets the day that was named before it, as in "tomorrow at 9 and at 3".
+    pub fn quoted(quoted: &str, text: &str, follows: bool) -> Option<Self> {
+        let (part, whole) = (tokens::tokens(quoted), tokens::tokens(text));
+        let start = whole.windows(part.len().max(1)).position(|run| run == part)?;
+        let more = match whole[start + part.len()..] {
+            [Number(_), Word("minute"), ..] | [Word("less"), _, ..] => 2,
+            [Word("half" | "quarter"), ..] => 1,
+            _ => 0,
+        };
+        let mut when = scan::scan(&whole[start..start + part.len() + more]);
+        if follows && !when.has_day() && when.offset.is_none() && when.every.is_none() {
+            let before = scan::scan(&whole[..start]);
+            (when.days, when.weekdays, when.shift, when.every) =
+                (before.days, before.weekdays, before.shift, before.every);
+            when.is_unclear |= before.is_unclear || when.days.len() + when.weekdays.len() > 1;
+        }
+        Some(when)
     }
 
     fn has_day(&self) -> bool {
@@ -103,14 +129,17 @@ impl When {
         // In "from 3 March to 9 May 2031", the year is that of both.
         let any_year =
             self.days.iter().find_map(|day| if let Day::Date { year, .. } = day { *year } else { None });
-        let any_year = any_year.or(shift("year").map(|years| today.year() + years as i32));
+        let any_year = any_year.or(self.year).or(shift("year").map(|years| today.year() + years as i32));
         let mut dates: Vec<NaiveDate> = Vec::new();
         for day in &self.days {
             let from = dates.last().copied().unwrap_or(today);
             dates.push(match *day {
                 Day::FromToday(days) => today.checked_add_signed(TimeDelta::days(days))?,
-                Day::Date { year, month, day } => match year.or(any_year) {
+                Day::Date { year, month, day } => match year.or(any_year.filter(|_| dates.is_empty())) {
                     Some(year) => NaiveDate::from_ymd_opt(year, month, day)?,
+                    None if self.is_past && dates.is_empty() => (0..=8)
+                        .filter_map(|years| NaiveDate::from_ymd_opt(today.year() - years, month, day))
+                        .find(|date| *date <= today)?,
                     None => (0..=8)
                         .filter_map(|years| NaiveDate::from_ymd_opt(from.year() + years, month, day))
                         .find(|date| *date >= from)?,
@@ -132,7 +161,9 @@ impl When {
 
     /// The date moved by an offset of whole days or months, if there is one.
     pub fn moved(&self, date: NaiveDate) -> Option<NaiveDate> {
-        let offset = self.offset.filter(|offset| offset.seconds % DAY_SECONDS == 0)?;
+        // In "was für ein Tag" and "哪一天", the one day is no offset.
+        let is_meant = |offset: &Offset| offset.is_marked || offset.seconds != DAY_SECONDS;
+        let offset = self.offset.filter(|offset| offset.seconds % DAY_SECONDS == 0).filter(is_meant)?;
         add_months(date, offset.months)?.checked_add_signed(TimeDelta::try_seconds(offset.seconds)?)
     }
 

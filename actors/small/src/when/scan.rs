@@ -26,6 +26,8 @@ pub(super) fn scan(tokens: &[Token]) -> When {
     let (mut when, mut at) = (When::default(), 0);
     while at < tokens.len() {
         let (before, rest) = (tokens[..at].last().copied(), &tokens[at..]);
+        // "The first Monday" is not the 1st.
+        when.is_unclear |= matches!(rest, [Number(1..=5), Word("nth"), Weekday(_), ..]);
         if let Some((every, used)) = repetition(rest) {
             // In "every week on Mondays", the first says it all.
             when.every = when.every.or(Some(every));
@@ -63,6 +65,10 @@ fn note(when: &mut When, before: Option<Token>, tokens: &[Token]) {
         [Word(half @ ("am" | "pm")), ..] if follows_time => when.part = Some(half),
         [Word("am"), Number(_), Word("oclock"), ..] => when.part = Some("am"),
         [Word(part), ..] if PARTS.contains(&part) => when.part = when.part.or(Some(part)),
+        [Number(year @ 1900..2200), ..] => when.year = Some(year as i32),
+        [Word("present"), Word("year"), ..] => when.shift = Some((0, "year")),
+        [Word("since"), Weekday(_), ..] => when.shift = Some((-1, "weekday")),
+        [Word("since"), ..] => when.is_past = true,
         [Word("wake"), ..] => when.is_for_waking = true,
         [Word("unclear"), ..] => when.is_unclear = true,
         _ => {}
@@ -143,7 +149,8 @@ fn clock(before: Option<Token>, tokens: &[Token]) -> Option<((u32, u32), usize)>
         [Number(minutes), Word("to" | "before"), Number(hour @ 1..=12), ..] if is_fives(minutes) => {
             (earlier(hour, minutes), 3)
         }
-        [Number(hour @ 1..=12), Word("to"), Word("quarter"), ..] => (earlier(hour, 15), 3),
+        [Number(hour @ 1..=12), Word("less"), Word("quarter"), ..] => (earlier(hour, 15), 3),
+        [Number(hour @ 1..=12), Word("less"), Number(minutes @ 1..30), ..] => (earlier(hour, minutes), 3),
         [Number(hour), Word("oclock"), Word("half"), ..] => ((hour, 30), 3),
         [Number(hour), Word("oclock"), Number(minute), Word("minute"), ..] => ((hour, minute), 4),
         [Number(hour), Word("oclock"), Number(minute), ref rest @ ..] if !counts(rest) => ((hour, minute), 3),
@@ -188,6 +195,10 @@ fn offset(before: Option<Token>, tokens: &[Token]) -> Option<(Offset, usize)> {
             [Number(count), Word(name), ..] => (2 * i64::from(count), name, 2),
             [Word("a"), Word(name), ..] => (2, name, 2),
             [Word(name), Word("half"), ..] if used == 0 => (3, name, 2),
+            // As in "1 hour 30".
+            [Number(count @ 5..60)] if tokens[..used].ends_with(&[Word("hour")]) => {
+                (2 * i64::from(count), "minute", 1)
+            }
             _ => break,
         };
         // A number such as 2041 before "year" names a year.

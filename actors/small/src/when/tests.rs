@@ -55,6 +55,12 @@ fn schedules_are_read_in_four_languages() {
         jeden Morgen um 7 = every day at 07:00
         todos los domingos a las 9 de la noche = every Sunday at 21:00
         每周三晚上七点 = every Wednesday at 19:00
+        a las 10 menos 5 = 2027-03-10 21:55
+        tomorrow first thing = 2027-03-11 09:00
+        6ish = 2027-03-10 18:00
+        in 1 hour 30 = in 90 minutes
+        in ner Stunde = in 1 hours
+        on the first Monday of every month = none
         on 4/5/2041 = none
         on 30 February = none
         at 25:00 = none
@@ -83,6 +89,21 @@ fn the_message_completes_a_quotation_but_the_subject_does_not() {
 }
 
 #[test]
+fn a_quotation_counts_only_as_the_message_has_it() {
+    for (quoted, message, wanted) in [
+        ("tomorrow at 7", "wake me tomorrow at 7:30", None),
+        ("at 1", "call at 10", None),
+        ("in an hour", "ping me in an hour and a half", Some("in 90 minutes")),
+        ("明天下午三点", "明天下午三点半开会", Some("2027-03-11 15:30")),
+        ("at 3", "tomorrow at 9 call Bo and at 3 call Cy", Some("2027-03-11 15:00")),
+        ("at 5", "at 5 call Bo and tomorrow at 9 call Cy", Some("2027-03-10 17:00")),
+    ] {
+        let schedule = When::quoted(quoted, message, true).and_then(|when| when.schedule(now()));
+        assert_eq!(schedule.as_deref(), wanted, "{message}");
+    }
+}
+
+#[test]
 fn dates_are_found_in_a_question() {
     for (text, wanted) in [
         ("What date is 45 days after 2026-03-01?", "2026-04-15"),
@@ -93,6 +114,12 @@ fn dates_are_found_in_a_question() {
         ("下个月5号是星期几？", "2027-04-05"),
         ("从2027年1月5日到2028年3月1日有多少天", "2027-01-05 2028-03-01"),
         ("100天后是几号", "2027-06-18"),
+        ("Was für ein Tag ist der 3. Oktober 2030?", "2030-10-03"),
+        ("2030年10月1日是哪一天", "2030-10-01"),
+        ("What day is Christmas in 2030?", "2030-12-25"),
+        ("What day was 1 January this year?", "2027-01-01"),
+        ("How many days since 1 February?", "2027-02-01"),
+        ("from 15 December 2027 to 10 January", "2027-12-15 2028-01-10"),
         ("May I ask what day it is?", ""),
     ] {
         let when = When::read(text);
