@@ -63,6 +63,8 @@ pub enum View {
     Hidden,
     /// Another folder in its place, writable.
     Folder(PathBuf),
+    /// A file with this content in its place, read-only.
+    Text(String),
     /// A link to this target, unless a view above shows the real path.
     Link(PathBuf),
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use silica::commands::{Ask, Grant, Ruling};
 use silica_tests::*;
 
-use super::{command, confined_being, setup};
+use super::{command, confined_being, setup, written};
+use crate::cli::binary::Binary;
 
 const COMMIT: &str = "git -c user.name=A -c user.email=a@example.com commit -qm change";
 
@@ -120,5 +121,58 @@ fn git_does_not_take_a_denied_folder_for_deleted() {
         rig.rule("filesystem", rig.files.join("main/private").display(), "deny").await;
         let ran = run(rig, "main", command(&format!("echo b >> a; {COMMIT} -a; git ls-files")), 0).await;
         assert_eq!(ran["result"]["stdout"], "a\nprivate/f\ntest.key\n", "{ran}");
+    });
+}
+
+#[test]
+fn a_command_gets_the_settings_of_git_and_cargo_without_their_tokens() {
+    let home = tempfile::tempdir().unwrap();
+    let git = "# old: SECRET\n[user]\n name = \"Ada; L\" # SECRET\n[include] path = ~/.work\n[github]\n user = SECRET\n\
+               [url \"https://a:SECRET@example.com/\"]\n insteadOf = ex:\n[http]\n extraHeader = Basic \\\nSECRET\n\
+               [credential]\n helper = store\n helper = \"!f() { echo password=SECRET; }; f\"\n";
+    let cargo = "registry = { token = 'SECRET' }\n[env]\nA = 'SECRET'\n[build]\nrustflags = [\n'-g',\n]\n\
+                 [registries.own]\nindex = 'sparse+https://SECRET@example.com/'\n";
+    let work = "[user]\nemail = ada@example.com\n[sendemail]\nsmtpPass = SECRET\n";
+    std::fs::create_dir(home.path().join(".cargo")).unwrap();
+    for (name, content) in [(".gitconfig", git), (".work", work), (".cargo/config.toml", cargo)] {
+        std::fs::write(home.path().join(name), content).unwrap();
+    }
+    setup().env("HOME", home.path().to_str().unwrap()).run(async |rig| {
+        let Some(()) = repository(rig).await else { return };
+        let line = "echo b >> a; git commit -qam change && git log -1 --format='%an <%ae>' && git config credential.helper \
+                    && cat ~/.cargo/config.toml && ! grep SECRET ~/.gitconfig ~/.work";
+        let ran = run(rig, "main", command(line), 0).await;
+        let mut lines: Vec<&str> = ran["result"]["stdout"].as_str().unwrap_or_default().lines().collect();
+        lines.sort_unstable();
+        let expected = [
+            r#""build"."rustflags" = ["-g"]"#,
+            r#""registries"."own"."index" = "sparse+https://example.com/""#,
+            "Ada; L <ada@example.com>",
+            "store",
+        ];
+        assert_eq!(lines, expected, "{ran}");
+        let whole = json!({"command": "cat ~/.gitconfig", "read_paths": [home.path().join(".gitconfig")]});
+        assert_eq!(run(rig, "main", whole, 1).await["result"]["stdout"], git);
+    });
+}
+
+#[test]
+fn what_a_command_created_before_the_engine_was_killed_is_set_aside_at_the_next_start() {
+    setup().run(async |rig| {
+        let Some(()) = confined_being(rig).await else { return };
+        let (binary, folder) = (Binary::instead_of(rig).await, rig.workspace("Ada"));
+        let engine = binary.serve().await;
+        let line = command("echo x > AGENTS.md; sleep 1000").to_string();
+        let _call = binary.start(&["call", "--as", "Ada", "shell", &line]);
+        written(&folder.join("AGENTS.md")).await;
+        engine.kill().await;
+        assert!(folder.join("AGENTS.md").exists());
+
+        rig.start().await;
+        assert!(!folder.join("AGENTS.md").exists());
+        std::fs::write(folder.join("AGENTS.md"), "The user's own.").unwrap();
+        rig.restart().await;
+        assert!(folder.join("AGENTS.md").exists());
+        assert_eq!(json!(rig.events("notice_posted").await).to_string().matches("/held-").count(), 1);
     });
 }

@@ -24,7 +24,7 @@ fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
     fs::File::open(path).ok()?.take(most).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
-fn read_text(path: &Path) -> Option<String> {
+pub fn read_text(path: &Path) -> Option<String> {
     String::from_utf8(read(path, MAX_FILE_BYTES)?).ok()
 }
 

@@ -12,6 +12,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use serde::{Deserialize, Serialize};
 use silica_core::{
     gate::{aliases, guarded},
     text,
@@ -25,7 +26,8 @@ use super::{
 };
 use crate::files::nofollow::Folder;
 
-/// How many names are looked at below one folder, the shallowest first.
+/// How many names are looked at, the shallowest first, for a right to the whole file system. Walking all of the user's
+/// files would take seconds for each command. Any other folder is walked to its end.
 const MAX_ENTRIES: usize = 200_000;
 /// Folders of other people's code, which are large, and whose keys are examples.
 pub const DEPENDENCIES: [&str; 5] = [".venv", "__pycache__", "node_modules", "site-packages", "target"];
@@ -40,10 +42,13 @@ pub struct Found {
 }
 
 /// The folders of one command.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Guard {
+    #[serde(skip)]
     listings: Arc<Listings>,
     roots: BTreeSet<PathBuf>,
+    /// The root that stands for the whole file system, if one does.
+    pub everything: Option<PathBuf>,
     views: BTreeMap<PathBuf, View>,
     /// Guarded paths that the command may change.
     exempt: Vec<PathBuf>,
@@ -98,11 +103,20 @@ impl Guard {
         self.began = Some(SystemTime::now() - CLOCK_LAG);
     }
 
-    /// Renames what the command created and may not write, and returns a sentence on each. It blocks.
-    pub fn set_aside(&self) -> Vec<String> {
+    /// Whether there is a confined command to look after.
+    pub fn is_watching(&self) -> bool {
+        self.began.is_some()
+    }
+
+    /// Renames what the command created and may not write, and returns a sentence on each. If it `ended` some time
+    /// ago, only what changed while it ran counts as its work. It blocks.
+    pub fn set_aside(&self, ended: Option<SystemTime>) -> Vec<String> {
         let Some(began) = self.began else { return Vec::new() };
-        let is_changed =
-            |path: &Path| path.symlink_metadata().is_ok_and(|found| change_time(&found) >= began);
+        let is_its_work = |path: &PathBuf| {
+            let changed = path.symlink_metadata().map(|found| change_time(&found));
+            (self.has_seen_all && ended.is_none())
+                || changed.is_ok_and(|time| time >= began && ended.is_none_or(|ended| time <= ended))
+        };
         // A clone or a new project may bring its own instructions, which nothing obeys until it is opened.
         let is_in_new_folder = |path: &Path| {
             let folders = path.ancestors().skip(1).take_while(|folder| !self.views.contains_key(*folder));
@@ -121,9 +135,9 @@ impl Guard {
             true => git::active_files(path),
             false => Vec::from_iter(Some(path).filter(|path| !is_in_new_folder(path))),
         });
-        let offending =
-            offending.filter(|path| self.has_seen_all || is_changed(path)).chain(self.absent.iter().cloned());
         offending
+            .chain(self.absent.iter().cloned())
+            .filter(is_its_work)
             .filter_map(|path| rename(&path).map(|held| (path, held)))
             .map(|(path, held)| {
                 let (path, held) = (path.display(), held.display());
@@ -146,8 +160,8 @@ impl Guard {
     fn walk(&self) -> (Vec<PathBuf>, bool) {
         let (mut found, mut is_complete) = (Vec::new(), true);
         for root in self.roots.iter().filter(|root| !guarded::is_sensitive(&root.join("x"))) {
-            let (mut queue, mut left) =
-                (VecDeque::from([(root.clone(), guarded::is_obeyed(root))]), MAX_ENTRIES);
+            let mut queue = VecDeque::from([(root.clone(), guarded::is_obeyed(root))]);
+            let mut left = if self.everything.as_ref() == Some(root) { MAX_ENTRIES } else { usize::MAX };
             while let Some((folder, is_in_obeyed)) = queue.pop_front().filter(|_| left > 0) {
                 let listing = self.listings.of(&folder, left).or_else(|_| {
                     if self.is_writable(&folder) {

@@ -15,14 +15,14 @@ use super::{
     capture::{self, Capture},
     guard::Guard,
     process::Process,
-    stopped,
+    stopped, unfinished,
 };
 use crate::proxy::gate::{ActiveCall, SiteGate};
 
 /// Output that is still in a pipe when the processes have been killed gets this long to arrive.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 /// How often the folders of a running command are checked for files that it may not create.
-const GUARD_INTERVAL: Duration = Duration::from_secs(10);
+pub const GUARD_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What a call learns of a command that has not failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -156,9 +156,10 @@ impl Job {
     }
 
     /// Renames what the command may not have created, when the engine has stopped its task.
-    pub async fn clean_up(&self) {
+    pub async fn clean_up(&self, core: &Core) {
         let guard = self.guard.clone();
-        let _ = blocking(move || Ok(guard.set_aside())).await;
+        let _ = blocking(move || Ok(guard.set_aside(None))).await;
+        unfinished::remove(core, self.id);
     }
 
     /// Takes what is new since the last report. It is an error if the command has failed.
@@ -244,7 +245,9 @@ impl Task {
         let guarding = async {
             loop {
                 tokio::time::sleep(GUARD_INTERVAL).await;
+                unfinished::touch(&self.core, self.id);
                 self.set_aside().await;
+                unfinished::touch(&self.core, self.id);
             }
         };
         let state = tokio::select! {
@@ -262,6 +265,7 @@ impl Task {
         .await;
         let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
         self.set_aside().await;
+        unfinished::remove(&self.core, self.id);
         state
     }
 
@@ -275,7 +279,7 @@ impl Task {
     /// Renames the files that the command may not create, and tells the being and the user.
     async fn set_aside(&self) {
         let guard = self.guard.clone();
-        for note in blocking(move || Ok(guard.set_aside())).await.unwrap_or_default() {
+        for note in blocking(move || Ok(guard.set_aside(None))).await.unwrap_or_default() {
             self.shared.notes.lock().push(format!("{note}. To ask for it, name it in `write_paths`"));
             let post = |batch: &mut silica_events::Batch<'_>| {
                 inbox::post(batch, self.id, Some(self.being), Topic::Failure, format!("{note}."));

@@ -9,16 +9,18 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use silica_core::{Core, Error, Lifecycle, Result, text, tool::Call};
-use silica_events::{BeingId, Seq};
+use silica_core::{Core, Error, Lifecycle, Result, blocking::blocking, inbox, text, tool::Call};
+use silica_events::{BeingId, Seq, Topic};
 
-use super::{job::Job, listings::Listings, network::Servers};
+use super::{job::Job, listings::Listings, network::Servers, unfinished};
 use crate::scratch::{self, Scratch};
 
 #[derive(Default)]
 pub struct Jobs {
     beings: Mutex<HashMap<BeingId, Arc<BeingJobs>>>,
     pub listings: Arc<Listings>,
+    /// What the start set aside. No event may be appended that early, so the user is told later.
+    untold: Mutex<Vec<unfinished::Note>>,
 }
 
 pub struct BeingJobs {
@@ -51,6 +53,14 @@ impl Jobs {
         });
         all.insert(call.being().id, Arc::clone(&jobs));
         Ok(jobs)
+    }
+
+    fn tell(&self, core: &Core) {
+        for (call, being, note) in std::mem::take(&mut *self.untold.lock()) {
+            let _ = core.log.append(|batch| {
+                Ok::<_, Error>(inbox::post(batch, call, Some(being), Topic::Failure, format!("{note}.")))
+            });
+        }
     }
 }
 
@@ -101,6 +111,18 @@ impl BeingJobs {
 
 #[async_trait]
 impl Lifecycle for Jobs {
+    async fn start(&self, core: &Core) -> Result<()> {
+        let core = core.clone();
+        let notes = blocking(move || Ok(unfinished::set_aside(&core))).await?;
+        notes.iter().for_each(|(_, _, note)| tracing::warn!("{note}"));
+        *self.untold.lock() = notes;
+        Ok(())
+    }
+
+    fn resume(&self, core: &Core) {
+        self.tell(core);
+    }
+
     async fn retire(&self, _: &Core, being: BeingId, _: Seq) -> Result<()> {
         self.beings.lock().remove(&being);
         Ok(())
@@ -113,12 +135,13 @@ impl Lifecycle for Jobs {
         Ok(())
     }
 
-    async fn stop(&self, _: &Core) {
+    async fn stop(&self, core: &Core) {
+        self.tell(core);
         let all = std::mem::take(&mut *self.beings.lock());
         for job in
             all.values().flat_map(|jobs| std::mem::take(&mut *jobs.background.lock())).collect::<Vec<_>>()
         {
-            job.clean_up().await;
+            job.clean_up(core).await;
         }
     }
 }

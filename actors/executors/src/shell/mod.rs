@@ -14,6 +14,8 @@ mod network;
 mod permission;
 mod process;
 mod stopped;
+mod tool_settings;
+mod unfinished;
 mod views;
 
 use std::{
@@ -26,6 +28,7 @@ use std::{
 use serde::Serialize;
 use silica_core::{
     Error, Lifecycle, Registry, Result,
+    blocking::blocking,
     gate::{PermissionRequest, exposure::TextOrigins, resource},
     text,
     tool::Call,
@@ -140,6 +143,12 @@ pub async fn run(call: &Call, run: Run) -> Result<Report> {
         sending.visibility(Visibility::Nothing).append(core).await?;
     }
     call.begin_effect().await?;
+    if guard.is_watching() {
+        let (core, id, being, guard) = (core.clone(), call.id(), call.being().id, guard.clone());
+        if let Err(error) = blocking(move || Ok(unfinished::save(&core, id, being, &guard)?)).await {
+            tracing::warn!(%error, "if the engine is killed, what this command creates won't be checked");
+        }
+    }
     process.start().await.map_err(|error| failed("the shell ended before it began", error))?;
     let network = process.network();
     let alongside = async move {

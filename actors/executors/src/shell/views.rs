@@ -21,6 +21,7 @@ use super::{
     guard::{self, Guard},
     jobs::Jobs,
     permission::{expand, scopes},
+    tool_settings,
 };
 
 /// Parts of the system that only root may read. They are hidden, since root's commands could read them.
@@ -42,9 +43,11 @@ pub fn show_toolchains(core: &Core, plan: &mut Plan) -> Result<()> {
     let certificates =
         crate::network::company::certificate_variables(core).map(|(_, path)| PathBuf::from(path));
     let paths = readable.iter().filter_map(|path| expand(path, &core.secrets)).chain(certificates);
+    let paths: Vec<PathBuf> = paths.collect();
+    paths.iter().for_each(|path| tool_settings::replace(core, plan, path));
     let is_outside_home =
         |path: &PathBuf| path.canonicalize().is_ok_and(|path| !path.starts_with(core.home.root()));
-    for path in paths.filter(is_outside_home) {
+    for path in paths.into_iter().filter(is_outside_home) {
         // A toolchain inside one of the being's folders is as writable as that folder.
         let is_writable = |path: PathBuf| matches!(plan.view_of(&path), Some((_, View::Write)));
         if !path.canonicalize().is_ok_and(is_writable) {
@@ -125,10 +128,12 @@ pub async fn fill(call: &Call, plan: &mut Plan, granted: &[(PathBuf, View)]) -> 
         return Ok(Guard::default());
     }
     // Of the whole file system, the user's own folder is the part that holds keys.
-    roots.iter_mut().filter(|root| root.parent().is_none()).for_each(|root| {
+    let everything = roots.iter_mut().find(|root| root.parent().is_none()).map(|root| {
         *root = expand("~", &core.secrets).unwrap_or_else(|| root.clone());
+        root.clone()
     });
     let mut guard = Guard::new(roots, plan, Arc::clone(&core.registry().get::<Jobs>()?.listings));
+    guard.everything = everything;
     let (found, mut guard) = blocking(move || Ok((guard.prepare(), guard))).await?;
     let is_guarded =
         |path: &Path| guarded::is_obeyed(path) || guarded::is_sensitive(path) || path.ends_with(".git");

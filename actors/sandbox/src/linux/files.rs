@@ -105,6 +105,11 @@ impl<'a> Tree<'a> {
                 return Ok(());
             }
             View::Folder(other) => open("/old", other),
+            View::Text(content) => {
+                let spare = format!("/text{}", self.made.len());
+                fs::write(&spare, content)?;
+                open(&spare, "")
+            }
             View::Read | View::Write | View::Hidden => open("/old", path),
         };
         let Ok(source) = source else { return Ok(()) };
@@ -120,7 +125,7 @@ impl<'a> Tree<'a> {
                 self.cover(&target, if has_more_below { "mode=111" } else { "mode=0" })?
             }
             View::Hidden => bind(&open("/closed", "")?, &target, READ_ONLY)?,
-            View::Read => bind(&source, &target, READ_ONLY)?,
+            View::Read | View::Text(_) => bind(&source, &target, READ_ONLY)?,
             _ => bind(&source, &target, WRITABLE)?,
         }
         if *outer == View::Write {
