@@ -82,7 +82,7 @@ impl Reader {
         }
     }
 
-    async fn is_done(self) {
+    async fn finish(self) {
         assert!(self.blocks.is_empty(), "not run: {:?}", self.blocks);
         if let Some(serving) = self.serving {
             assert_eq!(serving.terminate().await.code, Some(0));
@@ -133,7 +133,7 @@ fn a_bug_is_fixed_and_committed_and_a_further_change_is_taken_back() {
         assert_has(&reader.step().await, &["greet.sh: set back"]);
         let state = reader.shell("sh test.sh; git status --short; git show HEAD:greet.sh", "").await;
         assert_eq!(state, "echo \"Hello, $1!\"\n");
-        reader.is_done().await;
+        reader.finish().await;
     });
 }
 
@@ -174,7 +174,7 @@ fn a_team_writes_and_reviews_a_page_and_takes_a_further_card() {
         reader.waits_for(&["board", "show", "Bakery"], "Done (3)").await;
         assert_has(&reader.step().await, &["wrote prices.html"]);
         assert_eq!(reader.shell("ls ~/bakery", "").await, "index.html\nprices.html\n");
-        reader.is_done().await;
+        reader.finish().await;
     });
 }
 
@@ -208,7 +208,7 @@ fn a_digest_of_a_feed_arrives_on_the_phone() {
         arrives("They swim.").await;
 
         assert_has(&reader.step().await, &["T08:00:00", "completed"]);
-        reader.is_done().await;
+        reader.finish().await;
     });
 }
 
@@ -244,7 +244,7 @@ fn invoices_are_searched_and_listed_and_a_new_one_is_added() {
         let read = json!({"action": "read", "path": totals}).to_string();
         assert_has(&reader.silica.stdout(&["call", "disk", &read]).await, &["Slate Ltd", "Glass Ltd"]);
         assert_eq!(reader.silica.json(&["trigger", "list"]).await[0]["firings"], 1);
-        reader.is_done().await;
+        reader.finish().await;
     });
 }
 
@@ -277,7 +277,7 @@ fn a_request_is_traced_to_its_message_and_a_backup_proves_the_history() {
         reader.uses("HASH", hash);
         reader.silica.home = rig.files.join("another machine");
         assert_has(&reader.step().await, &["The hash that you gave is that of event"]);
-        reader.is_done().await;
+        reader.finish().await;
     });
 }
 
@@ -295,6 +295,6 @@ fn an_embedded_engine_uses_the_model_that_init_chose_and_the_command_reaches_it(
         assert_eq!(rig.model.last().body["model"], "chosen");
         assert_has(&reader.step().await, &["Where is order 17?", "It is on its way.", "110"]);
         engine.shut_down().await.unwrap();
-        reader.is_done().await;
+        reader.finish().await;
     });
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Line, Page};
+use crate::lines::Line;
 
 const HYPHENS: [char; 2] = ['-', '‐'];
 /// These begin many compounds, and hardly any other word is broken after them.
@@ -43,20 +43,20 @@ impl Spellings {
     }
 }
 
-pub(crate) fn join_broken_words(pages: &mut [Page]) {
+pub(crate) fn join_broken_words(pages: Vec<&mut Vec<Line>>) {
     let mut spellings = Spellings::default();
-    for page in pages.iter() {
-        page.lines.iter().for_each(|line| spellings.add(&line.text));
+    for page in &pages {
+        page.iter().for_each(|line| spellings.add(&line.text));
     }
     for page in pages {
         let mut lines: Vec<Line> = Vec::new();
-        for mut line in std::mem::take(&mut page.lines) {
+        for mut line in std::mem::take(page) {
             if let Some(last) = lines.last_mut() {
                 join(&mut last.text, &mut line.text, &spellings);
             }
             lines.extend((!line.text.is_empty()).then_some(line));
         }
-        page.lines = lines;
+        *page = lines;
     }
 }
 

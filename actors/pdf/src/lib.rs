@@ -103,7 +103,7 @@ impl Document {
                 return Err(Error::TooMuchText(most_text_bytes));
             }
         }
-        hyphens::join_broken_words(&mut pages);
+        hyphens::join_broken_words(pages.iter_mut().map(|page| &mut page.lines).collect());
         Ok(pages)
     }
 
