@@ -1,6 +1,7 @@
 //! Work that nobody waits for outlasts outages and spent budgets, and its questions wait for the morning.
 
 use silica::commands::Ruling;
+use silica_tests::Say;
 
 use super::*;
 
@@ -154,5 +155,64 @@ fn an_outage_is_waited_out_even_if_the_fallback_refuses_its_key() {
         rig.model.script(|_| say("done"));
         retry(rig, id).await;
         assert_eq!(history(rig, id, "status").await, ["completed"]);
+    });
+}
+
+#[test]
+fn a_reminder_is_told_as_late_while_its_provider_hangs_and_only_once() {
+    let gate = Arc::new(Semaphore::new(0));
+    let hang = http(503, "busy").after(&gate);
+    down().setting("limits.model_late_seconds", 1).run(async |rig| {
+        // A reply that has begun is not late.
+        let begun = Say::Stall(vec![json!({"choices": [{"index": 0, "delta": {"content": "So"}}]})]);
+        rig.model.script(move |seen| if seen.mentions("your pills") { hang.clone() } else { begun.clone() });
+        let turn = rig.tell("curator", "Write at length.").await;
+        rig.model.asked(1).await;
+        let id = create(rig, json!({"interval": 60, "message": "Take your pills."})).await;
+        rig.clock.advance(HOUR);
+        rig.wait_for("notice_posted", 1).await;
+        assert!(rig.events("model_failed").await.is_empty());
+        rig.engine().run(silica::commands::Cancel { turn }).await.unwrap();
+        rig.restart().await;
+        gate.add_permits(9);
+        settled(rig, id).await;
+        rig.model.script(|_| say("Pills!"));
+        retry(rig, id).await;
+        let told = notices(rig).await;
+        assert!(told[0].contains("your pills") && told[0].contains("not answered within 1 s"), "{told:?}");
+        assert_eq!(told[1..], ["Pills!"]);
+    });
+}
+
+#[test]
+fn a_reminder_does_not_wait_for_long_tasks() {
+    Setup::new(|_| Say::Stall(Vec::new())).setting("limits.work_at_once", 1).run(async |rig| {
+        rig.call("task", json!({"action": "create", "description": "Dig."})).await;
+        rig.model.asked(1).await;
+        rig.model.script(|_| say("Tea!"));
+        let id = create(rig, json!({"interval": 60})).await;
+        next_run(rig, id).await;
+        assert_eq!(notices(rig).await, ["Tea!"]);
+    });
+}
+
+#[test]
+fn a_tasks_question_waits_a_day_and_then_counts_as_a_denial() {
+    Setup::default().run(async |rig| {
+        let path = rig.files.join("a.txt");
+        let write = call("disk", json!({"action": "write", "path": path, "content": "x"}));
+        rig.model.script(steps([write, say("DONE: I tried.")]));
+        for (hours, is_written) in [(25, false), (23, true)] {
+            rig.call("task", json!({"action": "create", "description": "Write."})).await;
+            rig.question().await;
+            rig.clock.advance(HOUR * hours);
+            rig.restart().await;
+            if is_written {
+                rig.answer(Ruling::allow()).await;
+            }
+            rig.idle().await;
+            assert_eq!(path.exists(), is_written);
+        }
+        assert_eq!(rig.events("approval_answered").await[0].data["answer"], "timed_out");
     });
 }

@@ -64,7 +64,7 @@ impl Being {
             (!is_running(turn.id), !turn.is_summary(), is_new, turn.from != Sender::User, turn.priority)
         });
         let (asking, mut taken) = (self.turns_with_questions(), HashSet::new());
-        let (mut chats, mut work, mut most_urgent) = (0, 0, i32::MAX);
+        let (mut chats, mut runs, mut work, mut most_urgent) = (0, 0, 0, i32::MAX);
         turns.retain(|turn| {
             let (queue, is_task) = (turn.queue(), turn.scenario == Scenario::Task);
             if asking.contains(&turn.id) {
@@ -73,6 +73,8 @@ impl Being {
             }
             let (count, most) = match turn.place {
                 Some(_) => (&mut chats, limits.conversations_at_once),
+                // A reminder must not wait for tasks, which may take hours.
+                None if turn.scenario == Scenario::Timer => (&mut runs, limits.work_at_once),
                 None => (&mut work, limits.work_at_once),
             };
             let is_due = is_running(turn.id)

@@ -1,10 +1,7 @@
 //! One attempt at a model request: reserve its cost, record it, send it, and settle.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -110,11 +107,12 @@ pub(crate) async fn attempt(
     core.log.sync_through_stall().await?;
 
     let choice = Choice::new(core, &settings, requester, &profile.name);
-    let (has_begun, id) = (AtomicBool::new(false), reservation.request);
+    let id = reservation.request;
+    requester.has_begun.store(false, Relaxed);
     let sent = tokio::select! {
         biased;
-        sent = send(core, &settings, profile, requester.turn_id(), &mut reservation, request, &has_begun) => sent,
-        silence = choice.wait(id, || has_begun.load(Relaxed)) => Err(silence),
+        sent = send(core, &settings, profile, requester, &mut reservation, request) => sent,
+        silence = choice.wait(id) => Err(silence),
     };
     let usage = sent.as_ref().ok().and_then(|reply| reply.usage);
     let cost = match (usage, &sent) {
@@ -186,15 +184,15 @@ async fn send(
     core: &Core,
     settings: &Settings,
     profile: &Resolved,
-    turn: Option<Seq>,
+    requester: &Requester,
     reservation: &mut Reservation<'_>,
     request: Request,
-    has_begun: &AtomicBool,
 ) -> Result<Reply, ModelError> {
+    let turn = requester.turn_id();
     reservation.is_sent = true;
     let mut on_delta = |delta: Delta<'_>| {
         reservation.count(delta);
-        has_begun.fetch_or(delta != Delta::Written(0), Relaxed);
+        requester.has_begun.fetch_or(delta != Delta::Written(0), Relaxed);
         let masked = |text: &str| core.secrets.mask(text).into_owned();
         match delta {
             Delta::Text(text) => {

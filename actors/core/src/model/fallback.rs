@@ -1,6 +1,6 @@
 //! Going on with another profile: which one, how soon, and remembering that the first was down.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use silica_events::{Draft, ModelFault, OutageNoted, Record, Seq, Stream, Timestamp};
@@ -86,12 +86,12 @@ impl<'a> Choice<'a> {
     }
 
     /// Shows that the model has not begun, for as long as that is so. Returns when the fallback is due instead.
-    pub async fn wait(&self, request: Seq, has_begun: impl Fn() -> bool) -> ModelError {
+    pub async fn wait(&self, request: Seq) -> ModelError {
         let (patience, profile) = (self.settings.limits.model_fallback_seconds.seconds(), self.profile);
         let mut waited = FIRST_NOTICE.min(patience / 2);
         loop {
             sleep_until(self.began + waited).await;
-            if has_begun() {
+            if self.requester.has_begun.load(Relaxed) {
                 return std::future::pending().await;
             }
             let (seconds, fallback) = (waited.as_secs_f64(), self.fallback().unwrap_or_default());

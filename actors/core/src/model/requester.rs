@@ -1,5 +1,7 @@
 //! Who a model request is made for.
 
+use std::sync::{Arc, atomic::AtomicBool};
+
 use silica_events::{BeingId, Cost, MessageReceived, ProjectId, Seq, Stream, TurnContext, TurnPurpose};
 
 use crate::being::Turn;
@@ -28,6 +30,8 @@ pub(crate) struct Requester {
     pub named: Option<String>,
     /// Whether it tests a profile, so that a retry or a fallback would hide what is wrong.
     pub is_test: bool,
+    /// Whether the model has begun its reply to the present attempt.
+    pub has_begun: Arc<AtomicBool>,
 }
 
 impl Requester {

@@ -34,7 +34,7 @@ limits! {
     recoveries = 3,
     /// Conversations that one being takes turns in at once; more wait.
     conversations_at_once = 256,
-    /// Task, timer and project turns that one being takes at once; more wait.
+    /// Task and project turns that one being takes at once, and likewise runs of timers and triggers; more wait.
     work_at_once = 8,
     /// Messages waiting for one being.
     queued_messages = 1000,
@@ -138,6 +138,8 @@ limits! {
     model_fallback_seconds = 45,
     /// Seconds for which requests then go straight to the fallback.
     model_outage_seconds = 300,
+    /// Seconds without an answer after which you are told that a timer's run or an unattended message is late.
+    model_late_seconds = 120,
     /// Seconds of silence in the middle of a model's output.
     model_idle_seconds = 120,
     /// Seconds that one model call may take in all.

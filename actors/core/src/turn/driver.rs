@@ -1,13 +1,15 @@
 //! The task that runs one turn. In a loop, it reads the next step from the being's state and carries it out.
 //! It keeps nothing that the log doesn't hold, so it can be dropped at any point.
 
+use std::sync::{Arc, atomic::AtomicBool};
+
 use futures_util::FutureExt;
 use silica_events::{
     BeingId, BeingStatus, Draft, ErrorCode, LogError, MessageReceived, MessagesTaken, ModelCorrected,
     ModelResponded, Seq, Stream, Timestamp, TurnOutcome, TurnResumed, TurnSuspended,
 };
 use silica_models::ModelError;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use super::{TurnHooks, ending, opening, retry, summary};
 use crate::{
@@ -60,6 +62,8 @@ struct Driver<'a> {
     /// Whether the turn was interrupted before. If so, each call is synced to disk before it runs, so that a
     /// call that crashes the process can be identified.
     was_interrupted: bool,
+    /// When the first attempt at the present request began.
+    asked_at: Instant,
 }
 
 enum Flow {
@@ -77,6 +81,7 @@ impl<'a> Driver<'a> {
             id,
             records: Records::as_shown(core),
             was_interrupted: false,
+            asked_at: Instant::now(),
         }
     }
 
@@ -200,7 +205,21 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
+    /// Makes one attempt, which is a retry if it has a time, and tells the user if the answer is late.
     async fn ask_model(&mut self, not_before: Option<Timestamp>) -> Result<Flow> {
+        if not_before.is_none() {
+            self.asked_at = Instant::now();
+        }
+        let has_begun = Arc::<AtomicBool>::default();
+        let late = retry::tell_if_late(self.core, (self.being, self.id), self.asked_at, &has_begun);
+        tokio::select! {
+            biased;
+            flow = self.attempt(not_before, Arc::clone(&has_begun)) => flow,
+            Err(error) = late => Err(error),
+        }
+    }
+
+    async fn attempt(&mut self, not_before: Option<Timestamp>, has_begun: Arc<AtomicBool>) -> Result<Flow> {
         let core = self.core;
         if let Some(time) = not_before {
             core.clock().pause_until(time, ModelError::LONGEST_WAIT).await;
@@ -213,7 +232,10 @@ impl<'a> Driver<'a> {
         let Some(view) = prompt::TurnInputs::of(core, self.being, self.id)? else {
             return Ok(Flow::Stop(None));
         };
-        let requester = Requester::for_turn(self.being, &view.turn, message, view.parent_spent);
+        let requester = Requester {
+            has_begun,
+            ..Requester::for_turn(self.being, &view.turn, message, view.parent_spent)
+        };
         let name =
             view.turn.progress.fallbacks.last().or(view.parent_fallback.as_ref()).or(entry.profile.as_ref());
         let Ok(profile) = model::resolve_or_record(core, name.map(String::as_str), &requester).await? else {

@@ -1,13 +1,16 @@
 //! Retrying turns that nobody waits for. Such a turn stays open through an outage or a spent budget, so it
 //! survives restarts and repeats none of its calls. While it waits, it has no running task.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use silica_events::{
-    BeingId, DeferralReason, Draft, LogError, MessageReceived, ModelCorrected, ModelFault, Scenario, Seq,
-    Stream, Timestamp, Topic, TurnDeferred, TurnOutcome, TurnPurpose,
+    BeingId, DeferralReason, Draft, LogError, MessageReceived, ModelCorrected, ModelFault, NoticePosted,
+    Scenario, Seq, Stream, Timestamp, Topic, TurnDeferred, TurnOutcome, TurnPurpose,
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use super::{TurnHooks, waiting::is_awaited};
 use crate::{
@@ -55,8 +58,10 @@ pub(super) async fn defer_or_end(
     let back_off = FIRST_WAIT.saturating_mul(2u32.saturating_pow(waits)).min(LONGEST_WAIT);
     let until = resets.map_or(now + back_off, |resets| resets.min(now + BUDGET_WAIT));
     // The user hears of an outage once, and again only of what they could mend.
-    let is_news =
-        turn.progress.deferral.is_none_or(|it| it.reason != reason && reason != DeferralReason::Outage);
+    let is_news = match reason {
+        DeferralReason::Outage => !was_told(core, &turn),
+        _ => turn.progress.deferral.is_none_or(|it| it.reason != reason),
+    };
     let notice = is_news.then(|| notice(core, being, &turn, reason, message)).transpose()?;
     let topic = if reason == DeferralReason::Budget { Topic::Limit } else { Topic::Failure };
     let stream = Stream::Being(being);
@@ -72,6 +77,39 @@ pub(super) async fn defer_or_end(
     })
     .await?;
     Ok(None)
+}
+
+/// Tells the user if a model that was first asked at `since` is still silent after a while, since its timeouts and
+/// retries can take most of an hour. The request goes on. Work on tasks and projects is not due at any time.
+pub(super) async fn tell_if_late(
+    core: &Core,
+    (being, id): (BeingId, Seq),
+    since: Instant,
+    has_begun: &AtomicBool,
+) -> Result<()> {
+    let patience = core.settings()?.limits.model_late_seconds;
+    tokio::time::sleep_until(since + patience.seconds()).await;
+    let turn = core.entity::<Being>(being).read(|being| being.turns.get(&id).cloned())?;
+    let Some(turn) = turn.filter(|turn| matches!(turn.scenario, Scenario::Timer | Scenario::Chat)) else {
+        return Ok(());
+    };
+    if !has_begun.load(Relaxed) && is_unattended(core, &turn) && !was_told(core, &turn) {
+        let cause = format!("the model has not answered within {patience} s (limits.model_late_seconds)");
+        let text = notice(core, being, &turn, DeferralReason::Outage, &cause)?;
+        core.append_patiently(|batch| inbox::post(batch, id, Some(being), Topic::Failure, text.clone()))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Whether the user has heard that a turn is late.
+fn was_told(core: &Core, turn: &Turn) -> bool {
+    let mut later = core.log.stream_back(Stream::Inbox).flatten().take_while(|it| it.seq() > turn.id);
+    turn.progress.deferral.is_some()
+        || later.any(|it| {
+            it.envelope.cause == Some(turn.id)
+                && it.get::<NoticePosted>().is_some_and(|it| it.topic == Topic::Failure)
+        })
 }
 
 fn notice(core: &Core, being: BeingId, turn: &Turn, reason: DeferralReason, cause: &str) -> Result<String> {
