@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use silica_features::{
     page::{ListItem, Page},
     timer::{
-        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer,
+        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, Need, PauseTimer, ResumeTimer, RunTimer,
         ScheduledTimer, TimerStatus, UpdateTimer,
     },
 };
@@ -207,11 +207,12 @@ impl Options {
 async fn show(session: &Session, mut timer: ScheduledTimer, allow: bool) -> Outcome {
     let being = timer.being.clone();
     for need in &mut timer.needs {
-        let question = format!("Its runs need {}. Allow {being} that from now on? [y/N] ", need.what);
+        let question =
+            format!("Its runs need {}. Allow {being} that {}? [y/N] ", need.what, Need::GRANT_REASON);
         if !need.allowed && (allow || (input::is_interactive() && input::confirms(&question).await)) {
             let permission = &need.permission;
             let grant = Grant::new(&being, permission.permission_type.name(), &permission.resource);
-            let reason = Some(format!("for {}", timer.id));
+            let reason = Some(Need::GRANT_REASON.to_owned());
             session.engine.run(Grant { access: permission.access, reason, ..grant }).await?;
             need.allowed = true;
         }

@@ -48,7 +48,9 @@ pub fn of(core: &Core, envelope: &Envelope) -> Result<Option<String>> {
             core.log.record(envelope.seq)?.get::<ApprovalAnswered>().is_some_and(|it| it.by.is_some());
         return Ok(user.filter(|_| was_answered));
     }
-    let (mut link, mut is_users) = (envelope.clone(), USERS_KINDS.contains(&envelope.kind));
+    // The engine revokes grants too, and then names a cause.
+    let has_lapsed = envelope.kind == AnswerRevoked::KIND && envelope.cause.is_some();
+    let (mut link, mut is_users) = (envelope.clone(), USERS_KINDS.contains(&envelope.kind) && !has_lapsed);
     for _ in 0..=MAX_CAUSES {
         if link.kind == ToolCalled::KIND {
             let record = core.log.record(link.seq)?;

@@ -1,6 +1,6 @@
 //! Setting a timer asks for its permissions, and it can be changed afterwards.
 
-use silica::commands::{Ruling, Undo};
+use silica::commands::{ListRemembered, Ruling, Undo};
 use silica_tests::site::{Reply, Site};
 
 use super::*;
@@ -96,6 +96,7 @@ fn the_command_sets_grants_edits_pauses_and_deletes() {
             assert_eq!(silica.json(&["timer", action, "log"]).await[0]["status"], status);
         }
         assert_eq!(silica.run(&["timer", "pause", "log"]).await.code, Some(1));
+        rig.wait_for("answer_revoked", 1).await;
     });
 }
 
@@ -104,18 +105,52 @@ fn an_edit_asks_again_for_what_was_denied_or_would_have_lapsed() {
     Setup::default().run(async |rig| {
         let edit = |at: &str| json!({"action": "update", "timer_id": "news", "at": at});
         let timer = json!({"at": "in 1 day", "name": "news", "message": "Read https://news.example/feed"});
-        for (arguments, is_allowed) in [
-            (creation(timer), false),
-            (edit("in 2 days"), true),
-            (edit("in 1 month"), true),
-            (edit("every day at 7"), true),
+        for (arguments, ruling, is_allowed) in [
+            (creation(timer), Ruling::deny(), false),
+            (edit("in 2 days"), Ruling::allow().remembered("7d"), true),
+            (edit("in 1 month"), Ruling::deny(), false),
+            (edit("every day at 7"), Ruling::allow(), true),
         ] {
             rig.model.script(steps([call("timer", arguments)]));
             rig.tell("curator", "See to https://news.example/feed").await;
-            rig.answer(if is_allowed { Ruling::allow() } else { Ruling::deny() }).await;
+            rig.answer(ruling).await;
             rig.idle().await;
             assert_eq!(list(rig).await[0]["needs"][0]["allowed"], is_allowed);
         }
-        assert_eq!(rig.events("answer_remembered").await[2].data["expires"], Value::Null);
+        assert_eq!(rig.events("answer_remembered").await.pop().unwrap().data["expires"], Value::Null);
+    });
+}
+
+#[test]
+fn a_grant_lasts_as_long_as_some_timer_needs_it() {
+    Setup::default().run(async |rig| {
+        let url = |name: &str| format!("https://news.example/{name}");
+        let granted = async |rig: &Rig| {
+            let all = rig.engine().run(ListRemembered {}).await.unwrap().items;
+            Vec::from_iter(all.into_iter().rev().map(|it| it.scope.resource))
+        };
+        let other = create(rig, hourly()).await;
+        let timer = json!({"at": "in 30 days", "name": "news", "needs": [url("a"), url("b"), url("c")]});
+        rig.model.script(steps([call("timer", creation(timer))]));
+        rig.tell("curator", &format!("See to {}, {} and {}", url("a"), url("b"), url("c"))).await;
+        rig.answer(Ruling::allow()).await;
+        rig.question().await;
+        // The first grant has no timer yet, and stays all the same.
+        act(rig, "delete", other).await;
+        rig.restart().await;
+        rig.answer(Ruling::allow()).await;
+        rig.answer(Ruling::allow().remembered("always")).await;
+        rig.idle().await;
+        rig.model.script(|_| say("done"));
+        assert_eq!(granted(rig).await, ["a", "b", "c"].map(url));
+
+        let second = create(rig, json!({"at": "in 1 day", "needs": [url("b")]})).await;
+        rig.call("timer", json!({"action": "update", "timer_id": "news", "needs": [url("c")]})).await;
+        rig.wait_for("answer_revoked", 1).await;
+        assert_eq!(granted(rig).await, ["b", "c"].map(url));
+        next_run(rig, second).await;
+        rig.call("timer", json!({"action": "delete", "timer_id": "news"})).await;
+        rig.restart().await;
+        assert_eq!(granted(rig).await, [url("c")]);
     });
 }

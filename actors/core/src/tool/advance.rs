@@ -35,13 +35,13 @@ pub async fn verdict_for(
 }
 
 /// Asks the user to grant `being` a permission that it would lack `at` a time, for `purpose`,
-/// and remembers a yes until `expires`.
+/// and remembers a yes. The grant's reason begins with `term`, which says when the caller revokes it.
 /// Nothing is asked in the user's own call, or if the caller could not ask for this permission itself.
 pub async fn ask_in_advance(
     call: &Call,
     being: &Entry,
     permission: &Permission,
-    (purpose, at, expires): (&str, Timestamp, Option<Timestamp>),
+    (purpose, at, term): (&str, Timestamp, &str),
 ) -> Result<()> {
     let core = call.core();
     if call.by_user() || verdict_for(core, being, permission, at).await? != Verdict::Ask {
@@ -53,10 +53,9 @@ pub async fn ask_in_advance(
         Verdict::Allow => Some(ApprovalReason::EveryCall),
     };
     let detail = format!(
-        "This is for {purpose}. If you allow it, {} is granted {}, {}.",
+        "This is for {purpose}. If you allow it, {} is granted {}, {term}.",
         being.name,
-        scope::words(permission, &Terms::default()),
-        if expires.is_some() { "until a week after that run" } else { "until you revoke it" }
+        scope::words(permission, &Terms::default())
     );
     let detail = Some(core.secrets.mask(&detail).into_owned());
     let needed = PermissionRequest { detail, demand, ..permission.clone().into() };
@@ -73,9 +72,9 @@ pub async fn ask_in_advance(
     {
         return Ok(());
     }
-    by.reason.get_or_insert_with(|| "for a timer".to_owned());
+    by.reason = Some(by.reason.map_or_else(|| term.to_owned(), |reason| format!("{term}: {reason}")));
     let (to, scope) = (Grantee::Being(being.id), permission.clone());
-    let grant = GrantAdded { to, scope, allow: true, terms: Terms::default(), expires, by };
+    let grant = GrantAdded { to, scope, allow: true, terms: Terms::default(), expires: None, by };
     let policy = core.entity::<Policy>(());
     let remembered = policy.decide_patiently(move |policy, batch| {
         batch.set_cause(question);

@@ -2,8 +2,6 @@
 
 #![expect(missing_docs, reason = "a doc comment on an argument is sent to models")]
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -21,7 +19,7 @@ use silica_events::{
 };
 
 use super::{
-    LocalTime, Need, ScheduledTimer, ScriptSyntax, Timer, TimerStatus, Timers, lookup, needs,
+    LocalTime, Need, ScheduledTimer, ScriptSyntax, Timer, TimerStatus, Timers, grants, lookup, needs,
     parse::Plan,
     requests::{check_live, warning},
     schedule::search_blocking,
@@ -32,8 +30,6 @@ use crate::chat;
 
 const LONGEST_NAME_CHARS: usize = 64;
 const LONGEST_SCRIPT_BYTES: usize = 64 << 10;
-/// A permission for a single run lasts this long after it is due, in case it is late.
-const GRANT_AFTER_RUN: Duration = Duration::from_secs(7 * 86_400);
 
 /// Sets a timer. By default an `interval` fires once, `cron` and `conditions` repeat, the time zone is the
 /// user's, and replies go to the user's inbox if the user asked for the timer.
@@ -227,10 +223,12 @@ async fn prepare(call: &Call, being: &Entry, config: &Config, plan: Option<&Plan
         core.registry().get::<dyn ScriptSyntax>()?.check(core, script).await?;
     }
     let purpose = format!("the timer \"{}\"", text::brief(config.name.as_ref().unwrap_or(&config.message)));
-    let expires =
-        if let TimerSchedule::Once(at) = config.schedule { Some(at + GRANT_AFTER_RUN) } else { None };
+    if !config.extended.needs.is_empty() {
+        // A grant that is about to be revoked must not spare this timer its question.
+        grants::revoke_unneeded(core).await?;
+    }
     for need in &config.extended.needs {
-        tool::ask_in_advance(call, being, need, (&purpose, config.last_date(), expires)).await?;
+        tool::ask_in_advance(call, being, need, (&purpose, config.last_date(), Need::GRANT_REASON)).await?;
     }
     let needs = Need::all(core, being, config).await?;
     let warnings = [

@@ -8,14 +8,18 @@ use silica_core::{
     Core, Lifecycle, Result,
     turn::{Ending, Opening, TurnHooks},
 };
-use silica_events::{BeingId, Seq, TurnPurpose, log::Appended};
+use silica_events::{
+    BeingId, Record, Seq, TimerExtended, TimerRemoved, TimerReverted, TurnPurpose, log::Appended,
+};
+use tokio::sync::Notify;
 
-use super::{Timers, clock::ClockWatch, run, scheduler::Scheduler, script, state};
+use super::{Timers, clock::ClockWatch, grants, run, scheduler::Scheduler, script, state};
 
 #[derive(Default)]
 pub(super) struct TimerHooks {
     scheduler: Arc<Scheduler>,
     clock: Arc<ClockWatch>,
+    needs_changed: Arc<Notify>,
 }
 
 #[async_trait]
@@ -48,6 +52,9 @@ impl Lifecycle for TimerHooks {
         if let Err(error) = self.clock.start(core).await {
             tracing::warn!(%error, "the clock could not be checked against the log");
         }
+        if let Err(error) = grants::revoke_unneeded(core).await {
+            tracing::warn!(%error, "the grants of timers that have ended were not revoked yet");
+        }
         Ok(())
     }
 
@@ -61,6 +68,12 @@ impl Lifecycle for TimerHooks {
     fn appended(&self, _core: &Core, appended: &Appended<'_>) {
         self.scheduler.update(appended);
         self.clock.appended(appended);
+        let changes_needs = |it: &Arc<Record>| {
+            it.is::<TimerRemoved>() || it.is::<TimerExtended>() || it.is::<TimerReverted>()
+        };
+        if appended.records.iter().any(changes_needs) {
+            self.needs_changed.notify_one();
+        }
     }
 
     fn resume(&self, core: &Core) {
@@ -68,5 +81,7 @@ impl Lifecycle for TimerHooks {
         core.tree().supervise("timer scheduler", move || Arc::clone(&scheduler).run(own.clone()));
         let (clock, own) = (Arc::clone(&self.clock), core.clone());
         core.tree().supervise("clock watch", move || Arc::clone(&clock).run(own.clone()));
+        let (changed, own) = (Arc::clone(&self.needs_changed), core.clone());
+        core.tree().supervise("timer grants", move || grants::follow(own.clone(), Arc::clone(&changed)));
     }
 }

@@ -8,6 +8,7 @@ mod copy;
 mod cron;
 mod edit;
 mod firing;
+mod grants;
 mod hooks;
 mod index;
 mod lookup;

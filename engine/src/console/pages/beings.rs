@@ -111,7 +111,7 @@ impl TimersTab {
         let permission = &need.permission;
         let grant =
             Grant::new(self.being.id.to_string(), permission.permission_type.name(), &permission.resource);
-        Grant { access: permission.access, reason: Some("for a timer".to_owned()), ..grant }
+        Grant { access: permission.access, reason: Some(Need::GRANT_REASON.to_owned()), ..grant }
     }
 }
 
