@@ -41,7 +41,7 @@ async fn drop_regularly(core: Core) {
         let next = blocking(move || {
             let Some(days) = own.settings()?.keep_bodies_days else { return Ok(DAY) };
             let interval = DAY.max(DAY * days.get() / RUNS_PER_PERIOD);
-            if last_run(&own).is_some_and(|last| own.clock().now().since(last) < interval) {
+            if last_run(&own).is_some_and(|last| (last..last + interval).contains(&own.clock().now())) {
                 return Ok(DAY);
             }
             // A gap between two events counts as a day at most, so that a clock that is far ahead drops little.

@@ -147,11 +147,14 @@ fn a_stranger_gets_nothing_and_guesses_are_limited() {
         telegram.write(USER, USER, &pair);
         telegram.confirmed().await;
         assert!(problem(rig).await.unwrap().contains("no longer valid"));
-        let expired = telegram.add_to(rig).await.code.unwrap();
-        rig.clock.advance(24 * 60 * MINUTE);
-        telegram.write(USER, USER, &format!("/pair {expired}"));
-        telegram.confirmed().await;
-        assert_eq!(rig.engine().run(ListChannels {}).await.unwrap().items[0].user, None);
+        // A code from a clock that was ahead has expired too.
+        for days in [1, -365] {
+            let expired = telegram.add_to(rig).await.code.unwrap();
+            rig.clock.set(Timestamp(rig.clock.now().0 + days * 86_400_001));
+            telegram.write(USER, USER, &format!("/pair {expired}"));
+            telegram.confirmed().await;
+            assert_eq!(rig.engine().run(ListChannels {}).await.unwrap().items[0].user, None);
+        }
 
         let pair = format!("/pair {}", telegram.add_to(rig).await.code.unwrap());
         telegram.write(USER, USER, &pair);
@@ -321,5 +324,38 @@ fn a_restored_home_waits_until_it_is_resumed_and_ignores_what_was_sent_to_the_or
         rig.engine().run(ResumeCopy::default()).await.unwrap();
         telegram.sees(rig, "re: New").await;
         assert_eq!(rig.model.seen().len(), 1);
+    });
+}
+
+#[test]
+fn a_file_is_asked_for_five_times_however_many_polls_have_failed() {
+    Setup::new(echo).run(async |rig| {
+        let (telegram, down) =
+            (Telegram::paired(rig).await, json!({"error_code": 502, "description": "Down"}));
+        let (clock, watched) = (rig.clock.clone(), &telegram);
+        let pass_time_until = async |methods: &str, count: usize| {
+            let tick = Duration::from_millis(20);
+            while tokio::time::timeout(tick, watched.requested(methods, count)).await.is_err() {
+                clock.advance(MINUTE);
+            }
+        };
+        let document =
+            |text: &str| json!({"document": {"file_id": telegram.store(text), "file_name": "a.txt"}});
+        telegram.confirmed().await;
+        telegram.fail("getUpdates", down.clone());
+        pass_time_until("getUpdates", telegram.requests("getUpdates") + 6).await;
+        telegram.fail("getFile", down.clone());
+        telegram.post(USER, USER, document("eggs"));
+        pass_time_until("getFile", 2).await;
+        telegram.recover();
+        pass_time_until("sendMessage", 2).await;
+        assert!(rig.model.last().mentions("eggs"));
+
+        let before = telegram.requests("getFile");
+        telegram.fail("getFile", down);
+        telegram.post(USER, USER, document("milk"));
+        pass_time_until("getFile", before + 5).await;
+        telegram.sees(rig, "its file can't be fetched").await;
+        assert_eq!((telegram.requests("getFile") - before, rig.model.seen().len()), (5, 1));
     });
 }

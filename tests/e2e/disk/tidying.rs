@@ -183,7 +183,7 @@ fn a_write_and_its_undo_keep_hard_links_and_attributes() {
 }
 
 #[test]
-fn a_large_file_stays_in_the_trash_for_its_days() {
+fn a_large_file_stays_in_the_trash_for_its_days_and_through_a_start_with_a_wrong_clock() {
     Setup::default().run(async |rig| {
         let text = "Line.\n".repeat(1_000_000);
         let file = put(rig, "large", &text);
@@ -196,9 +196,21 @@ fn a_large_file_stays_in_the_trash_for_its_days() {
         }
         disk(rig, delete("large")).await;
         let call = rig.events("tool_called").await.last().unwrap().seq;
+        let (now, _) = (rig.clock.now(), put(rig, "other", &text));
+        rig.clock.advance(365 * DAY);
+        rig.restart().await;
+        disk(rig, delete("other")).await;
+        rig.clock.set(now);
+        assert_eq!(rig.engine().run(Undo::new(call).dry_run()).await.unwrap().items[0].fate, Fate::Reversed);
+
         rig.clock.advance(31 * DAY);
+        put(rig, "other", &text);
+        disk(rig, delete("other")).await;
+        rig.clock.advance(DAY);
+        rig.restart().await;
         while rig.engine().run(Undo::new(call).dry_run()).await.unwrap().items[0].fate == Fate::Reversed {}
-        assert_eq!(undo_last_call(rig).await.items[0].detail, "what was there is no longer in the trash");
+        let undone = rig.engine().run(Undo::new(call)).await.unwrap();
+        assert_eq!(undone.items[0].detail, "what was there is no longer in the trash");
     });
 }
 

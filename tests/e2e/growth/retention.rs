@@ -83,5 +83,16 @@ fn a_running_engine_drops_by_days_of_use_so_a_clock_that_jumps_ahead_loses_nothi
         let (read, dropped) = (read.await.remove(0), dropped.await.remove(0));
         assert!(dropped.time.since(read.time) >= DAY * 367, "after {days} days");
         assert_eq!(read.data["outcome"]["result"], "{{dropped}}");
+
+        // A run under the wrong clock doesn't put off the next.
+        rig.clock.set(read.time);
+        rig.restart().await;
+        self::read(rig, "new-words").await;
+        rig.model.script(|_| say("done"));
+        while rig.events("forgotten").await.len() < 2 {
+            rig.clock.advance(DAY);
+            rig.ask("curator", "Hello.").await;
+        }
+        assert!(rig.clock.now() < dropped.time);
     });
 }

@@ -1,5 +1,7 @@
 //! Timers and budgets recover from a wrong clock.
 
+use silica::commands::{Grant, ListRemembered};
+
 use super::*;
 
 async fn start_at(rig: &mut Rig, clock: &str) {
@@ -75,5 +77,24 @@ fn hours_back_repeat_no_daily_run_and_silence_no_frequent_one() {
         settled(rig, often).await;
         start_at(rig, "2027-05-01T01:01:00Z").await;
         assert_eq!(next_firings(rig).await, ["2027-05-02T09:00", "2027-05-01T01:10"]);
+    });
+}
+
+#[test]
+fn a_grant_that_was_timed_by_a_clock_a_year_ahead_is_revoked() {
+    Setup::default().run(async |rig| {
+        let grant = async |rig: &Rig, how_long: &str| {
+            let mut grant = Grant::new("curator", "network", format!("https://news.example/{how_long}"));
+            grant.remember = Some(how_long.to_owned());
+            rig.engine().run(grant).await.unwrap().id
+        };
+        rig.clock.set(time("2027-05-01T08:00:00Z"));
+        let earlier = grant(rig, "900d").await;
+        start_at(rig, "2028-05-01T08:10:00Z").await;
+        let (lasting, timed) = (grant(rig, "always").await, grant(rig, "1h").await);
+        start_at(rig, "2027-05-01T08:20:00Z").await;
+        let left = rig.engine().run(ListRemembered {}).await.unwrap().items;
+        assert_eq!(Vec::from_iter(left.iter().map(|it| it.id)), [lasting, earlier]);
+        assert!(notices(rig).await.pop().unwrap().ends_with(&format!("were revoked: {timed}.")));
     });
 }

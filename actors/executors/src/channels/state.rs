@@ -87,7 +87,7 @@ impl Listing {
     pub fn code(&self, core: &Core, state: &Channel) -> Option<String> {
         let is_open = state.pairing.is_none()
             && state.guesses(self.added).len() < MOST_GUESSES
-            && core.clock().now().since(self.time) < CODE_LIFE;
+            && Duration::from_millis(core.clock().now().0.abs_diff(self.time.0)) < CODE_LIFE;
         let token = core.secrets.value(&self.config.secret).filter(|_| is_open)?;
         let hash = Hash::of(format!("pairing {} {token}", core.idempotency_key(self.added)).as_bytes());
         Some(

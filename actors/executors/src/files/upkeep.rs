@@ -99,6 +99,6 @@ async fn trim_daily(core: Core) {
             trash::if_any(&own, |store| trash::trim(&own, store))
         });
         trimmed.await.unwrap_or_else(|error| tracing::warn!(%error, "the trash was not trimmed"));
-        core.clock().sleep_until(next).await;
+        core.clock().pause_until(next, DAY).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Putting timers right after the clock was set back.
+//! Putting timers and timed grants right after the clock was set back.
 //!
 //! A jump forwards can't be told from downtime, so timers fire as they do after one. If the clock was wrong, it is
 //! set back later, and that is noticed: the log then has events from the future.
@@ -11,10 +11,10 @@ use std::{
     time::Duration,
 };
 
-use silica_core::{Core, Error, Result, inbox, model::Ledger, text, when};
+use silica_core::{Core, Error, Result, gate::Policy, inbox, model::Ledger, text, when};
 use silica_events::{
-    Batch, BeingStatus, ClockSetBack, Draft, Payload, Seq, Stream, TimerId, TimerRemoved, TimerRestored,
-    TimerResumed, TimerSchedule, Timestamp, Topic, log::Appended,
+    AnswerRevoked, Batch, BeingStatus, ClockSetBack, Draft, Payload, Seq, Stream, TimerId, TimerRemoved,
+    TimerRestored, TimerResumed, TimerSchedule, Timestamp, Topic, log::Appended,
 };
 use tokio::sync::Notify;
 
@@ -101,7 +101,8 @@ impl Jump {
     /// Moves the timers and tells the user, in one batch. Returns false if a timer changed first.
     async fn heal(self, core: &Core) -> Result<bool> {
         let (mut moves, mut heads, ids) = (Vec::new(), Vec::new(), self.timers(core)?);
-        if ids.is_empty() && core.entity::<Ledger>(()).read(Ledger::latest)?.since(self.to) <= TOLERANCE {
+        let (grants, spent_at) = (self.timed_grants(core)?, core.entity::<Ledger>(()).read(Ledger::latest)?);
+        if ids.is_empty() && grants.is_empty() && spent_at.since(self.to) <= TOLERANCE {
             return Ok(true);
         }
         for id in ids {
@@ -115,7 +116,7 @@ impl Jump {
         }
         let zone = when::zone(core)?;
         let moved = moves.iter().map(|(id, _, _, due)| format!("{id} to {}", LocalTime::new(*due, zone)));
-        let text = format!(
+        let mut text = format!(
             "The clock was set back from {} to {}. Budgets follow the new date. {}",
             LocalTime::new(self.from, zone),
             LocalTime::new(self.to, zone),
@@ -124,6 +125,11 @@ impl Jump {
                 false => format!("These timers were moved: {}.", text::list(moved)),
             }
         );
+        if !grants.is_empty() {
+            let ids = text::list(grants.iter().map(Seq::to_string));
+            text +=
+                &format!(" These grants would have lasted longer than you said, and were revoked: {ids}.");
+        }
         core.log.append(|batch| {
             for &(id, head) in &heads {
                 if batch.stream_head(Stream::Timer(id))? != head {
@@ -132,6 +138,9 @@ impl Jump {
             }
             let set_back = batch.add(Draft::new(Stream::Timers, ClockSetBack { from: self.from }));
             batch.set_cause(set_back);
+            for &answer in &grants {
+                batch.add(Draft::new(Stream::Policy, AnswerRevoked { answer }));
+            }
             for &(id, ref timer, being, due) in &moves {
                 if timer.has_ended() {
                     batch.add(Draft::new(Stream::Timers, TimerRestored { timer: id, being }));
@@ -142,6 +151,16 @@ impl Jump {
             inbox::post(batch, set_back, None, Topic::Failure, text);
             Ok::<_, Error>(true)
         })
+    }
+
+    /// The grants that expire, and were given at a time which is now in the future. A denial is left to last.
+    fn timed_grants(self, core: &Core) -> Result<Vec<Seq>> {
+        let mut timed: Vec<Seq> = core.entity::<Policy>(()).read(|policy| {
+            let timed = policy.remembered(self.to).filter(|(_, it)| it.allow && it.expires.is_some());
+            timed.map(|(id, _)| id).collect()
+        })?;
+        timed.retain(|&id| core.log.envelope(id).is_ok_and(|given| given.time.since(self.to) > TOLERANCE));
+        Ok(timed)
     }
 
     /// The present timers, and those that ended at a time which is now in the future.

@@ -14,6 +14,7 @@ pub(super) use self::store::{Fallible, Store};
 use super::{nofollow, stamp::Stamp};
 
 pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const DAY_MS: i64 = DAY.as_millis() as i64;
 /// Larger files leave a tenth of the trash free, so that they can't crowd out edits of source files.
 const LARGE_BYTES: u64 = 1 << 20;
 
@@ -74,7 +75,8 @@ pub(super) struct Keeper<'a> {
 impl<'a> Keeper<'a> {
     pub fn new(core: &'a Core, store: &'a mut Store) -> Fallible<Self> {
         let capacity = megabytes(core.settings()?.limits.trash_megabytes);
-        let recent = store.number("SELECT sum(bytes) FROM trash WHERE time > ?", [days_ago(core, 1)])?;
+        let recent =
+            store.number("SELECT sum(bytes) FROM trash WHERE time > ?", [core.clock().now().0 - DAY_MS])?;
         Ok(Self { core, store, capacity, room: capacity.saturating_sub(recent.unsigned_abs()) })
     }
 
@@ -113,15 +115,21 @@ impl<'a> Keeper<'a> {
     }
 }
 
-fn days_ago(core: &Core, days: u32) -> i64 {
-    core.clock().now().0 - i64::from(days) * DAY.as_millis() as i64
+/// The time of the last noted trim that is a day ago or more, or 0. One trim a day is noted. Ages are measured
+/// from it, so that a clock which is far ahead for less than a day deletes nothing early.
+fn trusted_time(core: &Core, store: &Store) -> Fallible<i64> {
+    let now = core.clock().now().0;
+    let trusted = store.number("SELECT max(time) FROM trims WHERE time <= ?", [now - DAY_MS])?;
+    store.execute("DELETE FROM trims WHERE time NOT BETWEEN ? AND ?", [trusted, now])?;
+    let note = "INSERT INTO trims SELECT ? WHERE NOT EXISTS (SELECT 1 FROM trims WHERE time > ?)";
+    store.execute(note, [now, now - DAY_MS]).map(|_| trusted)
 }
 
 /// Deletes what is too old, then the oldest files until the trash is within its size, and the copies that
 /// nothing needs.
 pub(super) fn trim(core: &Core, store: &mut Store) -> Fallible<()> {
     let limits = &core.settings()?.limits;
-    let oldest = days_ago(core, limits.trash_days.get());
+    let oldest = trusted_time(core, store)? - i64::from(limits.trash_days.get()) * DAY_MS;
     store.execute("DELETE FROM copies WHERE id IN (SELECT copy FROM trash WHERE time < ?)", [oldest])?;
     let capacity = megabytes(limits.trash_megabytes) as i64;
     if store.number("SELECT sum(bytes) FROM trash", [])? > capacity {

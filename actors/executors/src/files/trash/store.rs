@@ -40,6 +40,7 @@ const SETUP: &str = "
     CREATE TABLE IF NOT EXISTS listings (
         folder INTEGER REFERENCES folders ON DELETE CASCADE, id INTEGER, data BLOB, PRIMARY KEY (folder, id));
     CREATE TABLE IF NOT EXISTS running (watch INTEGER PRIMARY KEY, folder INTEGER, began INTEGER, ends INTEGER);
+    CREATE TABLE IF NOT EXISTS trims (time INTEGER PRIMARY KEY);
     INSERT INTO sqlite_sequence SELECT 'copies', abs(random() >> 12)
         WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence);
     COMMIT;";
