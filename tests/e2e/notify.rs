@@ -157,20 +157,20 @@ fn retries_back_off_outlive_a_restart_and_end() {
     setup().run(async |rig| {
         let (site, status) = receiver(rig, 503).await;
         post(rig, Topic::Message, &["first"]);
-        for attempt in 1..10 {
+        for attempt in 1..80 {
             rig.wait_for("notification_failed", attempt).await;
             if attempt == 4 {
                 rig.restart().await;
             }
             rig.clock.advance(Duration::from_secs(3600));
         }
-        let failures = rig.wait_for("notification_failed", 10).await;
+        let failures = rig.wait_for("notification_failed", 80).await;
         let wait = |n: usize| {
             serde_json::from_value::<Option<silica_events::Timestamp>>(failures[n].data["retry_at"].clone())
                 .unwrap()
                 .map(|at| at.since(failures[n].time).as_secs())
         };
-        assert_eq!([0, 1, 2, 8, 9].map(wait), [Some(2), Some(6), Some(18), Some(3600), None]);
+        assert_eq!([0, 1, 2, 78, 79].map(wait), [Some(2), Some(6), Some(18), Some(3600), None]);
         let notices = rig.engine().run(ListNotices::default()).await.unwrap().items;
         assert!(notices[1].text.contains("given up: 127.0.0.1 answered 503"), "{notices:?}");
 

@@ -1,13 +1,20 @@
-//! Matrix, on a real Synapse.
+//! Matrix, on a real Synapse, and on a stand-in for the errors that Synapse can't be made to give.
 
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    sync::atomic::{AtomicUsize, Ordering::SeqCst},
+    time::Duration,
+};
 
 use silica::{
     Seq,
     commands::{AddChannel, Ruling},
 };
 use silica_events::{ChannelSent, SentAs};
-use silica_tests::*;
+use silica_tests::{
+    site::{Reply, Site},
+    *,
+};
 
 use super::{
     echo, long_reply, problem, replied, said, site,
@@ -229,5 +236,30 @@ fn an_encrypted_room_is_told_once_and_an_outage_or_a_revoked_token_gives_one_not
         user.write(room, "This ends the poll that is under way").await;
         rig.wait_for("notice_posted", 2).await;
         assert!(problem(rig).await.unwrap().contains("the token is wrong or was revoked"));
+    });
+}
+
+#[test]
+fn a_join_is_tried_again_after_a_servers_error_but_not_after_a_refusal() {
+    Setup::new(echo).run(async |rig| {
+        let joins = AtomicUsize::new(0);
+        let server = Site::start(move |hit| {
+            let (status, body) = match hit.path.as_str() {
+                path if path.contains("/whoami") => (200, json!({"user_id": "@bot:here"})),
+                path if path.contains("since=") => return Reply::Stall(""),
+                path if path.contains("/sync") => {
+                    (200, json!({"next_batch": "1", "rooms": {"invite": {"closed": {}, "open": {}}}}))
+                }
+                path if path.contains("/closed/") => (403, json!({"errcode": "M_FORBIDDEN"})),
+                _ => (if joins.fetch_add(1, SeqCst) == 0 { 502 } else { 200 }, json!({})),
+            };
+            Reply::new(status, "application/json", body.to_string())
+        })
+        .await;
+        let mut add = AddChannel::new("matrix", "the-token-of-the-bot");
+        add.url = Some(server.url.clone());
+        rig.engine().run(add).await.unwrap();
+        let joins = |room: &str| server.hits(&format!("/_matrix/client/v3/rooms/{room}/join")).len();
+        assert_eq!(["closed", "open"].map(joins), [1, 2]);
     });
 }

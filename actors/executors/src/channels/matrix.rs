@@ -90,8 +90,8 @@ impl Matrix {
 
     /// A room that can't be joined must not hold up the others, so a server's errors are retried only briefly.
     async fn join(&self, room: &str) -> Result<(), Failure> {
-        for wait_seconds in [0, 2, 8, 20] {
-            tokio::time::sleep(std::time::Duration::from_secs(wait_seconds)).await;
+        for wait_ms in [0, 200, 2000, 8000, 20_000] {
+            tokio::time::sleep(std::time::Duration::from_millis(wait_ms)).await;
             let request = self.request(Method::POST, &["client", "v3", "rooms", room, "join"], &[]);
             match self.0.json(self.0.sending("join", None), with_json(request, &json!({}))).await {
                 Err(failure) if failure.status.is_none() || failure.is_rate_limit() => return Err(failure),

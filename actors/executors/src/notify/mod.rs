@@ -27,7 +27,8 @@ use self::{
     receiver::{Failure, Receiver},
 };
 
-const MOST_ATTEMPTS: u32 = 10;
+/// These take three days, so that a reminder outlasts a weekend without a network.
+const MOST_ATTEMPTS: u32 = 80;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// A receiver that asks for a longer wait is tried again after this one.
