@@ -43,6 +43,7 @@ fn a_phrase_is_read_whole_or_refused() {
             "2027-01-01 09:00",
             "every month on the 1st|on the first of each month|every Friday|tomorrow at 8 UTC",
         ),
+        ("2027-01-02 01:00", "tomorrow night at 1|Friday night at 1|every Friday night at 1|Saturday at 1am"),
         ("2027-01-03 21:15", "every Monday and Sunday at 21:15|Mondays and Sundays at a quarter past 9 pm"),
         (
             "2027-01-04 09:30",
@@ -131,6 +132,7 @@ fn zones_come_from_the_system_and_tz_is_posix() {
             ("UTC-8", None, "+08:00"),
             ("CET-1CEST,M3.5.0,M10.5.0/3", None, "+01:00"),
             ("America/Vancouver", None, "-07:00"),
+            ("Africa/Casablanca", None, "Z"),
             ("Europe/Berlin", Some(folder), "+03:00"),
             ("Asia/Tokyo", Some(folder), "+09:00"),
         ] {

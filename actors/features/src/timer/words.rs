@@ -111,10 +111,17 @@ impl Words {
         };
         let mut after = words.split_off(place.end);
         words.truncate(place.start);
-        // Tonight's small hours are tomorrow's.
-        let is_night = part.is_some_and(|(_, hour)| hour > 18) || time == NaiveTime::MIN;
-        if is_night && time - NaiveTime::MIN < TimeDelta::hours(6) {
-            [&mut words, &mut after].into_iter().for_each(|words| words.retain(|word| word != "today"));
+        // A night's small hours are on the next day.
+        let is_night = part.is_some_and(|(_, hour)| hour > 18) && time - NaiveTime::MIN < TimeDelta::hours(6);
+        for words in [&mut words, &mut after] {
+            words.retain(|word| word != "today" || !(is_night || time == NaiveTime::MIN));
+            for word in words.iter_mut().filter(|_| is_night) {
+                if let Ok(day) = word.parse::<Weekday>() {
+                    *word = day.succ().to_string().to_lowercase();
+                } else if word == "tomorrow" {
+                    "day after tomorrow".clone_into(word);
+                }
+            }
         }
         Self { before: words, after, time: Some(time), is_bare_hour }
     }
