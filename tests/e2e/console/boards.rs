@@ -8,10 +8,11 @@ use super::{
     Served, assert_has,
     chromium::{ENTER, Tab, at_both_latencies},
 };
-use crate::boards::{card, relay::Relay, shown};
+use crate::boards::{card, layout_of, relay::Relay, shown};
 
 at_both_latencies!(
     a_board_is_shaped_searched_and_set_back,
+    cards_are_filtered_and_dragged,
     a_card_is_worked_on_in_its_view,
     a_board_is_shared
 );
@@ -135,6 +136,41 @@ fn a_board_is_shaped_searched_and_set_back(latency_ms: u64) {
             let own = page.split("id=\"beside\"").next().unwrap();
             assert_eq!(own.matches("data-command").count(), 1, "only the project's Restore: {own}");
         }
+        tab.close().await;
+    });
+}
+
+fn cards_are_filtered_and_dragged(latency_ms: u64) {
+    Setup::default().run(async |rig| {
+        let first = json!([{"heading": "Quiz", "labels": ["Group"]}, {"heading": "Video"}]);
+        let second =
+            json!([{"heading": "Map"}, {"heading": "Poster", "labels": ["Group"]}, {"heading": "Song"}]);
+        let columns = json!([{"name": "One", "cards": first}, {"name": "Two", "cards": second}]);
+        let (_site, tab) = start(rig, columns, latency_ms).await;
+        rig.call("update_card", json!({"cardId": "Poster", "due": "2020-03-01"})).await;
+        rig.call("update_card", json!({"cardId": "Video", "assignee": "curator"})).await;
+        rig.idle().await;
+        tab.go("/boards/B").await;
+
+        // A card lands below the one that it is dropped on, whatever the filter hides around it.
+        tab.types("#by-label", "Group").await;
+        tab.sees("#found", "2 cards found").await;
+        assert_eq!(tab.visible(".card h3").await, json!(["Quiz", "Poster"]));
+        let (quiz, poster) = (tab.sees(".card", "Quiz").await, tab.sees(".card", "Poster").await);
+        let below = json!({"type": "pointerMove", "origin": poster, "x": 0, "y": 15});
+        pointer(&tab, json!([over(quiz), button("pointerDown"), below, button("pointerUp")])).await;
+        tab.sees("#announcement", "Moved to Two, place 2").await;
+        assert_eq!(layout_of(rig, "B").await, "One: Video | Two: Map, Poster, Quiz, Song");
+        assert_eq!(tab.visible(".detail").await, json!([]));
+
+        tab.types("#by-due", "Overdue").await;
+        tab.sees("#found", "1 card found").await;
+        assert_eq!(tab.visible(".card h3").await, json!(["Poster"]));
+        tab.click("#unfilter", "").await;
+        tab.until("!document.querySelector('#found')").await;
+        tab.types("#by-being", "curator").await;
+        tab.sees("#found", "1 card found").await;
+        assert_eq!(tab.visible(".card h3").await, json!(["Video"]));
         tab.close().await;
     });
 }
