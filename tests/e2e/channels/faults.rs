@@ -348,7 +348,9 @@ fn a_file_is_asked_for_five_times_however_many_polls_have_failed() {
         telegram.post(USER, USER, document("eggs"));
         pass_time_until("getFile", 2).await;
         telegram.recover();
-        pass_time_until("sendMessage", 2).await;
+        while tokio::time::timeout(Duration::from_millis(20), rig.model.asked(1)).await.is_err() {
+            clock.advance(MINUTE);
+        }
         assert!(rig.model.last().mentions("eggs"));
 
         let before = telegram.requests("getFile");
