@@ -2,7 +2,7 @@
 
 use silica::{
     Seq,
-    commands::{Ask, CreateBoard, DeleteConversation, ListConversations, Ruling},
+    commands::{Ask, CreateBoard, DeleteConversation, ListConversations, Ruling, Undo},
 };
 
 use super::*;
@@ -175,4 +175,22 @@ fn a_board_has_its_own_conversation_which_goes_with_its_project() {
             ["Board: Other"]
         );
     });
+}
+
+#[test]
+fn a_turn_also_goes_from_the_note_about_its_undo_whether_or_not_that_was_told() {
+    for is_told in [false, true] {
+        Setup::default().run(async |rig| {
+            on(rig, "Keep it.", vec![remember("pear key", "a")], "done".to_owned());
+            let turn = ask_in(rig, None, &format!("I hid the pears. {} Keep it.", "Well. ".repeat(50))).await;
+            rig.engine().run(Undo::new(turn)).await.unwrap();
+            if is_told {
+                assert!(next_prompt(rig).await.contains("which began \\\"I hid the pears"));
+            }
+            forget(rig, Forget::turn(turn)).await;
+            next_prompt(rig).await;
+            assert_gone(rig, "hid the pears").await;
+            assert_gone(rig, "pear key").await;
+        });
+    }
 }

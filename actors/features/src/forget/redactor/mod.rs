@@ -56,6 +56,8 @@ pub(super) struct Redactor<'a> {
     exposed: Positions,
     /// The calls whose results repeat a blanked event.
     rereads: Positions,
+    /// The turns that opened with a blanked note about an undo.
+    told: Positions,
     /// The open summary turns, each with whether it has seen a blanked event.
     summaries: BTreeMap<Seq, bool>,
     /// The unanswered requests that showed a blanked event.
@@ -91,6 +93,7 @@ impl<'a> Redactor<'a> {
             tainted,
             exposed,
             rereads,
+            told: Positions::default(),
             summaries,
             unanswered,
             boards,
@@ -195,6 +198,13 @@ impl<'a> Redactor<'a> {
             Event::File(FileEvent::DifferenceStored(stored)) => {
                 is_blanked |=
                     self.plan.contents.contains(&stored.hash) || self.changed.events.contains(stored.base);
+            }
+            // The note quotes the undone turn's message, and names what that turn made.
+            Event::File(FileEvent::UndoNoted(noted)) => {
+                is_blanked |= self.blanked.events.contains(noted.turn)
+            }
+            Event::File(FileEvent::UndoTold(told)) if self.blanked.events.contains(told.note) => {
+                self.told.insert(cause)
             }
             Event::Memory(MemoryEvent::MemoryRestored(restored)) => {
                 is_blanked |= self.blanked.events.contains(restored.memory);

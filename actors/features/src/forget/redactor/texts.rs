@@ -71,7 +71,8 @@ impl Redactor<'_> {
         if let Some(started) = TurnStarted::of(event) {
             let excerpts = started.preface.split("(event ").skip(1);
             let excerpts = excerpts.filter_map(|rest| rest.split_once(')')?.0.parse().ok().map(Seq));
-            let is_copy = excerpts.chain(started.recalled.iter().copied()).any(is_blanked);
+            let is_copy = excerpts.chain(started.recalled.iter().copied()).any(is_blanked)
+                || self.told.contains(started.turn);
             return is_copy.then(|| TurnStarted { preface: FORGOTTEN.to_owned(), ..started.clone() }.into());
         }
         let ToolFinished { outcome: CallOutcome::Result(result), images } = ToolFinished::of(event)? else {
