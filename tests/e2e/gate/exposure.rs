@@ -264,6 +264,20 @@ fn a_memory_of_a_turn_that_was_not_exposed_exposes_nobody() {
 }
 
 #[test]
+fn forgetting_the_memory_that_exposed_a_conversation_leaves_it_exposed() {
+    Setup::default().run(async |rig| {
+        let web = Web::start(rig).await;
+        let long = format!("Quokkas like evil.localhost. {}", "They eat leaves. ".repeat(1000));
+        let write = call("memory", json!({"action": "write", "key": "zoo", "content": long}));
+        fresh(rig, &web.message(), [web.read(), write]).await;
+        fresh(rig, "What do quokkas like?", [say("They like evil.localhost.")]).await;
+        assert!(rig.model.last().mentions("Quokkas like evil.localhost."));
+        rig.engine().run(silica::commands::Forget::memory("zoo")).await.unwrap();
+        web.stopped(&play(rig, "Go on.", [web.leak()], Ruling::deny()).await);
+    });
+}
+
+#[test]
 fn a_summary_keeps_the_exposure_and_the_hosts_that_the_user_named() {
     Setup::default().run(async |rig| {
         let web = Web::start(rig).await;

@@ -6,10 +6,10 @@
 use parking_lot::Mutex;
 use serde_json::Value;
 use silica_events::{
-    BoardMerged, BoardOpened, CallOrigin, CallOutcome, Envelope, ErrorCode, FileAttached, MemoryWritten,
-    MessageAdded, MessageReceived, MessagesTaken, ModelCorrected, ModelRequested, ModelResponded, Payload,
-    PermissionDecided, PermissionType, Record, Sender, Seq, SoulWritten, TextStored, ToolCalled,
-    ToolFinished, TurnFinished, TurnPlaced, TurnPurpose, TurnStarted, Verdict,
+    BoardMerged, BoardOpened, CallOrigin, CallOutcome, Envelope, ErrorCode, FORGOTTEN, FileAttached,
+    MemoryWritten, MessageAdded, MessageReceived, MessagesTaken, ModelCorrected, ModelRequested,
+    ModelResponded, Payload, PermissionDecided, PermissionType, Record, Sender, Seq, SoulWritten, TextStored,
+    ToolCalled, ToolFinished, TurnFinished, TurnPlaced, TurnPurpose, TurnStarted, Verdict,
 };
 
 use super::history::{self, History};
@@ -84,7 +84,9 @@ fn holds_outside_text(core: &Core, record: &Record) -> Result<bool> {
     } else if let Some(started) = record.get::<TurnStarted>() {
         // The first paragraph is the time, and the first instruction is the scenario's.
         let instructions = started.instructions.iter().skip(1).map(|&text| core.text_at(text));
-        !started.preface.split("\n\n").skip(1).all(is_engines)
+        // What the model made of a forgotten preface stays, and nothing says any more what that held.
+        started.preface == FORGOTTEN
+            || !started.preface.split("\n\n").skip(1).all(is_engines)
             || !instructions.collect::<Result<Vec<_>>>()?.iter().all(|text| is_engines(text))
     } else {
         let is_summary = |message: &MessageReceived| matches!(message.subject, TurnPurpose::Summary { .. });
