@@ -6,14 +6,15 @@
 use serde::Deserialize;
 use serde_json::Value;
 pub use silica_events::{
-    AfterFailure, ApprovalReason, BeingStatus, BoardInfo, CallOrigin, CallOutcome, Card, CardContent,
-    CardLink, Chain, ChatKind, Clearance, CodeRole, ColumnInfo, Comment, Contributor, CopyKind, Decision,
-    DecisionInputs, DeferralReason, Destination, Dialect, DueDate, ExposedAct, Exposure, FileBefore, Finish,
-    Grantee, GuardDenial, JsonText, Lane, ListChange, ModelFault, NoteViewer, Overflow, Owner, Parameters,
-    Part, Participant, Reasoning, Repair, ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool,
-    SeenFile, Sender, SignedItem, SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlTest, SqlType, SqlValue,
-    Statement, SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome,
-    TurnPurpose, Workflow, WorkflowRole, WorkflowStage,
+    Adjustment, AfterFailure, ApprovalReason, BeingStatus, BoardInfo, CallOrigin, CallOutcome, Card,
+    CardContent, CardLink, Chain, ChatKind, Clearance, CodeRole, ColumnInfo, Comment, Contributor, CopyKind,
+    Decision, DecisionInputs, DeferralReason, Denial, Destination, Dialect, DueDate, ExposedAct, Exposure,
+    FileBefore, Finish, Grantee, GuardDenial, JsonText, Lane, ListChange, Measure, MergedChange, ModelFault,
+    NoteViewer, Overflow, Owner, Parameters, Part, Participant, Reasoning, ReceivedAs, Repair, ReplyTarget,
+    Requester, Resource, RestoredStatus, Rule, ScriptTool, SeenFile, Sender, SentAs, SignedItem, SqlColumn,
+    SqlCondition, SqlDefault, SqlRow, SqlSource, SqlTest, SqlType, SqlValue, Statement, SwitchScope, Terms,
+    TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose, Workflow,
+    WorkflowRole, WorkflowStage,
 };
 use silica_events::{Kind, Payload};
 
@@ -29,6 +30,9 @@ macro_rules! events {
         pub enum Event {
             $(#[doc = concat!("See [`", stringify!($body), "`].")] $body($body),)*
         }
+
+        #[cfg(test)]
+        const KINDS: &[Kind] = &[$(<$body as Payload>::KIND),*];
 
         impl Event {
             // Inlined, so that only a program that reads typed events compiles all these deserialisers.
@@ -51,33 +55,51 @@ events! {
     MessageReceived, TurnStarted, TurnSuspended, TurnResumed, TurnCancelRequested, TurnFinished, TurnAnswered,
     ModelCorrected,
     ConversationOpened, ConversationRenamed, ConversationMoved, ConversationDeleted, ConversationUsed, TurnPlaced,
-    TurnKept, FileAttached, DataSupplied, MessageAdded, MessagesTaken, PersonMet,
-    TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded,
+    TurnKept, FileAttached, DataSupplied, MessageAdded, MessagesTaken, PersonMet, ReplyStopped,
+    TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded, PromptAdjusted,
+    DataSent, SendEnded,
     ToolCalled, EffectStarted, ToolFinished, FileChanging, CallResumed,
     PathsChanged, FolderWatched, FolderCompared, UndoNoted, UndoTold,
     RuleAdded, RuleRemoved, AnswerRemembered, AnswerRevoked, PermissionDecided, ApprovalRequested,
     ApprovalAnswered, GrantAdded, ApprovalPlaced, ExposureTracked,
     OutageNoted,
-    CostReserved, CostSettled, CostEstimated, PriceUnknown, ModelAnnounced,
+    CostReserved, CostSettled, CostEstimated, PriceUnknown, ModelAnnounced, CostAttributed,
     ChatOpened, ChatJoined, ChatLeft, ChatPosted, ChatRead, ChatReached, HopLimitReported,
     TimerCreated, TimerSet, TimerArmed, TimerFired, TimerRehearsed, TimerRan, TimerPaused, TimerResumed,
     TimerEnded, TimerRemoved, TimerRestored, TimerExtended, TimerReverted, TimerMoved, TimerChecked, TimerExcused,
     ClockSetBack, TurnDeferred,
     TriggerAdded, TriggerRemoved, TriggerFired, FilesNoted, TriggerChecked,
+    ChannelAdded, ChannelRemoved, ChannelPaired, ChannelReceived, ChannelResponded, ChannelSynced, ChannelSent,
+    ChannelFailed, ChannelRecovered,
     TaskCreated, TaskUpdated, TaskAssigned, TaskReleased, TaskQueued, TaskStarted, TaskBriefed, TaskCompleted,
     TaskFailed, TaskCancelled, TaskDeleted, TaskReset, TaskAsked, TaskAnswered, TaskRestored,
+    TaskSentBack, TaskDenied,
     ProjectCreated, ProjectRenamed, ProjectListed, BroadcastSent, BroadcastsSeen, ProjectOpened,
     ProjectDescribed, ProjectStatusChanged, ProjectCompleted, ProjectJoined, ProjectLeft, RoleAssigned,
     RoleRemoved, StageEntered, StageStaffed, WorkflowEnded, CuratorCalled, CuratorBriefed, CuratorInformed,
-    CuratorDismissed,
+    CuratorDismissed, ProjectFolderSet, ReworkRequested,
     BoardOpened, BoardDescribed, ColumnAdded, ColumnChanged, ColumnMoved, ColumnRemoved, CardAdded, CardChanged,
     CardMoved, CardRemoved, CardLinked, CommentAdded, BoardShown, ResourcesFound, BoardPublished,
     BoardWithdrawn, BoardSigned, BoardRelayed, CardArchived, CardDueSet, CommentChanged, CommentRemoved, LabelColored,
+    MaintainersSet, BoardMerged, BoardAdopted, OwnColumnsKept, BoardConversationOpened,
     NoteCreated, NoteUpdated, NoteDeleted, NoteRead, NoteRestored,
     MemoryWritten, MemoryDeleted, SummaryKept, MemoryRestored,
     TripleAdded, TripleUpdated, TripleDeleted, TripleEndorsed, TripleRestored,
-    TableCreated, TableDropped, RowsInserted, RowsUpdated, RowsDeleted,
-    NotificationSent, NotificationFailed,
+    TableCreated, TableDropped, RowsInserted, RowsUpdated, RowsDeleted, TableAltered, CellsUpdated,
+    NotificationSent, NotificationFailed, NotificationPartSent,
     Forgotten, PromptMasked,
     CodeRemoved, HookFailed, HookRecovered, PluginExamined,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_a_type_unless_a_view_leaves_out_its_bytes() {
+        let mut others =
+            Vec::from_iter(Kind::all().filter(|kind| !KINDS.contains(kind)).map(|kind| kind.name()));
+        others.sort_unstable();
+        assert_eq!(others, ["bytes_stored", "code_installed", "difference_stored"]);
+    }
 }
