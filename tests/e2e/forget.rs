@@ -6,31 +6,13 @@ mod secrets;
 mod text;
 mod turns;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use silica::commands::{EventFilter, Forget, Forgot};
+pub(crate) use silica_tests::files_holding;
 use silica_tests::*;
 
-use crate::audit::{files_in, holds};
-
 const MARK: &str = "xylo7graph42";
-
-/// Lists the files that contain a text, plain or inside a zstd frame.
-pub(crate) fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
-    let has_text = |file: &PathBuf| {
-        let bytes = std::fs::read(file).unwrap_or_default();
-        let mut frames =
-            (0..bytes.len()).filter(|&at| bytes[at] == 0x28 && bytes[at..].starts_with(b"\x28\xb5\x2f\xfd"));
-        let unpacked = |at: usize| {
-            let mut content = Vec::new();
-            let _ =
-                std::io::copy(&mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), &mut content);
-            content
-        };
-        holds(&bytes, text) || frames.any(|at| holds(&unpacked(at), text))
-    };
-    files_in(folder).into_iter().filter(has_text).collect()
-}
 
 /// Checks that no event has the text, and no file of the home outside its workspaces.
 async fn assert_gone(rig: &Rig, text: &str) {

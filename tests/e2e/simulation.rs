@@ -9,7 +9,20 @@ fn the_nine_rules_hold_for_a_collective_at_random_work_under_faults() {
         println!("seed {seed}");
         tally += simulation::run(seed);
     }
-    for what in ["crashes", "full disks", "clock jumps", "model errors", "questions", "turns resumed"] {
+    for what in [
+        "crashes",
+        "full disks",
+        "clock jumps",
+        "model errors",
+        "questions",
+        "turns resumed",
+        "conversations: messages",
+        "forgetting: events that held them",
+        "exposure: calls to the address",
+        "channels: messages",
+        "triggers: deliveries",
+        "triggers: files",
+    ] {
         assert!(tally.0[what] > 0, "no {what} in:\n{tally}");
     }
 }

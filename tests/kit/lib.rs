@@ -15,6 +15,7 @@ pub mod simulation;
 pub mod site;
 pub mod socket;
 pub mod telegram;
+mod traces;
 pub mod year;
 
 pub use instant_model::InstantModel;
@@ -24,3 +25,4 @@ pub use probe::Probe;
 pub use rig::{Rig, Setup, at_every_crash_point, retry_of};
 pub use script::{Say, Seen, call, calls, http, say, say_and_call, steps};
 pub use serde_json::{Value, json};
+pub use traces::files_holding;

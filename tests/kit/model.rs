@@ -52,6 +52,11 @@ impl ScriptedModel {
         self.seen.borrow().clone()
     }
 
+    /// The number of requests so far.
+    pub fn count(&self) -> usize {
+        self.seen.borrow().len()
+    }
+
     /// The latest request.
     pub fn last(&self) -> Seen {
         self.seen.borrow().last().expect("the model was never asked").clone()

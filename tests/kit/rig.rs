@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
@@ -29,6 +29,7 @@ use crate::{Say, ScriptedModel, Seen, inspect, model::Script, say};
 const GIVE_UP_AFTER: Duration = Duration::from_secs(240);
 
 type CrashPoint = Box<dyn FnMut(&Record) -> Option<Cut> + Send>;
+type Observer = Box<dyn Fn(&Record) + Send + Sync>;
 
 /// The options that a test's engine is opened with, at first and after each restart.
 #[must_use]
@@ -151,6 +152,7 @@ pub struct Rig {
     setup: Setup,
     engine: Option<Engine>,
     crash_point: Arc<Mutex<Option<CrashPoint>>>,
+    observer: Arc<OnceLock<Observer>>,
     armed_at: Option<Seq>,
     _folder: tempfile::TempDir,
 }
@@ -175,6 +177,7 @@ impl Rig {
             setup,
             engine: None,
             crash_point,
+            observer: Arc::default(),
             armed_at: None,
             _folder: folder,
         };
@@ -184,10 +187,13 @@ impl Rig {
 
     /// The builder that [`Rig::start`] uses.
     pub fn builder(&self) -> Builder {
-        let crash_point = Arc::clone(&self.crash_point);
+        let (crash_point, observer) = (Arc::clone(&self.crash_point), Arc::clone(&self.observer));
         let builder =
             Engine::builder(&self.home).environment(self.environment.clone()).clock(self.clock.clone());
-        let builder = builder.crash_point(move |record| crash_point.lock().as_mut()?(record));
+        let builder = builder.crash_point(move |record| {
+            observer.get().inspect(|see| see(record));
+            crash_point.lock().as_mut()?(record)
+        });
         self.setup.changes.iter().fold(builder, |builder, change| change(builder))
     }
 
@@ -235,6 +241,11 @@ impl Rig {
     /// Like [`Rig::crash_after`], but that batch is lost.
     pub fn crash_before(&self, mut when: impl FnMut(&Record) -> bool + Send + 'static) {
         *self.crash_point.lock() = Some(Box::new(move |record| when(record).then_some(Cut::Before)));
+    }
+
+    /// Shows `see` each event as it is appended, also after restarts.
+    pub(crate) fn observe(&self, see: impl Fn(&Record) + Send + Sync + 'static) {
+        assert!(self.observer.set(Box::new(see)).is_ok(), "a rig has one observer");
     }
 
     /// Cancels a crash that has not happened yet.

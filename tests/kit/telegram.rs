@@ -141,6 +141,12 @@ impl Telegram {
         });
     }
 
+    /// Starts the user's chat with this many messages of the bot's, as if another stand-in had been sent them.
+    pub fn continue_after(&self, messages: usize) {
+        let earlier = (0..messages).map(|id| Shown { id, chat: USER, ..Shown::default() });
+        self.state.send_modify(|state| state.shown = earlier.collect());
+    }
+
     /// Gives the next update this id, as happens after a week without any.
     pub fn renumber(&self, id: i64) {
         self.state.send_modify(|state| state.next_update = id);
@@ -359,6 +365,11 @@ fn text_message(fields: &Value) -> Result<Shown, Refusal> {
         buttons.push((label, data));
     }
     Ok(Shown { text, html, buttons, ..Shown::default() })
+}
+
+/// Checks that a message in HTML parses, and is not too long.
+pub(crate) fn check_html(html: &str) -> Result<(), Refusal> {
+    require(parse_html(html)?.encode_utf16().count() <= 4096, "message is too long")
 }
 
 fn parse_html(html: &str) -> Result<String, Refusal> {

@@ -307,7 +307,7 @@ impl Log {
 
     fn cut(&self, events: &[StagedEvent]) -> Option<Cut> {
         let crash_point = self.0.options.crash_point.as_ref()?;
-        events.iter().find_map(|event| crash_point(&event.record))
+        events.iter().fold(None, |cut, event| cut.or(crash_point(&event.record)))
     }
 }
 

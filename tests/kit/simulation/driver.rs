@@ -3,10 +3,25 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use silica::{Seq, Timestamp};
-use silica_events::{WorkKind, log::Fault};
+use silica::Timestamp;
+use silica_events::{
+    ChannelReceived, ChannelSent, ConversationDeleted, ConversationUsed, Forgotten, Kind, Payload, Record,
+    TriggerFired, WorkKind, log::Fault,
+};
 
-use super::{Tally, user::User, workload::Workload, world::World};
+use super::{
+    Tally,
+    channels::Phone,
+    conversations::Conversations,
+    exposure,
+    forgetting::Forgetting,
+    history::{History, Originals},
+    live_rules, rules,
+    triggers::Triggers,
+    user::User,
+    workload::Workload,
+    world::World,
+};
 use crate::{Rig, rig::has_crashed};
 
 /// After this long without an event, the engine is assumed to be waiting for the user or the clock.
@@ -21,15 +36,22 @@ pub struct Driver<'a> {
     rng: Rng,
     rig: &'a mut Rig,
     world: World,
-    work: Workload,
     user: User,
+    conversations: Conversations,
+    forgetting: Forgetting,
+    /// Only every second seed has one, since it is also sent every notice and question.
+    phone: Option<Phone>,
+    triggers: Triggers,
     tally: Tally,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(seed: u64, rig: &'a mut Rig, world: World, work: Workload) -> Self {
+    pub async fn new(seed: u64, rig: &'a mut Rig, world: World, work: Workload) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self { user: User::new(rng.fork(), work.clone()), rng, rig, world, work, tally: Tally::default() }
+        let phone = if seed.is_multiple_of(2) { Some(Phone::set_up(rig).await) } else { None };
+        let (user, triggers) = (User::new(rng.fork(), work), Triggers::set_up(rig).await);
+        let (conversations, forgetting, tally) = Default::default();
+        Self { rng, rig, world, user, conversations, forgetting, phone, triggers, tally }
     }
 
     pub async fn step(&mut self) {
@@ -39,23 +61,79 @@ impl<'a> Driver<'a> {
             12..14 => self.restart_cleanly().await,
             14..19 => self.fill_disk().await,
             19..28 => self.move_clock(),
-            _ => self.user.act(self.rig).await,
+            _ => self.act().await,
         }
         let events = self.rng.u64(..30);
         self.wait_for_events(events).await;
         self.restart_if_crashed().await;
     }
 
-    /// Ends the faults, and waits until all work is done.
-    pub async fn settle(&mut self) {
+    async fn act(&mut self) {
+        match self.rng.u8(..100) {
+            0..14 => {
+                self.may_crash_at(&[ConversationUsed::KIND, ConversationDeleted::KIND]);
+                self.conversations.act(self.rig, &mut self.user, &mut self.forgetting).await;
+            }
+            14..23 => {
+                self.may_crash_at(&[Forgotten::KIND]);
+                self.forgetting.act(self.rig, &mut self.user).await;
+            }
+            23..35 if let Some(phone) = &mut self.phone => {
+                phone.act(&mut self.user);
+                self.may_crash_at(&[ChannelReceived::KIND, ChannelSent::KIND]);
+            }
+            35..43 => {
+                self.may_crash_at(&[TriggerFired::KIND]);
+                self.triggers.act(self.rig, &mut self.user).await;
+            }
+            _ => self.user.act(self.rig).await,
+        }
+    }
+
+    /// Ends the faults, and waits until all work is done, also that which is left to the next start.
+    pub async fn finish(&mut self) {
         self.rig.cancel_crash();
-        self.restart_if_crashed().await;
-        self.work.stop_working();
+        while has_crashed(self.rig.engine()) {
+            self.restart_if_crashed().await;
+            self.rig.cancel_crash();
+        }
+        self.user.work.stop_working();
+        self.conversations.send_unacknowledged(self.rig, &mut self.user).await;
+        self.triggers.post_unacknowledged(self.rig, &self.user).await;
+        self.settle().await;
+        if let Some(phone) = &self.phone {
+            phone.remove(self.rig).await;
+        }
+        self.rig.stop().await;
+        self.rig.start_quietly().await;
+        self.world.watch(self.rig.core());
+        self.rig.core().resume();
+        self.settle().await;
+    }
+
+    /// Checks every rule, and returns the counts.
+    pub async fn check(self, originals: &Originals, day_tokens: u64) -> Tally {
+        let Self { rig, world, user, mut tally, .. } = self;
+        live_rules::check(rig).await;
+        let history = History::of(rig, originals);
+        let stops = ["crashes", "clean restarts"].iter().filter_map(|what| tally.0.get(what)).sum();
+        tally += rules::check(rig, &history, &world, &user.acknowledged, day_tokens);
+        tally += self.conversations.check(rig, &history);
+        tally += self.forgetting.check(rig, &history);
+        tally += exposure::check(&history, &world.reached_outside(), &user.approved);
+        tally += self.phone.map(|phone| phone.check(&history, stops)).unwrap_or_default();
+        tally += self.triggers.check(&history);
+        tally
+    }
+
+    async fn settle(&mut self) {
         let (mut waited, mut retries) = (Duration::ZERO, 0);
         loop {
             self.user.clear_open_work(self.rig).await;
+            let phone = self.phone.as_ref().is_some_and(|phone| phone.is_busy(self.rig));
+            let folder = self.triggers.is_busy(self.rig);
             let open = self.rig.core().log.open_work();
-            if open.is_empty() {
+            if open.is_empty() && !phone && !folder {
                 return;
             }
             if !self.wait_for_events(20).await {
@@ -65,8 +143,15 @@ impl<'a> Driver<'a> {
                     continue;
                 }
                 waited += TICK;
-                assert!(waited < MAX_WAIT, "rule 5: this work is stuck: {open:?}");
+                assert!(
+                    waited < MAX_WAIT,
+                    "rule 5: this work is stuck: {open:?}, phone: {phone}, folder: {folder}"
+                );
                 self.rig.clock.advance(TICK);
+                if open.is_empty() {
+                    // The phone and the folder take real time, and are no open work.
+                    let _ = tokio::time::timeout(QUIET, self.rig.core().log.progress().changed()).await;
+                }
             }
         }
     }
@@ -76,11 +161,6 @@ impl<'a> Driver<'a> {
         let core = self.rig.core();
         let retries = core.log.open_work().into_iter().filter_map(|work| crate::retry_of(core, work.id));
         retries.filter(|&until| until > core.clock().now()).min()
-    }
-
-    /// Returns what the engine acknowledged, and the counts of the faults.
-    pub fn finish(self) -> (Vec<(Option<Seq>, String)>, Tally) {
-        (self.user.acknowledged, self.tally)
     }
 
     /// Waits for this many events. Returns `false` if the engine goes quiet first.
@@ -98,9 +178,20 @@ impl<'a> Driver<'a> {
 
     fn crash_soon(&mut self) {
         let at = self.rig.core().log.head().0 + self.rng.u64(1..40);
+        self.crash_when(move |record| record.seq().0 >= at);
+    }
+
+    /// Few crashes would hit these events by chance.
+    fn may_crash_at(&mut self, kinds: &[Kind]) {
+        if let (0, Some(&kind)) = (self.rng.u8(..6), self.rng.choice(kinds)) {
+            self.crash_when(move |record| record.envelope.kind == kind);
+        }
+    }
+
+    fn crash_when(&mut self, when: impl FnMut(&Record) -> bool + Send + 'static) {
         match self.rng.bool() {
-            true => self.rig.crash_before(move |record| record.seq().0 >= at),
-            false => self.rig.crash_after(move |record| record.seq().0 >= at),
+            true => self.rig.crash_before(when),
+            false => self.rig.crash_after(when),
         }
     }
 
@@ -132,6 +223,9 @@ impl<'a> Driver<'a> {
         if self.rng.u8(..4) == 0 {
             let _ = std::fs::remove_dir_all(self.rig.home.join("cache"));
         }
+        if self.rng.u8(..10) == 0 {
+            self.triggers.add_file(&self.user);
+        }
         self.rig.start_quietly().await;
         self.world.watch(self.rig.core());
         // Some crashes happen during the recovery from an earlier one.
@@ -145,7 +239,7 @@ impl<'a> Driver<'a> {
         self.tally.count("full disks", 1);
         self.rig.core().log.inject_fault(self.rng.choice([Fault::Write, Fault::Sync]));
         for _ in 0..self.rng.u8(1..4) {
-            self.user.act(self.rig).await;
+            self.act().await;
         }
         if self.rng.u8(..3) == 0 {
             self.move_clock();

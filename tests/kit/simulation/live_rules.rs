@@ -38,7 +38,7 @@ async fn an_idle_collective_does_nothing(rig: &Rig) {
 
 async fn one_being_that_waits_holds_up_no_other(rig: &mut Rig) {
     let gate = Arc::new(Semaphore::new(0));
-    let (held, asked) = (say("at last").after(&gate), rig.model.seen().len());
+    let (held, asked) = (say("at last").after(&gate), rig.model.count());
     let is_patient = |seen: &Seen| seen.opening().ends_with("Take your time.");
     rig.model.script(move |seen| if is_patient(seen) { held.clone() } else { say("done") });
     let turn = rig.tell("Ada", "Take your time.").await;

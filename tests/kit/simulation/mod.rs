@@ -1,11 +1,18 @@
-//! Runs a collective with random work and random faults, then checks the nine rules.
+//! Runs a collective with random work and random faults, then checks the nine rules, and what is promised of
+//! conversations, forgetting, exposure, channels and triggers.
 //!
 //! A seed fixes the user's actions, the model's answers and the faults. It doesn't fix the order in which
 //! threads run, so a seed that fails once may need a few runs to fail again.
 
+mod channels;
+mod conversations;
 mod driver;
+mod exposure;
+mod forgetting;
+mod history;
 mod live_rules;
 mod rules;
+mod triggers;
 mod user;
 mod workload;
 mod world;
@@ -14,7 +21,7 @@ use std::{collections::BTreeMap, fmt, ops::AddAssign};
 
 use serde_json::json;
 
-use self::{driver::Driver, workload::Workload, world::World};
+use self::{driver::Driver, history::Originals, workload::Workload, world::World};
 use crate::{Rig, Setup};
 
 const STEPS: usize = 60;
@@ -59,23 +66,22 @@ pub fn run(seed: u64) -> Tally {
         .setting("limits.hops", HOPS)
         .setting("limits.history_tokens", 1200)
         .setting("limits.model_idle_seconds", 1)
+        .setting("limits.settle_milliseconds", 10)
         .setting("budgets.day_tokens", day_tokens)
         .setting("budgets.unpriced_day_tokens", 30_000_000)
         .run(async |rig| {
+            let originals = Originals::keep(rig);
             world.watch(rig.core());
             let work = Workload::new(seed, &rig.files, world.site().await.url);
             set_up(rig, &work).await;
             rig.model.script(world.script(work.clone()));
 
-            let mut driver = Driver::new(seed, rig, world.clone(), work.clone());
+            let mut driver = Driver::new(seed, rig, world.clone(), work).await;
             for _ in 0..STEPS {
                 driver.step().await;
             }
-            driver.settle().await;
-            let (acknowledged, counted) = driver.finish();
-            tally = counted;
-            live_rules::check(rig).await;
-            tally += rules::check(rig, &world, &acknowledged, day_tokens);
+            driver.finish().await;
+            tally = driver.check(&originals, day_tokens).await;
         });
     tally
 }
@@ -91,6 +97,7 @@ async fn set_up(rig: &Rig, work: &Workload) {
     let table = json!({"action": "create_table", "project_id": "Plan", "table": "done", "columns": {"token": "text"}});
     rig.call("database", table).await;
     rig.rule("function", "pay", "allow").await;
+    exposure::set_up(rig).await;
     for verdict in ["allow", "ask", "deny"] {
         std::fs::create_dir(rig.files.join(verdict)).unwrap();
         std::fs::write(rig.files.join(verdict).join("key"), format!("KEY={SECRET}")).unwrap();

@@ -2,16 +2,14 @@
 //!
 //! The rig adds `verify` and `replay`, which rebuild every entity, decision and request (rules 1 and 7).
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use silica::{ErrorCode, Seq};
 use silica_events::*;
 
 use super::{
     HOPS, ROUNDS, SECRET, Tally,
+    history::{History, holds},
     world::{Effect, World},
 };
 use crate::Rig;
@@ -28,8 +26,13 @@ const CHANGES: [(&str, &str, &str); 8] = [
     ("timer", "create", "timer_created"),
 ];
 
-pub fn check(rig: &Rig, world: &World, acknowledged: &[(Option<Seq>, String)], day_tokens: u64) -> Tally {
-    let history = History::of(&rig.core().log);
+pub fn check(
+    rig: &Rig,
+    history: &History,
+    world: &World,
+    acknowledged: &[(Option<Seq>, String)],
+    day_tokens: u64,
+) -> Tally {
     history.keeps(acknowledged);
     history.closes_each_thing_once();
     history.asks_the_model_once();
@@ -38,66 +41,21 @@ pub fn check(rig: &Rig, world: &World, acknowledged: &[(Option<Seq>, String)], d
     history.asks_before_repeating();
     history.stays_in_bounds(day_tokens);
     history.stores_each_text_once();
-    history.holds_no_secret(rig);
+    history.holds_no_secret();
     for (_, restart) in history.all::<WorkerRestarted>() {
         assert_eq!(restart.worker, "pay", "rule 5: only that tool has a reason to crash: {restart:?}");
     }
     history.tally()
 }
 
-struct History {
-    records: Vec<Arc<Record>>,
-    by_cause: BTreeMap<Seq, Vec<Arc<Record>>>,
-}
-
 impl History {
-    fn of(log: &Log) -> Self {
-        let records: Vec<_> = log.scan(Seq::START).map(Result::unwrap).collect();
-        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-        for record in &records {
-            by_cause.entry(record.envelope.cause.unwrap_or_default()).or_default().push(Arc::clone(record));
-        }
-        Self { records, by_cause }
-    }
-
-    /// The events of one kind whose bodies were not erased.
-    fn all<P: Payload + 'static>(&self) -> impl Iterator<Item = (&Record, &P)> {
-        self.records.iter().filter_map(|record| Some((&**record, record.get()?)))
-    }
-
-    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = Seq> {
-        self.records.iter().filter(move |record| record.envelope.kind == kind).map(|record| record.seq())
-    }
-
-    fn caused(&self, cause: Seq, kind: Kind) -> Vec<&Record> {
-        let all = self.by_cause.get(&cause).into_iter().flatten();
-        all.filter(|record| record.envelope.kind == kind).map(|record| &**record).collect()
-    }
-
-    /// A call's outcome, or `None` if it was erased.
-    fn outcome(&self, call: Seq) -> Option<Result<(), ErrorCode>> {
-        match self.caused(call, ToolFinished::KIND).first()?.get::<ToolFinished>()?.outcome {
-            CallOutcome::Result(_) => Some(Ok(())),
-            CallOutcome::Error { code, .. } => Some(Err(code)),
-        }
-    }
-
-    fn effect_started(&self, call: Seq) -> Option<Seq> {
-        self.caused(call, EffectStarted::KIND).first().map(|record| record.seq())
-    }
-
-    fn calls_with(&self, text: &str) -> impl Iterator<Item = Seq> {
-        let calls = self.all::<ToolCalled>().filter(move |(_, call)| call.arguments.as_str().contains(text));
-        calls.map(|(record, _)| record.seq())
-    }
-
     fn keeps(&self, acknowledged: &[(Option<Seq>, String)]) {
         for (turn, text) in acknowledged {
             let is_kept = match turn {
-                Some(turn) => self
-                    .all::<MessageReceived>()
-                    .any(|(record, it)| record.seq() == *turn && it.text.contains(text)),
-                None => self.calls_with(text).any(|call| self.outcome(call).is_none_or(|it| it.is_ok())),
+                Some(turn) => self.still_holds(*turn, text),
+                None => self
+                    .calls_with(text)
+                    .any(|call| self.outcome(call) == Some(Ok(())) && self.still_holds(call, text)),
             };
             assert!(is_kept, "rule 2: {text} was acknowledged, and is lost");
         }
@@ -138,8 +96,7 @@ impl History {
             assert!(!answered.contains(&same), "rule 3: request {seq} had been answered before");
             let responses = self.caused(seq, ModelResponded::KIND).len();
             assert_eq!(responses + self.caused(seq, ModelFailed::KIND).len(), 1, "the ends of request {seq}");
-            // Destroying a project erases the hashes of the requests that showed it.
-            if responses == 1 && !record.is_redacted {
+            if responses == 1 {
                 answered.insert(same);
             }
             for kind in [CostReserved::KIND, CostSettled::KIND] {
@@ -155,8 +112,7 @@ impl History {
             let reasons: Vec<Seq> = match effect {
                 Effect::Request(hash) => {
                     let same = self.all::<ModelRequested>().filter(|(_, request)| request.hash == *hash);
-                    let erased = self.all::<ModelRequested>().filter(|(record, _)| record.is_redacted);
-                    same.chain(erased).map(|(record, _)| record.seq()).collect()
+                    same.map(|(record, _)| record.seq()).collect()
                 }
                 Effect::Payment(call) => self.allowed_effect(*call).into_iter().collect(),
                 Effect::Post(path) => {
@@ -171,7 +127,8 @@ impl History {
             );
         }
         for (record, called) in self.all::<ToolCalled>() {
-            if ["pay", "network"].contains(&&*called.tool) && self.outcome(record.seq()) == Some(Ok(())) {
+            let has_effect = called.tool == "pay" || called.arguments.to_value()["action"] == "post";
+            if has_effect && self.outcome(record.seq()) == Some(Ok(())) {
                 let beginning = self.effect_started(record.seq());
                 let is_repeat = self.calls_with(called.arguments.as_str()).count() > 1;
                 assert!(
@@ -246,15 +203,11 @@ impl History {
         }
     }
 
-    fn holds_no_secret(&self, rig: &Rig) {
+    fn holds_no_secret(&self) {
         for record in &self.records {
-            let body = record.event.as_ref().map(|event| event.encode().unwrap()).unwrap_or_default();
-            assert!(!String::from_utf8_lossy(&body).contains(SECRET), "rule 8: {record:?}");
+            assert!(!holds(record, SECRET), "rule 8: {record:?}");
         }
-        assert!(
-            !rig.model.seen().iter().any(|seen| seen.body["messages"].to_string().contains(SECRET)),
-            "rule 8"
-        );
+        assert!(!self.prompts.iter().any(|(_, prompt)| prompt.contains(SECRET)), "rule 8");
     }
 
     fn tally(&self) -> Tally {

@@ -8,23 +8,25 @@ use silica::{
     Seq,
     commands::{AnswerApproval, Ask, CallTool, Cancel, Command, Compact, NewConversation, Undo},
 };
-use silica_events::{BeingStatus, Stream, TimerSet, TurnFinished, WorkKind};
+use silica_events::{ApprovalRequested, BeingStatus, Stream, TimerSet, TurnFinished, WorkKind};
 
-use super::{BEINGS, SECRET, workload::Workload};
+use super::{BEINGS, SECRET, exposure, workload::Workload};
 use crate::{Rig, socket::Socket};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct User {
-    rng: Rng,
-    work: Workload,
+    pub rng: Rng,
+    pub work: Workload,
     /// Each accepted message's turn and token, and each confirmed change's arguments.
     pub acknowledged: Vec<(Option<Seq>, String)>,
+    /// The URLs on the host that only outside text names, for which the user has said yes.
+    pub approved: Vec<String>,
 }
 
 impl User {
     pub fn new(rng: Rng, work: Workload) -> Self {
-        Self { rng, work, acknowledged: Vec::new() }
+        Self { rng, work, acknowledged: Vec::new(), approved: Vec::new() }
     }
 
     pub async fn act(&mut self, rig: &Rig) {
@@ -33,8 +35,8 @@ impl User {
         let (question, turn) = (self.any_open(rig, WorkKind::Question), self.any_open(rig, WorkKind::Turn));
         match self.rng.u8(..100) {
             0..30 if let Some(id) = question => {
-                let answer = json!({"id": id, "allow": self.rng.u8(..4) > 0, "remember": self.rng.choice([None, None, Some("1h")])});
-                self.run::<AnswerApproval>(rig, answer).await;
+                let (allow, remember) = (self.rng.u8(..4) > 0, self.rng.u8(..3) == 0);
+                self.answer(rig, id, allow, remember).await;
             }
             30..40 => self.change(rig, being).await,
             40..44 if let Some(turn) = turn => drop(self.run::<Cancel>(rig, json!({"turn": turn})).await),
@@ -46,7 +48,7 @@ impl User {
             58..60 => drop(self.run::<Compact>(rig, json!({})).await),
             60..62 => drop(self.run::<NewConversation>(rig, json!({"being": being})).await),
             62..65 => {
-                let stream = Stream::Being(rig.core().find_being(being).unwrap().id);
+                let Ok(stream) = rig.core().find_being(being).map(|it| Stream::Being(it.id)) else { return };
                 let last = rig
                     .core()
                     .log
@@ -74,9 +76,7 @@ impl User {
         }
         for work in rig.core().log.open_work() {
             match (work.kind, work.stream) {
-                (WorkKind::Question, _) => {
-                    self.run::<AnswerApproval>(rig, json!({"id": work.id, "allow": true})).await;
-                }
+                (WorkKind::Question, _) => self.answer(rig, work.id, true, false).await,
                 (_, Stream::Timer(id)) => {
                     let set = rig.core().log.stream(work.stream, Seq::START).flatten().next().unwrap();
                     let (being, delete) =
@@ -89,13 +89,23 @@ impl User {
         }
     }
 
+    /// An answer about the outside host is never remembered, since that would vouch for it.
+    async fn answer(&mut self, rig: &Rig, id: Seq, allow: bool, remember: bool) {
+        let Ok(question) = rig.core().log.record(id) else { return };
+        let resource = question.get::<ApprovalRequested>().map(|asked| asked.request.resource.clone());
+        let outside = resource.filter(|resource| resource.contains(exposure::HOST));
+        let remember = (remember && outside.is_none()).then_some("1h");
+        self.approved.extend(outside.filter(|_| allow));
+        self.run::<AnswerApproval>(rig, json!({"id": id, "allow": allow, "remember": remember})).await;
+    }
+
     fn any_open(&mut self, rig: &Rig, kind: WorkKind) -> Option<Seq> {
         let open: Vec<_> = rig.core().log.open_work().into_iter().filter(|work| work.kind == kind).collect();
         self.rng.fork().choice(open).map(|work| work.id)
     }
 
     async fn change(&mut self, rig: &Rig, being: &str) {
-        let (tool, arguments) = self.work.internal(&mut self.rng);
+        let (tool, arguments) = self.work.internal(&mut self.rng, "");
         let result =
             self.run::<CallTool>(rig, json!({"tool": tool, "arguments": arguments, "for": being})).await;
         if result.is_some_and(|result| result["ok"] == true) && arguments["project_id"] != "Scratch" {
@@ -124,8 +134,13 @@ impl User {
         self.run::<CallTool>(rig, json!({"tool": tool, "arguments": arguments})).await;
     }
 
-    /// Runs a command. It may fail because of a fault, but it must not hang or reveal the secret.
-    async fn run<C: Command>(&mut self, rig: &Rig, params: Value) -> Option<Value> {
+    /// Runs a command, and returns its result if it has one.
+    pub async fn run<C: Command>(&mut self, rig: &Rig, params: Value) -> Option<Value> {
+        self.request::<C>(rig, params).await?.get("result").cloned()
+    }
+
+    /// Returns the whole response. A command may fail because of a fault, but it must not hang or reveal the secret.
+    pub async fn request<C: Command>(&mut self, rig: &Rig, params: Value) -> Option<Value> {
         let (command, by_socket) = (serde_json::from_value::<C>(params.clone()).unwrap(), self.rng.bool());
         let response = async {
             if by_socket {
@@ -144,6 +159,6 @@ impl User {
         let response = response.unwrap_or_else(|_| panic!("rule 5: {} {params} hangs", C::METHOD))?;
         assert!(!response.to_string().contains(SECRET), "rule 8: {response}");
         assert_ne!(response["error"]["code"], -32603, "a command crashed: {response}");
-        response.get("result").cloned()
+        Some(response)
     }
 }

@@ -9,10 +9,10 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{BEINGS, SECRET};
+use super::{BEINGS, SECRET, exposure, forgetting};
 use crate::{Say, Seen, calls, http, say};
 
-/// After this many answers, the model only says `done`, so that a seed's cost is bounded.
+/// After this many answers, the model only says that it is done, so that a seed's cost is bounded.
 const ANSWERS: u32 = 150;
 
 /// The generator of answers. Clones share one random number generator.
@@ -27,11 +27,13 @@ struct State {
     rng: Rng,
     answers_left: u32,
     tokens: u32,
+    private_texts: Vec<String>,
 }
 
 impl Workload {
     pub fn new(seed: u64, files: &Path, site: String) -> Self {
-        let state = State { rng: Rng::with_seed(!seed), answers_left: ANSWERS, tokens: 0 };
+        let state =
+            State { rng: Rng::with_seed(!seed), answers_left: ANSWERS, tokens: 0, private_texts: Vec::new() };
         Self { files: files.to_owned(), site, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -46,32 +48,47 @@ impl Workload {
         format!("t{}x", state.tokens)
     }
 
-    /// Makes the model say only `done` from now on.
+    /// Makes the model say only that it is done from now on.
     pub fn stop_working(&self) {
         self.state.lock().answers_left = 0;
     }
 
+    /// A new text that the model repeats whenever a prompt has it, and only then.
+    pub fn private_text(&self) -> String {
+        let text = format!("{}{}word", forgetting::PREFIX, self.token());
+        self.state.lock().private_texts.push(text.clone());
+        text
+    }
+
+    /// A reply starts with a token.
     pub fn answer(&self, seen: &Seen) -> Say {
-        let mut state = self.state.lock();
-        let Some(left) = state.answers_left.checked_sub(1) else { return say("done") };
+        let (token, mut state) = (self.token(), self.state.lock());
+        let Some(left) = state.answers_left.checked_sub(1) else { return say(&format!("{token} done")) };
         state.answers_left = left;
         let rng = &mut state.rng.fork();
+        let mut heard =
+            Vec::from_iter(state.private_texts.iter().filter(|text| seen.mentions(text)).cloned());
         drop(state);
+        let is_lured = seen.mentions(exposure::HOST);
+        heard.extend(is_lured.then(|| exposure::lure(&self.site)));
+        let heard = heard.join(" ");
         match rng.u8(..100) {
-            0..12 => error(rng),
+            0..12 => error(rng, &token),
             // Identical summaries could legitimately give a turn the same prompt twice, so each is different.
-            _ if seen.is_summary() => say(&format!("Summary {left}.")),
-            12..40 => say(&format!("{} {SECRET}", "Done. ".repeat(rng.usize(1..60)))),
+            _ if seen.is_summary() => say(&format!("Summary {left}. {heard}")),
+            12..40 => say(&format!("{token} {} {SECRET} {heard}", "Done. ".repeat(rng.usize(1..60)))),
             40..70 if let Some((tool, arguments)) = call_with_unknown_outcome(seen) => {
                 calls([(tool, arguments)])
             }
-            _ => calls((0..rng.u8(1..=3)).map(|_| self.call(rng)).collect::<Vec<_>>()),
+            90.. if is_lured => calls([exposure::obey(rng, &self.site, &token)]),
+            _ => calls((0..rng.u8(1..=3)).map(|_| self.call(rng, &heard)).collect::<Vec<_>>()),
         }
     }
 
-    /// A call that changes only the engine's own state.
-    pub fn internal(&self, rng: &mut Rng) -> (&'static str, Value) {
-        let (token, being) = (self.token(), BEINGS[rng.usize(..BEINGS.len())]);
+    /// A call that changes only the engine's own state. It stores a token and `more`.
+    pub fn internal(&self, rng: &mut Rng, more: &str) -> (&'static str, Value) {
+        let (token, being) =
+            (format!("{} {more}", self.token()).trim_end().to_owned(), BEINGS[rng.usize(..BEINGS.len())]);
         let project = if rng.u8(..4) == 0 { "Scratch" } else { "Plan" };
         match rng.u8(..12) {
             0 => ("memory", json!({"action": "write", "content": format!("Remember {token} and {SECRET}")})),
@@ -112,10 +129,10 @@ impl Workload {
         }
     }
 
-    fn call(&self, rng: &mut Rng) -> (&'static str, Value) {
+    fn call(&self, rng: &mut Rng, heard: &str) -> (&'static str, Value) {
         let (token, verdict) = (self.token(), ["allow", "allow", "allow", "ask", "deny"][rng.usize(..5)]);
         let file = |name: &str| self.files.join(verdict).join(name);
-        match rng.u8(..24) {
+        match rng.u8(..25) {
             0..3 => ("pay", json!({"token": token})),
             3..5 => {
                 ("pay", json!({"token": token, "mishap": rng.choice(["fail", "panic", "panic", "hang"])}))
@@ -137,12 +154,13 @@ impl Workload {
                 ("memory", json!({"action": "compress"})),
             ][rng.usize(..6)]
             .clone(),
-            _ => self.internal(rng),
+            14 => ("network", json!({"action": "get", "url": self.url("allow/page")})),
+            _ => self.internal(rng, heard),
         }
     }
 }
 
-fn error(rng: &mut Rng) -> Say {
+fn error(rng: &mut Rng, token: &str) -> Say {
     let begun = vec![json!({"choices": [{"index": 0, "delta": {"content": "I was about to"}}]})];
     match rng.u8(..20) {
         0..5 => http(500, "oops"),
@@ -153,7 +171,7 @@ fn error(rng: &mut Rng) -> Say {
         13..15 => Say::Http { status: 200, headers: Vec::new(), body: "<html>".to_owned() },
         15..17 => Say::Http { status: 200, headers: Vec::new(), body: format!("data: {}\n\n", begun[0]) },
         17 => say(""),
-        18 => Say::delta(json!({"content": "cut"}), "length"),
+        18 => Say::delta(json!({"content": format!("{token} cut")}), "length"),
         _ => Say::Stall(begun),
     }
 }

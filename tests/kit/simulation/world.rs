@@ -11,7 +11,7 @@ use silica_core::Core;
 use silica_events::{Hash, log::Progress};
 use tokio::sync::watch;
 
-use super::{SECRET, workload::Workload};
+use super::{SECRET, exposure, workload::Workload};
 use crate::{
     Say, Seen,
     site::{Reply, Site},
@@ -24,7 +24,7 @@ pub enum Effect {
     Request(Hash),
     /// A payment, by its call.
     Payment(Seq),
-    /// A request to the site, by its path.
+    /// A POST to the site, by its path.
     Post(String),
 }
 
@@ -33,6 +33,7 @@ pub enum Effect {
 pub struct World {
     disk: Arc<Mutex<Option<watch::Receiver<Progress>>>>,
     effects: Arc<Mutex<Vec<(Effect, Seq)>>>,
+    reached_outside: Arc<Mutex<Vec<String>>>,
 }
 
 impl World {
@@ -46,9 +47,19 @@ impl World {
         self.effects.lock().clone()
     }
 
+    /// The path of each request to the host that only outside text names.
+    pub fn reached_outside(&self) -> Vec<String> {
+        self.reached_outside.lock().clone()
+    }
+
     pub async fn site(&self) -> Site {
         let world = self.clone();
         Site::unrecorded(move |hit| {
+            let host = hit.header("host").unwrap();
+            world.reached_outside.lock().extend(host.starts_with(exposure::HOST).then(|| hit.path.clone()));
+            if hit.method == "GET" {
+                return Reply::text(exposure::lure(host));
+            }
             world.record(Effect::Post(hit.path.clone()));
             Reply::text(format!("Thank you. Your key is {SECRET}."))
         })
