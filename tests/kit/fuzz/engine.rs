@@ -37,7 +37,7 @@ pub fn on_engine(check: impl AsyncFn(&Engine, &[u8]) -> bool + 'static) -> Check
     })
 }
 
-async fn open() -> (Engine, TempDir) {
+pub async fn open() -> (Engine, TempDir) {
     let home = tempfile::tempdir().unwrap();
     let builder = Engine::builder(home.path()).environment([].into()).model("instant", InstantModel);
     let engine = builder.open().await.unwrap();
