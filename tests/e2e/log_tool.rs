@@ -27,8 +27,8 @@ fn events_come_newest_first_from_a_level_up() {
         rig.model.script(|_| http(400, "no"));
         rig.engine().ask("curator", "again").await.unwrap_err();
         assert_eq!(each(&at("error").await, "kind"), ["turn_finished", "model_failed"]);
-        // The request is tried twice more with less of the history. The oldest warning is the failed call.
-        assert_eq!(each(&at("warning").await, "level"), ["error", "error", "warning", "warning", "warning"]);
+        // The request is repeated, and then tried twice with less of the history. The oldest warning is the failed call.
+        assert_eq!(each(&at("warning").await, "level"), [&["error"; 2][..], &["warning"; 4]].concat());
         let error = rig.try_call("log", json!({"action": "query_logs", "level": "loud"})).await.unwrap_err();
         assert!(error.message.contains("debug, info, warning and error"));
     });

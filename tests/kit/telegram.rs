@@ -222,10 +222,11 @@ impl Telegram {
             return error((401, "Unauthorized".to_owned()));
         };
         let (fields, bytes) = fields_of(hit);
-        let mut result = Ok(Value::Null);
+        let (mut result, mut fault) = (Ok(Value::Null), None);
         self.state.send_modify(|state| {
             state.requests.push(method.to_owned());
-            if state.fault_of(method).is_none() {
+            fault = state.fault_of(method);
+            if fault.is_none() {
                 result = check_fields(method, &fields).and_then(|()| state.act(method, &fields, bytes));
                 let is_malformed = |why: &&String| !why.contains("not modified");
                 state
@@ -235,12 +236,8 @@ impl Telegram {
         });
         if let (Ok(Value::Number(poll)), "getUpdates") = (result.clone(), method) {
             result = self.poll(poll.as_u64().unwrap(), &fields).await;
+            fault = self.state.borrow().fault_of(method);
         }
-        let fault = self
-            .state
-            .borrow()
-            .fault_of(method)
-            .filter(|_| method == "getUpdates" || result == Ok(Value::Null));
         fault.unwrap_or_else(|| result.map_or_else(error, |result| json!({"ok": true, "result": result})))
     }
 

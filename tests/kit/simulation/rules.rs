@@ -83,9 +83,12 @@ impl History {
         let mut ended: Vec<_> = self.all::<TurnFinished>().map(|(_, finished)| finished.turn).collect();
         ended.sort();
         assert!(ended.into_iter().eq(self.of_kind(MessageReceived::KIND)), "rule 3: each turn ends once");
-        let mut fired = BTreeSet::new();
+        // An occurrence that fired while the clock was ahead is due again once that has been set back.
+        let (mut fired, set_back) = (BTreeMap::new(), Vec::from_iter(self.of_kind(ClockSetBack::KIND)));
         for (record, firing) in self.all::<TimerFired>() {
-            assert!(fired.insert((record.envelope.stream, firing.due)), "rule 3: fired twice: {record:?}");
+            let earlier = fired.insert((record.envelope.stream, firing.due), record.seq());
+            let was_early = |earlier| set_back.iter().any(|at| (earlier..firing.armed).contains(at));
+            assert!(earlier.is_none_or(was_early), "rule 3: fired twice: {record:?}");
         }
     }
 

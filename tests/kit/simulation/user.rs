@@ -89,11 +89,13 @@ impl User {
         }
     }
 
-    /// An answer about the outside host is never remembered, since that would vouch for it.
+    /// An answer about the outside host is never remembered, since that would vouch for it. Nor is the whole site
+    /// granted, which a timer asks for if its message names it.
     async fn answer(&mut self, rig: &Rig, id: Seq, allow: bool, remember: bool) {
         let Ok(question) = rig.core().log.record(id) else { return };
         let resource = question.get::<ApprovalRequested>().map(|asked| asked.request.resource.clone());
         let outside = resource.filter(|resource| resource.contains(exposure::HOST));
+        let allow = allow && outside.as_ref().is_none_or(|url| url.contains("/outside/"));
         let remember = (remember && outside.is_none()).then_some("1h");
         self.approved.extend(outside.filter(|_| allow));
         self.run::<AnswerApproval>(rig, json!({"id": id, "allow": allow, "remember": remember})).await;
