@@ -68,6 +68,40 @@ fn a_clock_that_falls_behind_while_running_stops_nothing_and_its_correction_repe
 }
 
 #[test]
+fn days_under_a_wrong_clock_do_not_reset_the_months_budget() {
+    for wrong_year in [2028, 2017] {
+        let setup = Setup::new(|_| costing(100_000)).setting("budgets.month_tokens", 300_000);
+        setup.setting("time_zone", "UTC").run(async |rig| {
+            let wrong = [21, 22, 23].map(|day| format!("{wrong_year}-05-{day}"));
+            for (index, day) in
+                ["2027-05-02", "2027-05-20"].map(String::from).iter().chain(&wrong).enumerate()
+            {
+                rig.model.script(move |_| costing(if index < 2 { 100_000 } else { 1000 }));
+                rig.clock.set(time(&format!("{day}T08:00:00Z")));
+                rig.ask("curator", "Hello").await;
+            }
+            rig.clock.set(time("2027-05-24T08:00:00Z"));
+            rig.model.script(|_| costing(100_000));
+            rig.ask("curator", "Spend the rest.").await;
+            let refused = rig.engine().ask("curator", "Hello").await.unwrap_err();
+            assert!(refused.message.contains("budgets.month_tokens"), "{refused}");
+        });
+    }
+}
+
+#[test]
+fn hours_back_repeat_no_run_that_was_delivered_late() {
+    Setup::default().setting("time_zone", "UTC").run(async |rig| {
+        rig.clock.set(time("2027-05-01T08:00:00Z"));
+        let daily = create(rig, json!({"at": "every day at 9"})).await;
+        start_at(rig, "2027-05-01T09:45:00Z").await;
+        settled(rig, daily).await;
+        start_at(rig, "2027-05-01T04:45:00Z").await;
+        assert_eq!(next_firings(rig).await, ["2027-05-02T09:00"]);
+    });
+}
+
+#[test]
 fn hours_back_repeat_no_daily_run_and_silence_no_frequent_one() {
     Setup::default().setting("time_zone", "UTC").run(async |rig| {
         rig.clock.set(time("2027-05-01T08:59:00Z"));

@@ -142,6 +142,10 @@ impl Rules<'_> {
                     covered.for_each(|(_, excused)| *excused = true);
                     continue;
                 }
+                // A timer that was resumed while the clock was years behind catches up with one firing.
+                if fired.due < self.year.start && self.clock_error(fired.armed) < -DAY {
+                    continue;
+                }
                 let is_it = |&(due, exists): &(Timestamp, bool)| {
                     due == fired.due || (!exists && (due.0 - fired.due.0).abs() <= HOUR)
                 };

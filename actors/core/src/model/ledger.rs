@@ -21,8 +21,8 @@ pub(super) const HOUR_MS: i64 = 3_600_000;
 pub(super) const DAY_MS: i64 = 24 * HOUR_MS;
 /// Every zone's day begins at a whole quarter of an hour.
 const QUARTER_MS: i64 = HOUR_MS / 4;
-/// The collective has a month's budget, and a being only a day's.
-const QUARTERS_KEPT_MS: i64 = 33 * DAY_MS;
+/// The collective has a month's budget, and a being only a day's. The rest is room for days under a wrong clock.
+const QUARTERS_KEPT_MS: i64 = 62 * DAY_MS;
 const BEINGS_QUARTERS_KEPT_MS: i64 = 2 * DAY_MS;
 const HOURS_KEPT_MS: i64 = 8 * DAY_MS;
 const DAYS_KEPT_MS: i64 = 400 * DAY_MS;
@@ -48,7 +48,12 @@ pub struct Ledger {
     latest: Timestamp,
     /// The time that the clock was set back to, while it is still behind `latest`.
     set_back_to: Option<Timestamp>,
+    /// The collective's quarters that a clock left in the future, and the time that it was set back to.
+    left_behind: Option<(Sums, Timestamp)>,
 }
+
+/// Costs by the start of their span in UTC.
+type Sums = BTreeMap<Timestamp, Spent>;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Reservation {
@@ -77,19 +82,19 @@ pub struct Spent {
     pub unpriced_tokens: u64,
 }
 
-/// Costs over time, by the start of their span in UTC.
+/// Costs over time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Spending {
     /// The cost of each recent quarter of an hour, from which the budgets add up days and months in any zone.
-    quarters: BTreeMap<Timestamp, Spent>,
+    quarters: Sums,
     /// The cost of each hour in the last eight days.
-    pub hours: BTreeMap<Timestamp, Spent>,
+    pub hours: Sums,
     /// The cost of each of the last 400 days.
-    pub days: BTreeMap<Timestamp, Spent>,
+    pub days: Sums,
 }
 
 impl Entity for Ledger {
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
 
     fn apply(&mut self, record: &Record) {
         let (Some(Event::Cost(event)), Some(request)) = (&record.event, record.envelope.cause) else {
@@ -114,7 +119,7 @@ impl Entity for Ledger {
         self.follow_clock(now);
         let before = std::mem::replace(&mut self.tidied_on, start_of(now, DAY_MS));
         if before != self.tidied_on {
-            // One day with a clock that is far ahead must not drop what the present month has cost.
+            // One day with a clock that is far ahead must not drop what is still in use.
             self.prune(before.min(now));
         }
     }
@@ -284,27 +289,41 @@ impl Ledger {
     /// times is then dated to when it was set back, so that it doesn't count again when those times come.
     fn follow_clock(&mut self, now: Timestamp) {
         if now >= self.latest {
+            self.take_back_left_behind(now);
             (self.latest, self.set_back_to) = (now, None);
             return;
         }
         let set_back_to = self.set_back_to.map_or(now, |time| time.min(now));
         self.set_back_to = Some(set_back_to);
         if now.0 - set_back_to.0 >= DAY_MS {
+            self.left_behind =
+                Some((self.all.quarters.clone().split_off(&Timestamp(now.0 + 1)), set_back_to));
             self.beings.values_mut().chain([&mut self.all]).for_each(|it| it.move_later(now, set_back_to));
             (self.latest, self.set_back_to) = (now, None);
         }
     }
 
+    /// If the clock returns to times that it had shown for longer than it was away, those were right after all.
+    fn take_back_left_behind(&mut self, now: Timestamp) {
+        let is_reached = |(quarters, _): &mut (Sums, Timestamp)| quarters.keys().next_back() <= Some(&now);
+        let Some((quarters, set_back_to)) = self.left_behind.take_if(is_reached) else { return };
+        let shown_for =
+            quarters.keys().next_back().zip(quarters.keys().next()).map(|(last, first)| last.since(*first));
+        if shown_for > Some(self.latest.since(set_back_to)) {
+            quarters.into_iter().for_each(|(start, spent)| add_to(&mut self.all.quarters, start, spent));
+        }
+    }
+
     fn prune(&mut self, now: Timestamp) {
-        self.all.quarters.retain(|quarter, _| now.0 - quarter.0 < QUARTERS_KEPT_MS);
+        drop_old(&mut self.all.quarters, now, QUARTERS_KEPT_MS);
         for spending in self.beings.values_mut() {
-            spending.quarters.retain(|quarter, _| now.0 - quarter.0 < BEINGS_QUARTERS_KEPT_MS);
+            drop_old(&mut spending.quarters, now, BEINGS_QUARTERS_KEPT_MS);
         }
         self.chains.retain(|_, (_, last_used)| now.0 - last_used.0 < CHAINS_KEPT_MS);
         self.reservations.retain(|_, reservation| now.0 - reservation.made.0 < DAYS_KEPT_MS);
         self.beings.values_mut().chain([&mut self.all]).for_each(|spending| {
-            spending.hours.retain(|hour, _| now.0 - hour.0 < HOURS_KEPT_MS);
-            spending.days.retain(|day, _| now.0 - day.0 < DAYS_KEPT_MS);
+            drop_old(&mut spending.hours, now, HOURS_KEPT_MS);
+            drop_old(&mut spending.days, now, DAYS_KEPT_MS);
         });
     }
 }
@@ -342,8 +361,7 @@ impl Spending {
 
     fn add(&mut self, time: Timestamp, spent: Spent) {
         for (sums, span_ms) in self.sums() {
-            let sum = sums.entry(start_of(time, span_ms)).or_default();
-            *sum = *sum + spent;
+            add_to(sums, start_of(time, span_ms), spent);
         }
     }
 
@@ -351,14 +369,31 @@ impl Spending {
     fn move_later(&mut self, now: Timestamp, time: Timestamp) {
         for (sums, span_ms) in self.sums() {
             for spent in sums.split_off(&Timestamp(now.0 + 1)).into_values() {
-                let sum = sums.entry(start_of(time, span_ms)).or_default();
-                *sum = *sum + spent;
+                add_to(sums, start_of(time, span_ms), spent);
             }
         }
     }
 
-    fn sums(&mut self) -> [(&mut BTreeMap<Timestamp, Spent>, i64); 3] {
+    fn sums(&mut self) -> [(&mut Sums, i64); 3] {
         [(&mut self.quarters, QUARTER_MS), (&mut self.hours, HOUR_MS), (&mut self.days, DAY_MS)]
+    }
+}
+
+fn add_to(sums: &mut Sums, start: Timestamp, spent: Spent) {
+    let sum = sums.entry(start).or_default();
+    *sum = *sum + spent;
+}
+
+/// Drops the sums that are older than `kept_ms`. A gap counts as one day at most, so that a clock which is far
+/// ahead for some days drops no more than as many days would.
+fn drop_old(sums: &mut Sums, now: Timestamp, kept_ms: i64) {
+    let (mut age_ms, mut later) = (0, now);
+    let is_old = |&start: &Timestamp| {
+        age_ms += (std::mem::replace(&mut later, start).0 - start.0).min(DAY_MS);
+        age_ms >= kept_ms
+    };
+    if let Some(newest_old) = sums.range(..=now).rev().map(|(&start, _)| start).find(is_old) {
+        *sums = sums.split_off(&Timestamp(newest_old.0 + 1));
     }
 }
 

@@ -199,10 +199,10 @@ impl Jump {
         }
         let two = move |it: &Schedule| Ok(it.next_in_step(self.to).map(|next| (next, it.next_in_step(next))));
         let Some((next, after_that)) = Schedule::query(config, two).await? else { return Ok(None) };
-        // A single occurrence that has been delivered at its time is not repeated.
+        // A single occurrence is not repeated if it was delivered at its time, or can have been only hours early.
         let was_on_time = |it: Firing| it.at.since(it.due) <= TOLERANCE;
         let is_delivered = after_that.is_none_or(|it| it >= due)
-            && timer.last_firing.is_some_and(|it| was_on_time(it) || self.size() < SMALL_CLOCK_CHANGE);
+            && timer.last_firing.is_some_and(|it| was_on_time(it) || self.from.0 - self.to.0 < DAY_MS);
         Ok((next < due && !is_delivered).then_some(next))
     }
 
