@@ -114,7 +114,7 @@ pub async fn run(seed: u64) {
     }
 }
 
-/// The usual size is 200 turns, 100 timers, 300 cards, 500 memories and 10 webhooks.
+/// The usual size is 200 turns, 100 timers, 300 cards, 500 memories and 9 webhooks.
 async fn fill(client: &Client, seed: u64, size: u64) {
     client.hire("Ada").await;
     client.run("board.create", json!({"name": "Plan"})).await;
@@ -134,7 +134,7 @@ async fn fill(client: &Client, seed: u64, size: u64) {
             let at = format!("every year on {} May", number % 28 + 1);
             client.call("timer", json!({"action": "create", "message": text(8), "at": at})).await;
         }
-        if number < 10 * size {
+        if number < 9 * size {
             client.run("triggers.add", json!({"name": format!("hook{number}"), "message": text(8)})).await;
         }
     }

@@ -26,7 +26,7 @@ pub fn run(model: &str, llama_bench: Option<&String>) -> ExitCode {
     }
     let Some(program) = llama_bench else { return ExitCode::SUCCESS };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let options = format!("-p {PROMPT_TOKENS} -n {REPLY_TOKENS} -t {threads} -r 1 --no-warmup -m");
+    let options = format!("-p {PROMPT_TOKENS} -n {REPLY_TOKENS} -t {threads} -r {RUNS} -m");
     let ran = Command::new(program).args(options.split(' ')).arg(model).status().expect("llama-bench starts");
     if ran.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
