@@ -14,7 +14,7 @@ async fn the_real_model_writes_a_file() {
     let environment = std::env::vars().filter(|(name, _)| is_for_the_hub(name)).collect();
     let builder = Engine::builder(home.path()).environment(environment).setting("profile", "Local");
     let engine = builder.setting("AIClients.Local.Model", MODEL).open().await.unwrap();
-    match engine.ask("curator", r#"Create a file greeting.txt with the text "hello world""#).await {
+    match engine.ask("curator", "create a file called greeting.txt with hello world in it").await {
         Ok(answered) => {
             let written = std::fs::read_to_string(home.path().join("workspaces/curator/greeting.txt"));
             assert_eq!(written.ok().as_deref().map(str::trim), Some("hello world"), "{answered:?}");

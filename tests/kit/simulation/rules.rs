@@ -192,10 +192,13 @@ impl History {
             *rounds.entry(request.turn).or_default() +=
                 self.caused(record.seq(), ModelResponded::KIND).len() as u32;
             let settled = self.caused(record.seq(), CostSettled::KIND)[0].get::<CostSettled>().unwrap();
-            *days.entry(record.time().to_utc().date_naive()).or_default() += settled.cost.total_tokens();
+            // What was spent on days that the clock has been set back from doesn't count when they come again.
+            let today = record.time().to_utc().date_naive();
+            days.retain(|day, _| *day <= today);
+            *days.entry(today).or_default() += settled.cost.total_tokens();
+            assert!(days[&today] <= day_tokens, "rule 6: tokens: {days:?}");
         }
         assert!(rounds.values().all(|&rounds| rounds <= ROUNDS), "rule 6: rounds: {rounds:?}");
-        assert!(days.values().all(|&tokens| tokens <= day_tokens), "rule 6: tokens: {days:?}");
         assert!(self.all::<MessageReceived>().all(|(_, message)| message.chain.hops <= HOPS), "rule 6: hops");
     }
 

@@ -142,7 +142,7 @@ impl Run {
 }
 
 impl Entity for Timer {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const MILESTONES: bool = true;
 
     fn apply(&mut self, record: &Record) {
@@ -181,6 +181,10 @@ impl Entity for Timer {
             TimerEvent::TimerExcused(_) => self.running.iter_mut().for_each(|run| run.is_excused = true),
             TimerEvent::TimerRan(ran) => {
                 let Some(run) = self.running.take().filter(|run| run.fired.is_some()) else { return };
+                // What came due during the run must be reported as missed, even if the clock has leapt since.
+                if self.armed.is_some_and(|(_, due)| due <= record.time()) {
+                    self.before_jump = None;
+                }
                 match ran.outcome {
                     TurnOutcome::Replied { reply } => {
                         self.last_reply = if run.is_quiet { self.last_reply } else { Some(reply) };
