@@ -43,6 +43,7 @@ impl Writer {
         loop {
             let group = self.next_group();
             self.commit(&group.events)?;
+            self.shared.disk.sync_witness_if_due();
             if let Some(Err(error)) =
                 group.checkpoint.map(|tables| self.shared.disk.write_checkpoint(&tables))
             {
@@ -58,7 +59,11 @@ impl Writer {
         let mut state = self.shared.state.lock();
         while !is_urgent(&state) {
             match state.pending.since {
-                None => self.shared.wake_writer.wait(&mut state),
+                None => match self.shared.disk.witness_due() {
+                    Some(due) if self.shared.wake_writer.wait_until(&mut state, due).timed_out() => break,
+                    Some(_) => {}
+                    None => self.shared.wake_writer.wait(&mut state),
+                },
                 Some(since) if since.elapsed() >= COMMIT_DELAY => break,
                 Some(since) => _ = self.shared.wake_writer.wait_until(&mut state, since + COMMIT_DELAY),
             }
@@ -160,5 +165,28 @@ fn checkpoint_is_due(state: &State, tail_bytes: usize) -> bool {
         Phase::Writing | Phase::Stalled(_) => {
             tail_bytes >= CHECKPOINT_TAIL_BYTES.max(rows * TAIL_BYTES_PER_ROW)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::{Draft, ExposureTracked, Log, Stream};
+
+    #[test]
+    fn an_open_log_syncs_its_witness_soon_after_its_last_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = Log::open(folder.path(), Default::default()).unwrap();
+        let is_unsynced = || log.shared().disk.witness_due().is_some();
+        assert!((0..100).any(|_| {
+            log.append_one(Draft::new(Stream::Policy, ExposureTracked {})).unwrap();
+            log.sync_blocking().unwrap();
+            is_unsynced()
+        }));
+        assert!((0..2000).any(|_| {
+            std::thread::sleep(Duration::from_millis(10));
+            !is_unsynced()
+        }));
     }
 }

@@ -26,6 +26,7 @@ use std::{
     borrow::Cow,
     fs::{File, TryLockError},
     path::{Path, PathBuf},
+    time::Instant,
 };
 
 use parking_lot::Mutex;
@@ -194,6 +195,19 @@ impl Disk {
     /// Verifies the checksums in the store's file.
     pub fn check_file(&self) -> Result<(), LogError> {
         self.store.check_file()
+    }
+
+    /// When the witness is to be synced, if it needs that.
+    pub fn witness_due(&self) -> Option<Instant> {
+        self.witness.sync_due()
+    }
+
+    pub fn sync_witness_if_due(&self) {
+        if self.witness_due().is_some_and(|due| due <= Instant::now())
+            && let Err(error) = self.witness.sync()
+        {
+            tracing::warn!(%error, "the log's witness lags behind");
+        }
     }
 
     /// Makes the witness durable. Fails if the witness is not at `head`.

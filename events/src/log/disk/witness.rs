@@ -7,12 +7,17 @@ use std::{
     fs::File,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{files, store::Offset};
 use crate::{Hash, LogError, Seq};
+
+/// How long a written witness may stay unsynced. Syncing it with each commit would double the cost of one.
+const SYNC_DELAY: Duration = Duration::from_millis(500);
 
 /// The end of a commit that was synced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,12 +38,14 @@ struct StoredWitness {
 pub struct WitnessFile {
     path: PathBuf,
     file: File,
+    sync_due: Mutex<Option<Instant>>,
 }
 
 impl WitnessFile {
     pub fn open(path: &Path) -> Result<Self, LogError> {
         let file = File::options().create(true).write(true).truncate(false).open(path);
-        Ok(Self { path: path.to_owned(), file: file.map_err(|error| LogError::io(path, error))? })
+        let file = file.map_err(|error| LogError::io(path, error))?;
+        Ok(Self { path: path.to_owned(), file, sync_due: Mutex::default() })
     }
 
     pub fn read(&self) -> Result<Option<Witness>, LogError> {
@@ -56,10 +63,17 @@ impl WitnessFile {
             hash,
             offset: offset.0.to_be_bytes(),
         })?;
+        self.sync_due.lock().get_or_insert_with(|| Instant::now() + SYNC_DELAY);
         self.file.write_all_at(&bytes, 0).map_err(|error| LogError::io(&self.path, error))
     }
 
+    /// When it is to be synced, if it was written since the last time.
+    pub fn sync_due(&self) -> Option<Instant> {
+        *self.sync_due.lock()
+    }
+
     pub fn sync(&self) -> Result<(), LogError> {
+        *self.sync_due.lock() = None;
         self.file.sync_data().map_err(|error| LogError::io(&self.path, error))
     }
 }
