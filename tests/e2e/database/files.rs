@@ -156,6 +156,12 @@ fn an_export_keeps_text_as_text_and_imports_again() {
         }
         let csv = fs::read_to_string(rig.files.join("out.csv")).unwrap();
         assert!(csv.starts_with("\u{feff}what,code,n,ok\r\n'=1+1,007,-1.5,true\r\n"), "{csv}");
+        for (number, path) in [(1.234, "a.csv"), (-123.456, "b.tsv"), (0.125, "c.csv")] {
+            let (sql, table) = (format!("SELECT 'x' AS what, {number} AS n"), path.replace('.', "_"));
+            rig.call(TOOL, json!({"action": "export", "sql": sql, "path": path})).await;
+            rig.call(TOOL, json!({"action": "import", "table": table, "path": path})).await;
+            assert_eq!(values(rig, &table).await, json!([["x", number]]));
+        }
 
         let sql =
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000) SELECT i FROM n";
