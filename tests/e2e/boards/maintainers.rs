@@ -100,6 +100,13 @@ fn the_later_write_wins_and_a_deleted_card_stays_deleted() {
         exchange(rig).await;
         assert_eq!(layout_of(rig, "B").await, "To Do: later, mine | In Progress: | Done:");
         assert_eq!(shared.relay.events(8571).await.len(), 1, "the maintainer's version of c is removed too");
+        let told = crate::chat::notices(rig).await;
+        assert!(told.len() == 2 && told[0].ends_with("as the card \"mine\":\n\nearlier"), "{told:?}");
+        let own = rig.events("card_changed").await[1].seq;
+        assert!(
+            told[1].ends_with(&format!("\"mine too\". Its history has your version, at event {own}.")),
+            "{told:?}"
+        );
 
         let patch: &[&[&str]] = &[
             &["a", &shared.address],

@@ -1,4 +1,5 @@
-//! Merging the changes that maintainers made to a published board. The later write wins.
+//! Merging the changes that maintainers made to a published board. The later write wins, and the user is told
+//! of the other.
 //!
 //! They change only the board. No task is started, ended or answered from outside.
 
@@ -8,7 +9,7 @@ use silica_core::{Core, Result, directory::CURATOR, inbox, text};
 use silica_events::{
     BoardEvent, BoardInfo, BoardMerged, Card, CardAdded, CardChanged, CardDueSet, CardMoved, CardRemoved,
     Chain, ColumnAdded, ColumnInfo, Comment, CommentAdded, CommentChanged, CommentRemoved, Draft, Event,
-    MergedChange, Owner, ProjectId, Seq, Stream, Topic,
+    MergedChange, NoticePosted, Owner, ProjectId, Seq, Stream, Topic,
 };
 
 use super::{BoardEditor, CardPosition, checks};
@@ -20,6 +21,23 @@ use crate::work::{
 
 /// The key under which writes to the board's title, description, tags and label colours are timed.
 const ABOUT: &str = "";
+/// A maintainer who replaces a card's text this soon after it was written here may not have seen it.
+const UNSEEN_MS: u64 = 10 * 60_000;
+const MOST_QUOTED_BYTES: usize = 16 << 10;
+
+/// What was last written in this home, by the id of its card or column.
+#[derive(Default)]
+struct OwnWrites {
+    times: HashMap<String, u64>,
+    /// The event that wrote a card's present text, and its time. It is `None` if a merge did.
+    texts: HashMap<String, Option<(Seq, u64)>>,
+}
+
+impl OwnWrites {
+    fn precede(&self, id: &str, at_ms: u64) -> bool {
+        self.times.get(id).is_none_or(|&own| own < at_ms)
+    }
+}
 
 /// A maintainer's change.
 #[derive(Debug, Clone)]
@@ -60,7 +78,10 @@ pub async fn merge(core: &Core, project: ProjectId, changes: Vec<Change>) -> Res
     let before = entity.read(|project| project.board.version)?;
     let since = changes.iter().map(|change| change.record.at_ms).min().unwrap_or(u64::MAX);
     let reader = core.clone();
-    let written = silica_core::blocking::blocking(move || own_writes(&reader, project, since)).await?;
+    let written = silica_core::blocking::blocking(move || {
+        own_writes(&reader, project, since.saturating_sub(UNSEEN_MS))
+    })
+    .await?;
     let author = Author::engine(core, core.find_being(CURATOR)?.id, Chain { root: Seq::START, hops: 0 })?;
     entity
         .decide_patiently(move |state, batch| {
@@ -75,6 +96,7 @@ pub async fn merge(core: &Core, project: ProjectId, changes: Vec<Change>) -> Res
             let merged = batch.add(Draft::new(Stream::Relays, merged).owned_by(Owner::Project(project)));
             batch.set_cause(merged);
             let author = Author { chain: Chain { root: merged, hops: 0 }, ..author };
+            let mut conflicts = Vec::new();
             let (_, refused) = ProjectTransaction::decide(state, batch, author, context, |change| {
                 change.check_writable()?;
                 BoardEditor::run(change, &state.board, |editor| {
@@ -82,11 +104,17 @@ pub async fn merge(core: &Core, project: ProjectId, changes: Vec<Change>) -> Res
                         .into_iter()
                         .flat_map(|it| it.edits.into_iter().map(move |edit| (it.record.at_ms, edit)));
                     let apply = |(at_ms, edit)| {
-                        editor.merge(edit, |id| written.get(id).is_none_or(|&own| own < at_ms)).err()
+                        conflicts.extend(editor.conflict(&edit, at_ms, &written));
+                        editor.merge(edit, |id| written.precede(id, at_ms)).err()
                     };
                     Ok(edits.filter_map(apply).map(|error| error.message).collect::<Vec<_>>())
                 })
             })?;
+            for conflict in conflicts {
+                let text = format!("Two changes to the board of {project} crossed. {conflict}");
+                let notice = NoticePosted { being: None, topic: Topic::Failure, text };
+                batch.add(Draft::new(Stream::Inbox, notice).owned_by(Owner::Project(project)));
+            }
             if !refused.is_empty() {
                 let text = format!(
                     "Some changes by maintainers of the board of {project} were left out: {}",
@@ -100,8 +128,8 @@ pub async fn merge(core: &Core, project: ProjectId, changes: Vec<Change>) -> Res
 }
 
 /// When each card and column was last changed in this home, if that was after `since`.
-fn own_writes(core: &Core, project: ProjectId, since: u64) -> Result<HashMap<String, u64>> {
-    let mut written = HashMap::new();
+fn own_writes(core: &Core, project: ProjectId, since: u64) -> Result<OwnWrites> {
+    let mut written = OwnWrites::default();
     for record in core.log.stream_back(Stream::Project(project)) {
         let record = record?;
         let at_ms = u64::try_from(record.time().0).unwrap_or_default();
@@ -119,14 +147,55 @@ fn own_writes(core: &Core, project: ProjectId, since: u64) -> Result<HashMap<Str
             _ => continue,
         };
         let cause = record.envelope.cause.map(|cause| core.log.record(cause)).transpose()?;
-        if !cause.is_some_and(|cause| cause.is::<BoardMerged>()) {
-            written.entry(id.to_owned()).or_insert(at_ms);
+        let is_own = !cause.is_some_and(|cause| cause.is::<BoardMerged>());
+        if is_own {
+            written.times.entry(id.to_owned()).or_insert(at_ms);
+        }
+        if record.is::<CardChanged>() {
+            written.texts.entry(id.to_owned()).or_insert(is_own.then_some((record.seq(), at_ms)));
         }
     }
     Ok(written)
 }
 
 impl BoardEditor<'_, '_, '_> {
+    /// Says what is lost if an edit is merged now: the edit itself, or a text that its maintainer may not have seen.
+    fn conflict(&self, edit: &Edit, at_ms: u64, written: &OwnWrites) -> Option<String> {
+        let theirs = match edit {
+            Edit::Describe(about) if !written.precede(ABOUT, at_ms) && *about != self.board.about => {
+                format!(
+                    "the title and description:\n\n{}\n\n{}",
+                    about.name.as_deref().unwrap_or_default(),
+                    about.description
+                )
+            }
+            Edit::Column(theirs) if !written.precede(&theirs.id, at_ms) && !theirs.name.is_empty() => {
+                let own = &self.board.columns[self.board.column_index(&theirs.id)?].head.name;
+                (*own != theirs.name).then(|| format!("the name of the column \"{own}\": {}", theirs.name))?
+            }
+            Edit::Card { card, column, .. } => {
+                let at = self.board.position_of(&card.id)?;
+                let (own, face) = (&self.board.card(at).face, &card.face);
+                let name = text::brief(&own.heading);
+                if written.precede(&card.id, at_ms) {
+                    let (event, own_ms) = (*written.texts.get(&card.id)?)?;
+                    return (own != face && at_ms.saturating_sub(own_ms) < UNSEEN_MS).then(|| {
+                        format!("A maintainer replaced the card \"{name}\". Its history has your version, at event {event}.")
+                    });
+                }
+                if own == face && self.board.columns[at.column].head.id == column.id {
+                    return None;
+                }
+                format!("the card \"{name}\":\n\n{}\n\n{}", face.heading, face.content)
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "Yours was later, and stays. A maintainer had this as {}",
+            text::head(theirs.trim_end(), MOST_QUOTED_BYTES)
+        ))
+    }
+
     /// `is_later` says whether the edit was made after this home's last write to a card or column.
     fn merge(&mut self, edit: Edit, is_later: impl Fn(&str) -> bool) -> Result<()> {
         match edit {

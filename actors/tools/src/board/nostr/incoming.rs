@@ -102,6 +102,7 @@ pub(super) fn read(
         (Reading { core, publication, past, comments, deletions }, Incoming::default());
     let known: HashSet<&str> =
         cards.iter().copied().chain(of_kind(CARD).filter_map(|it| value(it, "d"))).collect();
+    // Each maintainer's last version is applied in turn, so that the history keeps those that lose.
     let mut newest = BTreeMap::new();
     for (position, event) in theirs.iter().enumerate() {
         // A maintainer's key also signs notes and deletions that have nothing to do with this board.
@@ -110,12 +111,12 @@ pub(super) fn read(
             || (event.kind.as_u16() == DELETION
                 && values(event, "e").any(|id| reading.comments.contains_key(id)))
         {
-            newest.insert(key(event), position);
+            newest.insert((key(event), event.pubkey.to_hex()), position);
         }
     }
     for (position, event) in theirs.iter().enumerate() {
         let record = MergedChange { key: key(event), at_ms: time_ms(event), signer: event.pubkey.to_hex() };
-        if newest.get(&record.key) != Some(&position)
+        if newest.get(&(record.key.clone(), record.signer.clone())) != Some(&position)
             || publication.merged.get(&record.key) >= Some(&record.at_ms)
         {
             continue;
