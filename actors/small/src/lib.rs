@@ -66,9 +66,10 @@ impl Model for ShortFunctions {
         if request.occasion.is_none() && request.prompt.tools.is_empty() {
             return self.0.complete(request, on_delta).await;
         }
-        let mut round = Round { model: &*self.0, parameters: &request.parameters, usage: Usage::default() };
+        let mut round =
+            Round { model: &*self.0, parameters: &request.parameters, usage: Some(Usage::default()) };
         let reply = round.run(&Conversation::of(&request), on_delta).await?;
-        Ok(Reply { usage: Some(round.usage), ..reply })
+        Ok(Reply { usage: round.usage, ..reply })
     }
 }
 
@@ -76,8 +77,8 @@ impl Model for ShortFunctions {
 struct Round<'a> {
     model: &'a dyn Model,
     parameters: &'a Parameters,
-    /// The prompt's counts are of the last question, so that they stay near what was reserved for the request.
-    usage: Usage,
+    /// The sum over its questions, or `None` if the server didn't count one of them.
+    usage: Option<Usage>,
 }
 
 impl Round<'_> {
@@ -201,14 +202,13 @@ impl Round<'_> {
             request.body = [fields, last.as_bytes()].concat().into();
         }
         let reply = self.model.complete(request, on_delta).await?;
-        let usage = reply.usage.unwrap_or_default();
-        let cost_nanos =
-            usage.cost_nanos.into_iter().chain(self.usage.cost_nanos).reduce(u64::saturating_add);
-        self.usage = Usage {
-            completion_tokens: self.usage.completion_tokens + usage.completion_tokens,
-            cost_nanos,
-            ..usage
-        };
+        self.usage = self.usage.zip(reply.usage).map(|(sum, one)| Usage {
+            prompt_tokens: sum.prompt_tokens.saturating_add(one.prompt_tokens),
+            cache_read_tokens: sum.cache_read_tokens.saturating_add(one.cache_read_tokens),
+            cache_write_tokens: sum.cache_write_tokens.saturating_add(one.cache_write_tokens),
+            completion_tokens: sum.completion_tokens.saturating_add(one.completion_tokens),
+            cost_nanos: sum.cost_nanos.into_iter().chain(one.cost_nanos).reduce(u64::saturating_add),
+        });
         Ok(reply)
     }
 }

@@ -371,6 +371,17 @@ fn reminders_memories_cards_and_added_tools_are_reached() {
 }
 
 #[test]
+fn every_question_of_a_round_is_billed() {
+    let prices = [("AIClients.Default.InputPrice", 1), ("AIClients.Default.OutputPrice", 2)];
+    prices.into_iter().fold(short(), |setup, (key, price)| setup.setting(key, price)).run(async |rig| {
+        rig.model.script(|_| say("Hello."));
+        let usage = rig.engine().ask("curator", "How are you?").await.unwrap().usage;
+        assert_eq!((rig.model.seen().len(), rig.events("model_requested").await.len()), (2, 1));
+        assert_eq!((usage.prompt_tokens, usage.completion_tokens, usage.money_nanos), (200, 20, 240_000));
+    });
+}
+
+#[test]
 fn a_turn_goes_on_after_a_crash_and_adds_its_line_once() {
     let script = |_: &Seen| say(r#"add_to_file("a.txt", "tea")"#);
     Setup::new(script).setting("AIClients.Default.ShortFunctions", true).run(async |rig| {
