@@ -193,7 +193,9 @@ async fn terminals_shared_memory_and_sockets_work_among_its_own_processes() {
 async fn sockets_outside_are_out_of_reach_even_in_a_shared_folder() {
     let Some(place) = Place::new().await else { return };
     let tcp = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    place.refuses(&[&format!("echo > /dev/tcp/127.0.0.1/{}", tcp.local_addr().unwrap().port())]).await;
+    let port = tcp.local_addr().unwrap().port();
+    let multipath = format!("socket.socket(proto=socket.IPPROTO_MPTCP).connect((\"127.0.0.1\", {port}))");
+    place.refuses(&[&format!("echo > /dev/tcp/127.0.0.1/{port}"), &python(&multipath)]).await;
     for folder in ["open", "outside"] {
         let _stream = UnixListener::bind(place.root.join(folder).join("stream")).unwrap();
         let _datagram = UnixDatagram::bind(place.root.join(folder).join("datagram")).unwrap();

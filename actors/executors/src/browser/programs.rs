@@ -1,6 +1,7 @@
 //! Finding Chromium and chromedriver.
 
 use std::{
+    ffi::OsStr,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -17,8 +18,12 @@ const CHROMIUM: [&str; 6] = [
 ];
 const CHROMEDRIVER: [&str; 2] = ["chromedriver", "chromium.chromedriver"];
 pub(super) const HOW_TO_INSTALL: &str = "Install both in one version: `sudo apt install chromium chromium-driver` on \
-    Debian, `sudo dnf install chromium chromedriver` on Fedora, `brew install --cask google-chrome chromedriver` \
-    on macOS. Or set web.chromium and web.chromedriver to their paths";
+    Debian, `sudo dnf install chromium chromedriver` on Fedora. On macOS, and on Ubuntu, whose Chromium is a snap that \
+    can't use Silica's folders, install Google Chrome, and fetch its chromedriver with curl from \
+    https://googlechromelabs.github.io/chrome-for-testing. If they aren't on the PATH, set web.chromium and \
+    web.chromedriver";
+/// A script that only starts a snap is shorter than this.
+const MAX_WRAPPER_BYTES: u64 = 16 << 10;
 
 /// The two programs that a browser needs.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,25 +46,57 @@ impl Programs {
 }
 
 fn find(what: &str, set: Option<&str>, usual: &[&str]) -> Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
     let (found, missing) = match set {
-        Some(set) => (locate(set), format!("web.{what} is {set}, which is no program")),
-        None => (usual.iter().copied().find_map(locate), format!("{what} is not on the PATH")),
+        Some(set) => (locate(&[set], &path), format!("web.{what} is {set}, which is no program")),
+        None => (locate(usual, &path), format!("{what} is not on the PATH")),
     };
     found.ok_or_else(|| {
         Error::failed(format!("the browser needs Chromium and chromedriver, and {missing}. {HOW_TO_INSTALL}"))
     })
 }
 
-fn locate(name: &str) -> Option<PathBuf> {
+/// The first program with one of these names. A snap is taken only if there is no other.
+fn locate(names: &[&str], path: &OsStr) -> Option<PathBuf> {
+    let places = |name: &&str| match name.contains('/') {
+        true => Vec::from_iter(std::path::absolute(name)),
+        false => std::env::split_paths(path).filter(|it| it.is_absolute()).map(|it| it.join(name)).collect(),
+    };
     let is_program = |path: &PathBuf| {
         path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
     };
-    if name.contains('/') {
-        return std::path::absolute(Path::new(name)).ok().filter(is_program);
+    names.iter().flat_map(places).filter(is_program).min_by_key(|program| is_snap(program))
+}
+
+/// Whether a program is a link to `snap`, or a script that starts a snap, as Ubuntu's packages are.
+fn is_snap(program: &Path) -> bool {
+    program.canonicalize().is_ok_and(|target| target.ends_with("snap"))
+        || program.metadata().is_ok_and(|found| found.len() < MAX_WRAPPER_BYTES)
+            && std::fs::read_to_string(program).is_ok_and(|script| script.contains("/snap/bin/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_snap_is_taken_only_if_there_is_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let install = |name: &str, script: &str| {
+            let file = folder.path().join(name);
+            fs::write(&file, script).unwrap();
+            fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
+            file
+        };
+        let (found, link) =
+            (|| locate(&CHROMIUM[..4], folder.path().as_os_str()), folder.path().join("chromium"));
+        std::os::unix::fs::symlink(install("snap", ""), &link).unwrap();
+        install("chromium-browser", "#!/bin/sh\nexec /snap/bin/chromium");
+        assert_eq!(found(), Some(link));
+        let chrome = install("google-chrome", "#!/bin/sh");
+        install("google-chrome-stable", "#!/bin/sh");
+        assert_eq!(found(), Some(chrome));
     }
-    let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(name))
-        .find(is_program)
 }
