@@ -26,7 +26,9 @@ impl TemporaryHome {
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("silica-").permissions(private).tempdir()?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHDOG]).arg(folder.path()).process_group(0);
+        command.args(["-c", WATCHDOG]).arg(folder.path()).current_dir("/").process_group(0);
+        // The other variables may hold keys.
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
         Ok(Self { folder, watchdog })
     }
@@ -56,5 +58,17 @@ mod tests {
         // Waiting closes the pipe.
         assert!(home.watchdog.as_mut().unwrap().wait().unwrap().success());
         assert!(!home.path().exists());
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn the_watchdog_gets_no_variable_but_the_path() {
+        let home = TemporaryHome::create().unwrap();
+        let file = format!("/proc/{}/environ", home.watchdog.as_ref().unwrap().id());
+        // The file is empty until the shell has been loaded.
+        let mut readings = std::iter::repeat_with(|| std::fs::read_to_string(&file).unwrap());
+        let variables = readings.find(|variables| !variables.is_empty()).unwrap();
+        let names = variables.split_terminator('\0').map(|variable| variable.split('=').next().unwrap());
+        assert_eq!(Vec::from_iter(names), ["PATH"]);
     }
 }
