@@ -52,6 +52,11 @@ impl Home {
         self.writable().join("cache")
     }
 
+    /// The folder that says what to clean up after each running command, should the engine be killed.
+    pub fn running(&self) -> PathBuf {
+        self.writable().join("running")
+    }
+
     /// The user's settings file.
     pub fn config(&self) -> PathBuf {
         self.root.join("config.toml")

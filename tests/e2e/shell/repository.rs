@@ -167,6 +167,8 @@ fn what_a_command_created_before_the_engine_was_killed_is_set_aside_at_the_next_
         written(&folder.join("AGENTS.md")).await;
         engine.kill().await;
         assert!(folder.join("AGENTS.md").exists());
+        std::fs::create_dir_all(rig.home.join("cache")).unwrap();
+        std::fs::remove_dir_all(rig.home.join("cache")).unwrap();
 
         rig.start().await;
         assert!(!folder.join("AGENTS.md").exists());

@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    path::PathBuf,
     time::SystemTime,
 };
 
@@ -15,31 +14,27 @@ use super::{guard::Guard, job::GUARD_INTERVAL};
 /// What was set aside after a command, with its call and its being.
 pub type Note = (Seq, BeingId, String);
 
-fn folder(core: &Core) -> PathBuf {
-    core.home.cache().join("commands")
-}
-
 /// Saves a command's guard before it starts. It blocks.
 pub fn save(core: &Core, call: Seq, being: BeingId, guard: &Guard) -> io::Result<()> {
-    fs::create_dir_all(folder(core))?;
-    let mut file = File::create(folder(core).join(call.to_string()))?;
+    fs::create_dir_all(core.home.running())?;
+    let mut file = File::create(core.home.running().join(call.to_string()))?;
     file.write_all(&serde_json::to_vec(&(call, being, guard))?).and_then(|()| file.sync_all())
 }
 
 /// Notes that the command is still running.
 pub fn touch(core: &Core, call: Seq) {
-    let _ =
-        File::open(folder(core).join(call.to_string())).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = File::open(core.home.running().join(call.to_string()))
+        .and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 pub fn remove(core: &Core, call: Seq) {
-    let _ = fs::remove_file(folder(core).join(call.to_string()));
+    let _ = fs::remove_file(core.home.running().join(call.to_string()));
 }
 
 /// Cleans up after the commands of earlier runs. It blocks.
 pub fn set_aside(core: &Core) -> Vec<Note> {
     let mut notes = Vec::new();
-    for entry in fs::read_dir(folder(core)).into_iter().flatten().flatten() {
+    for entry in fs::read_dir(core.home.running()).into_iter().flatten().flatten() {
         let saved = fs::read(entry.path())
             .ok()
             .and_then(|bytes| serde_json::from_slice::<(Seq, BeingId, Guard)>(&bytes).ok());
