@@ -47,7 +47,6 @@ pub trait Forget: Send + Sync {
 #[derive(Debug)]
 pub struct Target {
     events: BTreeSet<Seq>,
-    messages: BTreeSet<String>,
     /// The hashes of files' contents that are erased wherever they are kept.
     pub contents: BTreeSet<Hash>,
     finder: Option<Arc<Finder>>,
@@ -57,8 +56,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// A target of these texts, of all that these events hold, and of the user's messages among those.
-    pub fn new(texts: &[String], events: BTreeSet<Seq>, messages: BTreeSet<String>) -> Result<Self> {
+    /// A target of these texts, and of all that these events hold.
+    pub fn new(texts: &[String], events: BTreeSet<Seq>) -> Result<Self> {
         let finder =
             (!texts.is_empty()).then(|| Finder::to_forget(texts)).transpose().map_err(Error::other)?;
         let mut encoded = BTreeSet::new();
@@ -72,14 +71,7 @@ impl Target {
                 .extend(spelled.filter(|(_, _, is_lossy)| !is_lossy).map(|(bytes, ..)| bytes.into_owned()));
         }
         let longest_bytes = texts.iter().map(String::len).max().unwrap_or_default() * MAX_EXPANSION;
-        Ok(Self {
-            events,
-            messages,
-            contents: BTreeSet::new(),
-            finder: finder.map(Arc::new),
-            encoded,
-            longest_bytes,
-        })
+        Ok(Self { events, contents: BTreeSet::new(), finder: finder.map(Arc::new), encoded, longest_bytes })
     }
 
     /// Whether an event, such as a call, is erased as a whole. What a store keeps for it must go too.
@@ -90,11 +82,6 @@ impl Target {
     /// All such events, oldest first.
     pub fn events(&self) -> &BTreeSet<Seq> {
         &self.events
-    }
-
-    /// Whether the user wrote exactly this in a turn that is forgotten.
-    pub fn is_message(&self, text: &str) -> bool {
-        self.messages.contains(text.trim())
     }
 
     /// What finds and replaces the texts in UTF-8, if there are any.

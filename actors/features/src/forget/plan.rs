@@ -48,7 +48,6 @@ pub struct Plan {
     pub(super) destroyed_by: Option<Seq>,
     /// Whether the memories that quote the events stay as they are.
     pub(super) keeps_work: bool,
-    messages: BTreeSet<String>,
     /// How many events of each kind the turns caused whose text stays, because it is still in use.
     #[serde(skip)]
     pub kept: BTreeMap<String, u64>,
@@ -197,7 +196,6 @@ impl Plan {
         }
         let message = record.get::<MessageReceived>().filter(|message| message.from == Sender::User);
         if let Some(text) = message.map(|it| &it.text).or(record.get::<MessageAdded>().map(|it| &it.text)) {
-            self.messages.insert(text.trim().to_owned());
             self.add_quotes(text);
         }
         let written = record.get::<MemoryWritten>().map(|written| &written.content);
@@ -254,15 +252,14 @@ impl Plan {
     ) -> Result<Self> {
         let said =
             Self { keeps_work: true, ..Self::empty(ForgottenSubject::Conversation(id.0), &self.channel) };
-        let Self { events, messages, .. } = said.with_turns(core, turns)?.with_names(core, id)?;
+        let events = said.with_turns(core, turns)?.with_names(core, id)?.events;
         self.events.extend(events.into_iter().filter(|&event| Some(event) != self.destroyed_by));
-        self.messages.extend(messages);
         Ok(self)
     }
 
     /// What the stores outside the log are to erase.
     pub fn target(&self) -> Result<Target> {
-        let mut target = Target::new(&self.texts, self.events.clone(), self.messages.clone())?;
+        let mut target = Target::new(&self.texts, self.events.clone())?;
         target.contents.clone_from(&self.contents);
         Ok(target)
     }
@@ -270,11 +267,7 @@ impl Plan {
     /// What a file is listed for: the texts, and the distinctive lines and words of what is erased.
     pub fn sought_in_files(&self) -> Result<Target> {
         let lines = self.quotes.iter().take(MAX_QUOTES / 16);
-        Target::new(
-            &Vec::from_iter(self.texts.iter().chain(lines).cloned()),
-            BTreeSet::new(),
-            BTreeSet::new(),
-        )
+        Target::new(&Vec::from_iter(self.texts.iter().chain(lines).cloned()), BTreeSet::new())
     }
 
     /// A crash may have come between saving a project's plan and erasing the project.
@@ -287,7 +280,7 @@ impl Plan {
     }
 
     fn empty(subject: ForgottenSubject, channel: &str) -> Self {
-        let (texts, events, quotes, sources, contents, messages, kept, paths) = Default::default();
+        let (texts, events, quotes, sources, contents, kept, paths) = Default::default();
         let channel = channel.to_owned();
         Self {
             subject,
@@ -299,7 +292,6 @@ impl Plan {
             contents,
             destroyed_by: None,
             keeps_work: false,
-            messages,
             kept,
             paths,
         }
