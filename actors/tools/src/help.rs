@@ -37,11 +37,9 @@ pub(crate) fn spec() -> Spec {
 }
 
 /// The pages as the search index has them.
-pub(crate) const MANUAL: Manual = Manual(|| {
-    let with_title = |(id, text): &(&str, &str)| {
-        (*text).to_owned() + &format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT)
-    };
-    PAGES.iter().map(with_title).collect()
+pub(crate) const MANUAL: Manual = Manual(|page| {
+    let (id, text) = PAGES.get(page)?;
+    Some((*text).to_owned() + &format!("{id} {} ", title(id, text)).repeat(TITLE_WEIGHT))
 });
 
 /// Lists the manual's pages.

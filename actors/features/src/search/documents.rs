@@ -9,8 +9,8 @@ use crate::conversation::People;
 /// The id of the manual's first page, which is above any event's.
 const FIRST_PAGE: u64 = 1 << 54;
 
-/// The manual's pages, which are searched like the log's documents. The function gives their texts.
-pub struct Manual(pub fn() -> Vec<String>);
+/// The manual's pages, which are searched like the log's documents. The function gives the text of one.
+pub struct Manual(pub fn(usize) -> Option<String>);
 
 impl Manual {
     /// The collection of the pages.
@@ -22,7 +22,11 @@ impl Manual {
     }
 
     pub(super) fn texts(core: &Core) -> Vec<String> {
-        core.registry().all::<Self>().iter().flat_map(|manual| manual.0()).collect()
+        (0..).map_while(|page| Self::text(core, page)).collect()
+    }
+
+    fn text(core: &Core, page: usize) -> Option<String> {
+        core.registry().all::<Self>().first()?.0(page)
     }
 
     pub(super) fn id(page: usize) -> Seq {
@@ -48,7 +52,7 @@ pub(super) fn changes(core: &Core, people: &People, record: &Record) -> Result<(
 /// The text of the document `id`, as the event `source` gave it. It is empty if that has been erased.
 pub(super) fn text(core: &Core, id: Seq, source: Seq) -> Result<String> {
     if let Some(page) = Manual::page(id) {
-        return Ok(Manual::texts(core).into_iter().nth(page).unwrap_or_default());
+        return Ok(Manual::text(core, page).unwrap_or_default());
     }
     let (changes, _) = changes(core, &People::of(core)?, &*core.log.record(source)?)?;
     let text = changes.into_iter().find_map(|change| match change {
