@@ -28,6 +28,7 @@ pub use self::{
     permit::{Permit, PermitKind},
     progress::Progress,
     replay::{Forgetting, Replayed},
+    scope::AuditFilter,
     sent::SentItem,
     summary::Summary,
 };

@@ -3,10 +3,28 @@
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
 use silica_calendars::{Context, Zone};
 use silica_core::{Core, Error, Result, when};
 use silica_events::{BeingId, Owner, ProjectId, Timestamp};
 use silica_features::roster;
+
+/// The part of the history that a report is about. The default is all of it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AuditFilter {
+    /// Only this being's.
+    pub being: Option<String>,
+    /// Only what names this project or was done in it. A destroyed one goes by its id.
+    pub project: Option<String>,
+    /// Only from this time on: a date, RFC 3339, or a span back from now such as `7d`.
+    pub since: Option<String>,
+    /// Only up to this time. A date includes its day.
+    pub until: Option<String>,
+    /// The time zone in which dates are read and written, if not the engine's.
+    pub zone: Option<String>,
+}
 
 /// A being, a project and a period, each of which may be open.
 pub struct Scope {
@@ -18,9 +36,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Reads a being, a project, a start, an end and a time zone as the user wrote them. A destroyed project goes by
-    /// its id.
-    pub fn of(core: &Core, [being, project, since, until, zone]: [&Option<String>; 5]) -> Result<Self> {
+    pub fn of(core: &Core, AuditFilter { being, project, since, until, zone }: &AuditFilter) -> Result<Self> {
         let zone = zone.as_deref().map_or_else(|| when::zone(core), |zone| Ok(zone.parse::<Zone>()?))?;
         let destroyed = |name: &str| name.parse().ok().filter(|&id| core.log.is_erased(Owner::Project(id)));
         let find_project = |name: &str| destroyed(name).map_or_else(|| core.find_project(name), Ok);

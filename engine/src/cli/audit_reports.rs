@@ -9,7 +9,7 @@ use super::{
     table::cell,
 };
 use crate::{
-    audit::{Format, SentItem},
+    audit::{AuditFilter, Format, SentItem},
     commands::{ListSent, Report, Summarise},
 };
 
@@ -50,7 +50,7 @@ pub struct ReportArguments {
     format: Option<Format>,
 }
 
-impl From<Filter> for Summarise {
+impl From<Filter> for AuditFilter {
     fn from(Filter { being, project, since, until }: Filter) -> Self {
         Self { being, project, since, until, zone: None }
     }
@@ -60,7 +60,8 @@ impl SentArguments {
     pub async fn run(self, session: &Session) -> Outcome {
         let Self { filter, host, format } = self;
         let format = format.or(session.out.json.then_some(Format::Jsonl));
-        let mut list = ListSent { selection: Report { format, ..Summarise::from(filter).into() }, host };
+        let mut list =
+            ListSent { selection: Report { filter: filter.into(), format, ..Report::default() }, host };
         let mut shown = 0;
         loop {
             let page = progress::run(session, list.clone()).await?;
@@ -95,9 +96,9 @@ fn paragraph(item: &SentItem) -> String {
 
 impl ReportArguments {
     pub async fn run(self, session: &Session) -> Outcome {
-        let (asked, format) = (Summarise::from(self.filter), self.format);
+        let (filter, format) = (self.filter.into(), self.format);
         if format == Some(Format::Html) {
-            let summary = progress::run(session, asked).await?;
+            let summary = progress::run(session, Summarise(filter)).await?;
             write(format, &summary.html())?;
             return summary.fault.map_or(Ok(()), |fault| Err(Error::failed(fault).into()));
         }
@@ -107,7 +108,7 @@ impl ReportArguments {
             );
         }
         let format = format.or(Some(if session.out.json { Format::Jsonl } else { Format::Markdown }));
-        let mut report = Report { format, ..asked.into() };
+        let mut report = Report { filter, format, ..Report::default() };
         loop {
             let page = progress::run(session, report.clone()).await?;
             write(format, &page.text.unwrap_or_default())?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, Session, Style, To, output, table};
+use super::{Outcome, Session, Style, To, audit_reports::Filter, output, table};
 use crate::commands::{ExportUsage, Figures, ShowPrices, ShowUsage, TimeRange, UpdatePrices, Used};
 
 #[derive(clap::Args)]
@@ -11,18 +11,8 @@ pub struct Arguments {
     /// conversation or a backup]
     #[arg(value_parser = ["today", "week", "month", "year", "all"], conflicts_with_all = ["since", "until"])]
     range: Option<String>,
-    /// From this time on: a date, RFC 3339, or a span back from now such as 7d
-    #[arg(long, value_name = "T")]
-    since: Option<String>,
-    /// Up to this time; a date includes its day
-    #[arg(long, value_name = "T")]
-    until: Option<String>,
-    /// Only this being's
-    #[arg(long, value_name = "B")]
-    being: Option<String>,
-    /// Only this project's
-    #[arg(long, value_name = "P")]
-    project: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
     /// Only this conversation's
     #[arg(long, value_name = "NAME")]
     conversation: Option<String>,
@@ -42,7 +32,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, Session { engine, out, .. }: &Session) -> Outcome {
-        let Self { range, since, until, being, project, conversation, trend, format, csv, backup } = self;
+        let Self { range, filter, conversation, trend, format, csv, backup } = self;
         let time_range = match range.as_deref() {
             Some("today") => Some(TimeRange::Today),
             Some("week") => Some(TimeRange::Week),
@@ -51,8 +41,7 @@ impl Arguments {
             _ => None,
         };
         let all = range.is_some() || backup.is_some();
-        let asked =
-            ShowUsage { time_range, all, since, until, zone: None, project, conversation, being, trend };
+        let asked = ShowUsage { time_range, all, filter: filter.into(), conversation, trend };
         if csv || format == "csv" {
             return To::Stdout.write_file_text(&engine.run(ExportUsage(asked)).await?.text);
         }

@@ -13,7 +13,7 @@ use silica_features::conversation;
 use silica_models::{Listing, PRICES_URL, PriceTable};
 
 use super::{Command, Context, blocking};
-use crate::audit::{scope::Scope, spending::Spending};
+use crate::audit::{AuditFilter, scope::Scope, spending::Spending};
 
 pub use silica_core::model::{Figures, TimeRange, UsageItem, UsageReport, Used};
 
@@ -26,18 +26,11 @@ pub struct ShowUsage {
     pub time_range: Option<TimeRange>,
     /// Makes all time the default.
     pub all: bool,
-    /// In place of `time_range`, from this time on: a date, RFC 3339, or a span back from now such as `7d`.
-    pub since: Option<String>,
-    /// In place of `time_range`, up to this time. A date includes its day.
-    pub until: Option<String>,
-    /// The time zone in which dates are read and written, if not the engine's.
-    pub zone: Option<String>,
-    /// Only this project's. A destroyed one goes by its id.
-    pub project: Option<String>,
+    /// Whose calls. Its period stands in place of `time_range`.
+    #[serde(flatten)]
+    pub filter: AuditFilter,
     /// Only this conversation's, by its name or id.
     pub conversation: Option<String>,
-    /// Only this being's.
-    pub being: Option<String>,
     /// Whether the items are spans of time, and not beings.
     pub trend: bool,
 }
@@ -53,7 +46,7 @@ impl Command for ShowUsage {
             return model::usage(
                 core,
                 self.time_range.unwrap_or_default(),
-                self.being.as_deref(),
+                self.filter.being.as_deref(),
                 self.trend,
             );
         }
@@ -72,7 +65,7 @@ impl Command for ShowUsage {
                 parts.sort_by_key(|(.., spent)| Reverse(spent.cost.total_tokens()));
             }
             let since = Some(*scope.times.start()).filter(|since| since.0 > i64::MIN);
-            let until = self.until.as_ref().map(|_| *scope.times.end());
+            let until = self.filter.until.as_ref().map(|_| *scope.times.end());
             let period = (self.time_range, since.unwrap_or(core.log.envelope(Seq(1))?.time), until);
             let total = spending.total();
             UsageReport::of_parts(core, period, (total.spent, total.reserved), parts)
@@ -84,14 +77,16 @@ impl Command for ShowUsage {
 impl ShowUsage {
     /// Whether the answer takes more than the ledger's sums.
     fn is_narrowed(&self) -> bool {
-        [&self.since, &self.until, &self.project, &self.conversation].iter().any(|given| given.is_some())
+        [&self.filter.since, &self.filter.until, &self.filter.project, &self.conversation]
+            .iter()
+            .any(|given| given.is_some())
     }
 
     fn scope(&self, core: &Core) -> Result<Scope> {
-        if self.time_range.is_some() && (self.since.is_some() || self.until.is_some()) {
+        if self.time_range.is_some() && (self.filter.since.is_some() || self.filter.until.is_some()) {
             return Err(Error::invalid("give either a range such as `week`, or dates"));
         }
-        let mut scope = Scope::of(core, [&self.being, &self.project, &self.since, &self.until, &self.zone])?;
+        let mut scope = Scope::of(core, &self.filter)?;
         if let Some(range) = self.time_range.or((!self.all && !self.is_narrowed()).then(TimeRange::default)) {
             scope.times = range.start(core.clock().now())..=Timestamp(i64::MAX);
         }

@@ -20,6 +20,7 @@ use silica_tools::{
 use super::{ConsoleState, api, assets, html, query::Query, send, waits::Waits, words};
 use crate::{
     Engine,
+    audit::AuditFilter,
     commands::{EngineStatus, ListApprovals, Notice, ResumeCopy, ShowUsage, Status, TimeRange, UsageReport},
 };
 
@@ -68,8 +69,9 @@ impl PageContext {
 
     /// What a being or the whole collective has used in each hour, day or month, the newest first.
     pub async fn trend(&self, time_range: TimeRange, being: Option<String>) -> Result<UsageReport> {
+        let filter = AuditFilter { being, ..AuditFilter::default() };
         self.engine
-            .run(ShowUsage { time_range: Some(time_range), being, trend: true, ..ShowUsage::default() })
+            .run(ShowUsage { time_range: Some(time_range), filter, trend: true, ..ShowUsage::default() })
             .await
     }
 

@@ -148,7 +148,13 @@ fn dates_are_read_and_written_in_the_zone_that_is_asked_for() {
         }
         let on_mars: Summarise = serde_json::from_value(day("Mars/Olympus")).unwrap();
         assert!(rig.engine().run(on_mars).await.unwrap_err().message.contains("Mars/Olympus"));
-        let mistyped = serde_json::from_value::<ListSent>(json!({"sinse": "7d"})).unwrap_err();
-        assert!(mistyped.to_string().contains("sinse"));
+        let mistyped = || json!({"sinse": "7d"});
+        for refusal in [
+            serde_json::from_value::<ListSent>(mistyped()).unwrap_err(),
+            serde_json::from_value::<ShowUsage>(mistyped()).unwrap_err(),
+            serde_json::from_value::<Summarise>(mistyped()).unwrap_err(),
+        ] {
+            assert!(refusal.to_string().contains("sinse"));
+        }
     });
 }

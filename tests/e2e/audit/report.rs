@@ -46,7 +46,8 @@ fn each_call_has_its_arguments_who_allowed_it_and_its_outcome() {
 
         // A page's calls have their results, though those come after the next page's calls.
         let (mut report, mut paged) = (Report::default(), Vec::new());
-        (report.being, report.limit, report.after) = (Some("ada".into()), Some(1), Some(silica::Seq::START));
+        (report.filter.being, report.limit, report.after) =
+            (Some("ada".into()), Some(1), Some(silica::Seq::START));
         while report.after.is_some() {
             let page = rig.engine().run(report.clone()).await.unwrap();
             paged.extend(page.items.iter().map(|call| json!(call)));

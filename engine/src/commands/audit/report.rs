@@ -11,7 +11,7 @@ use silica_events::{
 use super::AuditPage;
 use crate::{
     audit::{
-        Decided, Format, Progress, ProgressReporter, Summary, describe,
+        AuditFilter, Decided, Format, Progress, ProgressReporter, Summary, describe,
         format::{COLUMNS, cells},
         scope::Scope,
     },
@@ -32,16 +32,9 @@ const MAX_DESTINATIONS: usize = 20;
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Report {
-    /// Only this being's.
-    pub being: Option<String>,
-    /// Only those that name this project or were made in it. A destroyed one goes by its id.
-    pub project: Option<String>,
-    /// Only from this time on: a date, RFC 3339, or a span back from now such as `7d`.
-    pub since: Option<String>,
-    /// Only up to this time. A date includes its day.
-    pub until: Option<String>,
-    /// The time zone in which dates are read and written, if not the engine's.
-    pub zone: Option<String>,
+    /// Whose calls, and of which period.
+    #[serde(flatten)]
+    pub filter: AuditFilter,
     /// Has the page written as `text`, instead of listed in `items`.
     pub format: Option<Format>,
     /// Only after this position. The page without one has the header.
@@ -61,7 +54,7 @@ impl Command for Report {
     async fn run(self, context: &Context<Progress>) -> Result<ReportPage> {
         with_progress(context, move |core, reporter| {
             if self.format == Some(Format::Html) {
-                let text = Some(Summary::of(core, &self.scope(core)?, reporter)?.html());
+                let text = Some(Summary::of(core, &Scope::of(core, &self.filter)?, reporter)?.html());
                 return Ok(AuditPage { items: Vec::new(), text, next: None });
             }
             Ok(AuditPage::new(&self, self.page(core, reporter)?, &self.title(core), COLUMNS, cells))
@@ -72,20 +65,7 @@ impl Command for Report {
 
 /// Verifies the log, and sums up what left, who allowed it and what it cost. The default is the whole log.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Summarise {
-    /// Only this being's.
-    pub being: Option<String>,
-    /// Only this project's.
-    pub project: Option<String>,
-    /// Only from this time on, as for [`Report`].
-    pub since: Option<String>,
-    /// Only up to this time.
-    pub until: Option<String>,
-    /// The time zone in which dates are read and written, if not the engine's.
-    pub zone: Option<String>,
-}
+pub struct Summarise(pub AuditFilter);
 
 impl Command for Summarise {
     const METHOD: &'static str = "audit.summary";
@@ -93,33 +73,25 @@ impl Command for Summarise {
     type Item = Progress;
 
     async fn run(self, context: &Context<Progress>) -> Result<Summary> {
-        let asked = Report::from(self);
-        with_progress(context, move |core, reporter| Summary::of(core, &asked.scope(core)?, reporter)).await
-    }
-}
-
-impl From<Summarise> for Report {
-    fn from(Summarise { being, project, since, until, zone }: Summarise) -> Self {
-        Self { being, project, since, until, zone, ..Self::default() }
+        with_progress(context, move |core, reporter| Summary::of(core, &Scope::of(core, &self.0)?, reporter))
+            .await
     }
 }
 
 impl Report {
-    pub(super) fn scope(&self, core: &Core) -> Result<Scope> {
-        Scope::of(core, [&self.being, &self.project, &self.since, &self.until, &self.zone])
-    }
-
     fn title(&self, core: &Core) -> String {
-        let parts =
-            [("of", &self.being), ("in", &self.project), ("since", &self.since), ("until", &self.until)];
+        let AuditFilter { being, project, since, until, .. } = &self.filter;
+        let parts = [("of", being), ("in", project), ("since", since), ("until", until)];
         let parts = parts.into_iter().filter_map(|(word, part)| Some(format!(" {word} {}", part.as_ref()?)));
         format!("Calls{}, as of {}", String::from_iter(parts), core.clock().now())
     }
 
     /// Once the page is full, it reads on only until the calls on it have their results.
     fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<(Vec<ReportedCall>, Option<Seq>)> {
-        let (scope, most) =
-            (self.scope(core)?, self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS));
+        let (scope, most) = (
+            Scope::of(core, &self.filter)?,
+            self.limit.unwrap_or(DEFAULT_PAGE_ITEMS).clamp(1, DEFAULT_PAGE_ITEMS),
+        );
         let (mut calls, mut open, mut bytes, mut next) = (BTreeMap::new(), 0, 0, None);
         reporter.begin("reading calls", core.log.head().0);
         for record in core.log.scan(self.after.unwrap_or_default()) {

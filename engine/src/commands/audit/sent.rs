@@ -9,7 +9,7 @@ use silica_events::Seq;
 
 use super::{AuditPage, Report};
 use crate::{
-    audit::{Format, Progress, ProgressReporter, SentItem, SentReader},
+    audit::{Format, Progress, ProgressReporter, SentItem, SentReader, scope::Scope},
     commands::{Command, Context, with_progress},
 };
 
@@ -31,11 +31,11 @@ const COLUMNS: [&str; 12] = [
 
 /// Lists what left, oldest first, a page at a time. The default is all.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ListSent {
     /// The being, project, period, format and page, as for a list of calls. The format can't be HTML, and a page has
     /// up to 2,000 items.
+    // It gets all other fields, and refuses those that it doesn't know.
     #[serde(flatten)]
     pub selection: Report,
     /// Only what went to this host or one below it. It may have a port.
@@ -64,7 +64,7 @@ impl Command for ListSent {
 impl ListSent {
     /// Once the page is full, it reads on only until the items on it have ended.
     fn page(&self, core: &Core, reporter: &mut ProgressReporter) -> Result<(Vec<SentItem>, Option<Seq>)> {
-        let scope = self.selection.scope(core)?;
+        let scope = Scope::of(core, &self.selection.filter)?;
         let room = self.selection.limit.unwrap_or(MAX_PAGE_ITEMS).clamp(1, MAX_PAGE_ITEMS);
         let mut reader = SentReader::new(core, &scope, self.host.as_deref(), room)?;
         reporter.begin("reading", core.log.head().0);

@@ -6,7 +6,7 @@ use silica_core::{Error, Result};
 use silica_tools::silicon_manager::BeingView;
 
 use crate::{
-    audit::{Format, Summary},
+    audit::{AuditFilter, Format, Summary},
     commands::{ExportUsage, ListSent, Report, ShowUsage, Summarise},
     console::context::{Frame, PageContext, PageResult},
 };
@@ -20,28 +20,27 @@ struct ReportPage {
     beings: Vec<BeingView>,
 }
 
-fn filter(page: &PageContext) -> Summarise {
+fn filter(page: &PageContext) -> AuditFilter {
     let [being, project, since, until, zone] =
         ["of", "project", "from", "to", "zone"].map(|name| page.query.get(name));
-    Summarise { being, project, since, until, zone }
+    AuditFilter { being, project, since, until, zone }
 }
 
 /// The page stays as it is when the log grows, since making it reads the whole log.
 pub async fn page(page: PageContext) -> PageResult {
-    let (summary, beings) = (page.engine.run(filter(&page)).await, page.beings().await?);
+    let (summary, beings) = (page.engine.run(Summarise(filter(&page))).await, page.beings().await?);
     Frame { still: true, ..page.frame("audit", "Audit") }.show(ReportPage { page, summary, beings }).await
 }
 
 pub async fn export(page: PageContext, Path(name): Path<String>) -> PageResult<impl IntoResponse> {
     let (media_type, text) = match name.as_str() {
-        "report.html" => ("text/html", page.engine.run(filter(&page)).await?.html()),
+        "report.html" => ("text/html", page.engine.run(Summarise(filter(&page))).await?.html()),
         "usage.csv" => {
-            let Summarise { being, project, since, until, zone } = filter(&page);
-            let usage = ShowUsage { being, project, since, until, zone, all: true, ..ShowUsage::default() };
+            let usage = ShowUsage { filter: filter(&page), all: true, ..ShowUsage::default() };
             ("text/csv", page.engine.run(ExportUsage(usage)).await?.text)
         }
         "sent.csv" => {
-            let selection = Report { format: Some(Format::Csv), ..filter(&page).into() };
+            let selection = Report { filter: filter(&page), format: Some(Format::Csv), ..Report::default() };
             let (mut list, mut text) = (ListSent { selection, host: None }, String::new());
             loop {
                 let listed = page.engine.run(list.clone()).await?;
