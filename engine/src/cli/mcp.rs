@@ -10,11 +10,13 @@ use rmcp::{
     service::{RequestContext, ServerInitializeError},
     transport::async_rw::AsyncRwTransport,
 };
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use silica_core::{
     Error, Result,
     directory::CURATOR,
     prompt::{LOAD_TOOLS, READ_RESULT},
+    tool::Shape,
 };
 use silica_events::{Seq, ToolSchema};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -33,6 +35,11 @@ pub struct Arguments {
     /// The being whose tools and rights the client gets
     #[arg(long = "as", value_name = "BEING", default_value = CURATOR)]
     being: String,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+struct AskBeing {
+    message: String,
 }
 
 /// The protocol's tasks send each request of the client to the main task, which has the engine connection.
@@ -97,8 +104,7 @@ impl Arguments {
             "Send {} a message and wait for its reply. It remembers the conversation, and uses its own tools.",
             self.being
         );
-        let parameters =
-            json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
+        let parameters = Shape::of::<AskBeing>().schema(|_| true);
         let ask = ToolSchema { name: ASK.to_owned(), description, parameters: parameters.into() };
         // These two tools work only inside a turn.
         let usable = listed.filter(|tool| ![LOAD_TOOLS, READ_RESULT].contains(&tool.name.as_str()));
@@ -120,10 +126,8 @@ impl Arguments {
             let call = CallTool::new(tool, Value::Object(arguments)).as_being(&self.being);
             return run_logging_questions(session, CallTool { pictures: true, ..call }, work).await;
         }
-        let message = arguments
-            .get("message")
-            .and_then(Value::as_str)
-            .ok_or_else(|| Error::invalid("`message` is missing"))?;
+        let AskBeing { message } =
+            serde_json::from_value(arguments.into()).map_err(|_| Error::invalid("`message` is missing"))?;
         let asked = run_logging_questions(session, Ask::new(&self.being, message), work).await?;
         Ok(ToolResult::of(json!(asked)))
     }

@@ -6,6 +6,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use serde::Serialize;
 use serde_json::Value;
 use silica_core::{Error, Result, text};
 use silica_events::ErrorCode;
@@ -16,6 +17,12 @@ use crate::commands::{Ask, Command, Context, Follow, ImportBoard, METHODS};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
+/// The answer to a request that failed.
+#[derive(Serialize)]
+pub struct Refused {
+    pub error: Error,
+}
+
 pub async fn run(
     State(state): State<ConsoleState>,
     Path(method): Path<String>,
@@ -24,16 +31,18 @@ pub async fn run(
 ) -> Response {
     let (status, mut answer) = match execute(&state, &method, body).await {
         Ok(result) => (StatusCode::OK, result),
-        Err(error) => (
-            status_of(&error),
-            Value::from_iter([("error", serde_json::to_value(error).unwrap_or_default())]),
-        ),
+        Err(error) => (status_of(&error), serde_json::to_value(Refused { error }).unwrap_or_default()),
     };
     // Only the console's own pages send this. A program gets the engine's messages as they are.
     if headers.contains_key("silica-words") {
         words::in_answer(state.engine.core(), &mut answer, false);
     }
-    (status, [(header::CONTENT_TYPE, "application/json")], answer.to_string()).into_response()
+    json_response(status, &answer)
+}
+
+pub fn json_response(status: StatusCode, body: &impl Serialize) -> Response {
+    let body = serde_json::to_string(body).unwrap_or_default();
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 
 async fn execute(state: &ConsoleState, name: &str, body: Body) -> Result<Value> {

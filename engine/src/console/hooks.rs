@@ -9,17 +9,28 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::StreamExt;
-use serde_json::{Value, json};
+use serde::Serialize;
 use silica_core::{Core, Error, Result};
+use silica_events::Seq;
 use silica_features::trigger::{self, Fired};
 
-use super::ConsoleState;
+use super::{
+    ConsoleState,
+    api::{Refused, json_response},
+};
 use crate::triggers::webhook::Webhook;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body that is too long is still read this far, since a sender that is cut off would not see the answer.
 const MAX_DISCARDED_BYTES: usize = 32 << 20;
 const USUAL_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Serialize)]
+struct Taken {
+    turn: Seq,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    duplicate: bool,
+}
 
 pub async fn receive(
     State(state): State<ConsoleState>,
@@ -61,8 +72,8 @@ async fn answer(
         return Err(Error::conflict("the engine has not resumed its work"));
     }
     Ok(match webhook.deliver(core, headers, query, body).await? {
-        Fired::Turn(turn) => json_response(StatusCode::ACCEPTED, &json!({"turn": turn})),
-        Fired::Duplicate(turn) => json_response(StatusCode::OK, &json!({"turn": turn, "duplicate": true})),
+        Fired::Turn(turn) => json_response(StatusCode::ACCEPTED, &Taken { turn, duplicate: false }),
+        Fired::Duplicate(turn) => json_response(StatusCode::OK, &Taken { turn, duplicate: true }),
         Fired::Refused { why, retry_after } => {
             later(StatusCode::TOO_MANY_REQUESTS, Error::limit(why), retry_after)
         }
@@ -82,12 +93,8 @@ async fn read(body: Body, most: usize) -> Result<Option<Vec<u8>>, axum::Error> {
     Ok((bytes <= most).then_some(whole))
 }
 
-fn json_response(status: StatusCode, body: &Value) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
-}
-
 fn refusal(status: StatusCode, error: Error) -> Response {
-    json_response(status, &json!({"error": error}))
+    json_response(status, &Refused { error })
 }
 
 fn later(status: StatusCode, error: Error, retry_after: Duration) -> Response {

@@ -9,7 +9,7 @@ use std::{
     process::Stdio,
 };
 
-use serde_json::json;
+use serde::Serialize;
 use silica_core::{
     Error, Home, Result,
     settings::{API_KEY_VARIABLE, Shell},
@@ -66,11 +66,19 @@ pub enum System {
 
 const THIS_SYSTEM: System = if cfg!(target_os = "macos") { System::Launchd } else { System::Systemd };
 
+/// The service that was installed or removed.
+#[derive(Serialize)]
+struct Changed<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    file: &'a Path,
+}
+
 impl Action {
     pub async fn run(self, Session { engine, out, .. }: &Session) -> Outcome {
         let Self::Install { web, no_web, print } = self else {
             let file = Service::of(THIS_SYSTEM, engine.home(), Vec::new())?.uninstall().await?;
-            return out.value(&json!({"file": file}), |_| {
+            return out.value(&Changed { name: None, file: &file }, |_| {
                 format!("Stopped the service, and removed {}.", file.display())
             });
         };
@@ -90,7 +98,7 @@ impl Action {
             ));
         }
         let traces = service.install().await?;
-        out.value(&json!({"name": service.unit.name, "file": service.file}), |_| {
+        out.value(&Changed { name: Some(&service.unit.name), file: &service.file }, |_| {
             let file = service.file.display();
             format!("Wrote {file}, and started the service. Its traces and the console's link: {traces}")
         })

@@ -124,18 +124,28 @@ struct RequestBody {
 struct Message {
     role: String,
     content: Value,
-    tool_calls: Value,
+    tool_calls: Vec<ToolCall>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    function: Function,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: String,
+    arguments: Value,
 }
 
 impl Message {
     /// Its content, and then each call as a tool's name and its arguments.
     fn parts(&self) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or_else(|| html::pretty(value), str::to_owned);
-        let call = |call: &Value| {
-            format!("{} {}", text(&call["function"]["name"]), text(&call["function"]["arguments"]))
-        };
+        let call =
+            |ToolCall { function }: &ToolCall| format!("{} {}", function.name, text(&function.arguments));
         let content = Some(&self.content).filter(|it| !it.is_null()).map(text).filter(|it| !it.is_empty());
-        content.into_iter().chain(self.tool_calls.as_array().into_iter().flatten().map(call)).collect()
+        content.into_iter().chain(self.tool_calls.iter().map(call)).collect()
     }
 }
 
