@@ -10,11 +10,11 @@ pub use silica_events::{
     CardContent, CardLink, Chain, ChatKind, Clearance, CodeRole, ColumnInfo, Comment, Contributor, CopyKind,
     Decision, DecisionInputs, DeferralReason, Denial, Destination, Dialect, DueDate, ExposedAct, Exposure,
     FileBefore, Finish, Grantee, GuardDenial, JsonText, Lane, ListChange, Measure, MergedChange, ModelFault,
-    NoteViewer, Overflow, Owner, Parameters, Part, Participant, Reasoning, ReceivedAs, Repair, ReplyTarget,
-    Requester, Resource, RestoredStatus, Rule, ScriptTool, SeenFile, Sender, SentAs, SignedItem, SqlColumn,
-    SqlCondition, SqlDefault, SqlRow, SqlSource, SqlTest, SqlType, SqlValue, Statement, SwitchScope, Terms,
-    TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose, Workflow,
-    WorkflowRole, WorkflowStage,
+    NeededBy, NoteViewer, Overflow, Owner, Parameters, Part, Participant, Reasoning, ReceivedAs, Repair,
+    ReplyTarget, Requester, Resource, RestoredStatus, Rule, ScriptTool, SeenFile, Sender, SentAs, SignedItem,
+    SqlColumn, SqlCondition, SqlDefault, SqlRow, SqlSource, SqlTest, SqlType, SqlValue, Statement,
+    SwitchScope, Terms, TimerSchedule, TokenLimitField, ToolSchema, TurnContext, TurnOutcome, TurnPurpose,
+    Workflow, WorkflowRole, WorkflowStage,
 };
 use silica_events::{Kind, Payload};
 

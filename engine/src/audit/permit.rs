@@ -242,14 +242,14 @@ impl<'a> Permits<'a> {
             return Ok(Arc::clone(permit));
         }
         let record = self.core.log.record(id)?;
-        let remembered = record.get::<AnswerRemembered>().map(|answer| (&answer.by, &answer.scope));
-        let permit =
-            Arc::new(match remembered.or(record.get::<GrantAdded>().map(|it| (&it.by, &it.scope))) {
-                Some((by, scope)) => {
-                    Permit::of(PermitKind::Grant, Some(id), scope).answered(Some(by), record.time())
-                }
-                None => self.authored(Permit::of(PermitKind::Rule, Some(id), scope), &record)?,
-            });
+        let remembered = record.get::<AnswerRemembered>().cloned().map(GrantAdded::from);
+        let permit = Arc::new(match remembered.or_else(|| record.get::<GrantAdded>().cloned()) {
+            Some(GrantAdded { scope, terms, mut by, .. }) => {
+                by.reason = by.reason.or(terms.needed_by.map(|needed_by| needed_by.to_string()));
+                Permit::of(PermitKind::Grant, Some(id), &scope).answered(Some(&by), record.time())
+            }
+            None => self.authored(Permit::of(PermitKind::Rule, Some(id), scope), &record)?,
+        });
         self.standing.insert(id, Arc::clone(&permit));
         Ok(permit)
     }

@@ -188,6 +188,7 @@ fn remembered(answers: &[Remembered]) -> Outcome {
         let (kind, only) = (cell(&scope.permission_type), cell(&scope.access));
         let flags = [(terms.exact, "exactly this"), (terms.even_exposed, "even exposed")];
         let flags = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_string());
+        let flags = flags.chain(terms.needed_by.map(|needed_by| needed_by.to_string()));
         let terms = Vec::from_iter(flags.chain(terms.dir.iter().map(|dir| format!("in {dir}")))).join(", ");
         let rules = Vec::from_iter(overridden_by.iter().map(|rule| format!("rule {rule}"))).join(", ");
         [id.to_string(), cell(being), answer, until, kind, only, cell(&scope.resource), terms, rules]

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use silica_events::NeededBy;
 use silica_features::{
     page::{ListItem, Page},
     timer::{
-        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, Need, PauseTimer, ResumeTimer, RunTimer,
+        CreateTimer, DeleteTimer, ListTimerRuns, ListTimers, PauseTimer, ResumeTimer, RunTimer,
         ScheduledTimer, TimerStatus, UpdateTimer,
     },
 };
@@ -207,13 +208,9 @@ impl Options {
 async fn show(session: &Session, mut timer: ScheduledTimer, allow: bool) -> Outcome {
     let being = timer.being.clone();
     for need in &mut timer.needs {
-        let question =
-            format!("Its runs need {}. Allow {being} that {}? [y/N] ", need.what, Need::GRANT_REASON);
+        let question = format!("Its runs need {}. Allow {being} that {}? [y/N] ", need.what, NeededBy::Timer);
         if !need.allowed && (allow || (input::is_interactive() && input::confirms(&question).await)) {
-            let permission = &need.permission;
-            let grant = Grant::new(&being, permission.permission_type.name(), &permission.resource);
-            let reason = Some(Need::GRANT_REASON.to_owned());
-            session.engine.run(Grant { access: permission.access, reason, ..grant }).await?;
+            session.engine.run(Grant::for_timer(&being, need)).await?;
             need.allowed = true;
         }
     }

@@ -1,4 +1,4 @@
-//! The gate's questions, and the answers that the user wants remembered.
+//! The gate's questions, and answering them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -6,20 +6,19 @@ use silica_core::{
     Core, Error, Result, USER,
     being::conversation,
     gate::{
-        self, Policy,
+        self,
         offer::Offer,
         question::{self, Remember, Response},
-        resource, scope,
+        scope,
     },
     seal,
 };
 use silica_events::{
-    Access, Answerer, ApprovalReason, GrantAdded, Grantee, MessageReceived, Permission, PermissionType,
-    Record, Seq, Stream, TaskId, Terms, Timestamp, ToolCalled, TurnPurpose,
+    Access, Answerer, ApprovalReason, MessageReceived, Permission, PermissionType, Record, Seq, Stream,
+    Terms, Timestamp, ToolCalled, TurnPurpose,
 };
-use silica_features::work::project::resume_allowed;
 
-use super::{Command, Context, Done, Items};
+use super::{Command, Context, Items};
 
 /// A question that waits for the user.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -280,163 +279,11 @@ impl<const ALLOW: bool> Command for AllowOrDeny<ALLOW> {
     }
 }
 
-/// Answers in advance for a being, or for the members of a project.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Grant {
-    /// The name or id of the being, or else of the project.
-    pub being: String,
-    /// The kind of resource, such as `filesystem` or `function`.
-    pub permission_type: String,
-    /// The resource. The grant covers everything below it too.
-    pub resource: String,
-    /// For a path or a URL, only this access; all by default.
-    pub access: Option<Access>,
-    /// For a command, the folder that it must start in or below.
-    pub dir: Option<String>,
-    /// Whether it also holds in an exposed turn, for destinations that the user didn't name.
-    #[serde(default)]
-    pub even_exposed: bool,
-    /// For how long: a time such as `2h`, or `always`, the default.
-    pub remember: Option<String>,
-    /// The user's reason.
-    pub reason: Option<String>,
-}
-
-impl Grant {
-    /// Allows it until it is revoked.
-    pub fn new(
-        being: impl Into<String>,
-        permission_type: impl Into<String>,
-        resource: impl Into<String>,
-    ) -> Self {
-        Self {
-            being: being.into(),
-            permission_type: permission_type.into(),
-            resource: resource.into(),
-            access: None,
-            dir: None,
-            even_exposed: false,
-            remember: None,
-            reason: None,
-        }
-    }
-}
-
-/// A remembered answer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Remembered {
-    /// The remembered answer's id.
-    pub id: Seq,
-    /// The name of the being that it is for, or the id of the project.
-    pub being: String,
-    /// What it covers.
-    #[serde(flatten)]
-    pub scope: Permission,
-    /// Its further conditions.
-    #[serde(flatten)]
-    pub terms: Terms,
-    /// Its scope and conditions, in words.
-    pub covers: String,
-    /// The rules that take all or a part of what it allows.
-    pub overridden_by: Vec<Seq>,
-    /// Whether it allows or denies.
-    pub allow: bool,
-    /// When it lapses, if ever.
-    pub expires: Option<Timestamp>,
-    /// For a new grant, the tasks that had stopped for the lack of it, and now go on.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub resumed: Vec<TaskId>,
-    /// Who gave it.
-    pub by: Answerer,
-}
-
-impl Remembered {
-    fn of(core: &Core, id: Seq, answer: GrantAdded) -> Result<Self> {
-        let overridden_by = core.entity::<Policy>(()).read(|policy| policy.rules_over(id, &answer))?;
-        let GrantAdded { to, scope, allow, terms, expires, by } = answer;
-        let being = match to {
-            Grantee::Being(being) => core.being_entry(being)?.name,
-            Grantee::Project(project) => project.to_string(),
-        };
-        let covers = scope::words(&scope, &terms);
-        Ok(Self { id, being, scope, terms, covers, overridden_by, allow, expires, resumed: Vec::new(), by })
-    }
-}
-
-impl Command for Grant {
-    const METHOD: &'static str = "approvals.grant";
-    type Output = Remembered;
-    type Item = ();
-
-    async fn run(self, context: &Context<()>) -> Result<Remembered> {
-        let core = &context.core;
-        let remember = self.remember.as_deref().map_or(Ok(Remember::Always), parse_remember)?;
-        let to = match core.find_being(&self.being) {
-            Ok(being) => Grantee::Being(being.id),
-            Err(error) => Grantee::Project(core.find_project(&self.being).map_err(|_| error)?),
-        };
-        let permission_type = resource::parse_type(&self.permission_type)?;
-        let dir = scope::folder(core, permission_type, self.dir.as_deref()).await?;
-        let answer = GrantAdded {
-            to,
-            scope: scope::parse(core, permission_type, &self.resource, self.access).await?,
-            allow: true,
-            terms: Terms { exact: false, dir, even_exposed: self.even_exposed },
-            expires: remember.expires(core.clock().now()),
-            by: answerer(context, None, self.reason)?,
-        };
-        let recorded = answer.clone();
-        let id = core.entity::<Policy>(()).decide(|policy, batch| policy.remember(batch, recorded)).await?;
-        Ok(Remembered { resumed: resume_allowed(core).await?, ..Remembered::of(core, id, answer)? })
-    }
-}
-
-/// Lists the remembered answers that hold, newest first.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ListRemembered {}
-
-impl Command for ListRemembered {
-    const METHOD: &'static str = "approvals.remembered";
-    type Output = Items<Remembered>;
-    type Item = ();
-
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Items<Remembered>> {
-        let now = core.clock().now();
-        let answers: Vec<_> = core
-            .entity::<Policy>(())
-            .read(|policy| policy.remembered(now).rev().map(|(id, answer)| (id, answer.clone())).collect())?;
-        Ok(Items {
-            items: answers
-                .into_iter()
-                .map(|(id, answer)| Remembered::of(core, id, answer))
-                .collect::<Result<_>>()?,
-        })
-    }
-}
-
-/// Revokes a remembered answer.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Revoke {
-    /// The remembered answer's id.
-    pub id: Seq,
-}
-
-impl Command for Revoke {
-    const METHOD: &'static str = "approvals.revoke";
-    type Output = Done;
-    type Item = ();
-
-    async fn run(self, Context { core, .. }: &Context<()>) -> Result<Done> {
-        core.entity::<Policy>(()).decide(move |policy, batch| policy.revoke(batch, self.id)).await?;
-        Ok(Done {})
-    }
-}
-
-fn answerer(context: &Context<()>, user: Option<String>, reason: Option<String>) -> Result<Answerer> {
+pub(super) fn answerer(
+    context: &Context<()>,
+    user: Option<String>,
+    reason: Option<String>,
+) -> Result<Answerer> {
     const MAX_TEXT_BYTES: usize = 4096;
     if user.iter().chain(&reason).any(|text| text.len() > MAX_TEXT_BYTES) {
         return Err(Error::limit(format!("a reason, or a user's name, has at most {MAX_TEXT_BYTES} bytes")));
@@ -448,7 +295,7 @@ fn answerer(context: &Context<()>, user: Option<String>, reason: Option<String>)
     })
 }
 
-fn parse_remember(text: &str) -> Result<Remember> {
+pub(super) fn parse_remember(text: &str) -> Result<Remember> {
     if text.trim().eq_ignore_ascii_case("always") {
         return Ok(Remember::Always);
     }

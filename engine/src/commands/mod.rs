@@ -19,6 +19,7 @@ mod doctor;
 mod embeddings;
 mod events;
 mod forget;
+mod grants;
 mod history;
 mod home;
 mod inbox;
@@ -59,10 +60,7 @@ pub use self::relays::{
 pub(crate) use self::triggers::webhook_secret_name;
 pub use self::{
     activity::{Child, ListTurns, OpenTurn, Pulse, Restart, SupervisorTree, Supervisors, Watch},
-    approvals::{
-        AnswerApproval, Approval, Grant, ListApprovals, ListRemembered, Remembered, Revoke, Ruled, Ruling,
-        WiderScope,
-    },
+    approvals::{AnswerApproval, Approval, ListApprovals, Ruled, Ruling, WiderScope},
     ask::{Answered, Ask, Asked, ContextSize, FailedCall},
     audit::{
         AuditPage, Divergence, Divergences, Explained, Link, ListSent, Moment, ProposedRule, Replay, Report,
@@ -85,6 +83,7 @@ pub use self::{
     embeddings::{DisableEmbeddings, EmbeddingStatus, EnableEmbeddings, ShowEmbeddings},
     events::{EventFilter, EventPage, EventView, ListEvents, Subscribe},
     forget::{ErasedEvent, Forget, Forgot},
+    grants::{Grant, ListRemembered, Remembered, Revoke},
     history::{CallMade, Conversation, Exchange, History, Round},
     home::{
         BackedUp, Backup, BackupSchedule, Compact, Compacted, Fork, KeptBackup, ListBackups, NewHome,

@@ -11,8 +11,8 @@ use silica_core::{
     secrets::Stored,
 };
 use silica_events::{
-    Access, AnswerRemembered, Answerer, Batch, BeingId, BeingStatus, Grantee, Hash, Seq, Timestamp,
-    TriggerAdded, TriggerId,
+    Access, Answerer, Batch, BeingId, BeingStatus, GrantAdded, Grantee, Hash, NeededBy, Seq, Terms,
+    Timestamp, TriggerAdded, TriggerId,
 };
 use silica_executors::files::arrivals::Arrivals;
 use silica_features::trigger::{self, MAX_FILES, Trigger, Triggers};
@@ -177,7 +177,7 @@ fn folder(core: &Core, dir: &Path) -> Result<String> {
 }
 
 /// The grant that lets a being read a watched folder, unless the user has already answered for just that.
-fn grant_to_read(context: &Context<()>, being: BeingId, dir: &str) -> Result<Option<AnswerRemembered>> {
+fn grant_to_read(context: &Context<()>, being: BeingId, dir: &str) -> Result<Option<GrantAdded>> {
     let (scope, now) =
         (resource::path_permission(Path::new(dir), Some(Access::Read))?, context.core.clock().now());
     let is_answered = context.core.entity::<Policy>(()).read(|policy| {
@@ -185,9 +185,10 @@ fn grant_to_read(context: &Context<()>, being: BeingId, dir: &str) -> Result<Opt
             .remembered(now)
             .any(|(_, it)| it.to == Grantee::Being(being) && it.scope == scope && it.expires.is_none())
     })?;
-    let (channel, reason) = (context.channel.to_string(), Some(Triggers::GRANT_REASON.to_owned()));
-    let by = Answerer { user: USER.to_owned(), channel, reason };
-    Ok((!is_answered).then_some(AnswerRemembered { being, scope, allow: true, expires: None, by }))
+    let by = Answerer { user: USER.to_owned(), channel: context.channel.to_string(), reason: None };
+    let (to, terms) =
+        (Grantee::Being(being), Terms { needed_by: Some(NeededBy::Trigger), ..Terms::default() });
+    Ok((!is_answered).then_some(GrantAdded { to, scope, allow: true, terms, expires: None, by }))
 }
 
 /// Lists the triggers, newest first.

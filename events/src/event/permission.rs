@@ -197,6 +197,27 @@ pub struct Terms {
     pub dir: Option<String>,
     /// Whether it also holds in an exposed turn, for destinations that the user didn't name.
     pub even_exposed: bool,
+    /// What it was given for. It is revoked once nothing of that kind needs it.
+    pub needed_by: Option<NeededBy>,
+}
+
+/// The kind of work that a grant was given for. It is displayed as the time that the grant lasts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NeededBy {
+    /// The being's timers.
+    Timer,
+    /// The being's triggers that watch the folder.
+    Trigger,
+}
+
+impl fmt::Display for NeededBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Timer => "while a timer needs it",
+            Self::Trigger => "while a trigger watches it",
+        })
+    }
 }
 
 /// The user stored an answer that has terms or is for a project. Its id is this event's position.

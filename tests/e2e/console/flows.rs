@@ -194,7 +194,7 @@ fn on_a_phone_in_another_time_zone_pages_fit_and_a_timer_means_the_time_there() 
         tab.sees("#timers", "cron 0 12 * * 1-5 (Asia/Tokyo)").await;
         tab.click("#timers button", "Allow").await;
         assert_eq!(
-            rig.wait_for("answer_remembered", 1).await[0].data["scope"]["resource"],
+            rig.wait_for("grant_added", 1).await[0].data["scope"]["resource"],
             "https://news.example/feed"
         );
         tab.close().await;

@@ -117,7 +117,7 @@ fn an_edit_asks_again_for_what_was_denied_or_would_have_lapsed() {
             rig.idle().await;
             assert_eq!(list(rig).await[0]["needs"][0]["allowed"], is_allowed);
         }
-        assert_eq!(rig.events("answer_remembered").await.pop().unwrap().data["expires"], Value::Null);
+        assert_eq!(rig.events("grant_added").await.pop().unwrap().data["expires"], Value::Null);
     });
 }
 
@@ -139,7 +139,8 @@ fn a_grant_lasts_as_long_as_some_timer_needs_it() {
         act(rig, "delete", other).await;
         rig.restart().await;
         rig.answer(Ruling::allow()).await;
-        rig.answer(Ruling::allow().remembered("always")).await;
+        // What the user gives as a reason doesn't decide how long a grant lasts.
+        rig.answer(Ruling::allow().remembered("always").because("while a timer needs it")).await;
         rig.idle().await;
         rig.model.script(|_| say("done"));
         assert_eq!(granted(rig).await, ["a", "b", "c"].map(url));

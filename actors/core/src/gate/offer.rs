@@ -75,7 +75,7 @@ impl Offer {
             (PermissionType::Network, access) => access.is_some(),
             _ => true,
         };
-        vec![(request.clone(), Terms { exact, dir: self.dir.clone(), even_exposed: false })]
+        vec![(request.clone(), Terms { exact, dir: self.dir.clone(), ..Terms::default() })]
     }
 
     /// What an answer with this prefix covers.

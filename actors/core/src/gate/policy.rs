@@ -82,7 +82,7 @@ impl Covering {
 }
 
 impl Entity for Policy {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn apply(&mut self, record: &Record) {
         self.index = LazyIndex::default();

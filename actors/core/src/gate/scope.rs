@@ -172,5 +172,6 @@ pub fn words(scope: &Permission, terms: &Terms) -> String {
     if terms.even_exposed {
         words += ", even where outside text chose the destination";
     }
+    words.extend(terms.needed_by.map(|needed_by| format!(", {needed_by}")));
     words
 }

@@ -1,7 +1,8 @@
 //! Asking the user now for a permission that later work will need, when they may not be there.
 
 use silica_events::{
-    ApprovalReason, ErrorCode, GrantAdded, Grantee, Permission, Requester, Seq, Terms, Timestamp, Verdict,
+    ApprovalReason, ErrorCode, GrantAdded, Grantee, NeededBy, Permission, Requester, Seq, Terms, Timestamp,
+    Verdict,
 };
 
 use super::{Call, permit};
@@ -35,13 +36,13 @@ pub async fn verdict_for(
 }
 
 /// Asks the user to grant `being` a permission that it would lack `at` a time, for `purpose`,
-/// and remembers a yes. The grant's reason begins with `term`, which says when the caller revokes it.
+/// and remembers a yes. The caller revokes the grant once `needed_by` no longer holds.
 /// Nothing is asked in the user's own call, or if the caller could not ask for this permission itself.
 pub async fn ask_in_advance(
     call: &Call,
     being: &Entry,
     permission: &Permission,
-    (purpose, at, term): (&str, Timestamp, &str),
+    (purpose, at, needed_by): (&str, Timestamp, NeededBy),
 ) -> Result<()> {
     let core = call.core();
     if call.by_user() || verdict_for(core, being, permission, at).await? != Verdict::Ask {
@@ -52,10 +53,11 @@ pub async fn ask_in_advance(
         Verdict::Ask => None,
         Verdict::Allow => Some(ApprovalReason::EveryCall),
     };
+    let terms = Terms { needed_by: Some(needed_by), ..Terms::default() };
     let detail = format!(
-        "This is for {purpose}. If you allow it, {} is granted {}, {term}.",
+        "This is for {purpose}. If you allow it, {} is granted {}.",
         being.name,
-        scope::words(permission, &Terms::default())
+        scope::words(permission, &terms)
     );
     let detail = Some(core.secrets.mask(&detail).into_owned());
     let needed = PermissionRequest { detail, demand, ..permission.clone().into() };
@@ -64,7 +66,7 @@ pub async fn ask_in_advance(
         permitted => permitted?,
     }
     let Some(question) = permit::asked_before(call, &needed)? else { return Ok(()) };
-    let Some(mut by) = permit::answered(call, question)?.and_then(|answered| answered.by) else {
+    let Some(by) = permit::answered(call, question)?.and_then(|answered| answered.by) else {
         return Ok(());
     };
     // The user may have said for how long, or for what else, their answer holds.
@@ -72,9 +74,8 @@ pub async fn ask_in_advance(
     {
         return Ok(());
     }
-    by.reason = Some(by.reason.map_or_else(|| term.to_owned(), |reason| format!("{term}: {reason}")));
     let (to, scope) = (Grantee::Being(being.id), permission.clone());
-    let grant = GrantAdded { to, scope, allow: true, terms: Terms::default(), expires: None, by };
+    let grant = GrantAdded { to, scope, allow: true, terms, expires: None, by };
     let policy = core.entity::<Policy>(());
     let remembered = policy.decide_patiently(move |policy, batch| {
         batch.set_cause(question);

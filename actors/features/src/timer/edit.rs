@@ -14,8 +14,8 @@ use silica_core::{
     when,
 };
 use silica_events::{
-    BeingStatus, Chain, Draft, MessageReceived, Stream, TimerCreated, TimerExtended, TimerId, TimerSchedule,
-    TimerSet, TurnPurpose,
+    BeingStatus, Chain, Draft, MessageReceived, NeededBy, Stream, TimerCreated, TimerExtended, TimerId,
+    TimerSchedule, TimerSet, TurnPurpose,
 };
 
 use super::{
@@ -228,7 +228,7 @@ async fn prepare(call: &Call, being: &Entry, config: &Config, plan: Option<&Plan
         grants::revoke_unneeded(core).await?;
     }
     for need in &config.extended.needs {
-        tool::ask_in_advance(call, being, need, (&purpose, config.last_date(), Need::GRANT_REASON)).await?;
+        tool::ask_in_advance(call, being, need, (&purpose, config.last_date(), NeededBy::Timer)).await?;
     }
     let needs = Need::all(core, being, config).await?;
     let warnings = [

@@ -7,10 +7,10 @@ use silica_core::{
     blocking::blocking,
     gate::{Policy, resource},
 };
-use silica_events::{ApprovalRequested, BeingId, Grantee, Permission, Seq, Stream};
+use silica_events::{ApprovalRequested, BeingId, Grantee, NeededBy, Permission, Seq, Stream};
 use tokio::sync::Notify;
 
-use super::{Need, Timer, Timers};
+use super::{Timer, Timers};
 
 /// Looks at the grants whenever a timer has ended or changed, until the engine stops.
 pub(super) async fn follow(core: Core, changed: Arc<Notify>) {
@@ -30,10 +30,7 @@ pub(super) async fn revoke_unneeded(core: &Core) -> Result<()> {
     blocking(move || {
         let (policy, now) = (core.entity::<Policy>(()), core.clock().now());
         let grants: Vec<_> = policy.read(|policy| {
-            let is_for_timers = |reason: &str| reason.starts_with(Need::GRANT_REASON);
-            let all = policy
-                .remembered(now)
-                .filter(|(_, it)| it.allow && it.by.reason.as_deref().is_some_and(is_for_timers));
+            let all = policy.remembered(now).filter(|(_, it)| it.terms.needed_by == Some(NeededBy::Timer));
             all.map(|(id, grant)| (id, grant.to, grant.scope.clone())).collect()
         })?;
         for (id, to, scope) in grants {

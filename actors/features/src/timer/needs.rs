@@ -29,9 +29,6 @@ pub struct Need {
 }
 
 impl Need {
-    /// A grant whose reason begins with this is revoked once none of its being's timers needs it.
-    pub const GRANT_REASON: &str = "while a timer needs it";
-
     pub(super) async fn all(core: &Core, being: &Entry, config: &Config) -> Result<Vec<Self>> {
         let mut needs = Vec::new();
         for permission in &config.extended.needs {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use serde::{Deserialize, Serialize};
 use silica_core::{Core, Error, Result, entities::Addressed, gate::Policy, settings::Limits, text};
 use silica_events::{
-    AnswerRemembered, AnswerRevoked, Batch, Draft, FilesNoted, Grantee, Record, SeenFile, Seq, Stream,
+    AnswerRevoked, Batch, Draft, FilesNoted, GrantAdded, Grantee, NeededBy, Record, SeenFile, Seq, Stream,
     TriggerAdded, TriggerId, TriggerRemoved,
 };
 use silica_snapshots::Entity;
@@ -39,9 +39,6 @@ impl Addressed for Triggers {
 }
 
 impl Triggers {
-    /// The reason that the grant to read a watched folder is given with.
-    pub const GRANT_REASON: &str = "it watches this folder";
-
     /// Every trigger, oldest first.
     pub fn all(&self) -> &BTreeMap<TriggerId, TriggerAdded> {
         &self.all
@@ -64,7 +61,7 @@ impl Triggers {
         batch: &mut Batch<'_>,
         limits: &Limits,
         added: TriggerAdded,
-        (present, grant): (Vec<SeenFile>, Option<AnswerRemembered>),
+        (present, grant): (Vec<SeenFile>, Option<GrantAdded>),
     ) -> Result<TriggerId> {
         let TriggerAdded { name, message, .. } = &added;
         if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) || name.contains(char::is_control) {
@@ -106,7 +103,7 @@ pub async fn remove(core: &Core, id: TriggerId, cause: Option<Seq>) -> Result<()
     let dir = added.dir.as_ref().map(|dir| core.lineage().relocate(id.0, Path::new(dir), core.home.root()));
     let grant = core.entity::<Policy>(()).read(|policy| {
         let mut grants =
-            policy.remembered(now).filter(|(_, it)| it.by.reason.as_deref() == Some(Triggers::GRANT_REASON));
+            policy.remembered(now).filter(|(_, it)| it.terms.needed_by == Some(NeededBy::Trigger));
         let to = Grantee::Being(added.being);
         grants
             .find(|(_, it)| it.to == to && dir.as_deref() == Some(Path::new(&it.scope.resource)))

@@ -108,10 +108,7 @@ struct TimersTab {
 
 impl TimersTab {
     fn grant(&self, need: &Need) -> Grant {
-        let permission = &need.permission;
-        let grant =
-            Grant::new(self.being.id.to_string(), permission.permission_type.name(), &permission.resource);
-        Grant { access: permission.access, reason: Some(Need::GRANT_REASON.to_owned()), ..grant }
+        Grant::for_timer(self.being.id.to_string(), need)
     }
 }
 
