@@ -148,6 +148,7 @@ impl Command for ShowBoard {
         blocking(core, move |core| {
             let project = board::find_project(core, &self.project)?;
             let loaded = match (self.at, self.step) {
+                (None, None) => LoadedBoard::live(core, project)?,
                 (at, None) => LoadedBoard::of(core, project, at)?,
                 (None, Some(step)) => LoadedBoard::at_step(core, project, step)?,
                 (Some(_), Some(_)) => return Err(Error::invalid("give `at` or `step`, not both")),

@@ -61,6 +61,7 @@ fn a_card_whose_being_waits_for_permission_is_not_shown_as_running() {
         open(rig, &["Quiz"]).await;
         rig.call("update_card", json!({"cardId": "Quiz", "assignee": "curator"})).await;
         rig.question().await;
+        assert_eq!(card(rig, "B", "Quiz").await["task"]["waits_for_approval"], true);
         let silica = Binary::beside(rig);
         for words in [&["board", "show", "B"][..], &["board", "show", "B", "--card", "Quiz"]] {
             let drawn = silica.stdout(words).await;

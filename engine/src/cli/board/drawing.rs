@@ -88,8 +88,7 @@ fn due(DueView { at, state }: &DueView) -> String {
 }
 
 fn task(task: &CardTask) -> String {
-    let status =
-        if task.waits_for_answer { "waits for an answer".to_owned() } else { task.status.to_string() };
+    let status = if task.waits() { "waits for an answer".to_owned() } else { task.status.to_string() };
     task.assignee.as_ref().map(|assignee| format!("@{assignee} ")).unwrap_or_default() + &status
 }
 

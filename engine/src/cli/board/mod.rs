@@ -10,12 +10,12 @@ use std::path::Path;
 use serde_json::Value;
 use silica_core::Error;
 use silica_events::Seq;
-use silica_features::work::board::{BoardReading, CardTask, DueState, ReadBoard, RestoreBoard};
+use silica_features::work::board::{BoardReading, DueState, ReadBoard, RestoreBoard};
 
 use super::{Outcome, Session, To, output, parse, plain, table::cell};
 use crate::commands::{
-    BoardFormat, BoardHistory, CardFilter, CreateBoard, ExportBoard, ImportBoard, ListApprovals, ListBoards,
-    ListedBoard, ShowBoard, UndoBoardChange,
+    BoardFormat, BoardHistory, CardFilter, CreateBoard, ExportBoard, ImportBoard, ListBoards, ListedBoard,
+    ShowBoard, UndoBoardChange,
 };
 
 const LONGEST_SENT_BYTES: u64 = 4 << 20;
@@ -147,10 +147,9 @@ impl Action {
                     archived: Some(archived),
                     ..ReadBoard::default()
                 };
-                let BoardReading::Card(mut card) = engine.perform(read).await? else {
+                let BoardReading::Card(card) = engine.perform(read).await? else {
                     return Err(Error::invalid("--card is empty; give a card's heading or id").into());
                 };
-                mark_waiting(session, card.task.iter_mut().collect()).await?;
                 out.value(&card, drawing::card)
             }
             Self::Show { board, at, find, label, assignee, due, archived, .. } => {
@@ -160,10 +159,6 @@ impl Action {
                     column
                         .cards
                         .retain(|card| shown.matches.as_ref().is_none_or(|ids| ids.contains(&card.id)));
-                }
-                if at.is_none() {
-                    let cards = shown.board.columns.iter_mut().flat_map(|column| &mut column.cards);
-                    mark_waiting(session, cards.filter_map(|card| card.task.as_mut()).collect()).await?;
                 }
                 let draw = if archived { drawing::archive } else { drawing::board };
                 out.value(&shown, |shown| draw(&shown.board, drawing::width()))
@@ -234,19 +229,6 @@ fn row(board: &ListedBoard) -> [String; 6] {
     let title = if board.title == board.name { "" } else { &board.title }.to_owned();
     let published = if board.published { "yes" } else { "" }.to_owned();
     [cell(&board.id), cell(&board.name), title, cell(&board.cards), cell(&board.status), published]
-}
-
-/// Marks the tasks whose turn waits for the user to allow a call, which a board doesn't record.
-async fn mark_waiting(session: &Session, tasks: Vec<&mut CardTask>) -> Result<(), Error> {
-    if tasks.is_empty() {
-        return Ok(());
-    }
-    let questions = session.engine.run(ListApprovals {}).await?.items;
-    for task in tasks {
-        let id = Some(task.id.to_string());
-        task.waits_for_answer |= questions.iter().any(|asked| asked.work == id);
-    }
-    Ok(())
 }
 
 fn announce(Session { out, .. }: &Session, done: &str, boards: &[ListedBoard]) -> Outcome {

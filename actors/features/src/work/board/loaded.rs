@@ -1,11 +1,14 @@
 //! A copy of a board at some position, with all that is needed to show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use silica_calendars::Zone;
-use silica_core::{Core, Error, Result, when};
-use silica_events::{BeingId, Card, Envelope, JsonText, ProjectId, Sender, Seq, Stream, Timestamp};
+use silica_core::{Core, Error, Result, being::conversation, gate::question, when};
+use silica_events::{
+    BeingId, Card, Envelope, JsonText, MessageReceived, ProjectId, Sender, Seq, Stream, TaskId, Timestamp,
+    TurnPurpose,
+};
 use silica_snapshots::{Entity, Past};
 
 use super::{Board, CardTask, publication};
@@ -36,6 +39,8 @@ pub struct LoadedBoard {
     pub(super) now: Timestamp,
     tasks: Tasks,
     names: BTreeMap<BeingId, String>,
+    /// The tasks whose turn waits for the user to allow a call.
+    asking: BTreeSet<TaskId>,
 }
 
 /// An event that changed a board.
@@ -112,7 +117,21 @@ impl LoadedBoard {
         let (all, unseen) = changes(core, id)?;
         let (step, steps) = (changed.saturating_sub(unseen).max(1), all - unseen);
         let (zone, now) = (when::zone(core)?, core.clock().now());
-        Ok(Self { project, board, publisher, step, steps, zone, now, tasks, names })
+        Ok(Self { project, board, publisher, step, steps, zone, now, tasks, names, asking: BTreeSet::new() })
+    }
+
+    /// Loads a project's board as it is now, and finds the tasks that wait for an approval, which it doesn't record.
+    pub fn live(core: &Core, id: ProjectId) -> Result<Self> {
+        let mut loaded = Self::of(core, id, None)?;
+        for question in question::open(core)? {
+            let Some(turn) = conversation::turn_of(&core.log, question.seq())? else { continue };
+            if let Some(MessageReceived { subject: TurnPurpose::Task { task, .. }, .. }) =
+                core.log.record(turn)?.get()
+            {
+                loaded.asking.insert(*task);
+            }
+        }
+        Ok(loaded)
     }
 
     /// Returns the board's title.
@@ -141,7 +160,14 @@ impl LoadedBoard {
     pub(super) fn task(&self, card: &Card) -> Option<CardTask> {
         let Task { id, status, assignee: assignee_id, waiting, .. } = *self.tasks.get(card.task?)?;
         let assignee = assignee_id.and_then(|being| self.names.get(&being)).cloned();
-        Some(CardTask { id, status, assignee_id, assignee, waits_for_answer: waiting })
+        Some(CardTask {
+            id,
+            status,
+            assignee_id,
+            assignee,
+            waits_for_answer: waiting,
+            waits_for_approval: self.asking.contains(&id),
+        })
     }
 }
 

@@ -92,6 +92,16 @@ pub struct CardTask {
     pub assignee: Option<String>,
     /// Whether the task waits for the answer to a question.
     pub waits_for_answer: bool,
+    /// Whether its turn waits for the user to allow a call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_approval: bool,
+}
+
+impl CardTask {
+    /// Whether it waits for the user in either way.
+    pub fn waits(&self) -> bool {
+        self.waits_for_answer || self.waits_for_approval
+    }
 }
 
 /// A link on a card.

@@ -10,7 +10,7 @@ use silica_features::work::{
     task::Status,
 };
 
-use crate::console::{html, markdown, send, waits::Waits};
+use crate::console::{html, markdown, send};
 
 /// How much of a card's content is rendered for its preview.
 const PREVIEW_CHARS: usize = 600;
@@ -22,7 +22,6 @@ const COMMENT_ICON: &str = "M4 5h16v11H10l-4 4v-4H4z";
 pub struct Badges<'a> {
     pub card: &'a BoardCard,
     pub labels: &'a [LabelView],
-    pub waits: &'a Waits,
 }
 
 impl HtmlSafe for Badges<'_> {}
@@ -56,7 +55,7 @@ impl Badges<'_> {
     /// The class and the words of the badge for the card's task.
     fn work(&self) -> Option<(String, String)> {
         let task = self.card.task.as_ref()?;
-        let (class, state) = if task.waits_for_answer || self.waits.task(&task.id) {
+        let (class, state) = if task.waits() {
             ("waiting".to_owned(), "waits for your answer".to_owned())
         } else {
             (task.status.to_string(), task.status.to_string())

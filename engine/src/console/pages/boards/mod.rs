@@ -182,7 +182,7 @@ impl BoardPage {
     }
 
     fn badges<'a>(&'a self, card: &'a BoardCard) -> Badges<'a> {
-        Badges { card, labels: &self.shown.labels, waits: &self.waits }
+        Badges { card, labels: &self.shown.labels }
     }
 
     /// The questions that hold up a card's task.

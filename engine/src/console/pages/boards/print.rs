@@ -92,7 +92,7 @@ impl Document {
     }
 
     fn badges<'a>(&'a self, card: &'a BoardCard) -> Badges<'a> {
-        Badges { card, labels: &self.shown.labels, waits: &self.page.waits }
+        Badges { card, labels: &self.shown.labels }
     }
 
     fn picture(&self, card: &BoardCard) -> Option<String> {

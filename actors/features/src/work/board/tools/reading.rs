@@ -30,7 +30,7 @@ requests! {
     }
     fn read(self, call) -> BoardReading {
         let project = board::resolve(call, self.project_id.as_deref(), Access::Read)?;
-        let mut loaded = LoadedBoard::of(call.core(), project, None)?;
+        let mut loaded = LoadedBoard::live(call.core(), project)?;
         if self.archived == Some(true) {
             loaded.board = loaded.board.archived();
         }
