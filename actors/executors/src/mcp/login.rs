@@ -57,7 +57,7 @@ pub async fn finish_login(core: &Core, server: &str, redirected_to: Option<&str>
     let login =
         login.ok_or_else(|| Error::not_found(format!("no login to {} has begun", text::brief(server))))?;
     if let Some(address) = redirected_to {
-        login.take(core, address.trim()).await?;
+        login.end(login.exchange(core, address.trim()).await?);
     }
     login.ended().await
 }
@@ -93,9 +93,7 @@ async fn session(core: &Core, server: &str, entry: &Entry, redirect: String) -> 
     let mut request =
         AuthorizationRequest::new(redirect).with_scopes(scopes).with_preregistered_client(client_id);
     request.client_secret.clone_from(&client_secret);
-    let store =
-        TokenStore { secrets: Arc::clone(&core.secrets), server: server.to_owned(), url, client_secret };
-    manager.set_credential_store(store);
+    manager.set_credential_store(TokenStore::new(core, server, url, client_secret));
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| failed(error))?;
     // The address becomes a link in the console.
     match Url::parse(&session.auth_url) {
@@ -152,19 +150,8 @@ impl Login {
         written
     }
 
-    async fn take(&self, core: &Core, address: &str) -> Result<()> {
-        self.exchange(core, address).await.map(|outcome| self.end(outcome))
-    }
-
     /// Trades the code in an address for tokens. The outer error says that the address is not this login's.
     async fn exchange(&self, core: &Core, address: &str) -> Result<Result<()>> {
-        let parameter = |address: &str, wanted: &str| {
-            Url::parse(address)
-                .ok()?
-                .query_pairs()
-                .find(|(name, _)| name == wanted)
-                .map(|(_, value)| value.into_owned())
-        };
         if parameter(address, "state") != parameter(&self.session.auth_url, "state") {
             return Err(Error::invalid("that is not the address that this login redirected to"));
         } else if let Some(why) = parameter(address, "error_description").or(parameter(address, "error")) {
@@ -179,4 +166,9 @@ impl Login {
             .map(drop)
             .map_err(|error| Error::failed(core.secrets.mask(&error.to_string()).into_owned())))
     }
+}
+
+fn parameter(address: &str, wanted: &str) -> Option<String> {
+    let url = Url::parse(address).ok()?;
+    url.query_pairs().find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
 }

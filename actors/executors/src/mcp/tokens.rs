@@ -26,10 +26,16 @@ struct Kept {
 
 /// Where rmcp keeps one server's tokens.
 pub struct TokenStore {
-    pub secrets: Arc<Secrets>,
-    pub server: String,
-    pub url: String,
-    pub client_secret: Option<String>,
+    secrets: Arc<Secrets>,
+    server: String,
+    url: String,
+    client_secret: Option<String>,
+}
+
+impl TokenStore {
+    pub fn new(core: &Core, server: &str, url: String, client_secret: Option<String>) -> Self {
+        Self { secrets: Arc::clone(&core.secrets), server: server.to_owned(), url, client_secret }
+    }
 }
 
 fn secret_name(server: &str) -> String {
@@ -72,9 +78,7 @@ pub async fn manager(core: &Core, server: &str, url: &str) -> Result<Authorizati
     };
     let mut client = OAuthClientConfig::new(credentials.client_id, &url);
     client.client_secret.clone_from(&client_secret);
-    let store =
-        TokenStore { secrets: Arc::clone(&core.secrets), server: server.to_owned(), url, client_secret };
-    manager.set_credential_store(store);
+    manager.set_credential_store(TokenStore::new(core, server, url, client_secret));
     if manager.initialize_from_store().await? {
         manager.configure_client(client)?;
     }

@@ -18,33 +18,22 @@ impl BoardEditor<'_, '_, '_> {
     /// Adds a card at the end of a column.
     pub fn add_card(&mut self, column: usize, face: CardContent) -> Result<CardPosition> {
         let face = checks::face(self.limits(), face, None)?;
-        let (id, now) = self.new_id("card");
-        let card = Card {
-            id,
-            face,
-            by: Some(self.author.by),
-            created: now.clone(),
-            updated: now,
-            ..Card::default()
-        };
+        let card = self.new_card(face);
         let within = &self.board.columns[column];
         let position = within.cards.len();
         self.emit(CardAdded { card, column: within.head.id.clone(), position: position as u32 });
         Ok(CardPosition { column, position })
     }
 
+    fn new_card(&mut self, face: CardContent) -> Card {
+        let (id, now) = self.new_id("card");
+        Card { id, face, by: Some(self.author.by), created: now.clone(), updated: now, ..Card::default() }
+    }
+
     /// Adds a copy of a card just below it, without its comments and its task.
     pub fn copy_card(&mut self, of: CardPosition) -> CardPosition {
         let (face, due) = (self.board.card(of).face.clone(), extras::due_of(self.board.card(of)));
-        let ((id, now), at) = (self.new_id("card"), CardPosition { position: of.position + 1, ..of });
-        let card = Card {
-            id,
-            face,
-            by: Some(self.author.by),
-            created: now.clone(),
-            updated: now,
-            ..Card::default()
-        };
+        let (card, at) = (self.new_card(face), CardPosition { position: of.position + 1, ..of });
         let column = self.board.columns[at.column].head.id.clone();
         self.emit(CardAdded { card, column, position: at.position as u32 });
         self.set_due(at, due);
