@@ -6,6 +6,11 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tokio::sync::watch;
 
+/// Twenty-four hours.
+pub const DAY: Duration = Duration::from_hours(24);
+/// The same in a [`Timestamp`]'s unit.
+pub const DAY_MS: i64 = DAY.as_millis() as i64;
+
 /// Milliseconds since 1970-01-01 UTC. In JSON it is RFC 3339 text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(pub i64);

@@ -18,7 +18,7 @@ mod stream;
 mod work;
 
 pub use blocking::block_in_place;
-pub use clock::{Clock, Timestamp};
+pub use clock::{Clock, DAY, DAY_MS, Timestamp};
 pub use event::*;
 pub use find::Finder;
 pub use hash::Hash;

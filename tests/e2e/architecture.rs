@@ -20,10 +20,10 @@ const CRATES: &[(&str, &str)] = &[
     ("actors/small", "events models"),
     ("actors/local", "events inference models small"),
     ("actors/core", "events snapshots calendars models"),
-    ("actors/features", "events snapshots calendars models core"),
+    ("actors/features", "events snapshots calendars models core formats"),
     ("actors/executors", "pdf pictures sandbox events snapshots calendars models core formats"),
-    ("actors/tools", "events snapshots calendars models core features executors"),
-    ("engine", "events snapshots calendars models core features executors tools small local"),
+    ("actors/tools", "events snapshots calendars models core formats features executors"),
+    ("engine", "events snapshots calendars models core formats features executors tools small local"),
 ];
 const ROOT_MODULE: &str = "lib";
 

@@ -7,7 +7,6 @@ pub mod being;
 pub mod blocking;
 pub mod copy;
 pub mod directory;
-pub mod encoding;
 pub mod entities;
 mod error;
 pub mod forget;

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use reqwest::{RequestBuilder, Response};
 use ring::digest;
 use silica_events::{
-    BeingId, DataSent, Draft, Hash, Measure, ModelFault, ProjectId, SendEnded, Seq, Stream, Visibility, Way,
+    BeingId, DAY_MS, DataSent, Draft, Hash, Measure, ModelFault, ProjectId, SendEnded, Seq, Stream,
+    Visibility, Way,
 };
 use silica_models::ModelError;
 use url::Url;
@@ -15,7 +16,6 @@ use crate::{Core, Result, text};
 
 /// A longer destination is cut. The call that led to it has all of it.
 const MAX_DESTINATION_BYTES: usize = 4096;
-const DAY_MS: i64 = 24 * 3600 * 1000;
 
 /// The day, and the destinations, actions and projects of the repeated requests that have been recorded on it.
 #[derive(Default)]

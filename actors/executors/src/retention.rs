@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use silica_core::{Core, Lifecycle, Registry, Result, blocking::blocking};
 use silica_events::{
-    BytesStored, CallEvent, CallOutcome, DifferenceStored, Event, FileEvent, Forgotten, ForgottenSubject,
-    Payload, Record, Seq, Stream, Timestamp, ToolFinished, WorkKind,
+    BytesStored, CallEvent, CallOutcome, DAY, DifferenceStored, Event, FileEvent, Forgotten,
+    ForgottenSubject, Payload, Record, Seq, Stream, Timestamp, ToolFinished, WorkKind,
 };
 
 use crate::files::copies;
@@ -16,7 +16,6 @@ const DROPPED: &str = "{{dropped}}";
 /// Dropping a body adds about 130 bytes that don't compress, so a smaller one than this stays.
 const MIN_BODY_BYTES: u32 = 1 << 10;
 const HOUR: Duration = Duration::from_secs(3600);
-const DAY: Duration = Duration::from_secs(24 * 3600);
 /// The whole log is rewritten, so that is done only this many times within the days that are kept.
 const RUNS_PER_PERIOD: u32 = 4;
 

@@ -3,6 +3,7 @@
 //! The readers recurse, and odd input can make them take much time and memory. The engine therefore runs them
 //! in a child process with a large stack and with caps.
 
+pub mod encoding;
 mod error;
 pub mod feed;
 pub mod html;

@@ -2,13 +2,14 @@
 
 use async_trait::async_trait;
 use serde_json::Value;
-use silica_core::{Error, Result, blocking::blocking, encoding, text, tool::Call};
+use silica_core::{Error, Result, blocking::blocking, text, tool::Call};
 use silica_events::SqlValue;
 use silica_executors::{
     files,
     formats::{self, Row, Sheet},
 };
 use silica_features::database::{Line, Source, TableFiles};
+use silica_formats::encoding;
 
 pub(crate) struct Files;
 

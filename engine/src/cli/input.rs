@@ -117,7 +117,7 @@ pub async fn text(path: &Path) -> Result<String> {
 
 /// Decodes text and turns every line end into LF. It returns `None` for binary or damaged bytes.
 fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _, is_damaged) = silica_core::encoding::decode(bytes, None);
+    let (text, _, is_damaged) = silica_formats::encoding::decode(bytes, None);
     (!is_damaged && !text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

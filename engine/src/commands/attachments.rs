@@ -2,12 +2,13 @@
 
 use std::{fs::File, io::Read, path::PathBuf};
 
-use silica_core::{Core, Error, Result, blocking::blocking, encoding};
+use silica_core::{Core, Error, Result, blocking::blocking};
 use silica_events::{Access, Batch, BeingId, BytesStored, Draft, FileAttached, Seq, Stream};
 use silica_executors::formats::{
     self,
     pictures::{self, Picture, Shown},
 };
+use silica_formats::encoding;
 
 const MAX_FILES: usize = 32;
 /// Providers take no more in one request.

@@ -347,7 +347,7 @@ fn read_file(path: &Path) -> Result<String> {
     if found.len() > LONGEST_FILE_BYTES as u64 {
         return Err(Error::limit(format!("a file to import has at most {LONGEST_FILE_BYTES} bytes")));
     }
-    match silica_core::encoding::decode(&std::fs::read(path).map_err(unreadable)?, None) {
+    match silica_formats::encoding::decode(&std::fs::read(path).map_err(unreadable)?, None) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::invalid("the file is not text; save it as UTF-8")),
     }

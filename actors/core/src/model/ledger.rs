@@ -10,7 +10,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use silica_calendars::Zone;
 use silica_events::{
-    BeingId, Cost, CostEvent, CostReserved, Event, ModelAnnounced, ProjectId, Record, Seq, Stream, Timestamp,
+    BeingId, Cost, CostEvent, CostReserved, DAY_MS, Event, ModelAnnounced, ProjectId, Record, Seq, Stream,
+    Timestamp,
 };
 use silica_snapshots::Entity;
 
@@ -18,7 +19,6 @@ use super::cap::{BudgetRequest, Cap, Unit};
 use crate::{entities::Addressed, settings::Budgets};
 
 pub(super) const HOUR_MS: i64 = 3_600_000;
-pub(super) const DAY_MS: i64 = 24 * HOUR_MS;
 /// Every zone's day begins at a whole quarter of an hour.
 const QUARTER_MS: i64 = HOUR_MS / 4;
 /// The collective has a month's budget, and a being only a day's. The rest is room for days under a wrong clock.

@@ -3,9 +3,9 @@
 use chrono::Months;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use silica_events::{BeingId, Cost, ProjectId, Timestamp};
+use silica_events::{BeingId, Cost, DAY_MS, ProjectId, Timestamp};
 
-use super::ledger::{DAY_MS, HOUR_MS, Ledger, Spending, Spent, start_of, start_of_month};
+use super::ledger::{HOUR_MS, Ledger, Spending, Spent, start_of, start_of_month};
 use crate::{Core, Result};
 
 /// How many beings a summary names.

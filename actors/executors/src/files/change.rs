@@ -239,7 +239,7 @@ fn without_secrets(core: &Core, path: &Path, stamp: &Stamp) -> Option<Vec<u8>> {
         [UTF_16LE, UTF_16BE].iter().any(|encoding| has_secret(&encoding.decode_without_bom_handling(bytes).0))
     };
     let holds_one = has_secret(&String::from_utf8_lossy(&bytes))
-        || (!bytes.is_ascii() && has_secret(&silica_core::encoding::decode(&bytes, None).0))
+        || (!bytes.is_ascii() && has_secret(&silica_formats::encoding::decode(&bytes, None).0))
         || (bytes.contains(&0) && (is_in_utf16(&bytes) || is_in_utf16(bytes.split_at(1).1)));
     (rest.is_none() && !holds_one).then_some(bytes)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Decoder, Encoding, GB18030, GBK, UTF_8, UTF_16BE, UTF_16LE};
-use silica_core::encoding;
+use silica_formats::encoding;
 
 /// An encoding, and whether the file starts with a byte order mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,5 +1,5 @@
-//! Finding the contents of files that hold a forgotten text although no event shows it: documents, contents that
-//! are stored as differences, and files that were sent.
+//! Forgetting in the trash, and finding the contents of files that hold a forgotten text although no event shows it:
+//! documents, contents that are stored as differences, and files that were sent.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -16,7 +16,10 @@ use silica_core::{
 use silica_events::{BytesStored, DataSent, DifferenceStored, Hash, Payload, Seq};
 use tokio::runtime::Handle;
 
-use super::{blocking, copies, lines, nofollow, trash};
+use super::{
+    blocking, copies, lines, nofollow,
+    trash::{self, Fallible, Store, Trashed},
+};
 use crate::formats;
 
 /// How many contents are remembered, so that the next difference to one needs no reading back.
@@ -38,17 +41,45 @@ impl Forget for Contents {
         let search =
             Search { core: core.clone(), target: Arc::clone(target), most_bytes, seen: Mutex::default() };
         blocking(move || {
-            search.in_trash()?;
+            let mut found = search.in_trash()?;
             search.in_log()?;
-            Ok(search
-                .seen
-                .into_inner()
-                .into_iter()
-                .filter_map(|(hash, holds)| holds.then_some(hash))
-                .collect())
+            found.extend(
+                search.seen.into_inner().into_iter().filter_map(|(hash, holds)| holds.then_some(hash)),
+            );
+            Ok(found)
         })
         .await
     }
+
+    async fn forget(&self, core: &Core, target: &Arc<Target>, dry_run: bool) -> Result<Vec<String>> {
+        let (core, target) = (core.clone(), Arc::clone(target));
+        let is_forgotten = move |store: &Store, file: &Trashed| {
+            Ok(target.covers(file.call) || forgotten_content(store, file, &target, |_| ())?.is_some())
+        };
+        let files = blocking(move || trash::erase(&core, dry_run, is_forgotten)).await?;
+        Ok(Vec::from_iter((files > 0).then(|| format!("earlier contents of files in the trash: {files}"))))
+    }
+}
+
+/// The hash of a file in the trash, if it holds a forgotten text or is what a forgotten turn wrote. `see` gets each
+/// chunk that is read.
+fn forgotten_content(
+    store: &Store,
+    file: &Trashed,
+    target: &Target,
+    mut see: impl FnMut(&[u8]),
+) -> Fallible<Option<Hash>> {
+    if target.finder().is_none() && target.contents.is_empty() {
+        return Ok(None);
+    }
+    let (mut hasher, mut before, mut holds_text) = (blake3::Hasher::new(), Vec::new(), false);
+    store.read(file.copy, |chunk| {
+        holds_text = holds_text || target.is_in_chunk(&mut before, chunk);
+        hasher.update(chunk);
+        see(chunk);
+        Ok(())
+    })?;
+    Ok(Some(Hash(hasher.finalize().into())).filter(|hash| holds_text || target.contents.contains(hash)))
 }
 
 /// All its methods block.
@@ -71,18 +102,18 @@ impl Search {
         *self.seen.lock().entry(Hash::of(bytes)).or_insert_with(search)
     }
 
-    fn in_trash(&self) -> Result<()> {
-        let searched = trash::erase(&self.core, true, |store, file| {
+    fn in_trash(&self) -> Result<Vec<Hash>> {
+        let found = Mutex::new(Vec::new());
+        trash::erase(&self.core, true, |store, file| {
             let mut bytes = Vec::new();
-            store.read(file.copy, |chunk| {
+            found.lock().extend(forgotten_content(store, file, &self.target, |chunk| {
                 if bytes.len() <= self.most_bytes {
                     bytes.extend_from_slice(chunk);
                 }
-                Ok(())
-            })?;
+            })?);
             Ok(bytes.len() <= self.most_bytes && formats::is_document(&bytes) && self.holds(&bytes))
-        });
-        searched.map(drop)
+        })?;
+        Ok(found.into_inner())
     }
 
     fn in_log(&self) -> Result<()> {

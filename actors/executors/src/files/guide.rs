@@ -66,6 +66,6 @@ fn read(path: &Path) -> Option<String> {
     // It reads past the limit, so that a secret which crosses the limit is masked whole.
     let mut bytes = Vec::new();
     file.take(4 * MAX_GUIDE_BYTES as u64).read_to_end(&mut bytes).ok()?;
-    let (guide, ..) = silica_core::encoding::decode(&bytes, None);
+    let (guide, ..) = silica_formats::encoding::decode(&bytes, None);
     Some(guide.trim().to_owned()).filter(|guide| !guide.is_empty())
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use encoding_rs::UTF_8;
 use serde::Serialize;
-use silica_core::{Core, Result, blocking::blocking, encoding, text};
+use silica_core::{Core, Result, blocking::blocking, text};
+use silica_formats::encoding;
 use silica_formats::{Page, feed::Selection};
 use url::Url;
 

@@ -58,7 +58,7 @@ impl Content {
         let text = STANDARD.decode(&base64).ok().filter(|_| {
             media_type.starts_with("text/") || media_type.ends_with("xml") || media_type.ends_with("json")
         });
-        let text = text.map(|bytes| silica_core::encoding::decode(&bytes, None).0.into_owned());
+        let text = text.map(|bytes| silica_formats::encoding::decode(&bytes, None).0.into_owned());
         let note = || format!("[{} bytes of {media_type}, which are not kept]", base64.len() / 4 * 3);
         self.texts.push(text.unwrap_or_else(note));
     }

@@ -8,7 +8,8 @@ use jsonc_parser::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, Error, Result, encoding};
+use silica_core::{Core, Error, Result};
+use silica_formats::encoding;
 
 use super::{
     listing::{FILE, MAX_SERVERS, PLACES},

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, num::NonZeroU32, path::Path};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use silica_core::{Core, encoding};
+use silica_core::Core;
+use silica_formats::encoding;
 
 use super::{keys, variables};
 

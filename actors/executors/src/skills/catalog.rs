@@ -6,7 +6,8 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use silica_core::{Core, encoding, text};
+use silica_core::{Core, text};
+use silica_formats::encoding;
 
 use super::front_matter::FrontMatter;
 

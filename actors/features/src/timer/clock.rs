@@ -13,8 +13,8 @@ use std::{
 
 use silica_core::{Core, Error, Result, gate::Policy, inbox, model::Ledger, text, when};
 use silica_events::{
-    AnswerRevoked, Batch, BeingStatus, ClockSetBack, Draft, Payload, Seq, Stream, TimerId, TimerRemoved,
-    TimerRestored, TimerResumed, TimerSchedule, Timestamp, Topic, log::Appended,
+    AnswerRevoked, Batch, BeingStatus, ClockSetBack, DAY_MS, Draft, Payload, Seq, Stream, TimerId,
+    TimerRemoved, TimerRestored, TimerResumed, TimerSchedule, Timestamp, Topic, log::Appended,
 };
 use tokio::sync::Notify;
 
@@ -28,7 +28,6 @@ use super::{
 const TOLERANCE: Duration = Duration::from_secs(120);
 /// A start looks at the times of this many events, in case the last run ended just after the jump.
 const EVENTS_CHECKED: u64 = 64;
-const DAY_MS: i64 = 86_400_000;
 
 /// The latest time that the clock has shown.
 #[derive(Default)]

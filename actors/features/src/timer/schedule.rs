@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDateTime, SubsecRound};
 use croner::{Cron, errors::CronError};
 use silica_calendars::{Recurrence, Zone};
 use silica_core::{Error, Result, blocking::blocking_caught};
-use silica_events::{TimerSchedule, Timestamp};
+use silica_events::{DAY_MS, TimerSchedule, Timestamp};
 
 use super::{LocalTime, cron, state::Config, words::Span};
 
@@ -144,7 +144,7 @@ impl Schedule {
                 Ok(Timestamp(first.0.saturating_add(steps.saturating_mul(interval))))
             }
             Rule::Stepped { start, step } => {
-                let mean_ms = i64::from(step.months) * MEAN_MONTH_MS + i64::from(step.days) * 86_400_000;
+                let mean_ms = i64::from(step.months) * MEAN_MONTH_MS + i64::from(step.days) * DAY_MS;
                 let elapsed = after.0.saturating_sub(start.and_utc().timestamp_millis());
                 let near = (elapsed.div_euclid(mean_ms.max(1)) - 2).max(first_step);
                 let times = (near..near + 6).filter_map(|steps| step.step(*start, steps));

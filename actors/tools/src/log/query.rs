@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::{Value, json};
 use silica_core::{Core, Result, blocking::blocking_caught, tool::Call};
 use silica_events::{
-    BeingId, DataSupplied, Envelope, Payload, Seq, Stream, Timestamp,
+    BeingId, DAY_MS, DataSupplied, Envelope, Payload, Seq, Stream, Timestamp,
     log::{LogError, Walk},
 };
 use silica_features::{conversation::People, page::Page};
@@ -13,7 +13,7 @@ use silica_features::{conversation::People, page::Page};
 /// The most events that one call looks at.
 const MOST_LOOKED_AT: usize = 200_000;
 /// Clocks get set back, so an event this much older than the range doesn't yet end the walk.
-const CLOCK_SLACK_MS: i64 = 24 * 60 * 60 * 1000;
+const CLOCK_SLACK_MS: i64 = DAY_MS;
 
 /// Whether the caller may be shown an event.
 type IsVisible = Box<dyn Fn(&Envelope) -> bool + Send>;

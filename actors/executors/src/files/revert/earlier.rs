@@ -127,7 +127,7 @@ fn source(core: &Core, state: &PathState) -> Result<Option<Source>, NotReverted>
 fn logged(core: &Core, present: &Path, content: Seq) -> Result<Vec<u8>, NotReverted> {
     let kept = copies::read(core, content).map_err(|error| (Fate::Refused, error.message))?;
     let kept = kept.ok_or_else(|| (Fate::Irreversible, "what was there is erased".to_owned()))?.bytes;
-    if !silica_core::encoding::decode(&kept, None).0.contains(PLACEHOLDER_START) {
+    if !silica_formats::encoding::decode(&kept, None).0.contains(PLACEHOLDER_START) {
         return Ok(kept);
     }
     let unmasked = || {

@@ -4,7 +4,8 @@ use std::{borrow::Cow, io::Read, ops::ControlFlow, time::Instant};
 
 use encoding_rs::{Encoding, UTF_8};
 use regex::{Regex, RegexBuilder};
-use silica_core::{Error, Result, encoding, secrets::Secrets, text};
+use silica_core::{Error, Result, secrets::Secrets, text};
+use silica_formats::encoding;
 
 use crate::{
     files::{

@@ -4,17 +4,15 @@
 
 mod store;
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use parking_lot::Mutex;
 use silica_core::{Core, Error, Result, gate, settings::Limit};
-use silica_events::{KeptIn, Owner, PathState, ProjectId, Seq, TurnContext};
+use silica_events::{DAY_MS, KeptIn, Owner, PathState, ProjectId, Seq, TurnContext};
 
 pub(super) use self::store::{Fallible, Store};
 use super::{nofollow, stamp::Stamp};
 
-pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-const DAY_MS: i64 = DAY.as_millis() as i64;
 /// Larger files leave a tenth of the trash free, so that they can't crowd out edits of source files.
 const LARGE_BYTES: u64 = 1 << 20;
 

@@ -130,7 +130,7 @@ fn read(path: &Path) -> Result<String, String> {
     if file.map_err(|error| error.to_string())? as u64 > LARGEST_FILE_BYTES {
         return Err(format!("it has more than {LARGEST_FILE_BYTES} bytes"));
     }
-    Ok(silica_core::encoding::decode(&bytes, None).0.replace("\r\n", "\n"))
+    Ok(silica_formats::encoding::decode(&bytes, None).0.replace("\r\n", "\n"))
 }
 
 #[derive(Deserialize)]

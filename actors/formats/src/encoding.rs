@@ -56,7 +56,7 @@ fn country<'a>(sample: &[u8], domain: Option<&'a str>) -> Option<&'a [u8]> {
 
 /// Whether decoded bytes are not text at all. Clean UTF-8 may have a few NULs, as logs often do.
 pub fn is_binary(text: &str, encoding: &'static Encoding) -> bool {
-    let start = crate::text::head(text, SAMPLE_BYTES);
+    let start = text.split_at(text.floor_char_boundary(SAMPLE_BYTES)).0;
     let zeros = start.matches('\0').count();
     if encoding == UTF_8 && !start.contains(char::REPLACEMENT_CHARACTER) {
         return zeros * 10 > start.len();
