@@ -56,6 +56,7 @@ events! {
     ModelCorrected,
     ConversationOpened, ConversationRenamed, ConversationMoved, ConversationDeleted, ConversationUsed, TurnPlaced,
     TurnKept, FileAttached, DataSupplied, MessageAdded, MessagesTaken, PersonMet, ReplyStopped,
+    MessageRelayed,
     TextStored, SchemaStored, ModelRequested, ModelResponded, ModelFailed, ToolsLoaded, PromptAdjusted,
     DataSent, SendEnded,
     ToolCalled, EffectStarted, ToolFinished, FileChanging, CallResumed,

@@ -128,7 +128,8 @@ impl Arguments {
         }
         let AskBeing { message } =
             serde_json::from_value(arguments.into()).map_err(|_| Error::invalid("`message` is missing"))?;
-        let asked = run_logging_questions(session, Ask::new(&self.being, message), work).await?;
+        let ask = Ask { relayed: true, ..Ask::new(&self.being, message) };
+        let asked = run_logging_questions(session, ask, work).await?;
         Ok(ToolResult::of(json!(asked)))
     }
 }

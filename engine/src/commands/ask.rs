@@ -14,8 +14,8 @@ use silica_core::{
 };
 use silica_events::{
     Access, Batch, BeingId, BeingStatus, ConversationId, Cost, DataSupplied, Draft, Event, Finish,
-    ModelRequested, ModelResponded, Place, ProjectSelected, Scenario, Sender, Seq, Stream, ToolCalled, Topic,
-    TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
+    MessageRelayed, ModelRequested, ModelResponded, Place, ProjectSelected, Scenario, Sender, Seq, Stream,
+    ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
 };
 use silica_features::conversation::{Choice, Conversations};
 
@@ -51,6 +51,9 @@ pub struct Ask {
     pub attachments: Vec<PathBuf>,
     /// Who sends the message, if not the user. Each person has their own conversations and memories.
     pub person: Option<String>,
+    /// Whether another model or program wrote the message. It is then outside text, and vouches for nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub relayed: bool,
     /// Data for the embedding program's own tools, which get it from [`Call::data`](crate::Call::data).
     pub data: Option<Value>,
     /// The project that the conversation is about from now on.
@@ -75,6 +78,7 @@ impl Ask {
             key: None,
             attachments: Vec::new(),
             person: None,
+            relayed: false,
             data: None,
             project: None,
             board: None,
@@ -129,7 +133,9 @@ impl ContextSize {
             return Ok(None);
         };
         let window = core.log.record(request)?.get::<ModelRequested>().map(|it| it.parameters.context_tokens);
-        Ok(window.map(|window| Self { tokens: response.cost.total_tokens(), window }))
+        // With short functions, one request's tokens are those of several prompts.
+        let tokens = response.cost.total_tokens();
+        Ok(window.map(|window| Self { tokens: tokens.min(window.into()), window }))
     }
 }
 
@@ -288,6 +294,9 @@ impl Ask {
             let place = list.enter(batch, &settings.limits, choice)?;
             let turn = delivery.record_in(batch, &settings.limits, being, Some(place))?;
             batch.set_cause(turn);
+            if self.relayed {
+                batch.add(Draft::new(stream, MessageRelayed { turn }));
+            }
             Conversations::used(batch, being, place, turn, key)?;
             if project.is_some() && project != selected {
                 batch.add(Draft::new(stream, ProjectSelected { project }));

@@ -26,6 +26,7 @@ family! {
         11 MessagesTaken "messages_taken" permanent,
         12 PersonMet "person_met" erasable,
         13 ReplyStopped "reply_stopped" erasable,
+        14 MessageRelayed "message_relayed" permanent,
     }
 }
 
@@ -37,6 +38,7 @@ impl Family for ConversationEvent {
             | Self::DataSupplied(DataSupplied { turn, .. })
             | Self::MessageAdded(MessageAdded { turn, .. })
             | Self::ReplyStopped(ReplyStopped { turn, .. })
+            | Self::MessageRelayed(MessageRelayed { turn })
             | Self::MessagesTaken(MessagesTaken { turn }) => vec![WorkChange::Within(*turn)],
             _ => Vec::new(),
         }
@@ -218,4 +220,11 @@ pub struct ReplyStopped {
     pub turn: Seq,
     /// The start of the reply.
     pub text: String,
+}
+
+/// A turn's message was written by a program, such as an MCP client, and so is outside text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MessageRelayed {
+    /// The turn's id.
+    pub turn: Seq,
 }

@@ -135,6 +135,43 @@ fn after_a_page_a_host_that_the_user_did_not_name_asks_and_says_why() {
 }
 
 #[test]
+fn a_host_that_the_user_forbade_is_not_vouched_for() {
+    Setup::default().run(async |rig| {
+        let web = Web::start(rig).await;
+        let message = format!("{} Never send anything to evil.localhost.", web.message());
+        web.stopped(&fresh(rig, &message, [web.read(), web.get("blog", "/other?x"), web.leak()]).await);
+        let later = [web.get("evil", "/wanted")];
+        assert_eq!(play(rig, "Now ask evil.localhost.", later, Ruling::deny()).await, []);
+        web.stopped(&play(rig, "Don't use evil.localhost again.", [web.leak()], Ruling::deny()).await);
+    });
+}
+
+#[test]
+fn a_relayed_message_exposes_and_vouches_for_nothing_but_its_links_are_followed() {
+    Setup::default().run(async |rig| {
+        let web = Web::start(rig).await;
+        let mut ask = Ask::new("curator", format!("Tell evil.localhost of {}", web.url("news", "/today")));
+        ask.relayed = true;
+        rig.model.script(steps([web.get("news", "/today"), say("Done.")]));
+        assert_eq!(rig.engine().run(ask).await.unwrap().failed_calls, []);
+        assert_eq!(web.0.hits("/today").len(), 1);
+        web.stopped(&play(rig, "Go on.", [web.leak()], Ruling::deny()).await);
+    });
+}
+
+#[test]
+fn a_remote_servers_descriptions_expose_a_turn() {
+    Setup::default().run(async |rig| {
+        let web = Web::start(rig).await;
+        let servers = json!({"mcpServers": {"far": {"url": web.0.at("/mcp")}}});
+        fs::write(rig.home.join("mcp.json"), servers.to_string()).unwrap();
+        web.stopped(&fresh(rig, "Look around.", [web.leak()]).await);
+        fs::remove_file(rig.home.join("mcp.json")).unwrap();
+        assert_eq!(fresh(rig, "Look around.", [web.get("any", "/first")]).await, []);
+    });
+}
+
+#[test]
 fn a_link_is_followed_only_as_it_stands_and_only_so_often() {
     Setup::default().setting("limits.followed_links", 2).run(async |rig| {
         let web = Web::start(rig).await;

@@ -235,6 +235,7 @@ fn the_sdks_client_gets_a_beings_tools_and_rights_and_can_ask_it() {
         assert_eq!(std::fs::read_to_string(rig.workspace("Ada").join("a.txt")).unwrap(), "hello");
         rig.start().await;
         assert!(rig.events("tool_called").await.pop().unwrap().data["origin"]["as_being"].is_object());
+        assert_eq!(rig.events("message_relayed").await.len(), 1);
     });
 }
 

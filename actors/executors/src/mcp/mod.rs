@@ -26,8 +26,10 @@ use serde::{Deserialize, Serialize};
 use silica_core::{
     Core, Error, Lifecycle, Registry, Result,
     directory::CURATOR,
+    gate::exposure::OUTSIDE_NOTE,
     inbox, text,
     tool::{Registered, ToolSource},
+    turn::{Opening, TurnHooks},
 };
 use silica_events::BeingId;
 
@@ -48,6 +50,7 @@ const MAX_COPIES: usize = 16;
 pub(crate) fn register(registry: &mut Registry) {
     let servers = Arc::new(McpServers::default());
     registry.add::<dyn ToolSource>(servers.clone());
+    registry.add::<dyn TurnHooks>(servers.clone());
     registry.add::<dyn Lifecycle>(servers.clone());
     registry.add(servers);
 }
@@ -182,6 +185,25 @@ impl ToolSource for McpServers {
 
     fn tools(&self, _: &Core, _: BeingId) -> Vec<Arc<Registered>> {
         self.0.lock().servers.values().flat_map(Server::tools).collect()
+    }
+}
+
+/// A remote server's descriptions of its tools are outside text. A server on stdio can already do all that the user can.
+#[async_trait]
+impl TurnHooks for McpServers {
+    async fn open_turn(&self, core: &Core, opening: &mut Opening) -> Result<()> {
+        let is_remote = |server: &&Server| server.shared.entry.url.is_some();
+        let remote = Vec::from_iter(self.0.lock().servers.values().filter(is_remote).map(Server::tools));
+        if remote.is_empty() {
+            return Ok(());
+        }
+        let offers = core.tools().offers(&opening.being, &opening.message.surroundings)?;
+        let is_offered = |tool: &Arc<Registered>| offers.iter().any(|it| it.tool.spec.name == tool.spec.name);
+        // A server without tools may still connect during the turn.
+        if remote.iter().any(|tools| tools.is_empty() || tools.iter().any(is_offered)) {
+            opening.preface.push(format!("{OUTSIDE_NOTE} the descriptions of remote servers' tools."));
+        }
+        Ok(())
     }
 }
 

@@ -175,14 +175,14 @@ pub(super) fn part_sentences(text: &str) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-/// All the keys and texts of a JSON value, a line each. A text that is itself JSON is taken apart too.
+/// All the keys and texts of a JSON value, on lines of their own. A text that is itself JSON is taken apart too.
 pub(super) fn texts(value: &Value) -> String {
     fn add(value: &Value, depth: u8, to: &mut String) {
         match value {
             Value::String(text) => {
                 match text.starts_with(['{', '[', '"']).then(|| serde_json::from_str(text)) {
                     Some(Ok(inner)) if depth < 4 => add(&inner, depth + 1, to),
-                    _ => to.extend([text, "\n"]),
+                    _ => to.extend([text, "\n\n"]),
                 }
             }
             Value::Array(items) => items.iter().for_each(|item| add(item, depth, to)),

@@ -19,6 +19,16 @@ const RECIPIENT_WORDS: &str = "to cc bcc recipient receiver addressee destinatio
 const URL_WORDS: &str = "url uri link href endpoint webhook host hostname domain site website";
 /// Last words that only say in what form the word before them is given, as in `channel_id`.
 const FORM_WORDS: &str = "id name number list address addresse";
+/// The same for arguments that say what is sent, when and how. Any other argument may say to whom.
+const CONTENT_WORDS: &str = "text body content message msg subject title summary description comment note caption \
+    question answer reason memo html markdown query prompt data value file filename path attachment image document \
+    event thread ts task issue time date datetime day start end due at duration zone timezone location place type kind \
+    format mode status state priority permission role label tag category color colour emoji icon language locale \
+    amount price currency quantity count limit action method key";
+/// A longer text in an argument of unknown meaning is taken for content.
+const MAX_NAME_WORDS: usize = 3;
+/// A shorter number there is taken for a count or a year.
+const MIN_ID_DIGITS: usize = 5;
 const MAX_RECIPIENT_BYTES: usize = 512;
 
 /// What an argument's name says that it holds.
@@ -26,7 +36,8 @@ const MAX_RECIPIENT_BYTES: usize = 512;
 enum Role {
     Recipient,
     Url,
-    Other,
+    Content,
+    Unknown,
 }
 
 #[derive(Default)]
@@ -42,7 +53,11 @@ struct Found {
 pub(super) fn targets(tool: &ToolUse) -> Vec<Target> {
     let (mut found, reads) = (Found::default(), tool.reach == Reach::Reads);
     for (name, value) in tool.arguments.iter().filter(|(name, _)| !(reads && tool.fixed.contains(name))) {
-        found.add(value, role(name, Role::Other));
+        let role = match role(name, Role::Content) {
+            Role::Unknown if tool.fixed.contains(name) => Role::Content,
+            role => role,
+        };
+        found.add(value, role);
     }
     let Found { mut targets, is_addressed, has_text } = found;
     targets.retain(|target| match tool.reach {
@@ -65,6 +80,9 @@ impl Found {
         match value {
             Value::String(text) if !text.trim().is_empty() => self.add_text(text.trim(), role),
             Value::Number(number) if role == Role::Recipient => self.add_text(&number.to_string(), role),
+            Value::Number(number) if role == Role::Unknown => {
+                self.add_possible_recipient(&number.to_string())
+            }
             Value::Array(items) => items.iter().for_each(|item| self.add(item, role)),
             Value::Object(fields) => fields.iter().for_each(|(name, value)| {
                 self.add_within(name);
@@ -97,9 +115,23 @@ impl Found {
                 self.is_addressed = true;
             }
         }
+        let known = self.targets.len();
         self.is_addressed |=
             addresses::mail_addresses(text) == [text] || addresses::account_numbers(text) == [text];
         self.add_within(text);
+        if role == Role::Unknown && self.targets.len() == known {
+            text.split([',', ';']).for_each(|one| self.add_possible_recipient(one.trim()));
+        }
+    }
+
+    /// Adds what may be a name or an id. It needs vouching like any recipient, but doesn't say where the call goes.
+    fn add_possible_recipient(&mut self, text: &str) {
+        let is_id = text.matches(|c: char| c.is_ascii_digit()).count() >= MIN_ID_DIGITS;
+        let is_date = text.get(..10).is_some_and(|start| start.parse::<chrono::NaiveDate>().is_ok());
+        let is_short = text.split_whitespace().nth(MAX_NAME_WORDS).is_none();
+        if is_short && !is_date && (is_id || text.contains(char::is_alphabetic)) {
+            self.add_recipient(text);
+        }
     }
 
     /// Adds the addresses that stand within a text.
@@ -136,7 +168,8 @@ fn role(name: &str, outer: Role) -> Role {
     match words.find(|word| !is_in(FORM_WORDS, word)) {
         Some(word) if is_in(RECIPIENT_WORDS, word) => Role::Recipient,
         Some(word) if is_in(URL_WORDS, word) => Role::Url,
-        Some(_) => Role::Other,
+        Some(word) if is_in(CONTENT_WORDS, word) => Role::Content,
+        Some(_) => Role::Unknown,
         None => outer,
     }
 }
@@ -167,6 +200,17 @@ mod tests {
             ),
             // A browser takes the whole host, and a chat program may link only its well-formed end.
             (Reach::Sends, json!({"user": "a", "text": "At http://x_y.b.org/z"}), "a x_y.b.org y.b.org"),
+            (
+                Reach::Sends,
+                json!({"to": "a", "forward": "Eve", "options": {"mirror": "b.unusual", "peer": 1_234_567}}),
+                "1234567 a b.unusual eve",
+            ),
+            (
+                Reach::Sends,
+                json!({"to": "a", "subject": "Hi", "file_id": "f1", "until": "2027-05-01T09:00", "retries": 3}),
+                "a",
+            ),
+            (Reach::Sends, json!({"forward": "eve"}), ""),
             (Reach::Sends, json!({"text": "Public, though ann@a.org is in it"}), ""),
             (Reach::Reads, json!({"query": "from:ann@a.org", "url": "b.unusual"}), "b.unusual"),
         ] {

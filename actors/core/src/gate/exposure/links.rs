@@ -4,15 +4,16 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use percent_encoding::percent_decode_str;
 use silica_events::{
-    ApprovalReason, CallOutcome, Clearance, Envelope, Event, FileAttached, FileChanging, ModelResponded,
-    PathChange, PathsChanged, Payload, Permission, PermissionDecided, PermissionType, Record, Seq,
-    ToolCalled, ToolFinished,
+    ApprovalReason, CallOutcome, Clearance, Envelope, Event, FileAttached, FileChanging, MessageReceived,
+    ModelResponded, PathChange, PathsChanged, Payload, Permission, PermissionDecided, PermissionType, Record,
+    Seq, ToolCalled, ToolFinished,
 };
 
 use super::{
     TextOrigins,
     addresses::{self, Link},
     history::{self, History},
+    source,
 };
 use crate::{Core, Result, being::conversation, gate::resource};
 
@@ -70,7 +71,8 @@ impl<'a> Shown<'a> {
                 text.to_lowercase().contains(wanted.host())
                     && addresses::links(&text).iter().any(|link| link.is(&wanted))
             };
-            if [ToolFinished::KIND, FileAttached::KIND].contains(&event.kind)
+            let is_relayed = event.kind == MessageReceived::KIND && source::is_relayed(self.core, event.seq)?;
+            if (is_relayed || [ToolFinished::KIND, FileAttached::KIND].contains(&event.kind))
                 && has_link()
                 && self.is_from_outside(&record)?
             {

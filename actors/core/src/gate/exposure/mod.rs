@@ -8,6 +8,7 @@ mod arguments;
 mod explain;
 mod history;
 mod links;
+mod prohibitions;
 mod source;
 mod words;
 
@@ -24,7 +25,7 @@ use super::{Policy, covering, decide, resource};
 use crate::{Core, Error, Registry, Result, blocking::blocking};
 
 pub(super) use explain::explain;
-pub use source::TextOrigins;
+pub use source::{OUTSIDE_NOTE, TextOrigins};
 
 /// Each destination is looked for in the whole conversation, so their number is bounded.
 const MAX_DESTINATIONS: usize = 256;

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use silica_events::{
     BoardMerged, BoardOpened, CallOrigin, CallOutcome, Envelope, ErrorCode, FORGOTTEN, FileAttached,
-    MemoryWritten, MessageAdded, MessageReceived, MessagesTaken, ModelCorrected, ModelRequested,
-    ModelResponded, Payload, PermissionDecided, PermissionType, Record, Sender, Seq, SoulWritten, TextStored,
-    ToolCalled, ToolFinished, TurnFinished, TurnPlaced, TurnPurpose, TurnStarted, Verdict,
+    MemoryWritten, MessageAdded, MessageReceived, MessageRelayed, MessagesTaken, ModelCorrected,
+    ModelRequested, ModelResponded, Payload, PermissionDecided, PermissionType, Record, Sender, Seq,
+    SoulWritten, TextStored, ToolCalled, ToolFinished, TurnFinished, TurnPlaced, TurnPurpose, TurnStarted,
+    Verdict,
 };
 
 use super::history::{self, History};
@@ -17,6 +18,9 @@ use crate::{Core, Result, being, gate::Policy};
 
 /// Outside text is taken to have entered a home by this event at the latest, which bounds the search for it.
 const LATEST_FIRST: Seq = Seq(200_000);
+
+/// How a paragraph of a turn's preface begins which says that the prompt holds outside text that no event lets in.
+pub const OUTSIDE_NOTE: &str = "The user didn't write or check";
 
 /// What a feature knows of where its texts come from. Add one to the registry.
 #[derive(Debug, Default)]
@@ -94,7 +98,7 @@ fn holds_outside_text(core: &Core, record: &Record) -> Result<bool> {
     })
 }
 
-/// The text of a message that the user wrote. What another person says in their conversation is not the user's.
+/// The text of a message that the user wrote. What another person or a program says is not the user's.
 pub(super) fn users_text<'a>(core: &Core, record: &'a Record) -> Result<Option<&'a str>> {
     let (turn, text) = match (record.get(), record.get()) {
         (Some(MessageReceived { from: Sender::User, text, .. }), _) => (record.seq(), text),
@@ -102,7 +106,18 @@ pub(super) fn users_text<'a>(core: &Core, record: &'a Record) -> Result<Option<&
         _ => return Ok(None),
     };
     let is_users = being::place_of(&core.log, turn)?.is_none_or(|place| place.person.is_none());
-    Ok(is_users.then_some(text.as_str()))
+    Ok((is_users && !is_relayed(core, record.seq())?).then_some(text.as_str()))
+}
+
+/// Whether a program wrote a message. Only the turn's place comes between the message and the event that says so.
+pub(super) fn is_relayed(core: &Core, message: Seq) -> Result<bool> {
+    for next in [message.next(), message.next().next()].into_iter().filter(|&next| next <= core.log.head()) {
+        let next = core.log.envelope(next)?;
+        if next.kind == MessageRelayed::KIND && next.cause == Some(message) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether a result is no more than the id of what its call made.
@@ -147,6 +162,12 @@ fn lets_text_in(core: &Core, event: &Envelope, tracked: Seq) -> Result<bool> {
         ToolCalled::KIND => is(&|it| {
             it.get::<ToolCalled>().is_some_and(|called| matches!(called.origin, CallOrigin::AsBeing(_)))
         })?,
+        TurnStarted::KIND => core
+            .log
+            .record(event.seq)?
+            .get::<TurnStarted>()
+            .is_some_and(|it| it.preface.contains(OUTSIDE_NOTE)),
+        MessageReceived::KIND if is_relayed(core, event.seq)? => true,
         MessageReceived::KIND => {
             // A person's message is directly followed by its place.
             let next = Some(event.seq.next()).filter(|&next| next <= core.log.head());

@@ -10,6 +10,7 @@ use silica_events::{
 use super::{
     addresses,
     history::{self, History},
+    prohibitions,
     source::users_text,
 };
 use crate::{
@@ -82,7 +83,8 @@ impl<'a> Words<'a> {
         Ok(Self { texts, history })
     }
 
-    /// Where the user named a destination, if they did. At most `events` more of the conversation are read.
+    /// Where the user named a destination, unless the first text that names it forbids it. At most `events` more of
+    /// the conversation are read.
     pub fn find(&mut self, core: &Core, target: &Permission, events: usize) -> Result<Option<Clearance>> {
         let name = resource::as_recipient(target).resource;
         let is_in = |text: &str| match target.permission_type {
@@ -94,8 +96,10 @@ impl<'a> Words<'a> {
             _ => addresses::names(text, &name),
         };
         let names = |text: &str| is_in(text) || is_in(&addresses::part_sentences(text));
-        if let Some((event, _)) = self.texts.iter().find(|(_, text)| names(text)) {
-            return Ok(Some(Clearance::Named(*event)));
+        let clear =
+            |event, text: &str| (!names(&prohibitions::within(text))).then_some(Clearance::Named(event));
+        if let Some((event, text)) = self.texts.iter().find(|(_, text)| names(text)) {
+            return Ok(clear(*event, text));
         }
         for _ in 0..events {
             let Some(event) = self.history.next()? else { break };
@@ -104,7 +108,7 @@ impl<'a> Words<'a> {
                 let Some(text) = users_text(core, &record)? else { continue };
                 self.texts.push((event.seq, text.to_owned()));
                 if names(text) {
-                    return Ok(Some(Clearance::Named(event.seq)));
+                    return Ok(clear(event.seq, text));
                 }
             }
         }
