@@ -143,3 +143,37 @@ fn an_edit_never_overwrites_another(latency_ms: u64) {
         tab.close().await;
     });
 }
+
+#[test]
+fn a_form_that_is_sent_after_anothers_change_is_refused() {
+    Setup::default().setting("AIClients.Other.Url", "http://127.0.0.1:1/v1").run(async |rig| {
+        rig.being("Ada").await;
+        let timer = json!({"action": "create", "message": "Tick.", "interval": 3600, "being_id": "Ada"});
+        let timer = rig.call("timer", timer).await["id"].take();
+        rig.engine().run(CreateBoard::new("Plan")).await.unwrap();
+        rig.call("add_card", json!({"columnName": "To Do", "heading": "Quiz"})).await;
+        let comment = rig.call("add_comment", json!({"cardId": "Quiz", "text": "First."})).await["id"].take();
+        let site = Served::of(rig).await;
+        let shown = site.run("board.show", json!({"project": "Plan"})).await;
+        let (column, text) =
+            (&shown["board"]["columns"][0], |value: &Value| value.as_str().unwrap().to_owned());
+        let board = format!("/boards/{}?card={}", text(&shown["project"]), text(&column["cards"][0]["id"]));
+        for (page, form, field, theirs, mine) in [
+            ("/beings/Ada", "model".to_owned(), "model", "Other", "none"),
+            ("/beings/Ada?tab=timers", format!("{}-edit", text(&timer)), "message", "Theirs", "Mine"),
+            (board.as_str(), "rename-board".to_owned(), "name", "Theirs", "Mine"),
+            (board.as_str(), format!("rename:{}", text(&column["id"])), "newName", "Theirs", "Mine"),
+            (board.as_str(), format!("edit:{}", text(&comment)), "text", "Theirs", "Mine"),
+        ] {
+            let html = site.page(page).await;
+            let tag = html.split_once(&format!("<form id=\"{form}\"")).expect(&form).1;
+            let params = tag.split_once("data-params=\"").unwrap().1.split_once('"').unwrap().0;
+            let mut params: Value =
+                serde_json::from_str(&params.replace("&#34;", "\"").replace("&quot;", "\"")).unwrap();
+            params["arguments"][field] = theirs.into();
+            assert_eq!(site.run("call", params.clone()).await["error"], Value::Null, "{form}");
+            params["arguments"][field] = mine.into();
+            assert_eq!(site.run("call", params).await["error"]["code"], "conflict", "{form}");
+        }
+    });
+}

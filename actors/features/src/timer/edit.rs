@@ -14,8 +14,8 @@ use silica_core::{
     when,
 };
 use silica_events::{
-    BeingStatus, Chain, Draft, MessageReceived, NeededBy, Stream, TimerCreated, TimerExtended, TimerId,
-    TimerSchedule, TimerSet, TurnPurpose,
+    BeingStatus, Chain, Draft, MessageReceived, NeededBy, Seq, Stream, TimerCreated, TimerExtended, TimerId,
+    TimerReverted, TimerSchedule, TimerSet, TurnPurpose,
 };
 
 use super::{
@@ -125,6 +125,9 @@ pub struct UpdateTimer {
     #[schemars(extend("minLength" = 0))]
     pub script: Option<String>,
     pub needs: Option<Vec<String>>,
+    /// Optional: last event seen.
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
+    pub as_of: Option<Seq>,
 }
 
 impl Request for UpdateTimer {
@@ -134,6 +137,13 @@ impl Request for UpdateTimer {
         let (core, id) = (call.core(), lookup::find(call, &self.timer_id)?);
         let (loaded, old) = Timer::load(core, id)?;
         check_live(&loaded, id)?;
+        let conflict = move || Error::conflict(format!("{id} was changed meanwhile; look at it again"));
+        for record in self.as_of.into_iter().flat_map(|seen| core.log.stream(Stream::Timer(id), seen)) {
+            let record = record?;
+            if record.is::<TimerSet>() || record.is::<TimerReverted>() {
+                return Err(conflict());
+            }
+        }
         let zone: Zone = self.timezone.as_deref().unwrap_or(&old.zone).parse()?;
         let plan = self.plan(call, &old, zone).await?;
         let (Config { mut set, mut extended }, being) = (old.clone(), core.being_entry(old.being)?);
@@ -162,7 +172,7 @@ impl Request for UpdateTimer {
         call.commit::<Timer, _>(id, move |timer, batch| {
             check_live(timer, id)?;
             if timer.set != loaded.set {
-                return Err(Error::conflict(format!("{id} was changed meanwhile; look at it again")));
+                return Err(conflict());
             }
             config.record(batch, id);
             let moved = plan.map(|plan| plan.first).filter(|_| timer.status == TimerStatus::Active);

@@ -152,6 +152,9 @@ pub struct UpdateBeing {
     pub tools: Option<Value>,
     /// To switch a project's tools instead.
     pub project_id: Option<String>,
+    /// Optional: an event, since which the model may not have changed.
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
+    pub as_of: Option<Seq>,
 }
 
 impl Request for UpdateBeing {
@@ -195,6 +198,10 @@ impl UpdateBeing {
         let (settings, id) = (core.settings()?, being.id);
         let version = self.soul_version.filter(|_| self.soul.is_some());
         let record = move |batch: &mut Batch<'_>| -> Result<UpdateResult> {
+            let changed = batch.stream_head(Stream::Directory)?;
+            if self.as_of.is_some_and(|seen| changed > seen) {
+                return Err(Error::conflict("a being was changed meanwhile; look at it again"));
+            }
             if let Some(soul) = &self.soul {
                 directory::write_soul(batch, &settings.limits, id, soul)?;
             }

@@ -95,7 +95,7 @@ impl CardAction {
                 let (project_id, card_id, text) = (Some(on.board), on.card, text.join(" "));
                 let (done, comment) = match (edit, delete) {
                     (Some(comment_id), _) => {
-                        let edit = UpdateComment { project_id, card_id, comment_id, text };
+                        let edit = UpdateComment { project_id, card_id, comment_id, text, as_of: None };
                         ("Edited the comment", engine.perform(edit).await?)
                     }
                     (_, Some(comment_id)) => (

@@ -1,7 +1,7 @@
 //! A transaction on a board.
 
-use silica_core::{Result, settings::Limits};
-use silica_events::{BoardDescribed, BoardInfo, Event};
+use silica_core::{Error, Result, settings::Limits};
+use silica_events::{BoardDescribed, BoardInfo, Event, Seq};
 
 use super::{Board, checks};
 use crate::work::{board_state::fresh_id, project::ProjectTransaction, task::Author};
@@ -30,6 +30,16 @@ impl<'c, 'a, 'b> BoardEditor<'c, 'a, 'b> {
     /// Returns the board with the edits so far.
     pub fn board(&self) -> &Board {
         &self.board
+    }
+
+    /// Fails if the board has changed since an event.
+    pub(super) fn check_unchanged(&self, as_of: Option<Seq>) -> Result<()> {
+        if as_of.is_some_and(|seen| self.board.version > seen) {
+            return Err(Error::conflict(
+                "the board was changed meanwhile, so nothing was saved; read it again",
+            ));
+        }
+        Ok(())
     }
 
     /// Changes what is given of the board's title, description and tags.

@@ -1,7 +1,7 @@
 //! The tools for parts of a card: its comments, its labels and its checklist.
 
 use silica_core::{Error, text};
-use silica_events::CardContent;
+use silica_events::{CardContent, Seq};
 
 use super::{CardName, cards::view};
 use crate::{
@@ -35,12 +35,16 @@ requests! {
         /// From read_board.
         pub comment_id: String,
         pub text: String,
+        /// Optional: an event, since which the board may not have changed.
+        #[schemars(with = "Option<std::num::NonZeroU64>")]
+        #[serde(rename = "as_of")] pub as_of: Option<Seq>,
         #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
     fn write(self, call) -> AddedComment {
         let card = CardName::new(call, self.card_id);
         edit(call, self.project_id, move |editor| {
             let at = card.find(editor.board(), None)?;
+            editor.check_unchanged(self.as_of)?;
             Ok(AddedComment { id: editor.update_comment(at, &self.comment_id, self.text)?, card: view(editor, at).heading })
         })
         .await

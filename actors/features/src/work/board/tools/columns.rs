@@ -1,6 +1,7 @@
 //! `add_column`, `update_column` and `delete_column`.
 
 use silica_core::Error;
+use silica_events::Seq;
 
 use crate::{
     requests,
@@ -32,6 +33,9 @@ requests! {
         pub position: Option<usize>,
         /// Tasks no longer move their cards here.
         pub drop_role: Option<bool>,
+        /// Optional: an event, since which the board may not have changed.
+        #[schemars(with = "Option<std::num::NonZeroU64>")]
+        #[serde(rename = "as_of")] pub as_of: Option<Seq>,
         #[serde(rename = "project_id")] pub project_id: Option<String>,
     }
     fn write(self, call) -> ColumnView {
@@ -39,6 +43,7 @@ requests! {
             return Err(Error::invalid("nothing to change; give the column a new name, colour or place"));
         }
         edit(call, self.project_id, move |editor| {
+            editor.check_unchanged(self.as_of)?;
             let column = editor.board().find_column(&self.column_name)?;
             let id = editor.board().columns[column].head.id.clone();
             editor.update_column(column, self.new_name.as_deref(), self.color.as_deref(), self.position)?;

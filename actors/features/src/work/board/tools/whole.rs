@@ -69,6 +69,9 @@ requests! {
         pub name: Option<String>,
         pub description: Option<String>,
         pub tags: Option<Vec<String>>,
+        /// Optional: an event, since which the board may not have changed.
+        #[schemars(with = "Option<std::num::NonZeroU64>")]
+        pub as_of: Option<Seq>,
         pub project_id: Option<String>,
     }
     fn write(self, call) -> BoardInfo {
@@ -76,6 +79,7 @@ requests! {
             return Err(Error::invalid("nothing to change; give the board a new name, description or tags"));
         }
         board::edit(call, self.project_id, move |editor| {
+            editor.check_unchanged(self.as_of)?;
             editor.describe(self.name.as_deref(), self.description, self.tags.as_deref())?;
             Ok(editor.board().about.clone())
         })
