@@ -90,6 +90,43 @@ fn days_under_a_wrong_clock_do_not_reset_the_months_budget() {
 }
 
 #[test]
+fn the_first_request_after_days_under_a_clock_years_behind_meets_the_spent_budget() {
+    let setup = Setup::default().setting("budgets.month_tokens", 300_000);
+    setup.setting("time_zone", "UTC").run(async |rig| {
+        let wrong = ["2017-05-21", "2017-05-22"].map(|day| (day, 1000));
+        for (day, tokens) in [("2027-05-02", 100_000), ("2027-05-20", 200_000)].into_iter().chain(wrong) {
+            rig.model.script(move |_| costing(tokens));
+            rig.clock.set(time(&format!("{day}T08:00:00Z")));
+            rig.ask("curator", "Hello").await;
+        }
+        rig.clock.set(time("2027-05-24T08:00:00Z"));
+        let refused = rig.engine().ask("curator", "Hello").await.unwrap_err();
+        assert!(refused.message.contains("budgets.month_tokens"), "{refused}");
+    });
+}
+
+#[test]
+fn what_came_due_during_a_late_run_is_reported_though_the_clock_leapt_to_where_it_had_been() {
+    Setup::default().setting("limits.model_attempts", 1).setting("time_zone", "UTC").run(async |rig| {
+        rig.clock.set(time("2027-05-01T08:00:00Z"));
+        let id = create(rig, json!({"at": "every day at 9", "notify": false})).await;
+        next_run(rig, id).await;
+        rig.clock.set(time("2027-04-21T00:00:00Z"));
+        rig.wait_for("clock_set_back", 1).await;
+        rig.model.script(|_| http(503, "busy"));
+        let waiting = next_run(rig, id).await;
+        assert!(waiting.running.is_some() && waiting.before_jump.is_some());
+        rig.model.script(|_| say("done"));
+        rig.clock.set(time("2027-05-01T20:00:00Z"));
+        settled(rig, id).await;
+        let due = ["2027-05-01T09:00:00Z", "2027-04-21T09:00:00Z", "2027-04-22T09:00:00Z"];
+        assert_eq!(history(rig, id, "due").await, due);
+        let told = notices(rig).await;
+        assert!(told.iter().any(|notice| notice.contains("missed 9 of its occurrences")), "{told:?}");
+    });
+}
+
+#[test]
 fn hours_back_repeat_no_run_that_was_delivered_late() {
     Setup::default().setting("time_zone", "UTC").run(async |rig| {
         rig.clock.set(time("2027-05-01T08:00:00Z"));

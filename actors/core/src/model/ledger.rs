@@ -136,7 +136,7 @@ impl Addressed for Ledger {
 impl Ledger {
     /// What the collective has spent in the present day, and in the present month.
     pub fn day_and_month(&self, now: Timestamp, zone: Zone) -> [Spent; 2] {
-        day_and_month(now, zone).map(|span| self.all.within(&span))
+        day_and_month(now, zone).map(|span| self.settled(&span, now))
     }
 
     /// The latest time at which a cost was recorded.
@@ -195,7 +195,7 @@ impl Ledger {
         counts: impl Fn(Seq) -> bool,
     ) -> Cap {
         let [day, month] = &day_and_month(now, claim.zone);
-        let of_all = |span| self.all.within(span) + self.reserved(span, |request, _| counts(request));
+        let of_all = |span| self.settled(span, now) + self.reserved(span, |request, _| counts(request));
         let (today, this_month) = (of_all(day), of_all(month).cost);
         let of_being = claim.being.map(|being| {
             let settled = self.beings.get(&being).map(|spending| spending.within(day)).unwrap_or_default();
@@ -252,6 +252,12 @@ impl Ledger {
         others.fold(first, |a, b| std::cmp::min_by_key(a, b, |cap| cap.output_tokens))
     }
 
+    /// What the collective has spent in a span, with what the next event would take back.
+    fn settled(&self, span: &Range<Timestamp>, now: Timestamp) -> Spent {
+        self.all.within(span)
+            + self.returning(now).map(|quarters| sum_within(quarters, span)).unwrap_or_default()
+    }
+
     fn reserved(&self, span: &Range<Timestamp>, counts: impl Fn(Seq, &CostReserved) -> bool) -> Spent {
         let open = self
             .reservations
@@ -304,14 +310,18 @@ impl Ledger {
     }
 
     /// If the clock returns to times that it had shown for longer than it was away, those were right after all.
+    fn returning(&self, now: Timestamp) -> Option<&Sums> {
+        let (quarters, set_back_to) = self.left_behind.as_ref()?;
+        let (&first, &last) = quarters.keys().next().zip(quarters.keys().next_back())?;
+        (now >= last.max(self.latest) && last.since(first) > self.latest.since(*set_back_to))
+            .then_some(quarters)
+    }
+
     fn take_back_left_behind(&mut self, now: Timestamp) {
-        let is_reached = |(quarters, _): &mut (Sums, Timestamp)| quarters.keys().next_back() <= Some(&now);
-        let Some((quarters, set_back_to)) = self.left_behind.take_if(is_reached) else { return };
-        let shown_for =
-            quarters.keys().next_back().zip(quarters.keys().next()).map(|(last, first)| last.since(*first));
-        if shown_for > Some(self.latest.since(set_back_to)) {
-            quarters.into_iter().for_each(|(start, spent)| add_to(&mut self.all.quarters, start, spent));
+        for (start, spent) in self.returning(now).cloned().unwrap_or_default() {
+            add_to(&mut self.all.quarters, start, spent);
         }
+        self.left_behind.take_if(|(quarters, _)| quarters.keys().next_back() <= Some(&now));
     }
 
     fn prune(&mut self, now: Timestamp) {
@@ -356,7 +366,7 @@ impl Sum for Spent {
 
 impl Spending {
     fn within(&self, span: &Range<Timestamp>) -> Spent {
-        self.quarters.range(start_of(span.start, QUARTER_MS)..span.end).map(|(_, spent)| *spent).sum()
+        sum_within(&self.quarters, span)
     }
 
     fn add(&mut self, time: Timestamp, spent: Spent) {
@@ -377,6 +387,10 @@ impl Spending {
     fn sums(&mut self) -> [(&mut Sums, i64); 3] {
         [(&mut self.quarters, QUARTER_MS), (&mut self.hours, HOUR_MS), (&mut self.days, DAY_MS)]
     }
+}
+
+fn sum_within(quarters: &Sums, span: &Range<Timestamp>) -> Spent {
+    quarters.range(start_of(span.start, QUARTER_MS)..span.end).map(|(_, spent)| *spent).sum()
 }
 
 fn add_to(sums: &mut Sums, start: Timestamp, spent: Spent) {
