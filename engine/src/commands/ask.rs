@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use silica_core::{
     Core, Error, Result,
-    being::{self, Delivery, conversation},
+    being::{self, Being, Delivery, conversation},
     directory::{CURATOR, Entry},
     gate::resource,
     inbox::Inbox,
@@ -14,10 +14,10 @@ use silica_core::{
 };
 use silica_events::{
     Access, Batch, BeingId, BeingStatus, ConversationId, Cost, DataSupplied, Draft, Event, Finish,
-    MessageRelayed, ModelRequested, ModelResponded, Place, ProjectSelected, Scenario, Sender, Seq, Stream,
-    ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
+    MessageRelayed, ModelRequested, ModelResponded, Place, ProjectId, ProjectSelected, Scenario, Sender, Seq,
+    Stream, ToolCalled, Topic, TurnContext, TurnFinished, TurnOutcome, TurnPurpose,
 };
-use silica_features::conversation::{Choice, Conversations};
+use silica_features::conversation::{Choice, Conversations, Listing};
 
 use super::{
     Command, Context, ToolResult, Update,
@@ -250,6 +250,21 @@ impl Ask {
         })
     }
 
+    /// The project that the user has selected by a call of their own since their last message. A conversation
+    /// that is named keeps its own.
+    fn selected_since(
+        &self,
+        core: &Core,
+        being: BeingId,
+        listing: Option<&Listing>,
+    ) -> Result<Option<ProjectId>> {
+        let is_named = self.conversation.is_some() || self.person.is_some();
+        core.entity::<Being>(being).read(|being| {
+            let last_used = listing.map_or(being.last_addressed, |listing| listing.used.0);
+            being.project.filter(|_| !is_named && being.selected_outside > Some(last_used))
+        })
+    }
+
     /// Appends the message. `also` adds to its batch, and is given its conversation and its turn.
     pub(crate) fn deliver(
         self,
@@ -270,13 +285,15 @@ impl Ask {
         let mut surroundings = surroundings(core, Scenario::Chat, self.project.as_deref(), self.dir.clone())?;
         let (given_dir, project) = (surroundings.dir.clone(), surroundings.project);
         let (choice, mut selected) = (self.choice(being, given_dir.as_deref()), None);
-        if let Some(listing) = list.read(|list| list.chosen(choice))?? {
+        let listing = list.read(|list| list.chosen(choice))??;
+        let selection = project.or(self.selected_since(core, being, listing.as_ref())?);
+        if let Some(listing) = listing {
             selected = conversation::read(core, being, listing.id(), |it| it.project)?;
             if let (None, Some(dir)) = (&given_dir, listing.dir) {
                 surroundings.dir = Some(folder(core, Path::new(&dir))?);
             }
         }
-        let find_card = |card: &str| super::boards::selected_card(core, project.or(selected), card);
+        let find_card = |card: &str| super::boards::selected_card(core, selection.or(selected), card);
         surroundings.card = self.card.as_deref().map(find_card).transpose()?;
         let delivery = Delivery {
             from: Sender::User,
@@ -298,8 +315,8 @@ impl Ask {
                 batch.add(Draft::new(stream, MessageRelayed { turn }));
             }
             Conversations::used(batch, being, place, turn, key)?;
-            if project.is_some() && project != selected {
-                batch.add(Draft::new(stream, ProjectSelected { project }));
+            if selection.is_some() && selection != selected {
+                batch.add(Draft::new(stream, ProjectSelected { project: selection }));
             }
             if let Some(data) = self.data.clone() {
                 batch.add(Draft::new(stream, DataSupplied { turn, data: data.into() }));

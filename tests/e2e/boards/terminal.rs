@@ -54,6 +54,28 @@ fn a_board_is_made_drawn_exported_and_published_from_the_terminal() {
 }
 
 #[test]
+fn a_new_board_is_selected_in_the_present_conversation_until_another_begins() {
+    Setup::default().run(async |rig| {
+        rig.model.script(|_| say("Yes."));
+        let silica = Binary::beside(rig);
+        silica.stdout(&["ask", "--new", "Hello"]).await;
+        silica.stdout(&["ask", "-c", "other", "Hello"]).await;
+        open(rig, &["Quiz"]).await;
+        let about_card = async |more: &[&str]| {
+            let asked = silica.run(&[&["ask", "--card", "Quiz", "Is it good?"], more].concat()).await;
+            asked
+                .stderr
+                .contains("a card needs a board")
+                .then_some("no board")
+                .or(Some("failed").filter(|_| asked.code != Some(0)))
+        };
+        assert_eq!(about_card(&["-c", "other"]).await, Some("no board"));
+        assert_eq!([about_card(&[]).await, about_card(&[]).await], [None, None]);
+        assert_eq!(about_card(&["--new"]).await, Some("no board"));
+    });
+}
+
+#[test]
 fn a_card_whose_being_waits_for_permission_is_not_shown_as_running() {
     Setup::default().run(async |rig| {
         let write = json!({"action": "write", "path": rig.files.join("a.txt"), "content": "text"});

@@ -21,7 +21,7 @@ use super::{
 const MAX_UNKNOWN: usize = 1024;
 
 impl Entity for Being {
-    const VERSION: u32 = 9;
+    const VERSION: u32 = 10;
 
     fn apply(&mut self, record: &Record) {
         // The bodies of these events are erased with their project, so they must apply from the envelope
@@ -43,7 +43,7 @@ impl Entity for Being {
             Some(Event::Being(BeingEvent::ConversationCleared(_))) => {
                 let (turns, cleared) = (std::mem::take(&mut self.first.turns), Some(record.seq()));
                 self.first = Conversation { turns, cleared, ..Conversation::default() };
-                (self.project, self.adjusted) = Default::default();
+                (self.project, self.selected_outside, self.adjusted) = Default::default();
                 self.last_addressed = record.seq();
             }
             Some(Event::Being(BeingEvent::ProjectSelected(selected))) => self.select(record, selected),
@@ -75,7 +75,7 @@ impl Being {
             (Place::first_of(being), self.causing_turn(record).filter(|it| it.place.is_some()));
         let (place, own) = (own.and_then(|turn| turn.place).unwrap_or(first), own.map(|turn| turn.id));
         if place.person.is_none() {
-            self.project = selected.project;
+            (self.project, self.selected_outside) = (selected.project, own.is_none().then_some(record.seq()));
         }
         if place == first {
             self.first.project = selected.project;

@@ -23,6 +23,8 @@ pub struct Being {
     pub soul: Option<Seq>,
     /// The project that the user's conversations selected last. Calls outside a turn fall back on it.
     pub project: Option<ProjectId>,
+    /// The event that selected `project`, if that was outside any conversation, as by the user's own call.
+    pub selected_outside: Option<Seq>,
     /// The conversation that the being has from its creation.
     pub first: Conversation,
     /// The event at which the being last began a turn for the user, or a new conversation.
