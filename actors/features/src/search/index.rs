@@ -18,7 +18,7 @@ use silica_events::{Hash, Log, Owner, ProjectId, Seq, Timestamp};
 use super::{Change, Collection, Manual, terms::TermCounts, vectors::Signs};
 
 /// Raised whenever the tables, the terms or anyone's documents change.
-const VERSION: i64 = 4;
+const VERSION: i64 = 5;
 const SETUP: &str = "
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;

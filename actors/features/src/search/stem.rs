@@ -12,7 +12,12 @@ const ARTICLES: [&str; 10] = ["ال", "وال", "بال", "كال", "فال", "�
 /// The stem of a folded word.
 pub(super) fn stem(word: &str) -> String {
     if word.is_ascii() {
-        let mut stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+        let english = |word: &str| Stemmer::create(Algorithm::English).stem(word).into_owned();
+        let mut stem = english(word);
+        // The English rules drop German's `e` and `s` too, so only the `n` of `en` is left to drop.
+        if let Some(rest) = stem.strip_suffix('n').filter(|rest| rest.len() > 4 && rest.ends_with('e')) {
+            stem = english(rest);
+        }
         if stem.len() > 5 && LEARNED_ENDINGS.iter().any(|ending| stem.ends_with(ending)) {
             stem.pop();
         }
@@ -57,7 +62,12 @@ mod tests {
             "בית הבית והבית",
             "הודעה ההודעה",
             "הר ההר",
-            "bericht berichte berichts",
+            "bericht berichte berichten berichts",
+            "rechnung rechnungen",
+            "frage fragen",
+            "kunde kunden",
+            "garden gardens gardening",
+            "token tokens",
             "freitag freitags",
             "книга книги книгу",
             "новыи новая новые",
