@@ -114,8 +114,10 @@ struct PromptPage {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct RequestBody {
+    #[serde(alias = "instructions")]
     system: Value,
     tools: Vec<Value>,
+    #[serde(alias = "input")]
     messages: Vec<Message>,
 }
 
@@ -123,8 +125,14 @@ struct RequestBody {
 #[serde(default)]
 struct Message {
     role: String,
+    #[serde(alias = "output")]
     content: Value,
     tool_calls: Vec<ToolCall>,
+    /// The Responses API has calls, results and reasoning as items of their own, with a type and no role.
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(flatten)]
+    call: Option<Function>,
 }
 
 #[derive(Deserialize)]
@@ -139,13 +147,17 @@ struct Function {
 }
 
 impl Message {
+    fn label(&self) -> &str {
+        if self.role.is_empty() { &self.kind } else { &self.role }
+    }
+
     /// Its content, and then each call as a tool's name and its arguments.
     fn parts(&self) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or_else(|| html::pretty(value), str::to_owned);
-        let call =
-            |ToolCall { function }: &ToolCall| format!("{} {}", function.name, text(&function.arguments));
+        let calls = self.tool_calls.iter().map(|call| &call.function).chain(&self.call);
+        let calls = calls.map(|function| format!("{} {}", function.name, text(&function.arguments)));
         let content = Some(&self.content).filter(|it| !it.is_null()).map(text).filter(|it| !it.is_empty());
-        content.into_iter().chain(self.tool_calls.iter().map(call)).collect()
+        content.into_iter().chain(calls).collect()
     }
 }
 
@@ -198,4 +210,20 @@ pub async fn forget(page: PageContext) -> PageResult {
         chosen = Some((send::command(&request), page.engine.run(request.dry_run()).await?));
     }
     Frame { still: true, ..page.frame("audit", "Forget") }.show(ForgetPage { chosen }).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_to_the_responses_api_has_messages() {
+        let body = r#"{"instructions":"Be brief.","input":[{"type":"message","role":"user","content":"Hi"},
+            {"type":"function_call","name":"disk","arguments":"{}"},{"type":"function_call_output","output":"ok"}]}"#;
+        let body: RequestBody = serde_json::from_str(body).unwrap();
+        let shown: Vec<_> =
+            body.messages.iter().map(|it| format!("{}: {}", it.label(), it.parts().concat())).collect();
+        assert_eq!(body.system, "Be brief.");
+        assert_eq!(shown, ["user: Hi", "function_call: disk {}", "function_call_output: ok"]);
+    }
 }
