@@ -36,8 +36,8 @@ pub struct SentArguments {
     /// Only what went to this host or one below it
     #[arg(long, value_name = "HOST[:PORT]")]
     host: Option<String>,
-    /// Write it as a table or as JSON lines
-    #[arg(long)]
+    /// Write it as markdown, csv or jsonl
+    #[arg(long, hide_possible_values = true)]
     format: Option<Format>,
 }
 

@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Take back what a turn did to files, boards, notes, memories, knowledge, tasks and timers
+    /// Take back what a turn did to files, also by commands, and to databases, boards, notes, memories, knowledge, tasks and timers
     Undo {
         /// The turn's id, that of a call of your own, or that of an undo
         #[arg(value_parser = parse::seq, required_unless_present = "conversation")]
@@ -59,7 +59,7 @@ pub enum Action {
         #[arg(long)]
         no_timers: bool,
     },
-    /// Rewrite the store, and remove all that is left of destroyed projects
+    /// Rewrite the store, and remove what is left of destroyed projects and any bodies that are set to expire
     Compact,
 }
 

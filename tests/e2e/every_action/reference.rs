@@ -171,7 +171,7 @@ fn arguments(action: &Action) -> String {
 }
 
 fn field(name: &str, schema: &Value, is_required: bool, default: Option<&Value>) -> String {
-    let default = default.map(|default| format!("={default}")).unwrap_or_default();
+    let default = default.filter(|it| !it.is_null()).map(|default| format!("={default}")).unwrap_or_default();
     // The introduction gives the type of these two.
     let usual = if matches!(name, "limit" | "offset") { "integer" } else { "text" };
     let name = format!("`{name}{}{default}`", if is_required { "" } else { "?" });
@@ -189,7 +189,10 @@ fn type_of(schema: &Value) -> String {
     if let Some(members) = schema["enum"].as_array() {
         return either(members.iter().map(|member| format!("`{}`", member.as_str().unwrap())).collect());
     } else if let Some(options) = schema["anyOf"].as_array() {
-        return either(options.iter().map(type_of).collect());
+        // With the list last, "text or list of text" has one reading.
+        let mut options: Vec<String> = options.iter().map(type_of).collect();
+        options.sort_by_key(|option| option.starts_with("list of"));
+        return either(options);
     } else if let Some(fields) = schema["properties"].as_object() {
         let is_required =
             |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));

@@ -17,9 +17,9 @@ pub struct Backups {
     pub every_hours: Limit,
     /// Scheduled backups that are kept; older ones are deleted.
     pub keep: Limit,
-    /// Whether they hold the stored secrets and the list of MCP servers too, unencrypted.
+    /// Whether scheduled backups hold the stored secrets and the list of MCP servers too, unencrypted.
     pub secrets: bool,
-    /// Whether they hold the workspaces.
+    /// Whether scheduled backups hold the workspaces.
     pub workspaces: bool,
 }
 

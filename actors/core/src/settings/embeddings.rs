@@ -8,6 +8,6 @@ use serde::{Deserialize, Serialize};
 pub struct Embeddings {
     /// The model for searching by meaning: `OWNER/MODEL`, a folder, the endpoint's name for it, or `none`. Unset, all-MiniLM-L6-v2 if it is on this machine.
     pub model: Option<String>,
-    /// The profile whose endpoint makes them. It is sent every memory, note and message. Unset, they are made in this process.
+    /// The profile whose endpoint makes embeddings. It is sent every memory, note and message. Unset, they are made in this process.
     pub profile: Option<String>,
 }

@@ -63,7 +63,7 @@ pub struct Settings {
     /// Where unread messages, questions and failures are sent: an ntfy topic's or a webhook's URL, or
     /// the name of a secret that holds one.
     pub notify: Option<String>,
-    /// How they are sent: `ntfy` or `json`. Unset, `ntfy` if the host has that in its name.
+    /// How notifications are sent: `ntfy` or `json`. Unset, `ntfy` if the host has that in its name.
     pub notify_format: Option<NotifyFormat>,
     /// The address of the oer-finder service that `search_oer` asks.
     pub oer_url: Option<String>,

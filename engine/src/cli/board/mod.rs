@@ -95,7 +95,7 @@ pub enum Action {
         #[arg(long, value_name = "SEQ", value_parser = parse::seq)]
         at: Option<Seq>,
     },
-    /// Make a project of a board file, a backup, Trello's JSON or a board on Nostr
+    /// Make a project of a board file, a backup of boards, Trello's JSON or a board on Nostr
     Import {
         /// The file, - for stdin, or an naddr
         file: String,
