@@ -150,6 +150,12 @@ impl Sending {
         self
     }
 
+    /// Gives the content's size and hashes.
+    pub fn measured(mut self, content: Measure) -> Self {
+        self.event.content = content;
+        self
+    }
+
     /// Gives only the content's size.
     pub fn size(mut self, bytes: usize) -> Self {
         self.event.content = Measure { bytes: bytes as u64, ..Measure::default() };

@@ -9,7 +9,7 @@ use silica_events::{AfterFailure, Cost, Finish, ModelFault, Overflow, Seq};
 use silica_models::{Delta, ModelError, Preparation, Reply, Request, WrittenCall};
 
 use super::{
-    Refusal, Requester, Resolved,
+    LastBody, Refusal, Requester, Resolved,
     fallback::Choice,
     record::{self, Charge},
     reservation::{Reservation, reserve},
@@ -90,6 +90,7 @@ pub(crate) async fn attempt(
     profile: &Resolved,
     draft: prompt::Draft,
     before: Option<(Seq, Lists)>,
+    last_body: &mut LastBody,
 ) -> Result<Result<AttemptResult, Refusal>> {
     let settings = core.settings()?;
     let refused = |refusal| Ok(Err(refusal));
@@ -100,10 +101,13 @@ pub(crate) async fn attempt(
     let _slot = slots.acquire().await;
     let (bytes, can_shrink) = (draft.bytes, draft.can_shrink);
     let (window, dialect) = (draft.parameters.context_tokens, draft.parameters.dialect);
-    let (mut reservation, request) = match reserve(core, requester, profile, draft, before).await? {
+    let (mut reservation, request) = match reserve(core, requester, profile, draft, before, last_body).await?
+    {
         Ok(reserved) => reserved,
         Err(refusal) => return refused(refusal),
     };
+    // The other turns that are ready to run go first, so that their requests share this sync.
+    tokio::task::yield_now().await;
     core.log.sync_through_stall().await?;
 
     let choice = Choice::new(core, &settings, requester, &profile.name);

@@ -145,7 +145,9 @@ async fn request_with_retries(
                     reading: prompt::Reading::default(),
                     occasion: None,
                 };
-                let attempted = attempt(core, &requester, &resolved, draft, None).await?;
+                let attempted =
+                    attempt(core, &requester, &resolved, draft, None, &mut super::LastBody::default())
+                        .await?;
                 attempted.map(|it| (it.outcome, it.calls)).map_err(|refusal| refusal.error)?
             }
             Err(failed) => (failed, Vec::new()),

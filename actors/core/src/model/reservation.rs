@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use silica_events::{
-    Batch, Cost, CostAttributed, CostEstimated, CostReserved, Dialect, Draft, Hash, ListChange,
+    Batch, Cost, CostAttributed, CostEstimated, CostReserved, Dialect, Draft, Hash, ListChange, Measure,
     ModelRequested, PriceUnknown, PromptMasked, Seq, Stream, Timestamp, Topic, Visibility, Way,
 };
 use silica_models::{Delta, Preparation, Reply, Request, Usage};
 
 use super::{
-    Ledger, Refusal, Requester, Resolved,
+    LastBody, Ledger, Refusal, Requester, Resolved,
     cap::{BudgetRequest, Cap},
     questions::Origin,
     tokens::PromptTokens,
@@ -76,6 +76,7 @@ pub(super) async fn reserve<'a>(
     profile: &'a Resolved,
     mut draft: prompt::Draft,
     before: Option<(Seq, Lists)>,
+    last_body: &mut LastBody,
 ) -> Result<Result<(Reservation<'a>, Request), Refusal>> {
     let (ledger, being) = (core.entity::<Ledger>(()), requester.turn.map(|(being, _)| being));
     let encode = |draft: &prompt::Draft| Bytes::from(silica_models::encode(&draft.parameters, &draft.prompt));
@@ -89,7 +90,7 @@ pub(super) async fn reserve<'a>(
         if let Some(others) = compare_with {
             for earlier in ledger.read(|ledger| ledger.last_reported(being, others))? {
                 if !compared.contains(&earlier.request) {
-                    prompt.compare(core, (&draft, &body), earlier, before.as_ref());
+                    prompt.compare(core, (&draft, &body), earlier, before.as_ref(), last_body);
                     compared.push(earlier.request);
                 }
             }
@@ -106,8 +107,9 @@ pub(super) async fn reserve<'a>(
         };
         let (limit, reserved) =
             (draft.parameters.max_output_tokens, claim.cost(draft.parameters.max_output_tokens));
+        let (hash, content) = last_body.replace(&body);
         let requested =
-            Draft::new(requester.stream(), requested(requester, profile, &draft, &body, before.as_ref()));
+            Draft::new(requester.stream(), requested(requester, profile, &draft, hash, before.as_ref()));
         let (requested, model) = (requested.caused_by(requester.cause), profile.announcement());
         // The notice goes to the inbox, unless the user follows this turn or reads it in a test's findings.
         let is_watched = requester.is_test || (requester.is_from_user && core.live.listeners().is_some());
@@ -116,7 +118,7 @@ pub(super) async fn reserve<'a>(
         let masked = Some(draft.reading.masked.clone()).filter(|parts| !parts.is_empty());
         let masked = masked.map(|parts| Draft::new(requester.stream(), PromptMasked { parts }));
         let attributed = requester.paying_project.map(|project| CostAttributed { project });
-        let sending = sending(requester, profile, &draft, &body);
+        let sending = sending(requester, profile, &draft, content);
         let (sent, questions) = if profile.records_questions { (None, sending) } else { (sending, None) };
         let sent = sent.map(|sent| sent.into_draft(core, Stream::Ledger));
         let decide = move |ledger: &Ledger, batch: &mut Batch<'_>| {
@@ -196,11 +198,16 @@ pub(super) async fn reserve<'a>(
 }
 
 /// Describes where a request goes, unless that is the built-in model.
-fn sending(requester: &Requester, profile: &Resolved, draft: &prompt::Draft, body: &[u8]) -> Option<Sending> {
+fn sending(
+    requester: &Requester,
+    profile: &Resolved,
+    draft: &prompt::Draft,
+    content: Measure,
+) -> Option<Sending> {
     let sending = match &profile.profile.url {
         _ if draft.parameters.dialect == Dialect::Local => return None,
         // A query may hold a key.
-        Some(url) => Sending::new(Way::Model, url.split('?').next().unwrap_or_default()).body(body),
+        Some(url) => Sending::new(Way::Model, url.split('?').next().unwrap_or_default()).measured(content),
         None => Sending::new(Way::Model, format!("model:{}", profile.name)).visibility(Visibility::Nothing),
     };
     let sending = sending.action(&draft.parameters.model).setting(format!("AIClients.{}", profile.name));
@@ -236,7 +243,7 @@ fn requested(
     requester: &Requester,
     profile: &Resolved,
     prompt::Draft { parameters, lists, .. }: &prompt::Draft,
-    body: &[u8],
+    hash: Hash,
     before: Option<&(Seq, Lists)>,
 ) -> ModelRequested {
     // A request that shares no message with the last is recorded whole, which keeps chains of changes short.
@@ -251,7 +258,7 @@ fn requested(
         system: ListChange::between(&before.system, &lists.system),
         tools: ListChange::between(&before.tools, &lists.tools),
         messages: ListChange::between(&before.messages, &lists.messages),
-        hash: Hash::of(body),
+        hash,
     }
 }
 

@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
 use silica_events::{Hash, ModelRequested, Parameters, Seq};
 use silica_models::{Message, Prompt};
 
-use super::ledger::Reported;
+use super::{LastBody, ledger::Reported};
 use crate::{
     Core,
     being::Lists,
@@ -51,8 +52,9 @@ impl PromptTokens {
         (draft, body): (&prompt::Draft, &[u8]),
         earlier: Reported,
         known: Option<&(Seq, Lists)>,
+        last_body: &LastBody,
     ) {
-        let Some(old) = rebuild(core, earlier.request, &draft.parameters, known) else { return };
+        let Some(old) = rebuild(core, earlier.request, &draft.parameters, known, last_body) else { return };
         let (repeated, new) = difference(&old, body, &draft.prompt);
         let counted = earlier.cost.prompt_tokens;
         // A gateway that adds text of its own counts more tokens than the request has bytes.
@@ -70,18 +72,27 @@ impl PromptTokens {
 }
 
 /// The body of a recorded request, unless it went to another model or a part of it was erased.
-fn rebuild(core: &Core, request: Seq, now: &Parameters, known: Option<&(Seq, Lists)>) -> Option<Vec<u8>> {
+fn rebuild(
+    core: &Core,
+    request: Seq,
+    now: &Parameters,
+    known: Option<&(Seq, Lists)>,
+    last_body: &LastBody,
+) -> Option<Bytes> {
     let record = core.log.record(request).ok()?;
     let ModelRequested { parameters, hash, .. } = record.get()?;
     if (&parameters.model, parameters.dialect) != (&now.model, now.dialect) {
         return None;
+    }
+    if let Some(body) = last_body.with_hash(*hash) {
+        return Some(body);
     }
     let lists = match known {
         Some((seq, lists)) if *seq == request => lists.clone(),
         _ => Lists::of(&core.log, request).ok()?,
     };
     let prompt = prompt::join(&lists, &mut Records::new(core.log.clone())).ok()?;
-    Some(silica_models::encode(parameters, &prompt)).filter(|body| Hash::of(body) == *hash)
+    Some(Bytes::from(silica_models::encode(parameters, &prompt))).filter(|body| Hash::of(body) == *hash)
 }
 
 /// The bytes of `body` that `old` has too, and the most tokens that the others can be. Both are cut at

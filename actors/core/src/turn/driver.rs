@@ -16,7 +16,7 @@ use crate::{
     Core, Error, Result,
     being::{Being, Next},
     entities::Handle,
-    model::{self, Refusal, Requester},
+    model::{self, LastBody, Refusal, Requester},
     prompt::{self, Fitted, Records},
     supervisor, tool,
 };
@@ -48,8 +48,9 @@ async fn finish(core: &Core, being: BeingId, id: Seq, outcome: Option<TurnOutcom
 }
 
 /// Turns a panic into an error.
-pub(super) async fn catching_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    supervisor::catch_panic(work).await.map_err(|message| Error::failed(format!("a panic: {message}")))?
+pub(super) fn catching_panics<T>(work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+    supervisor::catch_panic(work)
+        .map(|ended| ended.map_err(|message| Error::failed(format!("a panic: {message}")))?)
 }
 
 struct Driver<'a> {
@@ -59,6 +60,7 @@ struct Driver<'a> {
     id: Seq,
     /// The cached events of the last prompt.
     records: Records,
+    last_body: LastBody,
     /// Whether the turn was interrupted before. If so, each call is synced to disk before it runs, so that a
     /// call that crashes the process can be identified.
     was_interrupted: bool,
@@ -80,6 +82,7 @@ impl<'a> Driver<'a> {
             state: core.entity(being),
             id,
             records: Records::as_shown(core),
+            last_body: LastBody::default(),
             was_interrupted: false,
             asked_at: Instant::now(),
         }
@@ -266,7 +269,16 @@ impl<'a> Driver<'a> {
                 Ok(Flow::Continue)
             }
             Fitted::Ready(request) => {
-                match model::attempt(core, &requester, &profile, request, view.last_request).await? {
+                match model::attempt(
+                    core,
+                    &requester,
+                    &profile,
+                    request,
+                    view.last_request,
+                    &mut self.last_body,
+                )
+                .await?
+                {
                     Ok(_) => Ok(Flow::Continue),
                     Err(Refusal { error: Error { code, message }, resets }) => {
                         self.end(TurnOutcome::Failed { code, message, needs_user: true }, resets).await

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use futures_util::FutureExt;
 use ractor::ActorRef;
 use silica_events::{
     BeingEvent, BeingId, BeingStatus, CallEvent, CallOrigin, CallResumed, Draft, Event, PermissionEvent,
@@ -43,7 +44,9 @@ impl TurnScheduler {
         }
         let (cancel, cancelled) = watch::channel(false);
         self.children.insert(work, cancel);
-        let (child, core, myself) = (child(self.core.clone(), cancelled), self.core.clone(), myself.clone());
+        // A turn's future is large, and the task below would keep room for it twice.
+        let child = child(self.core.clone(), cancelled).boxed();
+        let (core, myself) = (self.core.clone(), myself.clone());
         // The handle keeps the being in memory until the actor has handled `ChildEnded`.
         let handle = core.entity::<Being>(self.id);
         while self.tasks.try_join_next().is_some() {}

@@ -42,7 +42,8 @@ pub fn default_token_limit_field(dialect: Dialect) -> TokenLimitField {
     }
 }
 
-/// Enough that the buffer seldom has to grow.
+/// Enough that the buffer seldom has to grow. It is rounded up, so that the allocator can give a round the
+/// buffer of the one before.
 fn likely_bytes(prompt: &Prompt) -> usize {
     const FRAMING: usize = 128;
     let tools = prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.as_str().len());
@@ -58,7 +59,7 @@ fn likely_bytes(prompt: &Prompt) -> usize {
         }
     });
     let bytes = prompt.system.len() + tools.chain(messages).map(|bytes| bytes + FRAMING).sum::<usize>();
-    bytes + bytes / 8 + 2 * FRAMING
+    (bytes + bytes / 8 + 2 * FRAMING).next_power_of_two()
 }
 
 /// The temperature, if JSON can hold it.
