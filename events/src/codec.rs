@@ -14,6 +14,9 @@ pub const MAX_DECODED_BYTES: usize = 512 << 20;
 /// The length of the salt that follows a body with text in it.
 pub const SALT_BYTES: usize = 16;
 
+/// An envelope and most bodies are shorter, so their buffer needn't grow.
+const USUAL_BYTES: usize = 256;
+
 const CONFIG: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> = config::standard().with_limit();
 
 /// A value could not be encoded or decoded.
@@ -23,7 +26,10 @@ pub struct CodecError(pub(crate) String);
 
 /// Encodes a value as it is stored.
 pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, CodecError> {
-    bincode::serde::encode_to_vec(value, CONFIG).map_err(|error| CodecError(error.to_string()))
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
+    bincode::serde::encode_into_std_write(value, &mut bytes, CONFIG)
+        .map_err(|error| CodecError(error.to_string()))?;
+    Ok(bytes)
 }
 
 /// Gives a replacement for the content of a string or byte string, or `None` to keep it.
@@ -31,7 +37,7 @@ pub(crate) type Replace<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;
 
 /// The stored bytes of a value, with some of its strings and byte strings replaced.
 pub(crate) fn encode_with<T: Serialize>(value: &T, replace: Replace<'_>) -> Result<Vec<u8>, CodecError> {
-    let mut writer = Replacing { bytes: Vec::new(), replace };
+    let mut writer = Replacing { bytes: Vec::with_capacity(USUAL_BYTES), replace };
     bincode::serde::encode_into_writer(value, &mut writer, CONFIG)
         .map_err(|error| CodecError(error.to_string()))?;
     Ok(writer.bytes)

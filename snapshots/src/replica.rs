@@ -92,6 +92,9 @@ impl<E: Entity> Replica<E> {
             }
             self.revision = revision;
         }
+        if log.stream_head(self.stream)? == self.position() {
+            return Ok(());
+        }
         self.advance(log, Seq(u64::MAX))
     }
 

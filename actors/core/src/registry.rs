@@ -2,15 +2,16 @@
 
 use std::{
     any::{Any, TypeId},
-    collections::HashMap,
     sync::Arc,
 };
+
+use rustc_hash::FxHashMap;
 
 use crate::{Error, Result};
 
 /// Tools, hooks and shared state. Features fill it before the engine starts, and it never changes afterwards.
 #[derive(Default)]
-pub struct Registry(HashMap<TypeId, Box<dyn Any + Send + Sync>>);
+pub struct Registry(FxHashMap<TypeId, Box<dyn Any + Send + Sync>>);
 
 impl Registry {
     /// Adds a part under the type `T`. Name the trait for a hook, as in `add::<dyn TurnHooks>(…)`.

@@ -43,7 +43,11 @@ mod undo;
 mod updates;
 mod usage;
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use silica_core::{Core, Error, Result, blocking::blocking_caught};
@@ -292,23 +296,31 @@ const fn method<C: Command>() -> Method {
 
 fn start<C: Command>(context: Context<Value>, params: Value) -> serde_json::Result<Started> {
     let (command, Context { core, channel, items }) = (serde_json::from_value::<C>(params)?, context);
-    Ok(Box::pin(async move {
-        let Some(items) = items else { return to_json(execute(&core, &channel, command, None).await?) };
-        let (sender, mut typed) = mpsc::channel(1);
-        let forward = async move {
-            while let Ok(room) = items.reserve().await {
-                tokio::select! {
-                    item = typed.recv() => match item {
-                        Some(item) => room.send(to_json(item).unwrap_or_default()),
-                        None => break,
-                    },
-                    () = items.closed() => break,
-                }
+    let run = |sender| async move { to_json(execute(&core, &channel, command, sender).await?) }.boxed();
+    let Some(items) = items else { return Ok(run(None)) };
+    let (sender, mut typed) = mpsc::channel(1);
+    let yielded = stream::poll_fn(move |context| typed.poll_recv(context));
+    Ok(forwarding(run(Some(sender)), yielded.map(|item| to_json(item).unwrap_or_default()).boxed(), items))
+}
+
+/// Runs a command, and passes on what it yields as fast as `items` takes it.
+fn forwarding(
+    running: Started,
+    mut yielded: BoxStream<'static, Value>,
+    items: mpsc::Sender<Value>,
+) -> Started {
+    let forward = async move {
+        while let Ok(room) = items.reserve().await {
+            tokio::select! {
+                item = yielded.next() => match item {
+                    Some(item) => room.send(item),
+                    None => break,
+                },
+                () = items.closed() => break,
             }
-        };
-        let (output, ()) = tokio::join!(execute(&core, &channel, command, Some(sender)), forward);
-        to_json(output?)
-    }))
+        }
+    };
+    async move { tokio::join!(running, forward).0 }.boxed()
 }
 
 fn to_json(value: impl Serialize) -> Result<Value> {

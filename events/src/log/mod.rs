@@ -185,8 +185,22 @@ impl Log {
         unpaused: bool,
         build: impl FnOnce(&mut Batch<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        let (mut build, mut built) = (Some(build), None);
+        self.append_if(unpaused, &mut |batch| {
+            built = build.take().map(|build| build(batch));
+            matches!(built, Some(Ok(_)))
+        })?;
+        built.expect("the batch was built unless appending failed")
+    }
+
+    /// Appends the batch if `build` returns true. This is not generic, so it is compiled only once.
+    fn append_if(
+        &self,
+        unpaused: bool,
+        build: &mut dyn FnMut(&mut Batch<'_>) -> bool,
+    ) -> Result<(), LogError> {
         if self.is_read_only() {
-            return Err(LogError::ReadOnly.into());
+            return Err(LogError::ReadOnly);
         }
         let shared = self.shared();
         let mut state = shared.state.lock();
@@ -199,10 +213,12 @@ impl Log {
         }
         state.check_writing()?;
         let mut batch = Batch::new(&state.tables, self.clock().now(), self.masker().clone());
-        let value = build(&mut batch)?;
+        if !build(&mut batch) {
+            return Ok(());
+        }
         let events = batch.finish()?;
         if events.is_empty() {
-            return Ok(value);
+            return Ok(());
         }
         if let Some(cut) = self.cut(&events) {
             if cut == Cut::After {
@@ -211,7 +227,7 @@ impl Log {
             state.end(Phase::Cut);
             drop(state);
             self.0.begin_shutdown();
-            return Err(LogError::Closed.into());
+            return Err(LogError::Closed);
         }
         let was_idle = state.pending.events.is_empty();
         let (records, rows) = state.append(events);
@@ -224,7 +240,7 @@ impl Log {
         if let Some(observer) = observer {
             observer(&Appended { records: &records, opened: &rows.opened, closed: &rows.closed });
         }
-        Ok(value)
+        Ok(())
     }
 
     /// Appends a batch of one event, and returns its position.

@@ -16,7 +16,7 @@ use super::{
 use crate::{Record, Seq, Stream};
 
 /// The latest records stay in memory up to this size. Records that aren't durable yet stay regardless.
-const RECENT_BYTES: usize = 16 << 20;
+const RECENT_BYTES: usize = 8 << 20;
 
 /// A record's approximate size in memory.
 pub(super) fn memory_size(record: &Record) -> usize {

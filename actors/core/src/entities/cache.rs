@@ -2,13 +2,13 @@
 
 use std::{
     any::Any,
-    collections::HashMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use parking_lot::Mutex;
 use ractor::{ActorCell, ActorId, ActorRef, ActorRuntime};
+use rustc_hash::FxHashMap;
 use silica_events::{Log, Stream, Timestamp, log::Health};
 use silica_snapshots::Snapshots;
 
@@ -38,7 +38,7 @@ struct Shared {
 #[derive(Default)]
 struct Cache {
     /// The cached entities, each with the time of its last use.
-    slots: HashMap<Stream, (Arc<Slot>, Timestamp)>,
+    slots: FxHashMap<Stream, (Arc<Slot>, Timestamp)>,
     /// The count at which to evict next. It rises with the number of entities that are in use.
     evict_at: usize,
     /// Whether the loop that evicts idle entities is running.

@@ -9,7 +9,7 @@ mod cache;
 
 use std::{any::Any, marker::PhantomData, sync::Arc};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use silica_events::{Batch, Log, LogError, Stream, log::Health};
 use silica_snapshots::{Entity, Rebuild, Replica, Snapshots};
 use tokio::sync::oneshot;
@@ -43,6 +43,7 @@ impl<E> Clone for Handle<E> {
 }
 
 impl Entities {
+    #[inline(never)]
     pub(crate) fn get<E: Addressed>(&self, id: E::Id) -> Handle<E> {
         let slot = self.slot(E::stream(id), || Arc::new(CachedReplica::<E>(Mutex::new(None))));
         Handle { entities: self.clone(), slot, entity: PhantomData }
@@ -162,20 +163,27 @@ impl<E: Addressed> Handle<E> {
     }
 
     fn with_replica<T>(&self, act: impl FnOnce(&mut Replica<E>) -> Result<T>) -> Result<T> {
+        let (mut cached, mut replica) = self.take_replica()?;
+        let result = act(&mut replica);
+        *cached = Some(replica);
+        result
+    }
+
+    /// Takes the replica out of the cache while it is in use, so that a panic leaves no half-applied state.
+    // Without the attribute, each crate that reads an entity would compile its loading and saving again.
+    #[inline(never)]
+    fn take_replica(&self) -> Result<(MutexGuard<'_, Loaded<E>>, Box<Replica<E>>)> {
         let (log, snapshots, stream) = (self.entities.log(), self.entities.snapshots(), self.slot.stream);
         let loaded = (&*self.slot.state as &dyn Any).downcast_ref::<CachedReplica<E>>();
         let loaded = loaded.ok_or_else(|| Error::failed(format!("two kinds of entity claim {stream}")))?;
         let mut cached = loaded.0.lock();
-        // The replica is taken out of the cache while in use, so a panic leaves no half-applied state.
         let mut replica = match cached.take() {
             Some(replica) => replica,
             None => Box::new(Replica::load(log, snapshots, stream)?),
         };
         replica.catch_up(log)?;
         replica.snapshot_if_due(snapshots);
-        let result = act(&mut replica);
-        *cached = Some(replica);
-        result
+        Ok((cached, replica))
     }
 }
 
@@ -195,7 +203,9 @@ impl<F> Drop for PendingDecision<F> {
     }
 }
 
-struct CachedReplica<E>(Mutex<Option<Box<Replica<E>>>>);
+type Loaded<E> = Option<Box<Replica<E>>>;
+
+struct CachedReplica<E>(Mutex<Loaded<E>>);
 
 impl<E: Entity> CachedState for CachedReplica<E> {
     fn save(&self, log: &Log, snapshots: &Snapshots) {

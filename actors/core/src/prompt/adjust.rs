@@ -74,6 +74,9 @@ impl Adjustments {
     }
 
     pub fn parts(&self, parts: impl Iterator<Item = Part>) -> Vec<Part> {
+        if self.0.is_empty() {
+            return parts.collect();
+        }
         let mut result = None;
         let adjusted = parts.filter_map(|part| {
             match part {

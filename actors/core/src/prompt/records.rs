@@ -1,10 +1,8 @@
 //! Reading the events that prompts are built from.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::{collections::hash_map::Entry, sync::Arc};
 
+use rustc_hash::FxHashMap;
 use silica_events::{Log, Record, Seq};
 
 use crate::{Core, Home, Result, secrets};
@@ -16,7 +14,7 @@ pub struct Records {
     /// The home, if events are read as a model is shown them.
     shown_in: Option<Home>,
     version: Version,
-    cached: HashMap<Seq, Cached>,
+    cached: FxHashMap<Seq, Cached>,
 }
 
 /// The log's last redaction and its masker's version. An event reads the same while these do.
@@ -42,7 +40,7 @@ pub(crate) struct Reading {
 impl Records {
     /// Reads events as they are stored.
     pub fn new(log: Log) -> Self {
-        Self { version: version(&log), log, shown_in: None, cached: HashMap::new() }
+        Self { version: version(&log), log, shown_in: None, cached: FxHashMap::default() }
     }
 
     /// Reads events as a model is shown them: with every known secret masked, and sealed code opened.

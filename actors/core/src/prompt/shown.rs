@@ -5,6 +5,8 @@
 //! the next summary, tools are only added at the end, which keeps the start of the prompt stable for caches.
 //! Above the providers' limit on the number of tools, those that the turn hasn't asked for are dropped.
 
+use std::sync::Arc;
+
 use silica_events::ToolSchema;
 use silica_models::MOST_TOOLS;
 
@@ -140,7 +142,7 @@ struct Shown {
 
 impl Shown {
     fn add(&mut self, offer: &Offer) {
-        if !self.offers.iter().any(|shown| shown.tool.spec.name == offer.tool.spec.name) {
+        if !self.offers.iter().any(|shown| Arc::ptr_eq(&shown.tool, &offer.tool)) {
             self.bytes += bytes(offer);
             self.offers.push(offer.clone());
         }

@@ -151,29 +151,29 @@ impl Registered {
 pub struct Offer {
     /// The tool.
     pub tool: Arc<Registered>,
-    own_schema: Option<(ToolSchema, Hash)>,
+    own_schema: Option<Arc<(ToolSchema, Hash)>>,
 }
 
 impl Offer {
     /// The tool without the actions that `off` names, unless that leaves none.
     pub(super) fn without(tool: &Arc<Registered>, off: &[String]) -> Option<Self> {
         let is_on = |action: &str| !off.contains(&tool.qualified(Some(action)));
-        let actions = tool.shape().actions();
-        if off.is_empty() || actions.iter().all(|action| is_on(&action.name)) {
+        let actions = || tool.shape().actions().iter();
+        if off.is_empty() || actions().all(|action| is_on(&action.name)) {
             return Some(Self { tool: Arc::clone(tool), own_schema: None });
         }
         let schema =
             ToolSchema { parameters: tool.shape().schema(is_on).into(), ..tool.derived().schema.clone() };
-        actions.iter().any(|action| is_on(&action.name)).then(|| Self::with_schema(tool, schema))
+        actions().any(|action| is_on(&action.name)).then(|| Self::with_schema(tool, schema))
     }
 
     /// The schema that a model is shown.
     pub fn schema(&self) -> &ToolSchema {
-        self.own_schema.as_ref().map_or(&self.tool.derived().schema, |(schema, _)| schema)
+        self.own_schema.as_deref().map_or(&self.tool.derived().schema, |(schema, _)| schema)
     }
 
     pub(crate) fn hash(&self) -> Hash {
-        self.own_schema.as_ref().map_or(self.tool.derived().hash, |(_, hash)| *hash)
+        self.own_schema.as_deref().map_or(self.tool.derived().hash, |(_, hash)| *hash)
     }
 
     /// Returns the same tool with a note added to its description.
@@ -187,7 +187,7 @@ impl Offer {
 
     fn with_schema(tool: &Arc<Registered>, schema: ToolSchema) -> Self {
         let hash = schema_hash(&schema);
-        Self { tool: Arc::clone(tool), own_schema: Some((schema, hash)) }
+        Self { tool: Arc::clone(tool), own_schema: Some(Arc::new((schema, hash))) }
     }
 }
 
