@@ -7,8 +7,6 @@ use encoding_rs::{Encoding, UTF_8};
 
 /// How many bytes decide the encoding, after any plain ASCII at the start, and whether they are text.
 const SAMPLE_BYTES: usize = 8 << 10;
-/// Legacy text has valid UTF-8 sequences only by chance, and far fewer than this for each invalid byte.
-const VALID_PER_DAMAGED: usize = 4;
 
 /// Returns the text, its encoding, and whether invalid bytes were replaced. A byte order mark decides
 /// the encoding, then `declared`, then chardetng.
@@ -29,23 +27,10 @@ pub fn decode_from<'a>(
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
         let sample = Encoding::iso_2022_jp_ascii_valid_up_to(bytes) + SAMPLE_BYTES;
         let sample = bytes.get(..sample).unwrap_or(bytes);
-        if is_damaged_utf8(sample) {
-            return UTF_8;
-        }
         detector.feed(sample, false);
         detector.guess(country(sample, domain), Utf8Detection::Allow)
     };
     declared.unwrap_or_else(guess).decode(bytes)
-}
-
-/// Whether the bytes are UTF-8 but for a few. One invalid byte makes chardetng choose another encoding for all.
-fn is_damaged_utf8(sample: &[u8]) -> bool {
-    let (mut valid, mut invalid) = (0, 0);
-    for chunk in sample.utf8_chunks() {
-        valid += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        invalid += chunk.invalid().len();
-    }
-    invalid > 0 && valid >= invalid * VALID_PER_DAMAGED
 }
 
 /// The country that chardetng is to expect. It takes `£` and `¥` for Polish and Slovak letters unless it expects

@@ -106,13 +106,6 @@ mod tests {
     }
 
     #[test]
-    fn utf8_with_a_damaged_byte_is_still_utf8() {
-        let bytes = ["Grüße aus K".as_bytes(), b"\xf6", "ln, 5 € für Käse".as_bytes()].concat();
-        let text = "Grüße aus K\u{fffd}ln, 5 € für Käse";
-        assert_eq!(TextEncoding::read(&bytes), Some((TextEncoding::UTF8, text.into())));
-    }
-
-    #[test]
     fn binary_is_not_text() {
         for bytes in
             [&b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"[..], b"\0\0\0\0", b"\xff\x01\x02\x03", b"\x01\0\x02\0"]
