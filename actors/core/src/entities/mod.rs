@@ -170,9 +170,9 @@ impl<E: Addressed> Handle<E> {
     }
 
     /// Takes the replica out of the cache while it is in use, so that a panic leaves no half-applied state.
-    // Without the attribute, each crate that reads an entity would compile its loading and saving again.
+    // Here and on `Entities::get`, the attribute keeps each crate from compiling loading and saving again.
     #[inline(never)]
-    fn take_replica(&self) -> Result<(MutexGuard<'_, Loaded<E>>, Box<Replica<E>>)> {
+    fn take_replica(&self) -> Result<Taken<'_, E>> {
         let (log, snapshots, stream) = (self.entities.log(), self.entities.snapshots(), self.slot.stream);
         let loaded = (&*self.slot.state as &dyn Any).downcast_ref::<CachedReplica<E>>();
         let loaded = loaded.ok_or_else(|| Error::failed(format!("two kinds of entity claim {stream}")))?;
@@ -203,9 +203,10 @@ impl<F> Drop for PendingDecision<F> {
     }
 }
 
-type Loaded<E> = Option<Box<Replica<E>>>;
+struct CachedReplica<E>(Mutex<Option<Box<Replica<E>>>>);
 
-struct CachedReplica<E>(Mutex<Loaded<E>>);
+/// A replica, and its empty place in the cache, which stays locked.
+type Taken<'a, E> = (MutexGuard<'a, Option<Box<Replica<E>>>>, Box<Replica<E>>);
 
 impl<E: Entity> CachedState for CachedReplica<E> {
     fn save(&self, log: &Log, snapshots: &Snapshots) {
