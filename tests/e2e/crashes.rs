@@ -312,6 +312,31 @@ fn a_call_that_a_full_disk_fails_before_any_effect_runs_again() {
 }
 
 #[test]
+fn a_request_that_a_full_disk_holds_up_counts_for_the_day_on_which_it_is_sent() {
+    Setup::default().run(async |rig| {
+        let (log, mut progress) = (rig.core().log.clone(), rig.core().log.progress());
+        let filled = log.clone();
+        rig.model.script(move |seen| {
+            if seen.round() > 0 {
+                return say("done");
+            }
+            filled.inject_fault(Some(Fault::Write));
+            call("no_such_tool", json!({}))
+        });
+        rig.tell("curator", "Go.").await;
+        progress.wait_for(|now| now.health != Health::Writing).await.unwrap();
+        log.clock().advance(Duration::from_hours(48));
+        let freed = log.clock().now();
+        log.inject_fault(None);
+        progress.wait_for(|now| now.health == Health::Writing).await.unwrap();
+        rig.idle().await;
+        let answered = rig.events("model_responded").await.pop().unwrap();
+        assert_eq!((&answered.data["text"], rig.model.seen().len()), (&json!("done"), 2));
+        assert!(log.envelope(answered.cause.unwrap()).unwrap().time >= freed);
+    });
+}
+
+#[test]
 fn a_decision_waits_out_a_full_disk_and_one_that_is_dropped_is_never_made() {
     Setup::default().run(async |rig| {
         let (log, policy) = (&rig.core().log, rig.core().entity::<Policy>(()));

@@ -22,6 +22,9 @@ use crate::{
     settings::{Settings, Source},
 };
 
+/// A request that a full disk held up for longer is reserved again, since another day's budget may apply by then.
+const RESERVATION_LIFE: Duration = Duration::from_secs(60);
+
 /// The result of a request that was sent.
 pub(crate) struct AttemptResult {
     /// The position of the `model_responded` or `model_failed` event.
@@ -101,6 +104,7 @@ pub(crate) async fn attempt(
     let _slot = slots.acquire().await;
     let (bytes, can_shrink) = (draft.bytes, draft.can_shrink);
     let (window, dialect) = (draft.parameters.context_tokens, draft.parameters.dialect);
+    let stall = core.log.watch_for_stall();
     let (mut reservation, request) = match reserve(core, requester, profile, draft, before, last_body).await?
     {
         Ok(reserved) => reserved,
@@ -109,9 +113,17 @@ pub(crate) async fn attempt(
     // The other turns that are ready to run go first, so that their requests share this sync.
     tokio::task::yield_now().await;
     core.log.sync_through_stall().await?;
+    let (id, now) = (reservation.request, core.clock().now());
+    if stall.has_stalled() && now.since(core.log.envelope(id)?.time) > RESERVATION_LIFE {
+        let unsent = Charge { request: id, cost: Cost::default(), reported: false };
+        let why =
+            ModelError::new(ModelFault::Interrupted, "the request was not sent while the disk was full");
+        let outcome =
+            record::failure(core, requester, Some(unsent), &why, None, AfterFailure::Retry(now)).await?;
+        return Ok(Ok(AttemptResult { outcome, calls: Vec::new() }));
+    }
 
     let choice = Choice::new(core, &settings, requester, &profile.name);
-    let id = reservation.request;
     requester.has_begun.store(false, Relaxed);
     let sent = tokio::select! {
         biased;
