@@ -142,8 +142,15 @@ impl Rules<'_> {
                     covered.for_each(|(_, excused)| *excused = true);
                     continue;
                 }
-                // A timer that was resumed while the clock was years behind catches up with one firing.
+                // A timer that was armed while the clock was years behind catches up with one firing.
                 if fired.due < self.year.start && self.clock_error(fired.armed) < -DAY {
+                    let armed =
+                        self.log.envelope(fired.armed).unwrap().time.0 - self.clock_error(fired.armed);
+                    let since = all
+                        .iter()
+                        .zip(&mut excused)
+                        .filter(|((due, _), _)| (armed..=time.0).contains(&due.0));
+                    since.for_each(|(_, excused)| *excused = true);
                     continue;
                 }
                 let is_it = |&(due, exists): &(Timestamp, bool)| {
