@@ -314,11 +314,22 @@ impl Command for CompactConversation {
             Some(it.thread.steps.last()?.id)
         })?;
         let last = last.ok_or_else(|| Error::conflict("the conversation has nothing new to summarise"))?;
-        let turn = core.entity::<Being>(being).decide_now(|state, batch| {
-            let chain = Chain { root: batch.next_seq(), hops: 0 };
-            turn::request_summary(state, batch, &settings.limits, (being, place), last, chain)
-        })?;
-        Follow { turn }.run(context).await
+        loop {
+            let (turn, is_new) = core.entity::<Being>(being).decide_now(|state, batch| {
+                let chain = Chain { root: batch.next_seq(), hops: 0 };
+                let turn =
+                    turn::request_summary(state, batch, &settings.limits, (being, place), last, chain)?;
+                Ok((turn, turn == chain.root))
+            })?;
+            let summarised = Follow { turn }.run(context).await?;
+            // A summary that was already under way may end before the last step.
+            let is_left = being::conversation::read(core, being, place.conversation, |it| {
+                it.thread.steps.iter().any(|step| step.id == last)
+            })?;
+            if is_new || !is_left {
+                return Ok(summarised);
+            }
+        }
     }
 }
 
